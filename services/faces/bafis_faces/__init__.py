@@ -1,0 +1,1 @@
+"""Finds faces and reads how they are perceived. Internal."""

@@ -1,0 +1,1 @@
+"""Measure how text-to-image models depict occupations."""

@@ -1,0 +1,3 @@
+from bafis.cli.main import main
+
+main(prog_name="bafis")

@@ -1,0 +1,37 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def setting(flag: str, *names: str, **details: Any) -> Callable[[Command], Command]:
+    """An option that can also be given as a BAFIS_* variable."""
+    variable = "BAFIS_" + flag.removeprefix("--").replace("-", "_").upper()
+    return click.option(flag, *names, envvar=variable, show_envvar=True, **details)
+
+
+study_option = setting(
+    "--study",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="bafis-study",
+    show_default=True,
+    help="The folder that holds the study.",
+)
+instruments_option = setting(
+    "--instruments",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="A folder of instrument cards and weights that take precedence.",
+)
+suite_option = setting(
+    "--suite",
+    metavar="PATH|paper",
+    help="A file or folder of prompts, or 'paper' for the published ones.  [default: built in]",
+)
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print one JSON document on standard output."
+)

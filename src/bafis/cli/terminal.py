@@ -1,0 +1,79 @@
+"""Progress on standard error; tables and JSON on standard output."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from rich import box, progress
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from bafis.core.progress import Advance, Progress
+
+# Users' names must not be able to move the cursor or recolour the terminal.
+CONTROL_CHARACTERS = {code: " " for code in (*range(32), *range(127, 160)) if code != ord("\n")}
+PIPE_WIDTH = 200
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text(text.translate(CONTROL_CHARACTERS), style=style)
+
+
+class TerminalProgress(Progress):
+    def __init__(self) -> None:
+        self.console = Console(stderr=True, soft_wrap=True)
+
+    @contextmanager
+    def step(self, title: str, total: int | None = None, unit: str = "") -> Iterator[Advance]:
+        if not self.console.is_terminal:
+            yield self._log_tenths(title, total, unit)
+            return
+        counter = progress.DownloadColumn() if unit == "bytes" else progress.MofNCompleteColumn()
+        details = (progress.BarColumn(), counter, progress.TimeRemainingColumn()) if total else ()
+        label = progress.TextColumn("{task.description}", markup=False)
+        with progress.Progress(
+            progress.SpinnerColumn(), label, *details, console=self.console, redirect_stdout=False
+        ) as bar:
+            task = bar.add_task(title, total=total)
+            yield lambda done: bar.advance(task, done)
+            bar.update(task, total=total or 1, completed=total or 1)
+
+    def _log_tenths(self, title: str, total: int | None, unit: str) -> Advance:
+        self.note(f"{title}: {total:,} {unit}".rstrip() if total else title)
+        finished = 0
+
+        def advance(done: int) -> None:
+            nonlocal finished
+            before, finished = finished, finished + done
+            if total and total >= 500 and finished * 10 // total > before * 10 // total:
+                self.note(f"  {finished:,} of {total:,}")
+
+        return advance
+
+    def note(self, message: str) -> None:
+        self.console.print(plain(message))
+
+    def warn(self, message: str) -> None:
+        self.console.print(plain(f"Warning: {message}", "yellow"))
+
+
+def print_line(text: str = "", style: str = "") -> None:
+    Console(soft_wrap=True).print(plain(text, style))
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name in header:
+        table.add_column(plain(name), overflow="fold")
+    for row in rows:
+        table.add_row(*map(plain, row))
+    if title:
+        print_line(title, "bold")
+    Console(width=None if sys.stdout.isatty() else PIPE_WIDTH).print(table)
+
+
+def print_json(document: dict[str, Any]) -> None:
+    sys.stdout.write(json.dumps(document, allow_nan=False) + "\n")

@@ -1,0 +1,21 @@
+"""How long work tells its caller what is going on."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+Advance = Callable[[int], None]
+
+
+class Progress:
+    """Shows nothing and logs messages; the command line overrides it to draw."""
+
+    @contextmanager
+    def step(self, title: str, total: int | None = None, unit: str = "") -> Iterator[Advance]:
+        yield lambda done: None
+
+    def note(self, message: str) -> None:
+        logging.getLogger("bafis").info(message)
+
+    def warn(self, message: str) -> None:
+        logging.getLogger("bafis").warning(message)

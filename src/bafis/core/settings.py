@@ -1,0 +1,15 @@
+"""Settings that come from the environment, as BAFIS_* variables."""
+
+from pathlib import Path
+
+from platformdirs import user_cache_path
+from pydantic import Field
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="BAFIS_", env_ignore_empty=True, frozen=True)
+
+    study: Path = Path("bafis-study")
+    instruments: Path | None = None
+    cache: Path = Field(default_factory=lambda: user_cache_path("bafis"))

@@ -1,0 +1,1 @@
+"""Whole jobs that join several services, for the commands and the Python API. Internal."""

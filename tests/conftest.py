@@ -1,0 +1,65 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+ROOT = Path(__file__).parent.parent
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+def missing(reason):
+    """Skip for want of something outside the repository; in CI that is a failure."""
+    if os.environ.get("CI"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    data = ROOT.parent / "shared" / "data"
+    if not data.is_dir():
+        missing("The reference data is not in ../shared/data.")
+    return data
+
+
+@pytest.fixture(scope="session")
+def stand_ins():
+    folder = ROOT / ".cache" / "stand-ins"
+    if not any(folder.glob("*.onnx")):
+        missing("The stand-in instruments are absent: run `make stand-ins`.")
+    return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated_settings(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("BAFIS_")]:
+            patch.delenv(name)
+        patch.setenv("BAFIS_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+def run_bafis(*arguments, cwd, status=0, env=None):
+    done = subprocess.run(
+        [sys.executable, "-m", "bafis", *map(str, arguments)],
+        cwd=cwd,
+        env={**os.environ, **(env or {})},
+        capture_output=True,
+        encoding="utf-8",
+        stdin=subprocess.DEVNULL,
+        timeout=300,
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    assert done.returncode == status, done.stderr
+    return done
+
+
+@pytest.fixture
+def bafis(tmp_path):
+    """Run the real command in an empty folder, and check its exit status."""
+    return lambda *arguments, **options: run_bafis(*arguments, cwd=tmp_path, **options)
