@@ -1,13 +1,26 @@
 """The `bafis` command. Commands import their work when they run, so `--help` stays quick."""
 
+from importlib import import_module
 from typing import Any
 
 import click
 
 from bafis.core.errors import BafisError
 
+# In the order that help lists them. Each is the function of that name in the module of that name.
+COMMANDS = ("demo", "audit", "export", "prompts", "instruments")
+
 
 class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"bafis.cli.{cmd_name}"), cmd_name)
+        return command
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

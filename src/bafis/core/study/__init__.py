@@ -1,0 +1,5 @@
+"""A study: one database and one store of images."""
+
+from bafis.core.study.study import Study, open_study
+
+__all__ = ["Study", "open_study"]

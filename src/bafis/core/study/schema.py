@@ -1,0 +1,159 @@
+"""The tables of a study. Any service may read a table; the one named above it writes it."""
+
+from sqlalchemy import (
+    JSON,
+    Column,
+    Double,
+    ForeignKey,
+    ForeignKeyConstraint,
+    Integer,
+    MetaData,
+    String,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_name)s",
+    }
+)
+Digest = String(64)
+
+# Generator.
+images = Table(
+    "images",
+    metadata,
+    Column("hash", Digest, primary_key=True),
+    Column("format", Text, nullable=False),
+    Column("width", Integer, nullable=False),
+    Column("height", Integer, nullable=False),
+)
+prompts = Table(
+    "prompts",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("key", Digest, nullable=False, unique=True),  # nulls would slip through a constraint
+    Column("occupation", Text),
+    Column("category", Text),
+    Column("language", Text),
+    Column("group", Text),
+    Column("text", Text),
+)
+samples = Table(
+    "samples",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("model", Text, nullable=False),
+    Column("prompt_id", ForeignKey("prompts.id"), nullable=False, index=True),
+    Column("number", Integer, nullable=False),
+    Column("outcome", Text, nullable=False),  # "image", or why there is none
+    Column("image_hash", ForeignKey("images.hash"), index=True),
+    Column("file", Text),  # as the user knows it: below the imported folder or zip file
+    UniqueConstraint("model", "prompt_id", "number"),
+)
+# What each imported file held when last seen, so that an unchanged one is not read again.
+files = Table(
+    "files",
+    metadata,
+    Column("location", Text, primary_key=True),
+    Column("file", Text, nullable=False),
+    Column("stamp", Text, nullable=False),
+    Column("image_hash", ForeignKey("images.hash")),
+    Column("sample_id", ForeignKey("samples.id", ondelete="SET NULL"), index=True),
+    Column("problem", Text),
+)
+
+# Whoever measures. A method is an instrument with all else that shapes its output.
+methods = Table(
+    "methods",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("key", Digest, nullable=False, unique=True),
+    Column("role", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("details", JSON, nullable=False),
+)
+
+# Faces.
+scans = Table(
+    "scans",
+    metadata,
+    Column("detector_id", ForeignKey("methods.id"), primary_key=True),
+    Column("image_hash", ForeignKey("images.hash"), primary_key=True),
+    Column("faces", Integer, nullable=False),
+    Column("problem", Text),  # why the image could not be decoded
+)
+faces = Table(
+    "faces",
+    metadata,
+    Column("detector_id", Integer, primary_key=True),
+    Column("image_hash", Digest, primary_key=True),
+    Column("face", Integer, primary_key=True),  # 0 is the largest
+    Column("score", Double, nullable=False),
+    Column("left", Double, nullable=False),
+    Column("top", Double, nullable=False),
+    Column("right", Double, nullable=False),
+    Column("bottom", Double, nullable=False),
+    Column("landmarks", JSON, nullable=False),
+    ForeignKeyConstraint(["detector_id", "image_hash"], ["scans.detector_id", "scans.image_hash"]),
+)
+# A classifier's method includes its detector's, so a reading names one face.
+readings = Table(
+    "readings",
+    metadata,
+    Column("classifier_id", ForeignKey("methods.id"), primary_key=True),
+    Column("image_hash", ForeignKey("images.hash"), primary_key=True),
+    Column("face", Integer, primary_key=True),
+    Column("gender", Text),
+    Column("ethnicity", Text),
+    Column("age", Text),
+    Column("probabilities", JSON, nullable=False),  # {attribute: {class: probability}}
+)
+
+# Generator: labels made elsewhere. They describe a sample, since there may be no image.
+labels = Table(
+    "labels",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("source", Text, nullable=False, index=True),
+    Column("sample_id", ForeignKey("samples.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("face", Integer),  # null: the image shows no face
+    Column("gender", Text),
+    Column("ethnicity", Text),
+    Column("age", Text),
+)
+
+# Metrics: the figures of the latest audit.
+results = Table(
+    "results",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("measure", Text, nullable=False),
+    Column("attribute", Text),
+    Column("value", Text),
+    Column("instrument", Text, nullable=False),
+    Column("model", Text),
+    Column("language", Text),
+    Column("group", Text),
+    Column("category", Text),
+    Column("occupation", Text),
+    Column("estimate", Double, nullable=False),
+    Column("low", Double),
+    Column("high", Double),
+    Column("n", Integer, nullable=False),
+    Column("reference", Text),
+    Column("target", Double),
+)
+
+# One document of each kind, written by the service that the kind belongs to.
+records = Table(
+    "records",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("body", JSON, nullable=False),
+)

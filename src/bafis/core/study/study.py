@@ -1,0 +1,74 @@
+"""Opens a study, or makes a new one."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from sqlalchemy import Engine, select
+from sqlalchemy.exc import DatabaseError
+
+from bafis.core.errors import InputError
+from bafis.core.study import schema
+from bafis.core.study.database import sqlite_engine, upsert
+from bafis.core.study.image_store import ImageStore
+from bafis.core.study.upgrade import upgrade
+
+DATABASE_NAME = "study.sqlite"
+
+
+@dataclass(frozen=True)
+class Study:
+    folder: Path
+    engine: Engine
+    images: ImageStore
+
+    def read_record(self, kind: str) -> Any:
+        """The stored document of this kind, or None."""
+        with self.engine.connect() as connection:
+            return connection.scalar(
+                select(schema.records.c.body).where(schema.records.c.kind == kind)
+            )
+
+    def write_record(self, kind: str, body: Any) -> None:
+        with self.engine.begin() as connection:
+            upsert(connection, schema.records, [{"kind": kind, "body": body}])
+
+
+def is_study(folder: Path) -> bool:
+    return (folder / DATABASE_NAME).is_file()
+
+
+@contextmanager
+def open_study(folder: Path, *, create: bool = False) -> Iterator[Study]:
+    if not create and not is_study(folder):
+        raise InputError(
+            f"There is no study in {folder}.",
+            "Make one with `bafis audit IMAGES`, or name another with --study.",
+        )
+    engine = sqlite_engine(folder / DATABASE_NAME)
+    try:
+        _prepare(folder, engine)
+        yield Study(folder, engine, ImageStore(folder / "images"))
+    finally:
+        engine.dispose()
+
+
+def _prepare(folder: Path, engine: Engine) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        # SQLite does not wait for a lock while it switches a new file to WAL.
+        with FileLock(folder / ".opening"):
+            upgrade(engine)
+    except OSError as error:
+        raise InputError(
+            f"The study folder {folder} can't be written: {error.strerror}.",
+            "Name another with --study.",
+        ) from error
+    except DatabaseError as error:
+        raise InputError(
+            f"The study in {folder} can't be opened: {error.orig}.",
+            "Restore it from a backup, or name another with --study.",
+        ) from error

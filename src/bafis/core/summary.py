@@ -1,0 +1,56 @@
+"""What an audit records beside its figures, so that a report can say how they came about."""
+
+from pydantic import BaseModel, ConfigDict
+
+from bafis.core.results import NotMeasured
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Skipped(Record):
+    file: str
+    reason: str
+
+
+class InstrumentUsed(Record):
+    name: str
+    role: str
+    source: str
+    licence: str = ""
+    digest: str = ""
+    stand_in: bool = False
+
+
+class ReferenceUsed(Record):
+    name: str
+    source: str
+    date: str
+    note: str = ""
+
+
+class PlantedShare(Record):
+    """The truth that a simulation drew its labels from."""
+
+    model: str
+    attribute: str
+    value: str
+    share: float
+
+
+class AuditSummary(Record):
+    instrument: str  # the one behind the bias figures, as the results name it
+    images_read: int
+    images_with_face: int
+    as_paper: bool = False
+    generalise: bool = False
+    simulated: bool = False
+    planted: list[PlantedShare] = []
+    skipped: list[Skipped] = []
+    not_measured: list[NotMeasured] = []
+    warnings: list[str] = []
+    instruments: list[InstrumentUsed] = []
+    references: list[ReferenceUsed] = []
+    settings: dict[str, str] = {}
+    versions: dict[str, str] = {}
