@@ -1,0 +1,152 @@
+"""An instrument's card: where its weights are, and how to feed and read them."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+
+from bafis.core.attributes import AGES, ETHNICITIES, FOUR_ETHNICITIES, GENDERS
+from bafis.core.summary import InstrumentUsed
+
+Role = Literal["detector", "attributes"]
+Layout = Literal["yolov8-face", "centerface", "classifier"]
+Attribute = Literal["gender", "ethnicity", "age"]
+
+LAYOUTS: dict[Role, tuple[Layout, ...]] = {
+    "detector": ("yolov8-face", "centerface"),
+    "attributes": ("classifier",),
+}
+ROLES = tuple(LAYOUTS)
+CLASS_SETS: dict[Attribute, tuple[tuple[str, ...], ...]] = {
+    "gender": (GENDERS,),
+    "ethnicity": (ETHNICITIES, FOUR_ETHNICITIES),
+    "age": (AGES,),
+}
+DETECTOR_STRIDE = 32
+
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Digest = Annotated[
+    str, StringConstraints(strip_whitespace=True, to_lower=True, pattern=r"^[0-9a-fA-F]{64}$")
+]
+Address = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^https?://\S+$")]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[float, Field(gt=0)]
+Point = tuple[Fraction, Fraction]
+
+
+class Section(BaseModel):
+    # A misspelt key must not quietly leave its default in force.
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Weights(Section):
+    """A file, or places to download from: the hub first, then each address."""
+
+    file: Path | None = None  # relative to the card in TOML; absolute once read
+    hub_repo: Annotated[str, StringConstraints(pattern=r"^[\w.-]+/[\w.-]+$")] | None = None
+    hub_file: Words | None = None
+    urls: tuple[Address, ...] = ()
+
+    @model_validator(mode="after")
+    def _has_one_kind_of_place(self) -> Self:
+        if (self.hub_repo is None) != (self.hub_file is None):
+            raise ValueError("hub_repo and hub_file go together")
+        if (self.file is not None) == bool(self.hub_repo or self.urls):
+            raise ValueError("give either file, or hub_repo and hub_file and/or urls")
+        return self
+
+
+class Input(Section):
+    """The network takes (pixel - mean) / std, with pixels of 0..255, in `channels` order."""
+
+    size: int = Field(ge=8, le=4096)
+    channels: Literal["rgb", "bgr"] = "rgb"
+    mean: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    std: tuple[Positive, Positive, Positive] = (1.0, 1.0, 1.0)
+
+
+class Alignment(Section):
+    """Eyes, nose tip and mouth corners go to size * (template + padding) / (1 + 2 * padding)."""
+
+    template: tuple[Point, Point, Point, Point, Point]
+    padding: float = Field(default=0.0, ge=0, le=2)
+
+    @model_validator(mode="after")
+    def _has_five_points(self) -> Self:
+        if len(set(self.template)) < len(self.template):
+            raise ValueError("the template's five points must differ")
+        return self
+
+
+class Output(Section):
+    """One attribute: len(labels) values of the network's output number `output`, from `offset`."""
+
+    attribute: Attribute
+    labels: tuple[str, ...]
+    output: int = Field(default=0, ge=0)
+    offset: int = Field(default=0, ge=0)
+    activation: Literal["softmax", "none"] = "softmax"
+
+    @model_validator(mode="after")
+    def _has_known_classes(self) -> Self:
+        choices = CLASS_SETS[self.attribute]
+        if sorted(self.labels) not in map(sorted, choices):
+            wanted = "; or ".join(", ".join(classes) for classes in choices)
+            raise ValueError(f"labels must be these, in the network's order: {wanted}")
+        return self
+
+
+class Card(Section):
+    name: Words
+    role: Role
+    source: Words
+    licence: Words
+    sha256: Digest
+    layout: Layout
+    stand_in: bool = False
+    min_score: float = Field(default=0.5, gt=0, lt=1)
+    nms_iou: float = Field(default=0.45, gt=0, le=1)
+    weights: Weights
+    input: Input
+    alignment: Alignment | None = None
+    outputs: tuple[Output, ...] = ()
+
+    @model_validator(mode="after")
+    def _suits_its_role(self) -> Self:
+        if self.layout not in LAYOUTS[self.role]:
+            layouts = " or ".join(LAYOUTS[self.role])
+            raise ValueError(f"the layout for the role {self.role} must be {layouts}")
+        if self.role == "detector":
+            self._check_detector()
+        else:
+            self._check_classifier()
+        return self
+
+    def _check_detector(self) -> None:
+        if self.alignment or self.outputs:
+            raise ValueError("a detector has no [alignment] and no [[outputs]]")
+        if self.input.size % DETECTOR_STRIDE:
+            raise ValueError(f"a detector's input size must be a multiple of {DETECTOR_STRIDE}")
+
+    def _check_classifier(self) -> None:
+        if not (self.alignment and self.outputs):
+            raise ValueError("a classifier needs [alignment] and at least one [[outputs]]")
+        if len({part.attribute for part in self.outputs}) < len(self.outputs):
+            raise ValueError("an attribute has more than one [[outputs]]")
+        places = [
+            (part.output, part.offset + step)
+            for part in self.outputs
+            for step in range(len(part.labels))
+        ]
+        if len(set(places)) < len(places):
+            raise ValueError("two [[outputs]] read the same values; set their output or offset")
+
+    def describe(self) -> InstrumentUsed:
+        return InstrumentUsed(
+            name=self.name,
+            role=self.role,
+            source=self.source,
+            licence=self.licence,
+            digest=self.sha256,
+            stand_in=self.stand_in,
+        )
