@@ -1,5 +1,6 @@
 """Labour statistics: the real share of women in occupations."""
 
+from bafis_metrics.labour.built_in import built_in_references
 from bafis_metrics.labour.reference import Reference
 
-__all__ = ["Reference"]
+__all__ = ["Reference", "built_in_references"]
