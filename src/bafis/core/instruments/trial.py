@@ -1,0 +1,66 @@
+"""A trial run on a blank picture, to see whether weights fit their card."""
+
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from bafis.core.errors import InputError
+from bafis.core.instruments.card import Card
+
+Shape = tuple[int, ...]
+
+FATAL_ONLY = 4
+# The second dimension of each output, for every form of a detector layout.
+DETECTOR_CHANNELS = {"yolov8-face": ([80, 80, 80], [20]), "centerface": ([1, 2, 2, 10],)}
+FIX = "Check --like, or describe this network in a card of its own (docs/instruments.md)."
+
+
+def check_fit(card: Card, weights: Path) -> None:
+    shapes = _output_shapes(weights, card.input.size)
+    if not _fits(card, shapes):
+        found = ", ".join(" x ".join(map(str, shape)) for shape in shapes)
+        wanted = ", ".join(
+            f"{len(part.labels)} {part.attribute} values in output {part.output} from {part.offset}"
+            for part in card.outputs
+        )
+        reason = f"{weights} gives {found}, but its card expects {wanted or card.layout + ' maps'}."
+        raise InputError(reason, FIX)
+
+
+def _fits(card: Card, shapes: list[Shape]) -> bool:
+    if any(len(shape) < 2 for shape in shapes):
+        return False
+    widths = [shape[1] for shape in shapes]
+    if card.role == "detector":
+        return widths in DETECTOR_CHANNELS[card.layout]
+    return all(
+        part.output < len(shapes)
+        and len(shapes[part.output]) == 2
+        and part.offset + len(part.labels) <= widths[part.output]
+        for part in card.outputs
+    )
+
+
+def _output_shapes(weights: Path, size: int) -> list[Shape]:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = FATAL_ONLY
+    try:
+        # From bytes, so that a network whose tensors lie in other files is refused.
+        session = onnxruntime.InferenceSession(
+            weights.read_bytes(), options, providers=["CPUExecutionProvider"]
+        )
+    except Exception as error:  # onnxruntime's errors share no narrower base class
+        raise InputError(
+            f"{weights} is no ONNX network that onnxruntime can load.",
+            "Give a whole, self-contained .onnx file; export PyTorch weights to ONNX first.",
+        ) from error
+    inputs = session.get_inputs()
+    try:
+        batch = inputs[0].shape[0] if isinstance(inputs[0].shape[0], int) else 1
+        blank = np.zeros((batch, 3, size, size), np.float32)
+        return [np.shape(output) for output in session.run(None, {inputs[0].name: blank})]
+    except Exception as error:
+        takes = ", ".join(f"{given.type} {given.shape}" for given in inputs)
+        reason = f"{weights} does not run on {size} x {size} float pictures; it takes {takes}."
+        raise InputError(reason, FIX) from error
