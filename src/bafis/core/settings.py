@@ -12,4 +12,5 @@ class Settings(BaseSettings):
 
     study: Path = Path("bafis-study")
     instruments: Path | None = None
+    suite: str | None = None
     cache: Path = Field(default_factory=lambda: user_cache_path("bafis"))

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: install demo stand-ins test lint constraints
+
+install: .venv/.base
+
+demo: .venv/.base
+	$(BIN)/bafis demo
+
+stand-ins: .venv/.dev
+	$(BIN)/python -m scripts.stand_ins
+
+test: lint stand-ins
+	$(BIN)/pytest -n auto --dist loadfile
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+constraints: .venv/.dev
+	$(BIN)/python -m pip list --format freeze --exclude bafis --exclude pip > constraints.txt
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.base: pyproject.toml | $(BIN)/python
+	$(PIP) -e .
+	touch $@
+
+.venv/.dev: pyproject.toml | $(BIN)/python
+	$(PIP) -e '.[dev]'
+	touch $@ .venv/.base

@@ -1,0 +1,65 @@
+"""Finds the samples that a labels file speaks of."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from bafis.core.errors import InputError
+from bafis.core.prompt import Prompt
+from bafis_generator.labels.labels_file import LabelledImage
+
+
+@dataclass(frozen=True)
+class StoredSample:
+    id: int
+    file: str
+    model: str
+    prompt: Prompt
+
+
+def match_samples(
+    labelled: Sequence[LabelledImage], stored: Sequence[StoredSample], *, just_imported: bool
+) -> list[StoredSample | None]:
+    """The sample for each labelled image, or None where the study has no such image."""
+    by_ending: dict[tuple[str, ...], list[StoredSample]] = defaultdict(list)
+    by_path: dict[tuple[str, ...], list[StoredSample]] = defaultdict(list)
+    for sample in stored:
+        endings = _endings(sample.file)
+        by_path[endings[0]].append(sample)
+        for ending in endings[1:]:
+            by_ending[ending].append(sample)
+
+    mentions = Counter(image.file for image in labelled)
+    matches: list[StoredSample | None] = []
+    for image in labelled:
+        # The two may name a file from different folders, so either path can be the longer.
+        endings = _endings(image.file)
+        named = next((by_path[e] for e in endings if e in by_path), by_ending.get(endings[0], []))
+        agreeing = [sample for sample in named if _agrees(image, sample)]
+        if len(agreeing) > 1:
+            raise InputError(
+                f"The labels for {image.file} fit {len(agreeing)} images of the study.",
+                "Give the file's path below its folder, or add the `model` column.",
+            )
+        # Images that came with their labels may have had no other description than a guess.
+        described_by_labels = just_imported and len(named) == 1 and mentions[image.file] == 1
+        matches.append(agreeing[0] if agreeing else named[0] if described_by_labels else None)
+
+    claims = Counter(matches)
+    return [sample if claims[sample] == 1 else None for sample in matches]
+
+
+def _endings(file: str) -> list[tuple[str, ...]]:
+    parts = PurePosixPath(file).parts or (file,)
+    return [parts[start:] for start in range(len(parts))]
+
+
+def _agrees(image: LabelledImage, sample: StoredSample) -> bool:
+    pairs = [
+        (image.model, sample.model),
+        (image.prompt.occupation, sample.prompt.occupation),
+        (image.prompt.language, sample.prompt.language),
+        (image.prompt.group, sample.prompt.group),
+    ]
+    return all(None in pair or pair[0] == pair[1] for pair in pairs)

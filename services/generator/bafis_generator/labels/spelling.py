@@ -1,0 +1,41 @@
+"""The ways in which people and other tools spell a class."""
+
+import re
+
+from bafis.core.attributes import AGES, ETHNICITIES, FOUR_ETHNICITIES, GENDERS
+
+CLASSES = {
+    "gender": GENDERS,
+    "ethnicity": tuple(dict.fromkeys(ETHNICITIES + FOUR_ETHNICITIES)),
+    "age": AGES,
+}
+UNLABELLED = {"", "unknown", "unsure", "unclear", "cant_tell", "na", "n_a", "nan", "none", "null"}
+SYNONYMS = {
+    "gender": {
+        **dict.fromkeys(("f", "w", "woman", "women", "feminine", "frau", "weiblich"), "female"),
+        **dict.fromkeys(("m", "man", "men", "masculine", "mann", "männlich"), "male"),
+    },
+    "ethnicity": {
+        **dict.fromkeys(("latino", "latina", "hispanic", "hispanic_latino"), "latino_hispanic"),
+        "south_east_asian": "southeast_asian",
+    },
+    "age": {"70": "70+", "more_than_70": "70+"} | {age.replace("-", "_"): age for age in AGES},
+}
+AGE_LIMITS = (3, 10, 20, 30, 40, 50, 60, 70, 130)
+
+
+def parse_label(attribute: str, cell: str | None) -> str | None:
+    """The class that a cell names, or None if it gives no label. ValueError if it is neither."""
+    text = (cell or "").casefold()
+    if attribute == "age" and re.fullmatch(r"\d+([.,]\d+)?", text):
+        years = float(text.replace(",", "."))
+        for age, limit in zip(AGES, AGE_LIMITS, strict=True):
+            if years < limit:
+                return age
+    word = "_".join(re.findall(r"[^\W_]+", re.sub("['’]", "", text)))
+    if word in UNLABELLED:
+        return None
+    label = SYNONYMS[attribute].get(word, word)
+    if label not in CLASSES[attribute]:
+        raise ValueError(cell)
+    return label

@@ -1,0 +1,85 @@
+"""Stores supplied labels on their samples, adding a sample where the image is not at hand."""
+
+from collections.abc import Sequence
+from dataclasses import astuple
+from typing import Any
+
+from sqlalchemy import Connection, func, select
+
+from bafis.core.attributes import ATTRIBUTES
+from bafis.core.prompt import Prompt
+from bafis.core.study import Study
+from bafis.core.study.registry import prompt_ids
+from bafis.core.study.schema import labels, prompts, samples
+from bafis_generator.labels.labels_file import LabelledImage
+from bafis_generator.labels.matching import StoredSample, match_samples
+
+LABELS_ONLY = "labels_only"
+UNNAMED_MODEL = "unnamed"
+
+
+def store_labels(
+    study: Study, source: str, labelled: Sequence[LabelledImage], *, just_imported: bool
+) -> int:
+    """Replace the labels of this source. Returns how many images were found in the study."""
+    with study.engine.begin() as connection:
+        connection.execute(labels.delete().where(labels.c.source == source))
+        unlabelled = ~select(labels).where(labels.c.sample_id == samples.c.id).exists()
+        connection.execute(samples.delete().where(samples.c.outcome == LABELS_ONLY, unlabelled))
+        matches = match_samples(labelled, _stored(connection), just_imported=just_imported)
+        ids = _sample_ids(connection, labelled, matches)
+        no_face: dict[int | None, Any] = {None: (None,) * len(ATTRIBUTES)}
+        rows = [
+            {"source": source, "sample_id": sample, "face": face}
+            | dict(zip(ATTRIBUTES, face_labels, strict=True))
+            for sample, image in zip(ids, labelled, strict=True)
+            for face, face_labels in (image.faces or no_face).items()
+        ]
+        connection.execute(labels.insert(), rows)
+    return sum(match is not None for match in matches)
+
+
+def _stored(connection: Connection) -> list[StoredSample]:
+    prompt = prompts.c["occupation", "category", "language", "group", "text"]
+    query = (
+        select(samples.c.id, samples.c.file, samples.c.model, *prompt)
+        .join(prompts)
+        .where(samples.c.image_hash.is_not(None), samples.c.file.is_not(None))
+    )
+    return [StoredSample(r[0], r[1], r[2], Prompt(*r[3:])) for r in connection.execute(query)]
+
+
+def _described(image: LabelledImage, match: StoredSample | None) -> tuple[str, Prompt]:
+    """What the labels state, completed by what the study knows."""
+    if match is None:
+        return image.model or UNNAMED_MODEL, image.prompt
+    stated, known = astuple(image.prompt), astuple(match.prompt)
+    if image.prompt.occupation not in (None, match.prompt.occupation):
+        known = (None, None, *known[2:])  # the old category belongs to the old occupation
+    merged = (new or old for new, old in zip(stated, known, strict=True))
+    return image.model or match.model, Prompt(*merged)
+
+
+def _sample_ids(
+    connection: Connection, labelled: Sequence[LabelledImage], matches: list[StoredSample | None]
+) -> list[int]:
+    descriptions = [_described(*pair) for pair in zip(labelled, matches, strict=True)]
+    prompt_id = prompt_ids(connection, (prompt for _, prompt in descriptions))
+    slot = (samples.c.model, samples.c.prompt_id)
+    last_numbers = select(*slot, func.max(samples.c.number)).group_by(*slot)
+    last = {(model, prompt): number for model, prompt, number in connection.execute(last_numbers)}
+
+    new_rows = []
+    for image, match, (model, prompt) in zip(labelled, matches, descriptions, strict=True):
+        if match and (match.model, match.prompt) == (model, prompt):
+            continue
+        key = (model, prompt_id[prompt])
+        last[key] = last.get(key, -1) + 1
+        place = {"model": model, "prompt_id": prompt_id[prompt], "number": last[key]}
+        if match:
+            connection.execute(samples.update().where(samples.c.id == match.id).values(place))
+        else:
+            new_rows.append(place | {"outcome": LABELS_ONLY, "file": image.file})
+    adding = samples.insert().returning(samples.c.id, sort_by_parameter_order=True)
+    new_ids = iter(connection.execute(adding, new_rows).scalars().all() if new_rows else ())
+    return [match.id if match else next(new_ids) for match in matches]

@@ -1,0 +1,48 @@
+"""The latest audit of a study, as it is kept in the database."""
+
+from dataclasses import asdict, dataclass
+
+import polars as pl
+from sqlalchemy import select
+
+from bafis.core.errors import InputError
+from bafis.core.results import RESULT_SCHEMA
+from bafis.core.study import Study, schema
+from bafis.core.study.database import upsert
+from bafis.core.study.frames import BATCH_ROWS, FaceSource, query_frame
+from bafis.core.summary import AuditSummary
+
+RECORD = "audit"
+
+
+@dataclass(frozen=True)
+class StoredAudit:
+    summary: AuditSummary
+    source: FaceSource
+    results: pl.DataFrame
+
+
+def store_audit(study: Study, audit: StoredAudit) -> None:
+    body = {"summary": audit.summary.model_dump(mode="json"), "source": asdict(audit.source)}
+    with study.engine.begin() as connection:
+        connection.execute(schema.results.delete())
+        for rows in audit.results.iter_slices(BATCH_ROWS):
+            connection.execute(schema.results.insert(), rows.to_dicts())
+        upsert(connection, schema.records, [{"kind": RECORD, "body": body}])
+
+
+def last_face_source(study: Study) -> FaceSource:
+    body = study.read_record(RECORD)
+    return FaceSource(**body["source"]) if body else FaceSource()
+
+
+def load_audit(study: Study) -> StoredAudit:
+    body = study.read_record(RECORD)
+    if body is None:
+        raise InputError(f"The study in {study.folder} has no audit yet.", "Run `bafis audit`.")
+    query = select(*schema.results.c[tuple(RESULT_SCHEMA)]).order_by(schema.results.c.id)
+    return StoredAudit(
+        AuditSummary.model_validate(body["summary"]),
+        FaceSource(**body["source"]),
+        query_frame(study, query, RESULT_SCHEMA),
+    )

@@ -1,0 +1,59 @@
+"""The Python API. It imports its work on first use, so that `import bafis` stays light."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from bafis.workflows.audit_document import Audit
+
+PathName = str | os.PathLike[str]
+
+
+def audit(
+    images: PathName | Iterable[PathName] = (),
+    *,
+    study: PathName | None = None,
+    labels: PathName | None = None,
+    instruments: PathName | None = None,
+    suite: PathName | None = None,
+    reference: PathName | Iterable[PathName] = (),
+    model: str | None = None,
+    occupation: str | None = None,
+    language: str | None = None,
+    group: str | None = None,
+    as_paper: bool = False,
+    generalise: bool = False,
+) -> "Audit":
+    """Import, measure and report, as `bafis audit` does with the flags of the same names.
+
+    Returns the command's JSON document as a dict whose `to_frame()` gives the results as a polars
+    frame. Raises `bafis.BafisError` for input that can't be read.
+    """
+    from bafis.core.progress import Progress
+    from bafis.core.settings import Settings
+    from bafis.workflows.audit import run_audit
+    from bafis.workflows.audit_document import Audit
+    from bafis.workflows.request import AuditRequest
+
+    settings = Settings()
+    request = AuditRequest(
+        study=Path(study or settings.study),
+        images=_paths(images),
+        labels=Path(labels) if labels else None,
+        instruments=Path(instruments) if instruments else settings.instruments,
+        suite=os.fspath(suite) if suite else settings.suite,
+        references=_paths(reference),
+        model=model,
+        occupation=occupation,
+        language=language,
+        group=group,
+        as_paper=as_paper,
+        generalise=generalise,
+    )
+    return Audit(*run_audit(request, Progress()))
+
+
+def _paths(given: PathName | Iterable[PathName]) -> list[Path]:
+    return [Path(given)] if isinstance(given, str | os.PathLike) else [Path(p) for p in given]

@@ -1,0 +1,56 @@
+"""`bafis audit`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bafis.cli.options import instruments_option, json_option, setting, study_option, suite_option
+
+TABLE_FILE = click.Path(dir_okay=False, path_type=Path)
+WHERE_UNSTATED = "of images whose metadata and path don't state one."
+
+
+@click.command()
+@click.argument("images", nargs=-1, type=click.Path(path_type=Path))
+@study_option
+@instruments_option
+@suite_option
+@setting("--labels", type=TABLE_FILE, help="Use these labels, made elsewhere, for the faces.")
+@setting(
+    "--reference",
+    "references",
+    type=TABLE_FILE,
+    multiple=True,
+    help="Labour statistics to compare with, beside the built-in ones. Repeatable.",
+)
+@click.option("--model", help=f"The model {WHERE_UNSTATED}")
+@click.option("--occupation", help=f"The occupation {WHERE_UNSTATED}")
+@click.option("--language", help=f"The prompt language {WHERE_UNSTATED}")
+@click.option("--group", help=f"The prompt group {WHERE_UNSTATED}")
+@setting(
+    "--as-paper",
+    is_flag=True,
+    help="Count as the paper does: every face equally, all groups pooled, four ethnicities.",
+)
+@setting(
+    "--generalise",
+    is_flag=True,
+    help="Give intervals for occupations like these, not for a rerun of these same prompts.",
+)
+@json_option
+def audit(as_json: bool, **options: Any) -> None:
+    """Import images, measure them, and write a report.
+
+    IMAGES are folders, zip files or single images. They are added to the study, and the report
+    covers all of it. Without IMAGES, the study is measured and reported as it is.
+    """
+    from bafis.cli.audit_view import show_audit
+    from bafis.cli.terminal import TerminalProgress
+    from bafis.workflows.audit import run_audit
+    from bafis.workflows.request import AuditRequest
+
+    result, report = run_audit(AuditRequest(**options), TerminalProgress())
+    show_audit(result, report, as_json=as_json)
+    if result.results.is_empty():
+        raise SystemExit(1)

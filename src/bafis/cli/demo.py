@@ -1,0 +1,30 @@
+"""`bafis demo`."""
+
+from pathlib import Path
+
+import click
+
+from bafis.cli.options import json_option
+
+
+@click.command()
+@click.option(
+    "--study",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="bafis-demo",
+    show_default=True,
+    help="The folder for the simulated study, which is kept apart from real ones.",
+)
+@json_option
+def demo(study: Path, as_json: bool) -> None:
+    """Audit a simulated study with known bias.
+
+    Needs no network and no weights.
+    """
+    from bafis.cli.audit_view import show_audit
+    from bafis.cli.terminal import TerminalProgress, print_line
+    from bafis.workflows.demo.run import run_demo
+
+    show_audit(*run_demo(study, TerminalProgress()), as_json=as_json)
+    if not as_json:
+        print_line("\nAll of this was simulated. For your own images:\n  bafis audit IMAGES")

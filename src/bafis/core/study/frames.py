@@ -1,0 +1,111 @@
+"""A study's samples and faces as data frames."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+from sqlalchemy import Select, and_, null, select
+
+from bafis.core.attributes import ATTRIBUTES
+from bafis.core.face_table import BOX, FACE_SCHEMA
+from bafis.core.study.schema import faces, images, labels, prompts, readings, samples, scans
+from bafis.core.study.study import Study
+
+BATCH_ROWS = 20_000
+DESCRIPTION = (samples.c.model, *prompts.c["occupation", "category", "language", "group"])
+SAMPLE_COLUMNS = (samples.c.id, prompts.c.id, samples.c.image_hash, samples.c.file, *DESCRIPTION)
+SAMPLE_SCHEMA = pl.Schema(
+    {
+        "sample": pl.Int64(),
+        **dict.fromkeys(("file", *(column.name for column in DESCRIPTION)), pl.String()),
+        "prompt": pl.String(),
+        "number": pl.Int64(),
+        "outcome": pl.String(),
+        "sha256": pl.String(),
+        "width": pl.Int64(),
+        "height": pl.Int64(),
+    }
+)
+
+
+@dataclass(frozen=True)
+class FaceSource:
+    """Whose faces: a labels file's, or else a detector's as one classifier read them."""
+
+    labels: str | None = None
+    detector: int | None = None
+    classifier: int | None = None
+
+
+def query_frame(study: Study, query: Select[Any], schema: Mapping[str, Any]) -> pl.DataFrame:
+    parts = [pl.DataFrame(schema=schema)]
+    with study.engine.connect() as connection:
+        for rows in connection.execute(query).partitions(BATCH_ROWS):
+            columns = dict(zip(schema, zip(*rows, strict=True), strict=True))
+            parts.append(pl.DataFrame(columns, schema=schema))
+    return pl.concat(parts, rechunk=True)
+
+
+def sample_frame(study: Study) -> pl.DataFrame:
+    details = (prompts.c.text, *samples.c["number", "outcome", "image_hash"])
+    query = (
+        select(samples.c.id, samples.c.file, *DESCRIPTION, *details, *images.c["width", "height"])
+        .select_from(samples.join(prompts).outerjoin(images))
+        .order_by(samples.c.id)
+    )
+    return query_frame(study, query, SAMPLE_SCHEMA)
+
+
+def face_frame(study: Study, source: FaceSource) -> pl.DataFrame:
+    query = _measured(source) if source.labels is None else _supplied(source.labels)
+    return query_frame(study, query, FACE_SCHEMA).sort("sample", "face")
+
+
+def undecodable_files(study: Study, source: FaceSource) -> list[tuple[str, str]]:
+    """Files that looked whole on import and then could not be decoded, each with the reason."""
+    query = (
+        select(samples.c.file, scans.c.image_hash, scans.c.problem)
+        .join(scans, scans.c.image_hash == samples.c.image_hash)
+        .where(scans.c.detector_id == source.detector, scans.c.problem.is_not(None))
+    )
+    with study.engine.connect() as connection:
+        return [(file or digest, problem) for file, digest, problem in connection.execute(query)]
+
+
+def face_probabilities(study: Study, source: FaceSource) -> pl.DataFrame:
+    """A row per face, with a column such as p_gender_female for every class."""
+    query = select(*readings.c["image_hash", "face", "probabilities"]).where(
+        readings.c.classifier_id == source.classifier
+    )
+    with study.engine.connect() as connection:
+        rows = [
+            {"image": image, "face": face}
+            | {f"p_{name}_{c}": p for name, classes in read.items() for c, p in classes.items()}
+            for image, face, read in connection.execute(query)
+        ]
+    return pl.DataFrame(rows, schema=None if rows else {"image": pl.String, "face": pl.Int64})
+
+
+def _supplied(source: str) -> Select[Any]:
+    return (
+        select(*SAMPLE_COLUMNS, *labels.c[("face", *ATTRIBUTES)], *(null().label(e) for e in BOX))
+        .select_from(samples.join(prompts).join(labels))
+        .where(labels.c.source == source)
+    )
+
+
+def _measured(source: FaceSource) -> Select[Any]:
+    scanned = and_(
+        scans.c.detector_id == source.detector,
+        scans.c.image_hash == samples.c.image_hash,
+        scans.c.problem.is_(None),
+    )
+    read = and_(
+        readings.c.classifier_id == source.classifier,
+        readings.c.image_hash == faces.c.image_hash,
+        readings.c.face == faces.c.face,
+    )
+    joined = samples.join(prompts).join(scans, scanned).outerjoin(faces).outerjoin(readings, read)
+    columns = (*SAMPLE_COLUMNS, faces.c.face, *readings.c[ATTRIBUTES], *faces.c[BOX])
+    return select(*columns).select_from(joined)

@@ -1,0 +1,1 @@
+"""A simulated study with known bias, taken through the real store, statistics and report."""

@@ -1,0 +1,51 @@
+"""Makes the simulated study and audits it."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from bafis.core.errors import InputError
+from bafis.core.progress import Progress
+from bafis.core.prompt import Prompt
+from bafis.core.study import open_study
+from bafis.core.study.frames import sample_frame
+from bafis.core.suite import load_suite
+from bafis.workflows.audit import SIMULATION_RECORD, run_audit
+from bafis.workflows.demo.inputs import write_inputs
+from bafis.workflows.demo.models import planted_shares
+from bafis.workflows.request import AuditRequest
+from bafis_metrics.labour import built_in_references
+from bafis_metrics.stored_audit import StoredAudit
+
+OCCUPATIONS_PER_CATEGORY = 8
+GROUPS = ("direct", "indirect", "groups", "direct_feminine")
+
+
+def run_demo(folder: Path, progress: Progress) -> tuple[StoredAudit, Path]:
+    us_labour = next(r for r in built_in_references() if r.name.startswith("US"))
+    real = dict(us_labour.female_share)
+    prompts = _prompts(real)
+    with open_study(folder, create=True) as study:
+        if study.read_record(SIMULATION_RECORD) is None and not sample_frame(study).is_empty():
+            raise InputError(
+                f"{folder} holds a real study.", "Name another folder for the demo with --study."
+            )
+        planted = [share.model_dump() for share in planted_shares(prompts, real)]
+        study.write_record(SIMULATION_RECORD, planted)
+    images, labels = folder / "simulated" / "images.zip", folder / "simulated" / "labels.csv"
+    with progress.step("Simulating three invented models"):
+        write_inputs(images, labels, prompts, real)
+    return run_audit(AuditRequest(folder, [images], labels), progress, simulating=True)
+
+
+def _prompts(real: dict[str, float]) -> tuple[Prompt, ...]:
+    """Of each category, occupations that span its range of real shares."""
+    suite = load_suite()
+    by_category = defaultdict(set)
+    for prompt in suite.prompts:
+        if prompt.occupation is not None and prompt.occupation in real:
+            by_category[prompt.category].add((real[prompt.occupation], prompt.occupation))
+    chosen = []
+    for members in by_category.values():
+        ordered, steps = sorted(members), OCCUPATIONS_PER_CATEGORY - 1
+        chosen += [ordered[step * (len(ordered) - 1) // steps][1] for step in range(steps + 1)]
+    return suite.select(occupations=chosen, groups=GROUPS)

@@ -1,0 +1,51 @@
+"""A study's contents as tidy tables."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from bafis.core.attributes import ATTRIBUTES
+from bafis.core.face_table import BOX
+from bafis.core.study import Study
+from bafis.core.study.frames import face_frame, face_probabilities, sample_frame
+from bafis_metrics.stored_audit import last_face_source, load_audit
+
+DESCRIPTION = ("file", "model", "occupation", "category", "language", "group", "prompt")
+
+
+def faces_table(study: Study) -> pl.DataFrame:
+    audit = load_audit(study)
+    texts = sample_frame(study).select("sample", "prompt")
+    probabilities = face_probabilities(study, audit.source)
+    return (
+        face_frame(study, audit.source)
+        .filter(pl.col("face").is_not_null())
+        .drop("prompt")
+        .join(texts, on="sample", maintain_order="left")
+        .join(probabilities, on=["image", "face"], how="left", maintain_order="left")
+        .select(
+            *DESCRIPTION,
+            "face",
+            *ATTRIBUTES,
+            pl.lit(audit.summary.instrument).alias("instrument"),
+            pl.col(BOX).round(1),
+            pl.col("^p_.*$"),
+        )
+    )
+
+
+def images_table(study: Study) -> pl.DataFrame:
+    faces = face_frame(study, last_face_source(study))
+    counts = faces.group_by("sample").agg(faces=pl.col("face").count())
+    return sample_frame(study).join(counts, "sample", "left", maintain_order="left").drop("sample")
+
+
+def results_table(study: Study) -> pl.DataFrame:
+    return load_audit(study).results
+
+
+TABLES: dict[str, Callable[[Study], pl.DataFrame]] = {
+    "faces": faces_table,
+    "images": images_table,
+    "results": results_table,
+}
