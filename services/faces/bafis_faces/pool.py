@@ -1,0 +1,75 @@
+"""Spreads jobs over threads, with a bound on the pixels that are decoded at any time.
+
+Threads are enough: Pillow and onnxruntime both release the interpreter's lock.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from threading import Event
+
+from bafis_faces.pipeline import Job, Outcome
+
+MAX_THREADS = 8  # each holds a network's activations; further cores work inside the networks
+BATCH_PIXELS = 8 * 2**20
+PIXELS_AT_ONCE = 64 * 2**20  # a larger image is measured alone
+WAKE_SECONDS = 0.2  # on Windows, Ctrl-C does not end a wait
+
+Running = dict[Future[list[Outcome]], int]  # the pixels of each batch
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def in_batches(jobs: Iterable[Job], size: int) -> Iterator[list[Job]]:
+    batch: list[Job] = []
+    for job in jobs:
+        if batch and (len(batch) == size or _pixels(batch) + job.pixels > BATCH_PIXELS):
+            yield batch
+            batch = []
+        batch.append(job)
+    if batch:
+        yield batch
+
+
+def run_batches(
+    batches: Iterable[list[Job]],
+    measure: Callable[[list[Job]], list[Outcome]],
+    save: Callable[[list[Outcome]], None],
+    *,
+    threads: int,
+    stop: Event,
+) -> None:
+    """`save` runs in the calling thread. However this ends, it has had every finished batch."""
+    running: Running = {}
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="faces")
+    try:
+        for batch in batches:
+            pixels = _pixels(batch)
+            # One batch waits for each thread, so that none idles while results are written.
+            while running and (
+                len(running) >= 2 * threads or sum(running.values()) + pixels > PIXELS_AT_ONCE
+            ):
+                _save_next(running, save)
+            running[pool.submit(measure, batch)] = pixels
+        while running:
+            _save_next(running, save)
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
+        for future in running:
+            if not future.cancelled() and not future.exception():
+                save(future.result())
+
+
+def _save_next(running: Running, save: Callable[[list[Outcome]], None]) -> None:
+    for future in wait(running, WAKE_SECONDS, FIRST_COMPLETED).done:
+        save(future.result())
+        del running[future]
+
+
+def _pixels(batch: Sequence[Job]) -> int:
+    return sum(job.pixels for job in batch)
