@@ -61,6 +61,7 @@ files = Table(
     "files",
     metadata,
     Column("location", Text, primary_key=True),
+    Column("source", Text, nullable=False),  # the folder or zip file that it was imported with
     Column("file", Text, nullable=False),
     Column("stamp", Text, nullable=False),
     Column("image_hash", ForeignKey("images.hash")),

@@ -130,6 +130,7 @@ def upgrade() -> None:
     op.create_table(
         "files",
         sa.Column("location", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
         sa.Column("file", sa.Text(), nullable=False),
         sa.Column("stamp", sa.Text(), nullable=False),
         sa.Column("image_hash", sa.String(length=64), nullable=True),
