@@ -1,0 +1,18 @@
+"""One reader for every table that users bring, and one writer for every table they take away."""
+
+from bafis.core.tables.latex import latex_table
+from bafis.core.tables.names import column_key
+from bafis.core.tables.reader import parse_table, read_grid, read_table
+from bafis.core.tables.table import Table
+from bafis.core.tables.writer import check_output, write_table
+
+__all__ = [
+    "Table",
+    "check_output",
+    "column_key",
+    "latex_table",
+    "parse_table",
+    "read_grid",
+    "read_table",
+    "write_table",
+]

@@ -1,0 +1,67 @@
+"""Cells as clean text, whichever format they came from."""
+
+import datetime
+import json
+import math
+
+import polars as pl
+
+# A spreadsheet runs text that starts with one of these. Apostrophes that are already in front
+# get one more, so that the escape can be undone exactly.
+FORMULA_START = r"'*[=+\-@\t\r]"
+_UNTIDY = r"[^\x00-\x7f]|^\s|\s$|^$|\r"
+_PADDING = r"[\s\u200b\u200e\u200f\u2060\ufeff]+"
+_EXACT_WHOLE = 2**53
+
+
+def tidy(frame: pl.DataFrame) -> pl.DataFrame:
+    """Strip and compose the text, with plain spaces and line breaks; an empty cell is null."""
+    untidy = frame.select(pl.all().str.contains(_UNTIDY).any())
+    return frame.with_columns(
+        pl.nth(index)
+        .str.replace_all(f"^{_PADDING}|{_PADDING}$", "")
+        .str.replace_all(r"[\u00a0\u2007\u202f]", " ")
+        .str.replace_all(r"\r\n?", "\n")
+        .str.normalize("NFC")
+        .replace("", None)
+        for index, column in enumerate(untidy)
+        if column.item()
+    )
+
+
+def escape_formulas(text: pl.Expr) -> pl.Expr:
+    return text.str.replace(f"^({FORMULA_START})", "'${1}")
+
+
+def unescape_formulas(text: pl.Expr) -> pl.Expr:
+    return text.str.replace(f"^'({FORMULA_START})", "${1}")
+
+
+def as_text(value: object) -> str | None:
+    match value:
+        case None | str():
+            return value
+        case bool():
+            return "true" if value else "false"
+        case float() if math.isnan(value):
+            return None
+        case float() if value.is_integer() and abs(value) < _EXACT_WHOLE:
+            return str(int(value))
+        case list() | dict():
+            return json.dumps(value, ensure_ascii=False, default=str)
+        case datetime.datetime() if value.time() == datetime.time() and not value.tzinfo:
+            return value.date().isoformat()
+        case datetime.date() | datetime.time():
+            return value.isoformat()
+    return str(value)
+
+
+def column_as_text(column: pl.Series) -> pl.Series:
+    """`as_text` for a whole typed column."""
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if column.dtype.is_nested() or column.dtype == pl.Duration:
+        return pl.Series(column.name, map(as_text, column.to_list()), pl.String)
+    if column.dtype == pl.Datetime:
+        return column.dt.to_string("iso:strict").str.replace(r"\.0+($|[+-])", "${1}")
+    return column.cast(pl.String)

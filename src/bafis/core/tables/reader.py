@@ -1,0 +1,101 @@
+"""Telling a table's format by its content, and reading it."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+import polars as pl
+
+from bafis.core.errors import InputError
+from bafis.core.tables import limits
+from bafis.core.tables.cells import tidy
+from bafis.core.tables.delimited import parse_delimited
+from bafis.core.tables.encoding import decode
+from bafis.core.tables.grid import Grid
+from bafis.core.tables.layout import empty_error, name_columns, table_from_grid
+from bafis.core.tables.parquet import parse_parquet
+from bafis.core.tables.records import parse_records
+from bafis.core.tables.table import Table
+from bafis.core.tables.values import Notation
+from bafis.core.tables.workbook import parse_workbook
+
+_FORMATS_FIX = "Give a CSV, TSV, JSON, JSON Lines, xlsx or Parquet file."
+_OTHER_FORMATS = (
+    (rb"\xd0\xcf\x11\xe0", "an .xls or password-protected workbook", "Save it as plain .xlsx."),
+    (rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd", "compressed", "Unpack it first."),
+    (rb"\x89PNG|\xff\xd8\xff|RIFF....WEBP", "an image", _FORMATS_FIX),
+    (rb"%PDF-|\{\\rtf", "a document, not a table", _FORMATS_FIX),
+    (rb"(?i)\s*<(?:!doctype|html|\?xml)", "a web page or XML", _FORMATS_FIX),
+    (rb"version https://git-lfs", "only a Git LFS pointer", "Run `git lfs pull` beside it."),
+)
+_JSON_START = re.compile(r"""\s*(?:\{\s*["'}]|\[\s*(?:[\[{\]"]|null\b))""")
+
+
+def read_table(path: Path, *, expect: Collection[str] = ()) -> Table:
+    """Read a table. `expect` holds column names that help to find the header under titles."""
+    return parse_table(_read_bytes(path), path.name, expect=expect)
+
+
+def parse_table(data: bytes, name: str, *, expect: Collection[str] = ()) -> Table:
+    content = _parse(data, name, expect)
+    return table_from_grid(content, name, expect) if isinstance(content, Grid) else content
+
+
+def read_grid(path: Path) -> list[list[str | None]]:
+    """Every row, equally long and blank ones too, for layouts with no single header row."""
+    content = _parse(_read_bytes(path), path.name, ())
+    if isinstance(content, Grid):
+        return [list(row) for row in content.cells.iter_rows()]
+    return [list(row) for row in (content.frame.columns, *content.frame.iter_rows())]
+
+
+def _read_bytes(path: Path) -> bytes:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder.", _FORMATS_FIX)
+    try:
+        limits.check_size(path.name, path.stat().st_size)
+        with path.open("rb") as file:  # A pipe states no size.
+            return file.read(limits.MAX_FILE_BYTES + 1)
+    except FileNotFoundError:
+        raise InputError(f"{path} does not exist.", "Check the path.") from None
+    except OSError as error:
+        raise InputError(
+            f"{path} can't be read ({error.strerror}).",
+            "Check its permissions, and close it in other programs.",
+        ) from None
+
+
+def _parse(data: bytes, name: str, expect: Collection[str]) -> Grid | Table:
+    limits.check_size(name, len(data))
+    if data.startswith(b"PK\x03\x04"):
+        return parse_workbook(data, name, expect)
+    if data.startswith(b"PAR1") and b"\0" in data:
+        return _table_from_columns(parse_parquet(data, name), name, None, "row")
+    for signature, kind, fix in _OTHER_FORMATS:
+        if re.match(signature, data):
+            raise InputError(f"{name} is {kind}.", fix)
+    text = decode(data, name)
+    if not text or text.isspace():
+        raise empty_error(name)
+    if _JSON_START.match(text):
+        frame, lines = parse_records(text, name, expect)
+        return _table_from_columns(frame, name, lines, "entry" if lines is None else "line")
+    if name.lower().endswith((".json", ".jsonl", ".ndjson")) and re.search(r'\{\s*"', text[:4096]):
+        raise InputError(
+            f"{name}, line 1: this is not valid JSON.",
+            "Remove what stands before the first bracket.",
+        )
+    return parse_delimited(text, name, expect)
+
+
+def _table_from_columns(
+    frame: pl.DataFrame, name: str, places: pl.Series | None, unit: str
+) -> Table:
+    if places is None:
+        places = pl.int_range(1, frame.height + 1, eager=True)
+    if frame.width:
+        titles = frame.columns
+        frame = tidy(frame.rename({title: f"\0{index}" for index, title in enumerate(titles)}))
+        filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+        frame, places = name_columns(frame.filter(filled), titles, name), places.filter(filled)
+    return Table(name, frame, places, unit, Notation.POINT)

@@ -1,0 +1,181 @@
+"""JSON and JSON Lines, in the shapes that scripts and pandas write."""
+
+import json
+import re
+from collections.abc import Collection
+from typing import Any
+
+import polars as pl
+
+from bafis.core.errors import InputError
+from bafis.core.tables.cells import as_text
+from bafis.core.tables.flat_records import read_flat_records
+from bafis.core.tables.limits import MAX_JSON_DEPTH, check_shape
+from bafis.core.tables.names import KEY_COLUMN, column_key, count_expected, quoted
+
+_LIST_FIX = 'Give a list of objects, such as [{"name": "value"}].'
+_GAP = re.compile(r"[\s,\ufeff]*")
+
+
+def parse_records(
+    text: str, name: str, expect: Collection[str]
+) -> tuple[pl.DataFrame, pl.Series | None]:
+    """The records as text, and the line of each if the file has one record a line."""
+    if flat := read_flat_records(text, name):
+        return flat
+    _check_depth(text, name)
+    documents, lines = _documents(text, name)
+    if len(documents) > 1:
+        return _frame(documents, name, lines), pl.Series(lines)
+    return _frame(_records(documents[0], name, expect), name, None), None
+
+
+def _check_depth(text: str, name: str) -> None:
+    import numpy as np
+
+    brackets = pl.Series([text]).str.replace_all(r'(?:"(?:[^"\\\n]|\\.)*"|[^\[\]{}"])+|"', "")
+    codes = np.frombuffer(brackets.item().encode(), np.uint8)
+    steps = np.where((codes == ord("[")) | (codes == ord("{")), 1, -1)
+    if steps.cumsum().max(initial=0) > MAX_JSON_DEPTH:
+        raise InputError(
+            f"{name} is nested deeper than the limit of {MAX_JSON_DEPTH} levels, "
+            "or its brackets don't close.",
+            _LIST_FIX,
+        )
+
+
+def _documents(text: str, name: str) -> tuple[list[Any], list[int]]:
+    """Every top-level value, and the line on which it starts."""
+    documents, lines, line, position = [], [], 1, 0
+
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        record = dict(pairs)
+        if len(record) < len(pairs):
+            seen: dict[str, Any] = {}
+            for key, value in pairs:
+                if seen.setdefault(key, value) != value:
+                    raise InputError(
+                        f"{name}, from line {line} on: an object has the key {quoted(key)} twice.",
+                        "Remove or rename one of them.",
+                    )
+        return record
+
+    decoder = json.JSONDecoder(object_pairs_hook=without_repeats, strict=False)
+    counted = 0
+    while (gap := _GAP.match(text, position)) and gap.end() < len(text):
+        line += text.count("\n", counted, gap.end())
+        counted = gap.end()
+        try:
+            document, position = decoder.raw_decode(text, counted)
+        except json.JSONDecodeError as error:
+            raise InputError(
+                f"{name}, line {error.lineno}, column {error.colno}: this is not valid JSON "
+                f"({error.msg.removesuffix(' at').removesuffix(' starting')}).",
+                "Mend the quotes, commas or brackets there; if the file is cut, export it again.",
+            ) from None
+        except (ValueError, RecursionError):
+            raise InputError(
+                f"{name}, from line {line} on: a value is too long or too deep.", _LIST_FIX
+            ) from None
+        documents.append(document)
+        lines.append(line)
+    return documents, lines
+
+
+def _records(document: Any, name: str, expect: Collection[str]) -> list[Any]:
+    if isinstance(document, list):
+        if document and all(isinstance(row, list) for row in document):
+            return _zipped(document[0], document[1:], name)
+        return document
+    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
+        return _zipped(document["columns"], document["data"], name)
+    values = list(document.values())
+    if values and all(isinstance(value, dict) for value in values):
+        return _keyed(document, expect)
+    lists = {key: value for key, value in document.items() if _is_records(value)}
+    is_record = count_expected(document.keys() - lists.keys(), expect) > max(
+        (count_expected(records[0], expect) for records in lists.values()), default=0
+    )
+    if lists and not is_record:
+        return _best_list(lists, name, expect)
+    if values and all(isinstance(value, list) for value in values):
+        if len(set(map(len, values))) > 1:
+            raise InputError(f"{name}: its lists are not equally long.", _LIST_FIX)
+        return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+    return [document]
+
+
+def _is_records(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+
+
+def _best_list(lists: dict[str, list[Any]], name: str, expect: Collection[str]) -> list[Any]:
+    scores = {key: count_expected(records[0], expect) for key, records in lists.items()}
+    top = max(scores.values())
+    best, *rivals = (key for key, score in scores.items() if score == top)
+    if rivals:
+        raise InputError(
+            f"{name} holds several lists of records ({quoted(best)}, {quoted(rivals[0])}).",
+            "Keep one of them, or join them into one list.",
+        )
+    return lists[best]
+
+
+def _zipped(titles: list[Any], rows: list[Any], name: str) -> list[Any]:
+    if not all(isinstance(title, str) for title in titles) or len(set(titles)) < len(titles):
+        raise InputError(f"{name} does not start with distinct column names.", _LIST_FIX)
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, dict | list) or (isinstance(row, list) and len(row) != len(titles)):
+            raise InputError(
+                f"{name}, entry {number} does not have one value for each column.", _LIST_FIX
+            )
+    return [row if isinstance(row, dict) else dict(zip(titles, row, strict=True)) for row in rows]
+
+
+def _keyed(document: dict[str, dict[str, Any]], expect: Collection[str]) -> list[Any]:
+    """An object of objects: one for each record or, as pandas writes it, for each column."""
+    inner = list(dict.fromkeys(key for value in document.values() for key in value))
+    is_counted = bool(inner) and all(key.isdigit() for key in inner)
+    if not is_counted and count_expected(document, expect) <= count_expected(inner[:100], expect):
+        return [{KEY_COLUMN: key, **record} for key, record in document.items()]
+    return [
+        ({} if is_counted else {KEY_COLUMN: key})
+        | {title: column.get(key) for title, column in document.items()}
+        for key in inner
+    ]
+
+
+def _frame(records: list[Any], name: str, lines: list[int] | None) -> pl.DataFrame:
+    def where(index: int) -> str:
+        return f"{name}, line {lines[index]}" if lines else f"{name}, entry {index + 1}"
+
+    titles: dict[str, Any] = {}
+    for index, record in enumerate(records):
+        if record is None:
+            records[index] = {}
+        elif isinstance(record, dict):
+            titles.update(record)
+        else:
+            raise InputError(f"{where(index)} is not an object.", _LIST_FIX)
+    check_shape(name, len(records), len(titles))
+    columns: dict[str, pl.Series] = {}
+    for title in titles:
+        values = [record.get(title) for record in records]
+        try:
+            column = pl.Series(
+                [v if type(v) is str else as_text(v) for v in values], dtype=pl.String
+            )
+            key = column_key(title).encode().decode()
+        except UnicodeError:
+            raise InputError(
+                f"{name}: {quoted(title)} holds half of a \\u escape pair.", "Export it again."
+            ) from None
+        if key in columns:  # Records may spell one key differently, but not within one record.
+            if (clash := column != columns[key]).any():
+                raise InputError(
+                    f"{where(clash.arg_true()[0])}: two keys are named {quoted(key)}.",
+                    "Rename or remove one of them.",
+                )
+            column = column.fill_null(columns[key])
+        columns[key] = column
+    return pl.DataFrame(columns)

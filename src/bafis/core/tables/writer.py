@@ -1,0 +1,129 @@
+"""Writing a table to a file, whole or not at all, or to standard output."""
+
+import errno
+import io
+import os
+import re
+import sys
+from collections.abc import Callable
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO
+
+import polars as pl
+import polars.selectors as cs
+
+from bafis.core.errors import InputError
+from bafis.core.files import replacing
+from bafis.core.tables.cells import column_as_text, escape_formulas
+from bafis.core.tables.latex import latex_table
+
+_SHEET_ROWS = 1_048_575
+_CELL_CHARACTERS = 32_767
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def check_output(out: Path | None) -> None:
+    """Refuse a path that no table can be written to; call it before long work."""
+    if out is None:
+        return
+    if out.is_dir():
+        raise InputError(f"{out} is a folder.", f"Name a file, such as {out / 'table.csv'}.")
+    if out.suffix.lower()[1:] not in _WRITERS:
+        suffixes = ", ".join(f".{suffix}" for suffix in _WRITERS)
+        raise InputError(
+            f"The name {out.name} does not say which format to write.",
+            f"End it with one of {suffixes}.",
+        )
+    folder = next(parent for parent in out.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(
+            f"{folder} is not a folder that can be written to.", "Choose another path."
+        )
+
+
+def write_table(frame: pl.DataFrame, out: Path | None, *, default: str = "csv") -> None:
+    """Write in the format of `out`'s suffix; with no `out`, print in the format `default`."""
+    if out is None:
+        buffer = io.BytesIO()
+        _WRITERS[default](frame, buffer)
+        _print(buffer.getvalue())
+        return
+    try:
+        check_output(out)
+        with replacing(out) as partial, partial.open("wb") as file:
+            _WRITERS[out.suffix.lower()[1:]](frame, file)
+    except OSError as error:
+        raise InputError(
+            f"{out} can't be written ({error.strerror or error}).",
+            "Close it in other programs, check the free space, or choose another path.",
+        ) from error
+
+
+def _print(data: bytes) -> None:
+    """Bytes go out as they are, so they are UTF-8 whatever the console's code page."""
+    try:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        # The reader has had enough, as with `| head`. Windows reports that as EINVAL.
+        if error.errno not in (errno.EPIPE, errno.EINVAL):
+            raise InputError(
+                f"Standard output can't be written ({error.strerror}).", "Check the free space."
+            ) from error
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
+
+
+def _flat(frame: pl.DataFrame) -> pl.DataFrame:
+    """Only numbers, truth values and text."""
+    kept = cs.expand_selector(frame, cs.numeric() | cs.boolean())
+    return pl.DataFrame([c if c.name in kept else column_as_text(c) for c in frame])
+
+
+def _write_delimited(frame: pl.DataFrame, file: BinaryIO, separator: str) -> None:
+    safe = _flat(frame).with_columns(escape_formulas(cs.string()))
+    names = pl.select(escape_formulas(pl.lit(pl.Series(frame.columns, dtype=pl.String))))
+    safe.columns = names.to_series().to_list()
+    safe.write_csv(file, separator=separator)
+
+
+def _write_workbook(frame: pl.DataFrame, file: BinaryIO) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+
+    frame = _flat(frame)
+    lengths = frame.select(cs.string().str.len_chars().max() > _CELL_CHARACTERS)
+    if frame.height > _SHEET_ROWS or any(column.item() for column in lengths):
+        raise InputError(
+            f"A sheet holds {_SHEET_ROWS:,} rows of cells up to {_CELL_CHARACTERS:,} characters, "
+            "and this table does not fit.",
+            "Write .csv or .parquet.",
+        )
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet("table")
+    sheet.freeze_panes = "A2"
+
+    def cell(value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        text = WriteOnlyCell(sheet, _NOT_XML.sub("\ufffd", value))
+        text.data_type = "s"  # openpyxl would store "=1+1" as a formula, and "#N/A" as an error.
+        if value.startswith(("=", "+", "-", "@")):
+            text.quotePrefix = True  # It stays text when someone edits the cell.
+        return text
+
+    for row in chain([frame.columns], frame.iter_rows()):
+        sheet.append([cell(value) for value in row])
+    book.save(file)
+
+
+_WRITERS: dict[str, Callable[[pl.DataFrame, BinaryIO], object]] = {
+    "csv": lambda frame, file: _write_delimited(frame, file, ","),
+    "tsv": lambda frame, file: _write_delimited(frame, file, "\t"),
+    "json": lambda frame, file: (frame.write_json(file), file.write(b"\n")),
+    "jsonl": lambda frame, file: frame.write_ndjson(file),
+    "parquet": lambda frame, file: frame.write_parquet(file),
+    "xlsx": _write_workbook,
+    "tex": lambda frame, file: file.write(latex_table(frame).encode()),
+}
