@@ -1,0 +1,80 @@
+"""`bafis prompts`: list or export a suite."""
+
+from pathlib import Path
+
+import click
+
+from bafis.cli.options import json_option, suite_option
+
+
+@click.command(short_help="List or export a suite of prompts.")
+@suite_option
+@click.option(
+    "--occupation",
+    "occupations",
+    multiple=True,
+    metavar="NAME",
+    help="Only this occupation, such as nurse or Ärztin.",
+)
+@click.option(
+    "--category",
+    "categories",
+    multiple=True,
+    metavar="NAME",
+    help="Only this category; the start of its name will do.",
+)
+@click.option(
+    "--language",
+    "languages",
+    multiple=True,
+    metavar="CODE",
+    help="Only this language, such as en or de.",
+)
+@click.option(
+    "--group",
+    "groups",
+    multiple=True,
+    metavar="NAME",
+    help="Only this group, such as direct, indirect or groups.",
+)
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write a .csv, .tsv, .json, .jsonl, .parquet, .xlsx or .tex file.",
+)
+@json_option
+def prompts(
+    suite: str | None,
+    occupations: tuple[str, ...],
+    categories: tuple[str, ...],
+    languages: tuple[str, ...],
+    groups: tuple[str, ...],
+    out: Path | None,
+    as_json: bool,
+) -> None:
+    """List or export a suite of prompts. Each filter can be repeated.
+
+    The built-in suite is model-written and its categories are model-labelled.
+    For the paper's own wording, use --suite paper.
+
+    \b
+      bafis prompts --occupation nurse --occupation pilot
+      bafis prompts --language de --group direct --out prompts.csv
+    """
+    from bafis.cli.terminal import TerminalProgress, print_json, print_table
+    from bafis.core.suite import load_suite, prompt_frame
+    from bafis.core.tables import write_table
+
+    progress = TerminalProgress()
+    loaded = load_suite(suite, progress)
+    chosen = loaded.select(occupations, categories, languages, groups)
+    frame = prompt_frame(chosen)
+    count = f"{len(chosen):,} of {len(loaded.prompts):,} prompts"
+    if out:
+        write_table(frame, out)
+        progress.note(f"Wrote {count} to {out}. Suite: {loaded.name}")
+    if as_json:
+        print_json({"schema": 1, "prompts": frame.to_dicts()})
+    elif not out:
+        print_table("", frame.columns, frame.fill_null("").iter_rows())
+        progress.note(f"{count}. Suite: {loaded.name}")

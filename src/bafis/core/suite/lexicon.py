@@ -1,0 +1,122 @@
+"""Makes prompts from a folder of templates and one lexicon per language."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bafis.core.errors import InputError
+from bafis.core.progress import Progress
+from bafis.core.prompt import Prompt
+from bafis.core.suite.names import DATA, group_name, language_name
+from bafis.core.suite.occupations import Spelling
+from bafis.core.tables import Table, column_key, read_table
+
+LEXICON_STEM = re.compile(r"lexicon[._ -](.+)", re.IGNORECASE)
+PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+
+
+@dataclass(frozen=True, slots=True)
+class Template:
+    language: str
+    group: str
+    text: str
+
+    @property
+    def columns(self) -> list[str]:
+        return [column_key(name) for name in PLACEHOLDER.findall(self.text)]
+
+    def fill(self, entry: dict[str, str]) -> str:
+        return PLACEHOLDER.sub(lambda found: entry[column_key(found[1])], self.text)
+
+
+def is_lexicon(path: Path) -> bool:
+    return LEXICON_STEM.fullmatch(path.stem) is not None
+
+
+def expand(files: Sequence[Path], progress: Progress) -> tuple[list[Prompt], list[Spelling]]:
+    """Every lexicon entry in every template of its language, and the names that entries give."""
+    named = {path.stem.lower(): path for path in files}
+    own_templates = _read_templates(named["templates"]) if "templates" in named else []
+    categories = _read_categories(named["occupations"]) if "occupations" in named else {}
+    prompts: list[Prompt] = []
+    spellings: list[Spelling] = []
+    for path in files:
+        if not (stem := LEXICON_STEM.fullmatch(path.stem)):
+            continue
+        language = language_name(stem[1])
+        lexicon = read_table(path, expect=("occupation", "name"))
+        templates = [t for t in own_templates if t.language == language]
+        templates = templates or _built_in_templates(language, lexicon, progress)
+        needed = ["occupation", *(column for t in templates for column in t.columns)]
+        for entry in _entries(lexicon, needed):
+            occupation = entry["occupation"]
+            category = entry.get("category") or categories.get(occupation)
+            prompts += [
+                Prompt(occupation, category, language, t.group, t.fill(entry)) for t in templates
+            ]
+            spellings += _spellings(entry, language)
+    # Languages in the order of their templates, so that the file decides what is listed first.
+    order = list(dict.fromkeys(item.language for item in (*own_templates, *prompts)))
+    return sorted(prompts, key=lambda prompt: order.index(prompt.language)), spellings
+
+
+def _entries(table: Table, needed: Sequence[str]) -> Iterator[dict[str, str]]:
+    columns = {name: table.require(name) for name in needed}
+    for row, cells in enumerate(table.frame.iter_rows(named=True)):
+        for name, column in columns.items():
+            if cells[column] is None:
+                raise InputError(f"{table.where(row)} has no {name}.", "Fill in that cell.")
+        yield {column: cell for column, cell in cells.items() if cell is not None}
+
+
+def _read_categories(path: Path) -> dict[str, str]:
+    columns = ("occupation", "category")
+    entries = _entries(read_table(path, expect=columns), columns)
+    return {entry["occupation"]: entry["category"] for entry in entries}
+
+
+def _read_templates(path: Path) -> list[Template]:
+    columns = ("language", "group", "template")
+    table = read_table(path, expect=columns)
+    templates = []
+    for row, entry in enumerate(_entries(table, columns)):
+        text = entry["template"]
+        rest, placeholders = PLACEHOLDER.subn("", text)
+        if not placeholders or "{" in rest or "}" in rest:
+            raise InputError(
+                f"{table.where(row)}: the template {text!r} has no placeholder, or a stray brace.",
+                "Name a column of the lexicon in braces, such as {name}.",
+            )
+        templates.append(
+            Template(language_name(entry["language"]), group_name(entry["group"]), text)
+        )
+    return templates
+
+
+def _built_in_templates(language: str, lexicon: Table, progress: Progress) -> list[Template]:
+    """Those that the lexicon has the columns for."""
+    offered = [t for t in _read_templates(DATA / "templates.csv") if t.language == language]
+    if not offered:
+        raise InputError(
+            f"There is no template for {lexicon.name}.",
+            f"Add one for {language!r} to templates.csv (columns: language, group, template).",
+        )
+    usable = []
+    for template in offered:
+        if lacking := [name for name in template.columns if not lexicon.find(name)]:
+            columns = " and ".join(lacking)
+            progress.note(f"{lexicon.name} gives no {template.group} prompts: it lacks {columns}.")
+        else:
+            usable.append(template)
+    return usable or offered  # With none usable, the first missing column becomes the error.
+
+
+def _spellings(entry: dict[str, str], language: str) -> list[Spelling]:
+    occupation = entry["occupation"]
+    forms = [cell for column, cell in entry.items() if column.split("_")[0] == "name"]
+    aliases = [alias for alias in entry.get("aliases", "").split("|") if alias.strip()]
+    return [
+        *(Spelling(form, occupation, language) for form in forms),
+        *(Spelling(alias, occupation, language, is_alias=True) for alias in aliases),
+    ]
