@@ -1,0 +1,40 @@
+"""A reference from a file, in whichever layout it has."""
+
+from pathlib import Path
+
+from bafis.core.errors import InputError
+from bafis.core.progress import Progress
+from bafis.core.suite import Suite
+from bafis.core.tables import read_grid, read_table
+from bafis_metrics.labour.arbeitsagentur import read_arbeitsagentur
+from bafis_metrics.labour.bls import read_bls
+from bafis_metrics.labour.built_in import built_in_references
+from bafis_metrics.labour.own_table import COLUMNS, read_own_table
+from bafis_metrics.labour.reference import Reference
+
+
+def read_reference(path: Path, suite: Suite, progress: Progress) -> list[Reference]:
+    """Two references for an Arbeitsagentur export, otherwise one; each is named after the file."""
+    name = _name(path)
+    grid = read_grid(path)
+    references = (
+        read_arbeitsagentur(grid, name, progress)
+        or read_bls(grid, name, progress)
+        or [read_own_table(read_table(path, expect=COLUMNS), name, suite, progress)]
+    )
+    for reference in references:
+        if not reference.female_share:
+            raise InputError(
+                f"{name} gives women's share for no {reference.level}.",
+                "Use a table with figures for women, and for men or the total if they are counts.",
+            )
+        progress.note(
+            f"{reference.name}: {len(reference.female_share)} figures by {reference.level}."
+        )
+    return references
+
+
+def _name(path: Path) -> str:
+    # Only a file with no extension can be called "US 2022" or "Germany 2024".
+    taken = {reference.name.partition(" (")[0] for reference in built_in_references()}
+    return f"{path.name} (file)" if path.name.partition(" (")[0] in taken else path.name
