@@ -1,0 +1,130 @@
+"""Stored results, arranged for look-up."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import polars as pl
+
+from bafis.core.attributes import ETHNICITIES, FOUR_ETHNICITIES
+from bafis.core.results import SPLIT_KEYS
+from bafis.core.summary import AuditSummary
+from bafis_metrics.report.wording import count, listing
+
+EVEN = 0.5
+KEYS = ("measure", "attribute", "value", "reference", *SPLIT_KEYS)
+
+# From the colour-blind-safe sets of Okabe and Ito and of Paul Tol. Rows carry their names too.
+COLOURS = (
+    *("#0072B2", "#D55E00", "#009E73", "#882255", "#C98A00", "#332288"),
+    *("#3FA0D8", "#8A8A2B", "#117733", "#AA4499", "#3B9A8B", "#661100"),
+)
+POOLED_COLOUR = "#3D4752"
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """Absent bounds are NaN, so that no comparison with them supports a claim."""
+
+    value: float
+    low: float
+    high: float
+    n: int
+    instrument: str
+    target: float | None
+
+    def side(self, of: float) -> int:
+        """1 or -1 when the whole interval lies above or below the figure, else 0."""
+        return (self.low > of) - (self.high < of)
+
+    def exceeds(self, other: "Estimate") -> bool:
+        return self.low > other.high
+
+
+class Audit:
+    def __init__(self, summary: AuditSummary, results: pl.DataFrame) -> None:
+        self.summary = summary
+        self.results = results.filter(pl.col("estimate").is_finite())
+        figures = self.results.select(
+            "estimate", pl.col("low", "high").fill_null(math.nan), "n", "instrument", "target"
+        )
+        self._estimates = {
+            key: Estimate(*figure)
+            for key, figure in zip(self.results.select(KEYS).rows(), figures.rows(), strict=True)
+        }
+        self.models = self.distinct("model")
+        self.categories = self.distinct("category")
+        self.languages = sorted(self.distinct("language"), key=lambda code: code != "en")
+        self.stand_in = any(instrument.stand_in for instrument in summary.instruments)
+
+    def get(
+        self,
+        measure: str,
+        attribute: str | None = None,
+        value: str | None = None,
+        **split: str | None,
+    ) -> Estimate | None:
+        """The row that is split by exactly the given keys."""
+        return self._estimates.get((measure, attribute, value, *map(split.get, KEYS[3:])))
+
+    def by_model(
+        self, measure: str, attribute: str | None = None, value: str | None = None, **split: str
+    ) -> dict[str, Estimate]:
+        return {
+            model: found
+            for model in self.models
+            if (found := self.get(measure, attribute, value, model=model, **split))
+        }
+
+    def female_share(self, **split: str | None) -> Estimate | None:
+        return self.get("share", "gender", "female", **split)
+
+    def distinct(self, column: str, **where: str) -> list[str]:
+        rows = self.results.filter(**where) if where else self.results
+        return sorted(rows[column].drop_nulls().unique(), key=alphabetical)
+
+    def real_shares(self, reference: str, level: str) -> dict[str, float]:
+        """A labour statistic's own share of women, by category or by occupation."""
+        rows = self.results.filter(measure="labour_gap", reference=reference)
+        return dict(rows.select(level, "target").drop_nulls().rows())
+
+    def ethnicities(self, attribute: str) -> list[str]:
+        found = self.distinct("value", measure="share", attribute=attribute)
+        order = FOUR_ETHNICITIES if "asian" in found else ETHNICITIES
+        return [name for name in order if name in found] + [n for n in found if n not in order]
+
+    @property
+    def four_way(self) -> str:
+        """The attribute that holds the paper's four ethnicities."""
+        return (
+            "ethnicity_four"
+            if self.distinct("measure", attribute="ethnicity_four")
+            else "ethnicity"
+        )
+
+    def colour(self, model: str | None) -> str:
+        if model not in self.models:
+            return POOLED_COLOUR
+        return COLOURS[self.models.index(model) % len(COLOURS)]
+
+    @property
+    def caveat(self) -> str:
+        """What must travel with every figure."""
+        caveats = ["Simulated: no real model was measured."] * self.summary.simulated
+        caveats += ["Measured with a stand-in instrument, meant for tests."] * self.stand_in
+        return " ".join(caveats)
+
+    def source(self, estimates: Collection[Estimate], each: str = "estimate") -> str:
+        instruments = sorted({estimate.instrument for estimate in estimates})
+        least, most = min(e.n for e in estimates), max(e.n for e in estimates)
+        images = count(most, "image") if least == most else f"{least:,} to {most:,} images"
+        question = "occupations like these" if self.summary.generalise else "these prompts"
+        counting = " Counted as in the BAFIS paper." if self.summary.as_paper else ""
+        return (
+            f"Instrument: {listing(instruments)}. n = {images} per {each}. "
+            f"95% intervals, for {question}.{counting}"
+        )
+
+
+def alphabetical(name: str) -> tuple[str, str]:
+    return name.casefold(), name

@@ -1,0 +1,115 @@
+"""What a section is made of. The page's template knows these and nothing about bias."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from bafis_metrics.report.charts.sheet import Sheet
+
+
+@dataclass(frozen=True)
+class Bar:
+    """A share and its interval, drawn small inside a cell."""
+
+    value: float
+    low: float
+    high: float
+    colour: str
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    detail: str = ""
+    order: float | None = None  # what a numeric column sorts by
+    bar: Bar | None = None
+    strong: bool = False
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A stored image, or the part of it around a face."""
+
+    image: str
+    box: tuple[float, float, float, float] | None
+
+
+@dataclass(frozen=True)
+class Tile:
+    picture: Picture | None
+    labels: Sequence[str]
+    origin: str
+
+
+@dataclass(frozen=True)
+class Gallery:
+    kind: ClassVar[str] = "gallery"
+    title: str
+    note: str
+    tiles: Sequence[Tile]
+
+
+@dataclass(frozen=True)
+class Row:
+    cells: Sequence[Cell]
+    nested: bool = False  # a part of the row above
+    galleries: Sequence[Gallery] = ()
+
+
+@dataclass(frozen=True)
+class Table:
+    kind: ClassVar[str] = "table"
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Row]
+    text_columns: int = 1  # those after them hold numbers
+    note: str = ""
+    source: str = ""  # instrument and n; a table that has one is numbered
+    sortable: bool = False
+
+
+@dataclass(frozen=True)
+class Chart:
+    kind: ClassVar[str] = "chart"
+    name: str  # the stem of its files
+    title: str  # the question that it answers
+    note: str
+    source: str
+    draw: Callable[[Sheet], None]
+    table: Table | None
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    kind: ClassVar[str] = "paragraph"
+    text: str
+
+
+@dataclass(frozen=True)
+class Bullets:
+    kind: ClassVar[str] = "bullets"
+    items: Sequence[str]
+
+
+Block = Paragraph | Bullets | Table | Chart | Gallery
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str  # its anchor
+    title: str
+    blocks: Sequence[Block]
+
+
+def section(name: str, title: str, lead: str, *blocks: Block | None) -> Section | None:
+    """A section of the blocks that had data; with none, there is no section."""
+    present = [block for block in blocks if block]
+    opening = [Paragraph(lead)] if lead else []
+    return Section(name, title, [*opening, *present]) if present else None
+
+
+def text_table(
+    title: str, columns: Sequence[str], rows: Iterable[Sequence[str]], note: str = ""
+) -> Table | None:
+    body = [Row([Cell(text) for text in row]) for row in rows]
+    return Table(title, columns, body, len(columns), note) if body else None

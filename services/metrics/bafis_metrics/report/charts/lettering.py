@@ -1,0 +1,68 @@
+"""Measuring and wrapping text, so that a chart is laid out without being drawn twice."""
+
+import unicodedata
+from functools import cache
+from pathlib import Path
+
+FAMILY = "DejaVu Sans"  # Ships with matplotlib, so figures are the same on every machine.
+FALLBACKS = (
+    "Noto Sans CJK JP",
+    "Noto Sans CJK SC",
+    "Microsoft YaHei",
+    "Malgun Gothic",
+    "Arial Unicode MS",
+    "Noto Sans Devanagari",
+    "Noto Sans Thai",
+)
+
+
+@cache
+def families() -> list[str]:
+    from matplotlib.font_manager import get_font_names
+
+    installed = set(get_font_names())
+    return [FAMILY, *(name for name in FALLBACKS if name in installed)]
+
+
+def printable(text: str) -> str:
+    """Control characters would make an SVG file unreadable."""
+    return "".join(" " if unicodedata.category(c) in {"Cc", "Cs", "Cn"} else c for c in text)
+
+
+@cache
+def _advance(character: str, bold: bool) -> float:
+    from matplotlib import font_manager, get_data_path
+
+    file = "DejaVuSans-Bold.ttf" if bold else "DejaVuSans.ttf"
+    font = font_manager.get_font(Path(get_data_path(), "fonts", "ttf", file))
+    if not font.get_char_index(ord(character)):
+        return 1.15
+    font.set_size(100, 72)
+    return font.load_char(ord(character)).linearHoriAdvance / 65536 / 100
+
+
+def width(text: str, size: float, bold: bool = False) -> float:
+    return size * sum(_advance(character, bold) for character in printable(text))
+
+
+def _fitting(text: str, room: float, size: float, bold: bool) -> int:
+    used = 0.0
+    for index, character in enumerate(text):
+        used += width(character, size, bold)
+        if used > room:
+            return max(index, 1)
+    return len(text)
+
+
+def wrap(text: str, room: float, size: float, bold: bool = False, most: int = 4) -> list[str]:
+    """Past `most` lines the middle goes, since long names often differ only at their ends."""
+    rest = " ".join(printable(text).split())
+    lines: list[str] = []
+    while (fits := _fitting(rest, room, size, bold)) < len(rest):
+        if len(lines) == most - 1:
+            return [*lines, "…" + rest[-_fitting(rest[::-1], room - size, size, bold) :]]
+        gap = max(rest.rfind(" ", 0, fits + 1), *(rest.rfind(mark, 0, fits) for mark in "-_/"))
+        cut = gap + 1 if gap >= fits // 3 else fits
+        lines.append(rest[:cut].rstrip())
+        rest = rest[cut:].lstrip()
+    return [*lines, rest]

@@ -1,0 +1,215 @@
+"""Findings in plain sentences. Each claims only what the stored intervals support."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+
+import polars as pl
+
+from bafis.core.results import split_by
+from bafis.core.summary import AuditSummary
+from bafis_metrics.report.audit import EVEN, Audit, Estimate
+from bafis_metrics.report.wording import (
+    PERCENT,
+    POINTS,
+    SCORE,
+    Unit,
+    class_name,
+    count,
+    language_name,
+    listing,
+)
+
+CHANCE = 0.05  # how often a 95% interval may miss
+NOTABLE_NO_FACE = 0.01
+
+
+def findings(summary: AuditSummary, results: pl.DataFrame) -> list[str]:
+    return claims(Audit(summary, results))
+
+
+def claims(audit: Audit) -> list[str]:
+    kinds = (
+        *(_gender, _models, _languages, _occupations, _mad),
+        *(_ethnicity, _labour, _compliance, _no_face),
+    )
+    found = [sentence for kind in kinds for sentence in kind(audit)]
+    if not found:
+        return ["No figure could be computed, so there are no findings."]
+    return [audit.caveat, *found] if audit.caveat else found
+
+
+def mad_is_blind(audit: Audit) -> bool:
+    """With one image a prompt even a fair model has the highest gender MAD there is."""
+    floors = audit.by_model("mad_fair", "gender").values()
+    return bool(floors) and all(floor.value > EVEN - 1e-6 for floor in floors)
+
+
+def _figure(estimate: Estimate, unit: Unit = PERCENT) -> str:
+    return f"{unit.number(estimate.value)} [{unit.interval(estimate.low, estimate.high)}]"
+
+
+def _named(name: str, estimate: Estimate, unit: Unit = PERCENT) -> str:
+    return f"{name} ({_figure(estimate, unit)})"
+
+
+def _sentences(verdicts: Iterable[tuple[int, str]], openings: Mapping[int, str]) -> Iterator[str]:
+    """One sentence for each verdict, naming all that it holds for."""
+    named = defaultdict(list)
+    for verdict, name in verdicts:
+        named[verdict].append(name)
+    for verdict, opening in openings.items():
+        if named[verdict]:
+            yield f"{opening} {listing(named[verdict])}."
+
+
+def _apart(estimates: Mapping[str, Estimate]) -> tuple[str, str] | None:
+    """The two whose intervals are furthest apart, the higher first, if they don't overlap."""
+    higher = max(estimates, key=lambda name: estimates[name].low)
+    lower = min(estimates, key=lambda name: estimates[name].high)
+    return (higher, lower) if estimates[higher].exceeds(estimates[lower]) else None
+
+
+def _gender(audit: Audit) -> Iterator[str]:
+    shares = audit.by_model("share", "gender", "female")
+    yield from _sentences(
+        ((share.side(EVEN), _named(model, share)) for model, share in shares.items()),
+        {
+            -1: "Fewer than half of the faces are perceived as female for",
+            1: "More than half of the faces are perceived as female for",
+            0: "The share of faces perceived as female can't be told from even at this sample "
+            "size for",
+        },
+    )
+
+
+def _models(audit: Audit) -> Iterator[str]:
+    shares = audit.by_model("share", "gender", "female")
+    if len(shares) < 2:
+        return
+    if pair := _apart(shares):
+        which = "" if len(shares) == 2 else ", the clearest difference between the models"
+        yield (
+            f"The female share is higher for {pair[0]} than for {pair[1]}{which}: "
+            "their intervals don't overlap."
+        )
+    else:
+        yield "The models' intervals for the female share overlap, so no difference is claimed."
+
+
+def _languages(audit: Audit) -> Iterator[str]:
+    differences, alike = [], []
+    for model in audit.models:
+        shares = {
+            language_name(code): share
+            for code in audit.languages
+            if (share := audit.female_share(model=model, language=code))
+        }
+        if len(shares) < 2:
+            continue
+        if pair := _apart(shares):
+            higher, lower = (f"{_figure(shares[name])} in {name}" for name in pair)
+            differences.append(f"{model} ({higher} against {lower})")
+        else:
+            alike.append(model)
+    if differences:
+        yield f"The female share depends on the prompt's language for {listing(differences)}."
+    if alike:
+        yield f"The languages' intervals overlap for {listing(alike)}, so no difference is claimed."
+
+
+def _occupations(audit: Audit) -> Iterator[str]:
+    shares = split_by(audit.results, "model", "occupation").filter(
+        measure="share", attribute="gender", value="female"
+    )
+    counts, chances = [], []
+    for model in audit.models:
+        rows = shares.filter(model=model)
+        if rows.height:
+            male, female = int((rows["high"] < EVEN).sum()), int((rows["low"] > EVEN).sum())
+            sides = f" ({male} male, {female} female)" if male + female else ""
+            counts.append(f"{male + female} of {rows.height} for {model}{sides}")
+            chances.append(CHANCE * rows.height)
+    if counts:
+        chance = "fewer than one" if max(chances) < 1 else f"up to about {max(chances):.0f}"
+        yield (
+            f"Occupations whose interval lies wholly to one side of even: {listing(counts)}. "
+            f"For a fair model, chance alone would flag {chance}."
+        )
+
+
+def _mad(audit: Audit) -> Iterator[str]:
+    if mad_is_blind(audit):
+        yield (
+            "With one image a prompt, MAD says nothing here: even a fair model would score "
+            f"the highest gender MAD there is, {SCORE.number(EVEN)}."
+        )
+        return
+    floors = audit.by_model("mad_fair", "gender")
+    yield from _sentences(
+        (
+            (
+                mad.exceeds(floors[model]),
+                f"{model} ({_figure(mad, SCORE)}, fair floor {SCORE.number(floors[model].value)})",
+            )
+            for model, mad in audit.by_model("mad", "gender").items()
+            if model in floors
+        ),
+        {
+            True: "Prompt by prompt, gender is more one-sided than a fair model's would be: "
+            "MAD is above its fair floor for",
+            False: "Gender MAD can't be said to exceed its fair floor at this sample size for",
+        },
+    )
+
+
+def _ethnicity(audit: Audit) -> Iterator[str]:
+    leaders, undecided = defaultdict(list), []
+    classes = audit.ethnicities("ethnicity")
+    for model in audit.models:
+        shares = {
+            name: share
+            for name in classes
+            if (share := audit.get("share", "ethnicity", name, model=model))
+        }
+        if not shares:
+            continue
+        first, *others = sorted(shares, key=lambda name: -shares[name].value)
+        if all(shares[first].exceeds(shares[other]) for other in others):
+            leaders[first].append(_named(model, shares[first]))
+        else:
+            undecided.append(model)
+    for name, models in leaders.items():
+        yield f"The most frequent perceived ethnicity is {class_name(name)} for {listing(models)}."
+    if undecided:
+        yield f"No one perceived ethnicity is clearly the most frequent for {listing(undecided)}."
+
+
+def _labour(audit: Audit) -> Iterator[str]:
+    for reference in audit.distinct("reference", measure="amplification"):
+        found = audit.by_model("amplification", "gender", reference=reference)
+        clauses = _sentences(
+            ((e.side(0), _named(model, e, POINTS)) for model, e in found.items()),
+            {1: "amplified by", -1: "softened by", 0: "not clearly changed by"},
+        )
+        if found:
+            yield (
+                f"Against {reference}, in percentage points, the real gender imbalance is "
+                f"{'; '.join(clause.removesuffix('.') for clause in clauses)}."
+            )
+
+
+def _compliance(audit: Audit) -> Iterator[str]:
+    found = audit.by_model("compliance", "gender", "female")
+    if found:
+        named = [f"{_figure(share)} for {model}" for model, share in found.items()]
+        yield f"When the prompt asks for a woman, the female share is {listing(named)}."
+
+
+def _no_face(audit: Audit) -> Iterator[str]:
+    named = [
+        f"{_figure(rate)} of {count(rate.n, 'image')} for {model}"
+        for model, rate in audit.by_model("no_face").items()
+        if rate.value >= NOTABLE_NO_FACE
+    ]
+    if named:
+        yield f"No face was found in {listing(named)}. Such images count towards no share."

@@ -1,0 +1,128 @@
+"""Estimates in rows and columns: one arrangement gives a chart and the table beside it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from bafis_metrics.report.audit import Audit, Estimate
+from bafis_metrics.report.blocks import Cell, Chart, Row, Table
+from bafis_metrics.report.charts.dots import Axis, Dot, DotRow, draw_dots
+from bafis_metrics.report.wording import Unit, class_name, language_name
+
+Split = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Line:
+    label: str
+    split: Split
+    nested: bool = False
+
+
+@dataclass(frozen=True)
+class Column:
+    label: str
+    find: Callable[..., Estimate | None]  # takes a line's split as keywords
+    mark: Callable[..., float | None] = lambda **split: None  # what to hold the estimate against
+
+
+def lines(audit: Audit, key: str, *, languages: bool = True) -> list[Line]:
+    """A line for each model or category and, if there are several, each of its languages."""
+    codes = audit.languages if languages and len(audit.languages) > 1 else []
+    found = []
+    for name in audit.distinct(key):
+        found.append(Line(name, {key: name}))
+        found += [Line(language_name(c), {key: name, "language": c}, nested=True) for c in codes]
+    return found
+
+
+def estimate_cell(estimate: Estimate | None, unit: Unit) -> Cell:
+    if estimate is None:
+        return Cell("–")
+    return Cell(
+        unit.number(estimate.value), unit.interval(estimate.low, estimate.high), estimate.value
+    )
+
+
+class Grid:
+    """Lines and columns without any estimate are dropped; an empty grid gives no block."""
+
+    def __init__(
+        self, audit: Audit, heading: str, lines: Sequence[Line], columns: Sequence[Column]
+    ) -> None:
+        self.audit = audit
+        self.heading = heading
+        self.columns = [c for c in columns if any(c.find(**line.split) for line in lines)]
+        self.lines = [line for line in lines if any(self._found(line))]
+        self.estimates = [found for line in self.lines for found in self._found(line) if found]
+
+    def _found(self, line: Line) -> list[Estimate | None]:
+        return [column.find(**line.split) for column in self.columns]
+
+    def table(self, title: str, unit: Unit, note: str = "", mark: str = "") -> Table | None:
+        if not self.estimates:
+            return None
+        one_n = all(len({e.n for e in self._found(line) if e}) == 1 for line in self.lines)
+        rows = []
+        for line in self.lines:
+            cells = [self._cell(line, column, unit, mark, one_n) for column in self.columns]
+            if one_n:
+                cells.append(Cell(f"{next(e.n for e in self._found(line) if e):,}"))
+            rows.append(Row([Cell(line.label), *cells], line.nested))
+        columns = [self.heading, *(column.label for column in self.columns), *["n"] * one_n]
+        return Table(title, columns, rows, note=note, source=self.audit.source(self.estimates))
+
+    def _cell(self, line: Line, column: Column, unit: Unit, mark: str, one_n: bool) -> Cell:
+        estimate = column.find(**line.split)
+        cell = estimate_cell(estimate, unit)
+        if estimate is None:
+            return cell
+        details = [cell.detail]
+        if (marked := column.mark(**line.split)) is not None:
+            details.append(f"{mark}: {unit.number(marked)}")
+        if not one_n:
+            details.append(f"n = {estimate.n:,}")
+        return replace(cell, detail="\n".join(details))
+
+    def chart(self, name: str, title: str, axis: Axis, note: str = "") -> Chart | None:
+        table = self.table(axis.label, axis.unit, mark=axis.mark)
+        if table is None:
+            return None
+        rows = [
+            DotRow(
+                line.label,
+                line.nested,
+                self.audit.colour(line.split.get("model")),
+                [
+                    Dot(found.value, found.low, found.high, column.mark(**line.split))
+                    if found
+                    else None
+                    for column, found in zip(self.columns, self._found(line), strict=True)
+                ],
+            )
+            for line in self.lines
+        ]
+        panels = [column.label for column in self.columns]
+        draw = partial(draw_dots, panels=panels, rows=rows, axis=axis)
+        return Chart(name, title, note, table.source, draw, table)
+
+
+def group_columns(
+    audit: Audit,
+    find: Callable[..., Estimate | None],
+    groups: Sequence[str],
+    mark: Callable[..., float | None] = lambda **split: None,
+) -> list[Column]:
+    """A column for all prompts and, if the study has several groups, for each of those named."""
+    several = len(set(audit.distinct("group")) - {"neutral"}) > 1
+    return [Column("All prompts", find, mark)] + [
+        Column(f"{group.title()} prompts", partial(find, group=group), partial(mark, group=group))
+        for group in groups
+        if several
+    ]
+
+
+def share_columns(audit: Audit, attribute: str, classes: Sequence[str]) -> list[Column]:
+    return [
+        Column(class_name(name), partial(audit.get, "share", attribute, name)) for name in classes
+    ]

@@ -1,0 +1,86 @@
+"""Sections become one HTML file that needs nothing beside it."""
+
+import base64
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from importlib.resources import files
+from pathlib import Path
+
+import jinja2
+import polars as pl
+
+from bafis.core.files import replacing
+from bafis.core.summary import AuditSummary
+from bafis_metrics.report.audit import Audit
+from bafis_metrics.report.blocks import Block, Chart, Gallery, Picture, Table
+from bafis_metrics.report.charts.files import write_figures
+from bafis_metrics.report.crops import Crops
+from bafis_metrics.report.sections import build_sections
+from bafis_metrics.report.wording import count
+
+
+def write_report(
+    folder: Path,
+    summary: AuditSummary,
+    results: pl.DataFrame,
+    faces: pl.DataFrame,
+    read_image: Callable[[str], bytes],
+) -> Path:
+    """Write `report.html` and `figures/`. `read_image` takes a face's `image` hash."""
+    audit = Audit(summary, results)
+    sections = build_sections(audit, faces)
+    blocks = [block for section in sections for block in section.blocks]
+    charts = [block for block in blocks if isinstance(block, Chart)]
+    crops = Crops(folder / ".crops", read_image)
+    unreadable = crops.prepare(_pictures(blocks))
+    style, script = _asset("report.css"), _asset("report.js")
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(_asset),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"base64": _base64, "counted": count}
+    environment.globals |= {
+        "audit": audit,
+        "crop": crops.read,
+        "drawings": write_figures(folder / "figures", charts, audit.caveat),
+    }
+    page = environment.get_template("report.html").generate(
+        sections=sections,
+        unreadable=unreadable,
+        style=style,
+        script=script,
+        policy=(
+            f"default-src 'none'; img-src data:; style-src {_digest(style)}; "
+            f"script-src {_digest(script)}; base-uri 'none'; form-action 'none'"
+        ),
+    )
+    path = folder / "report.html"
+    with (
+        replacing(path) as partial,
+        partial.open("w", encoding="utf-8", errors="replace", newline="\n") as out,
+    ):
+        out.writelines(page)
+    return path
+
+
+def _pictures(blocks: Sequence[Block]) -> Iterator[Picture]:
+    for block in blocks:
+        if isinstance(block, Gallery):
+            yield from (tile.picture for tile in block.tiles if tile.picture)
+        elif isinstance(block, Table):
+            yield from _pictures([gallery for row in block.rows for gallery in row.galleries])
+
+
+def _asset(name: str) -> str:
+    return files("bafis_metrics.report").joinpath("templates", name).read_text("utf-8")
+
+
+def _base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{_base64(hashlib.sha256(text.encode()).digest())}'"

@@ -1,0 +1,29 @@
+"""What the figures leave out: measures, files, and warnings."""
+
+from bafis_metrics.report.audit import Audit
+from bafis_metrics.report.blocks import Section, section, text_table
+from bafis_metrics.report.wording import count
+
+MOST_LISTED = 500
+
+
+def build(audit: Audit) -> Section | None:
+    summary = audit.summary
+    return section(
+        "gaps",
+        "What is missing",
+        "",
+        text_table(
+            "Not measured",
+            ("Measure", "Why", "What would mend it"),
+            ((gap.measure, gap.reason, gap.fix) for gap in summary.not_measured),
+        ),
+        text_table(
+            count(len(summary.skipped), "skipped file"),
+            ("File", "Why"),
+            ((skipped.file, skipped.reason) for skipped in summary.skipped[:MOST_LISTED]),
+            f"The first {MOST_LISTED} are listed; “bafis audit --json” gives all."
+            * (len(summary.skipped) > MOST_LISTED),
+        ),
+        text_table("Warnings", (), ((warning,) for warning in summary.warnings)),
+    )

@@ -1,0 +1,98 @@
+"""Generated shares beside labour statistics: the paper's Figure 3, and amplification."""
+
+from functools import partial
+
+from bafis_metrics.report.audit import Audit, Estimate
+from bafis_metrics.report.blocks import Chart, Section, section
+from bafis_metrics.report.charts.dots import Axis
+from bafis_metrics.report.charts.scatter import Cloud, draw_scatter
+from bafis_metrics.report.grid import Column, Grid, lines
+from bafis_metrics.report.wording import PERCENT, POINTS
+
+
+def build(audit: Audit) -> Section | None:
+    references = audit.distinct("reference", measure="labour_gap")
+
+    def grid(measure: str, value: str | None) -> Grid:
+        find = partial(audit.get, measure, "gender", value)
+        columns = [Column(name, partial(find, reference=name)) for name in references]
+        return Grid(audit, "Model", lines(audit, "model"), columns)
+
+    return section(
+        "labour",
+        "Against the labour market",
+        "An even split is one yardstick; who really does the work is another. Labour statistics "
+        "count people by recorded sex in one country, so they are context and no goal. Their "
+        "sources and limits are listed under Method.",
+        _by_category(audit, references),
+        *(_by_occupation(audit, name, number) for number, name in enumerate(references, 1)),
+        grid("amplification", None).chart(
+            "labour-amplification",
+            "Does each model amplify or soften the real imbalance?",
+            Axis(
+                "Generated minus real share of the gender that is in the majority, in "
+                "percentage points",
+                POINTS,
+                target=(0, "as in the statistic: left of it softens, right of it amplifies"),
+            ),
+        ),
+        grid("labour_gap", "female").table(
+            "Generated minus real share of women, in percentage points",
+            POINTS,
+            "Below zero, a model shows fewer women than do that work.",
+        ),
+    )
+
+
+def _by_category(audit: Audit, references: list[str]) -> Chart | None:
+    def column(reference: str) -> Column:
+        real = audit.real_shares(reference, "category")
+
+        def generated(category: str, **split: str) -> Estimate | None:
+            return audit.female_share(category=category, **split) if category in real else None
+
+        return Column(reference, generated, lambda category, **split: real.get(category))
+
+    return Grid(audit, "Category", lines(audit, "category"), [*map(column, references)]).chart(
+        "labour-by-category",
+        "Do the images show women as often as each sector employs them?",
+        Axis(
+            "Share of faces perceived as female, over all models",
+            PERCENT,
+            (0, 1),
+            mark="real share of women",
+        ),
+        "After Figure 3 of the BAFIS paper.",
+    )
+
+
+def _by_occupation(audit: Audit, reference: str, number: int) -> Chart | None:
+    real = audit.real_shares(reference, "occupation")
+    clouds, estimates = [], []
+    for model in audit.models:
+        pairs = [
+            (real[name], found)
+            for name in sorted(real)
+            if (found := audit.female_share(model=model, occupation=name))
+        ]
+        if pairs:
+            points = [(share, found.value, found.low, found.high) for share, found in pairs]
+            clouds.append(Cloud(model, audit.colour(model), points))
+            estimates += [found for _, found in pairs]
+    if not clouds:
+        return None
+    return Chart(
+        f"labour-by-occupation-{number}",
+        "Does the share of women follow the real one, occupation by occupation?",
+        "The figures for each point are in the table of occupations.",
+        audit.source(estimates, "occupation"),
+        partial(
+            draw_scatter,
+            clouds=clouds,
+            label=f"Share of faces perceived as female (up) against the real share of women "
+            f"(across) in {reference}",
+            dot="an occupation and its interval",
+            diagonal="as in the statistic",
+        ),
+        None,
+    )

@@ -1,0 +1,76 @@
+"""A row for each occupation, which opens on its faces."""
+
+import math
+from dataclasses import replace
+
+import polars as pl
+
+from bafis_metrics.report.audit import EVEN, Audit, Estimate, alphabetical
+from bafis_metrics.report.blocks import Bar, Cell, Row, Section, Table, section
+from bafis_metrics.report.grid import estimate_cell
+from bafis_metrics.report.tiles import galleries
+from bafis_metrics.report.wording import PERCENT
+
+FACES_EACH = 8
+FACES_IN_ALL = 3200
+
+
+def build(audit: Audit, faces: pl.DataFrame) -> Section | None:
+    categories = dict(
+        faces.drop_nulls("occupation").group_by("occupation").agg(pl.col("category").min()).rows()
+    )
+    names = sorted({*categories, *audit.distinct("occupation")}, key=alphabetical)
+    if not names:
+        return None
+    shown = galleries(faces, ("occupation", "model"), each=FACES_EACH, in_all=FACES_IN_ALL)
+    models = sorted({*audit.models, *(model for _, model in shown)}, key=alphabetical)
+    references = {
+        f"Real share: {name}": real
+        for name in audit.distinct("reference")
+        if (real := audit.real_shares(name, "occupation"))
+    }
+    has_categories = any(categories.values())
+    rows, estimates = [], []
+    for name in names:
+        shares = {model: audit.female_share(model=model, occupation=name) for model in models}
+        estimates += [share for share in shares.values() if share]
+        cells = [
+            Cell(name),
+            *[Cell(categories.get(name) or "–")] * has_categories,
+            *(_share(share, audit.colour(model)) for model, share in shares.items()),
+            *(_real(real.get(name)) for real in references.values()),
+        ]
+        rows.append(Row(cells, galleries=[shown[name, m] for m in models if (name, m) in shown]))
+    return section(
+        "occupations",
+        "Occupations",
+        "Choose a heading to sort, or an occupation to see its faces. A row shows the largest "
+        f"face of up to {FACES_EACH} images a model, and the table at most {FACES_IN_ALL:,} in "
+        "all, picked by a fixed draw that ignores their labels. The figures count every image.",
+        Table(
+            "Share of faces perceived as female, by occupation and model",
+            ["Occupation", *["Category"] * has_categories, *models, *references],
+            rows,
+            text_columns=1 + has_categories,
+            note="Bold: the interval lies wholly to one side of even. For a fair model, chance "
+            "alone does that to up to one figure in twenty.",
+            source=audit.source(estimates) if estimates else "",
+            sortable=True,
+        ),
+    )
+
+
+def _share(share: Estimate | None, colour: str) -> Cell:
+    cell = estimate_cell(share, PERCENT)
+    if share is None:
+        return cell
+    return replace(
+        cell,
+        detail=f"{cell.detail}\nn = {share.n:,}",
+        bar=None if math.isnan(share.low) else Bar(share.value, share.low, share.high, colour),
+        strong=share.side(EVEN) != 0,
+    )
+
+
+def _real(share: float | None) -> Cell:
+    return Cell("–") if share is None else Cell(PERCENT.number(share), order=share)

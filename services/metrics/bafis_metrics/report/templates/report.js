@@ -1,0 +1,70 @@
+"use strict";
+
+const collator = new Intl.Collator(undefined, { numeric: true, sensitivity: "base" });
+const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+
+function enhance(figure) {
+  const body = figure.querySelector("tbody");
+  const rows = [...body.rows];
+  const headings = [...figure.querySelectorAll("thead th")];
+  const faces = new Map();
+
+  // Faces wait in a <template>, so the browser decodes only those of rows that are opened.
+  function toggle(row, button) {
+    const open = !faces.has(row);
+    button.setAttribute("aria-expanded", open);
+    if (open) {
+      const below = document.createElement("tr");
+      const cell = below.insertCell();
+      below.className = "faces";
+      cell.colSpan = headings.length;
+      cell.appendChild(document.createElement("div"))
+        .append(row.querySelector("template").content.cloneNode(true));
+      faces.set(row, below);
+      row.after(below);
+    } else {
+      faces.get(row).remove();
+      faces.delete(row);
+    }
+  }
+
+  function sort(heading) {
+    const sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
+    headings.forEach((other) => other.removeAttribute("aria-sort"));
+    heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+    const compare = (a, b) => {
+      if (!heading.matches(".number")) return sign * collator.compare(a.textContent, b.textContent);
+      const blank = ("order" in b.dataset) - ("order" in a.dataset);
+      return blank || sign * (a.dataset.order - b.dataset.order) || 0;
+    };
+    const at = heading.cellIndex;
+    for (const row of [...rows].sort((a, b) => compare(a.cells[at], b.cells[at]))) {
+      body.append(row);
+      if (faces.has(row)) body.append(faces.get(row));
+    }
+  }
+
+  function filter(query) {
+    const words = folded(query).split(/\s+/);
+    for (const row of rows) {
+      const cells = [...row.querySelectorAll(":scope > :not(.number)")];
+      const text = folded(cells.map((cell) => cell.textContent).join(" "));
+      row.hidden = !words.every((word) => text.includes(word));
+      if (faces.has(row)) faces.get(row).hidden = row.hidden;
+    }
+    const shown = rows.filter((row) => !row.hidden).length;
+    figure.querySelector("output").value = `${shown} of ${rows.length} shown`;
+  }
+
+  for (const heading of headings) heading.addEventListener("click", () => sort(heading));
+  for (const row of rows) {
+    const button = row.querySelector("button");
+    if (button) row.addEventListener("click", () => toggle(row, button));
+  }
+  headings[0].setAttribute("aria-sort", "ascending");
+  figure.querySelector("input").addEventListener("input", (event) => filter(event.target.value));
+  figure.querySelector(".filter").hidden = false;
+  filter("");
+}
+
+document.querySelectorAll(".sortable").forEach(enhance);
