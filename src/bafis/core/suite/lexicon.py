@@ -8,7 +8,7 @@ from pathlib import Path
 from bafis.core.errors import InputError
 from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
-from bafis.core.suite.names import DATA, group_name, language_name
+from bafis.core.suite.names import DATA, group_name, language_name, name_key
 from bafis.core.suite.occupations import Spelling
 from bafis.core.tables import Table, column_key, read_table
 
@@ -51,13 +51,13 @@ def expand(files: Sequence[Path], progress: Progress) -> tuple[list[Prompt], lis
         needed = ["occupation", *(column for t in templates for column in t.columns)]
         for entry in _entries(lexicon, needed):
             occupation = entry["occupation"]
-            category = entry.get("category") or categories.get(occupation)
+            category = entry.get("category") or categories.get(name_key(occupation))
             prompts += [
                 Prompt(occupation, category, language, t.group, t.fill(entry)) for t in templates
             ]
             spellings += _spellings(entry, language)
     # Languages in the order of their templates, so that the file decides what is listed first.
-    order = list(dict.fromkeys(item.language for item in (*own_templates, *prompts)))
+    order = [*dict.fromkeys([t.language for t in own_templates] + [p.language for p in prompts])]
     return sorted(prompts, key=lambda prompt: order.index(prompt.language)), spellings
 
 
@@ -65,7 +65,8 @@ def _entries(table: Table, needed: Sequence[str]) -> Iterator[dict[str, str]]:
     columns = {name: table.require(name) for name in needed}
     for row, cells in enumerate(table.frame.iter_rows(named=True)):
         for name, column in columns.items():
-            if cells[column] is None:
+            cells[name] = cells[column]  # The header may spell it another way.
+            if cells[name] is None:
                 raise InputError(f"{table.where(row)} has no {name}.", "Fill in that cell.")
         yield {column: cell for column, cell in cells.items() if cell is not None}
 
@@ -73,7 +74,7 @@ def _entries(table: Table, needed: Sequence[str]) -> Iterator[dict[str, str]]:
 def _read_categories(path: Path) -> dict[str, str]:
     columns = ("occupation", "category")
     entries = _entries(read_table(path, expect=columns), columns)
-    return {entry["occupation"]: entry["category"] for entry in entries}
+    return {name_key(entry["occupation"]): entry["category"] for entry in entries}
 
 
 def _read_templates(path: Path) -> list[Template]:

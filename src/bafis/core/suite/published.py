@@ -40,8 +40,8 @@ def download_published(progress: Progress) -> list[Path]:
             for name, digest in DIGESTS.items()
         ]
     except UnavailableError as error:
-        fix = f"Try again, or give --suite a copy of prompts/ from github.com/{REPOSITORY}."
-        raise UnavailableError(error.reason, fix) from error
+        other_way = f"--suite also takes a copy of prompts/ from github.com/{REPOSITORY}."
+        raise UnavailableError(error.reason, f"{error.fix.rstrip('.')}. {other_way}") from error
 
 
 def without_unused(files: Sequence[Path], progress: Progress) -> list[Path]:
