@@ -14,7 +14,8 @@ from filelock import FileLock, Timeout
 from bafis.core.errors import UnavailableError
 from bafis.core.progress import Progress
 
-TIMEOUT = httpx.Timeout(30.0, connect=5.0)
+CONNECT_SECONDS = 5.0
+SILENCE_SECONDS = 30.0
 HUB = "https://huggingface.co"
 CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
@@ -130,13 +131,22 @@ def _client() -> httpx.Client:
     variable = next((name for name in CERTIFICATE_VARIABLES if os.environ.get(name)), None)
     try:
         verify = _trusting(Path(os.environ[variable])) if variable else True
-        return httpx.Client(timeout=TIMEOUT, follow_redirects=True, verify=verify)
+        return httpx.Client(timeout=_timeout(), follow_redirects=True, verify=verify)
     except OSError as error:
         raise AddressError(f"{variable or 'SSL_CERT_DIR'} names no usable certificates") from error
     except ImportError as error:
         raise AddressError("a SOCKS proxy needs `pip install socksio`") from error
     except (ValueError, httpx.InvalidURL) as error:
         raise AddressError("HTTPS_PROXY or its like is no proxy address") from error
+
+
+def _timeout() -> httpx.Timeout:
+    try:
+        silence = float(os.environ.get("HF_HUB_DOWNLOAD_TIMEOUT", ""))
+    except ValueError:
+        silence = SILENCE_SECONDS
+    usable = 0 < silence < 86_400
+    return httpx.Timeout(silence if usable else SILENCE_SECONDS, connect=CONNECT_SECONDS)
 
 
 def _trusting(certificates: Path) -> ssl.SSLContext:

@@ -3,7 +3,14 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
 
 from bafis.core.attributes import AGES, ETHNICITIES, FOUR_ETHNICITIES, GENDERS
 from bafis.core.summary import InstrumentUsed
@@ -23,6 +30,7 @@ CLASS_SETS: dict[Attribute, tuple[tuple[str, ...], ...]] = {
     "age": (AGES,),
 }
 DETECTOR_STRIDE = 32
+KEYWORD_FIELDS = ("role", "layout", "channels", "attribute", "labels", "activation")
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Digest = Annotated[
@@ -38,6 +46,14 @@ class Section(BaseModel):
     # A misspelt key must not quietly leave its default in force.
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
+    @field_validator(*KEYWORD_FIELDS, mode="before", check_fields=False)
+    @classmethod
+    def _as_keyword(cls, value: object) -> object:
+        """Networks' own docs write "RGB" and "Latino Hispanic"."""
+        if isinstance(value, list | tuple):
+            return [cls._as_keyword(item) for item in value]
+        return "_".join(value.lower().split()) if isinstance(value, str) else value
+
 
 class Weights(Section):
     """A file, or places to download from: the hub first, then each address."""
@@ -49,6 +65,8 @@ class Weights(Section):
 
     @model_validator(mode="after")
     def _has_one_kind_of_place(self) -> Self:
+        if self.file and "\0" in str(self.file):
+            raise ValueError("file is no file name")
         if (self.hub_repo is None) != (self.hub_file is None):
             raise ValueError("hub_repo and hub_file go together")
         if (self.file is not None) == bool(self.hub_repo or self.urls):

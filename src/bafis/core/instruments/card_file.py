@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-import tomli_w
+import tomlkit
 from pydantic import ValidationError
 
 from bafis.core.errors import InputError
@@ -30,11 +30,14 @@ def read_fields(path: Path) -> dict[str, Any]:
     if len(data) > MAX_CARD_BYTES:
         raise InputError(f"{path} is over {MAX_CARD_BYTES:,} bytes, so it is no card.", SEE_FORMAT)
     try:
-        fields = tomllib.loads(_decode(data).replace("\r\n", "\n").replace("\r", "\n"))
+        text = _decode(data).replace("\r\n", "\n").replace("\r", "\n")
+        fields = tomllib.loads(text.replace("\N{NO-BREAK SPACE}", " "))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}.", SEE_FORMAT) from error
     if not fields:
         raise InputError(f"{path} is empty.", SEE_FORMAT)
+    if "license" in fields and "licence" not in fields:
+        fields["licence"] = fields.pop("license")
     return fields
 
 
@@ -54,7 +57,7 @@ def write_card(card: Card, path: Path) -> None:
     unused = {"outputs"} if card.role == "detector" else {"min_score", "nms_iou"}
     fields = card.model_dump(mode="json", exclude_none=True, exclude=unused)
     fields["weights"] = card.weights.model_dump(mode="json", exclude_defaults=True)
-    write_whole(path, tomli_w.dumps(fields).encode())
+    write_whole(path, tomlkit.dumps(fields).encode())
 
 
 def _decode(data: bytes) -> str:

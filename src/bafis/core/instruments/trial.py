@@ -34,12 +34,15 @@ def _fits(card: Card, shapes: list[Shape]) -> bool:
     widths = [shape[1] for shape in shapes]
     if card.role == "detector":
         return widths in DETECTOR_CHANNELS[card.layout]
-    return all(
-        part.output < len(shapes)
-        and len(shapes[part.output]) == 2
-        and part.offset + len(part.labels) <= widths[part.output]
-        for part in card.outputs
-    )
+    for part in card.outputs:
+        if part.output >= len(shapes) or len(shapes[part.output]) != 2:
+            return False
+        spare = widths[part.output] - part.offset - len(part.labels)
+        # Spare values in an output of its own mean other classes than the card names.
+        alone = len(shapes) > 1 and sum(other.output == part.output for other in card.outputs) == 1
+        if spare < 0 or (spare > 0 and alone):
+            return False
+    return True
 
 
 def _output_shapes(weights: Path, size: int) -> list[Shape]:

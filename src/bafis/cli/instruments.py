@@ -1,0 +1,115 @@
+"""`bafis instruments`: what can measure here."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+from click.core import ParameterSource
+
+from bafis.cli.options import instruments_option, json_option
+
+if TYPE_CHECKING:
+    from bafis.workflows.instruments import Standing
+
+
+@click.group(invoke_without_command=True)
+@instruments_option
+@json_option
+@click.pass_context
+def instruments(context: click.Context, instruments: Path | None, as_json: bool) -> None:
+    """List, download or add the networks that measure.
+
+    With no command, lists the instrument for each role and whether it is ready.
+    """
+    if context.invoked_subcommand is None:
+        from bafis.workflows.instruments import list_instruments
+
+        _show(list_instruments(instruments), as_json)
+
+
+@instruments.command()
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@instruments_option
+@json_option
+@click.pass_context
+def pull(
+    context: click.Context, names: tuple[str, ...], instruments: Path | None, as_json: bool
+) -> None:
+    """Download weights ahead of an audit.
+
+    NAME is an instrument's name or role; with none, all that are in use.
+    """
+    from bafis.cli.terminal import TerminalProgress
+    from bafis.workflows.instruments import pull_instruments
+
+    standings = pull_instruments(names, _folder(context, instruments), TerminalProgress())
+    _show(standings, as_json or _group(context).params["as_json"])
+    if not all(standing.ready for standing in standings):
+        context.exit(1)
+
+
+@instruments.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--like", metavar="NAME", help="The card whose layout the ONNX file shares.")
+@click.option("--name", help="What reports call it.  [default: the file's name]")
+@click.option("--source", help="Where the weights come from, for reports.")
+@click.option("--licence", help="The terms that the weights are under.")
+@click.option("--replace", is_flag=True, help="Overwrite the folder's card for the same role.")
+@instruments_option
+@click.pass_context
+def add(
+    context: click.Context,
+    /,
+    file: Path,
+    like: str | None,
+    replace: bool,
+    instruments: Path | None,
+    **details: str | None,
+) -> None:
+    """Put your own weights into a folder of instruments.
+
+    \b
+    FILE is an ONNX file, or a card (.toml) that names its weights:
+      bafis instruments add tuned.onnx --like fairface --instruments mine
+      bafis instruments add card.toml --instruments mine
+    """
+    from bafis.cli.terminal import TerminalProgress, print_line
+    from bafis.workflows.instruments import add_instrument
+
+    folder = _folder(context, instruments)
+    card, path = add_instrument(
+        file, folder, like=like, details=details, replace=replace, progress=TerminalProgress()
+    )
+    print_line(f"Added {card.name} for the role {card.role}; its card is {path}")
+    print_line(f"Use it with: bafis audit IMAGES --instruments {shlex.quote(str(folder))}")
+
+
+def _group(context: click.Context) -> click.Context:
+    return context.parent or context
+
+
+def _folder(context: click.Context, own: Path | None) -> Path | None:
+    """--instruments may stand before the subcommand or after it."""
+    typed_here = context.get_parameter_source("instruments") is ParameterSource.COMMANDLINE
+    folder: Path | None = own if typed_here else _group(context).params["instruments"]
+    return folder
+
+
+def _show(standings: "list[Standing]", as_json: bool) -> None:
+    from bafis.cli.terminal import TerminalProgress, print_json, print_table
+
+    if as_json:
+        print_json({"schema": 1, "instruments": [one.model_dump() for one in standings]})
+    else:
+        rows = [
+            (one.role, one.name, one.source, one.licence, "yes" if one.ready else "no")
+            for one in standings
+        ]
+        print_table("", ("role", "name", "source", "licence", "ready"), rows)
+    messages = TerminalProgress()
+    for one in standings:
+        if not one.ready:
+            messages.note(f"{one.reason} {one.fix}")
+        if one.stand_in:
+            messages.warn(f"{one.name} is meant for tests, not for findings.")

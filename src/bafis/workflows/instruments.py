@@ -1,0 +1,132 @@
+"""Listing, downloading and adding instruments."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from bafis.core.download import file_digest
+from bafis.core.errors import InputError, UnavailableError
+from bafis.core.instruments import Card, weights_path
+from bafis.core.instruments.card_file import parse_card, read_fields
+from bafis.core.instruments.catalogue import built_in_cards, card_named, cards_in_use, read_folder
+from bafis.core.instruments.install import install
+from bafis.core.instruments.weights import check_weights, location
+from bafis.core.progress import Progress
+from bafis.core.summary import InstrumentUsed
+
+UNKNOWN_DIGEST = "0" * 64
+
+
+class Standing(InstrumentUsed):
+    """Whether an instrument can measure here, and if not, why and what to do."""
+
+    weights: str
+    ready: bool
+    reason: str | None = None
+    fix: str | None = None
+
+
+def list_instruments(folder: Path | None) -> list[Standing]:
+    return [_standing(card, None) for card in cards_in_use(folder)]
+
+
+def pull_instruments(
+    names: Sequence[str], folder: Path | None, progress: Progress
+) -> list[Standing]:
+    """Fetch the named instruments, or all in use. One that fails does not stop the others."""
+    in_use = cards_in_use(folder)
+    named = [card_named(name, in_use + built_in_cards()) for name in names]
+    return [_standing(card, progress) for card in dict.fromkeys(named or in_use)]
+
+
+def _standing(card: Card, fetching: Progress | None) -> Standing:
+    known = {**card.describe().model_dump(), "weights": str(location(card))}
+    try:
+        if fetching:
+            weights_path(card, fetching)
+        else:
+            check_weights(card)
+    except UnavailableError as error:
+        return Standing(**known, ready=False, reason=error.reason, fix=error.fix)
+    return Standing(**known, ready=True)
+
+
+def add_instrument(
+    file: Path,
+    folder: Path | None,
+    *,
+    like: str | None,
+    details: Mapping[str, str | None],
+    replace: bool,
+    progress: Progress,
+) -> tuple[Card, Path]:
+    """Put an ONNX file, or a card and its weights, into `folder`; return the card and its path.
+
+    `details` are card fields that take the place of those found.
+    """
+    if folder is None:
+        raise InputError(
+            "There is no folder to add the instrument to.",
+            "Name one with --instruments DIR; it is made if need be.",
+        )
+    given = {field: value for field, value in details.items() if value is not None}
+    if file.suffix.lower() != ".toml":
+        weights = file
+        card = parse_card(_fields_like(file, like, folder) | given, file)
+    elif like:
+        raise InputError(f"{file} is a card already.", "Leave out --like.")
+    else:
+        card, weights = _from_card_file(file, given, folder, progress)
+    return card, install(card, weights, folder, replace=replace)
+
+
+def _fields_like(weights: Path, like: str | None, folder: Path) -> dict[str, Any]:
+    known = [*(read_folder(folder).values() if folder.is_dir() else ()), *built_in_cards()]
+    digest = _digest(weights)
+    if like:
+        pattern = card_named(like, known)
+    elif same := [card for card in known if card.sha256 == digest]:
+        pattern = same[0]
+    else:
+        choices = " or ".join(f"--like {card.name}" for card in built_in_cards())
+        raise InputError(
+            f"{weights} is none of the known weights, so its layout is unknown.",
+            f"Say which card it is laid out like ({choices}), or add a card file.",
+        )
+    if pattern.sha256 == digest:
+        return pattern.model_dump()
+    # Other weights must not pass for the pattern's in a report.
+    name = weights.stem
+    if name.casefold() in {card.name.casefold() for card in built_in_cards()}:
+        name = f"{name}-{digest[:8]}"
+    return pattern.model_dump() | {
+        "name": name,
+        "source": f"{weights.name}, added by the user",
+        "licence": "not stated",
+        "sha256": digest,
+        "stand_in": False,
+    }
+
+
+def _from_card_file(
+    file: Path, given: dict[str, str], folder: Path, progress: Progress
+) -> tuple[Card, Path]:
+    fields = read_fields(file) | given
+    if "sha256" not in fields:
+        beside = parse_card(fields | {"sha256": UNKNOWN_DIGEST}, file).weights.file
+        if beside:
+            fields["sha256"] = _digest(beside)
+    card = parse_card(fields, file)
+    if file.absolute().parent.resolve() == folder.resolve():
+        raise InputError(
+            f"{file} is in {folder} already.",
+            f'It needs no adding, only the line sha256 = "{card.sha256}" at its top.',
+        )
+    return card, weights_path(card, progress)
+
+
+def _digest(weights: Path) -> str:
+    try:
+        return file_digest(weights)
+    except OSError as error:
+        raise InputError(f"Can't read {weights}: {error.strerror}.", "Check that path.") from error
