@@ -15,9 +15,10 @@ from bafis_faces.yolo import read_yolo
 READERS = {"yolov8-face": read_yolo, "centerface": read_centerface}
 # A box's longer side must reach both: so many pixels, and this share of the image's shorter side.
 MIN_FACE_PIXELS = 10
-MIN_FACE_SHARE = 0.03
-# Detectors miss a face that fills the frame. The retry adds this share of the image on each side.
-RETRY_BORDER = 0.5
+MIN_FACE_SHARE = 0.05
+# Detectors miss a face that fills the frame or, worse, find it and misplace its landmarks.
+CLOSE_UP_SHARE = 0.65  # of the image's longer side
+RETRY_BORDER = 0.5  # share of the image that the second look adds on each side
 GREY = (114, 114, 114)  # what YOLO is padded with in training
 DECIMALS = 2
 
@@ -34,6 +35,10 @@ class Face:
     right: float
     bottom: float
     landmarks: Points  # eyes, nose tip, mouth corners; image-left first
+
+    @property
+    def size(self) -> float:
+        return max(self.right - self.left, self.bottom - self.top)
 
     @property
     def area(self) -> float:
@@ -67,10 +72,15 @@ def detect_faces(network: Network, images: Sequence[Image.Image]) -> list[list[F
     """Each image's faces, the largest first."""
     with explained_misfit(network.card):
         found = _search(network, images, border=0)
-        again = iter(
-            _search(network, [i for i, f in zip(images, found, strict=True) if not f], RETRY_BORDER)
-        )
-    return [faces or next(again) for faces in found]
+        doubtful = [n for n, image in enumerate(images) if _needs_retry(found[n], image)]
+        retried = _search(network, [images[n] for n in doubtful], RETRY_BORDER)
+    for n, faces in zip(doubtful, retried, strict=True):
+        found[n] = faces or found[n]
+    return found
+
+
+def _needs_retry(faces: Sequence[Face], image: Image.Image) -> bool:
+    return not faces or max(face.size for face in faces) > CLOSE_UP_SHARE * max(image.size)
 
 
 def _search(network: Network, images: Sequence[Image.Image], border: float) -> list[list[Face]]:
@@ -97,8 +107,7 @@ def _place(candidates: Candidates, index: int, frame: Letterbox, image: Image.Im
 
 
 def _counts(face: Face, image: Image.Image) -> bool:
-    sides = (face.right - face.left, face.bottom - face.top)
     least = max(MIN_FACE_PIXELS, MIN_FACE_SHARE * min(image.size))
     # Landmarks that coincide or are infinite give no alignment.
     can_align = np.isfinite(face.landmarks).all() and np.ptp(face.landmarks, axis=0).max() >= 1
-    return min(sides) > 0 and max(sides) >= least and bool(can_align)
+    return face.area > 0 and face.size >= least and bool(can_align)

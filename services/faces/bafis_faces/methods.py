@@ -3,7 +3,7 @@
 from typing import Any
 
 from bafis.core.instruments.card import Card
-from bafis_faces.detect import MIN_FACE_PIXELS, MIN_FACE_SHARE, RETRY_BORDER
+from bafis_faces.detect import CLOSE_UP_SHARE, MIN_FACE_PIXELS, MIN_FACE_SHARE, RETRY_BORDER
 
 # Raise one whenever a change to the code changes what would be stored.
 DETECTION_REVISION = 1
@@ -15,6 +15,7 @@ def detection_details(detector: Card) -> dict[str, Any]:
     return detector.model_dump(mode="json", include=shaping) | {
         "min_face_pixels": MIN_FACE_PIXELS,
         "min_face_share": MIN_FACE_SHARE,
+        "close_up_share": CLOSE_UP_SHARE,
         "retry_border": RETRY_BORDER,
         "revision": DETECTION_REVISION,
     }
@@ -37,7 +38,10 @@ def describe_settings(detector: Card, classifier: Card) -> dict[str, str]:
             f"{MIN_FACE_PIXELS} px, and {MIN_FACE_SHARE:.0%} of the image's shorter side"
         ),
         "Overlap at which two boxes are one face": f"IoU above {detector.nms_iou:g}",
-        "Retry when no face is found": f"with a border of {RETRY_BORDER:.0%} on each side",
+        "Second look": (
+            f"with a border of {RETRY_BORDER:.0%} on each side, if no face is found"
+            f" or one spans over {CLOSE_UP_SHARE:.0%} of the image"
+        ),
         "Alignment": (
             f"five-point similarity, {classifier.input.size} px,"
             f" padding {classifier.alignment.padding:g}"
