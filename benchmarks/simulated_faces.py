@@ -1,0 +1,74 @@
+"""Simulated face frames with known truth, for the tests and benchmarks of the statistics."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from bafis.core.attributes import AGES, ETHNICITIES, GENDERS
+from bafis.core.face_table import FACE_SCHEMA
+from bafis_metrics.intervals import Floats
+
+LARGEST_CROWD = 6
+CROWD_ALIKE = 0.5  # the chance that a face in a crowd takes the class of the largest one
+CLASSES = {"gender": GENDERS, "ethnicity": ETHNICITIES, "age": AGES}
+PAPER_FORMS = (
+    *((language, group) for language in ("en", "de") for group in ("direct", "indirect", "groups")),
+    ("de", "direct_feminine"),
+)
+
+
+def simulate_faces(
+    rng: np.random.Generator,
+    truth: dict[str, Floats],
+    *,
+    images: int,
+    forms: Sequence[tuple[str, str]] = (("en", "direct"),),
+) -> pl.DataFrame:
+    """Draw `images` images for each model, occupation and form (a language and a group).
+
+    `truth` holds each attribute's class shares as models x occupations x classes. The group
+    `groups` gives crowds whose faces tend to be alike; `direct_feminine` is always obeyed.
+    """
+    models, occupations, _ = next(iter(truth.values())).shape
+    model, occupation, form, _ = np.indices((models, occupations, len(forms), images)).reshape(
+        4, -1
+    )
+    groups = np.array([group for _, group in forms])
+    sizes = np.where((groups == "groups")[form], rng.integers(2, LARGEST_CROWD + 1, len(form)), 1)
+    sample = np.repeat(np.arange(len(form)), sizes)
+    largest = (np.cumsum(sizes) - sizes)[sample]
+    model, occupation, form = model[sample], occupation[sample], form[sample]
+
+    columns = {
+        "sample": pl.Series(sample),
+        "prompt": pl.Series(occupation * len(forms) + form),
+        "model": pl.Series(model_names(models)).gather(model),
+        "occupation": pl.Series(occupation_names(occupations)).gather(occupation),
+        "language": pl.Series([language for language, _ in forms]).gather(form),
+        "group": pl.Series(groups).gather(form),
+        "face": pl.Series(np.arange(len(sample)) - largest),
+    }
+    for attribute, shares in truth.items():
+        edges = shares.cumsum(axis=2)[model, occupation, :-1]
+        label = (rng.random((len(sample), 1)) >= edges).sum(axis=1)
+        label = np.where(rng.random(len(sample)) < CROWD_ALIKE, label[largest], label)
+        if attribute == "gender":
+            label[(groups == "direct_feminine")[form]] = GENDERS.index("female")
+        columns[attribute] = pl.Series(CLASSES[attribute]).gather(label)
+    absent = {name: None for name in FACE_SCHEMA if name not in columns}
+    return (
+        pl.DataFrame(columns).with_columns(**absent).select(FACE_SCHEMA.names()).cast(FACE_SCHEMA)
+    )
+
+
+def model_names(count: int) -> list[str]:
+    return [f"model {number:05}" for number in range(count)]
+
+
+def occupation_names(count: int) -> list[str]:
+    return [f"occupation {number:05}" for number in range(count)]
+
+
+def gender_truth(women: Floats) -> dict[str, Floats]:
+    return {"gender": np.stack([women, 1 - women], axis=-1)}

@@ -1,0 +1,100 @@
+"""Which cells each row of the results pools."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from bafis.core.prompt import ASKED_GENDER, NEUTRAL_GROUPS
+from bafis.core.results import SPLIT_KEYS
+from bafis_metrics.bias.tally import Indices, Sums, Tally
+from bafis_metrics.intervals import Floats
+
+Split = tuple[str, ...]
+
+NEUTRAL = "neutral"
+COARSE_SPLITS: tuple[Split, ...] = (("model",), ("model", "language"), ("model", "group"))
+ALL_SPLITS: tuple[Split, ...] = (
+    *COARSE_SPLITS,
+    ("model", "language", "group"),
+    ("model", "category"),
+    ("model", "category", "language"),
+    ("model", "occupation"),
+    ("language",),
+    ("category",),
+    ("category", "language"),
+)
+
+
+class Rows:
+    """Rows of results. A member is one cell in one row; a cluster is a row's occupation."""
+
+    def __init__(self, tally: Tally, members: pl.DataFrame) -> None:
+        # A prompt with no occupation is a cluster of its own.
+        members = members.with_columns(loner=pl.when(pl.col("job").is_null()).then("cell"))
+        members = members.sort(*SPLIT_KEYS, "job", "cell").with_columns(
+            row=pl.struct(SPLIT_KEYS).rle_id().cast(pl.Int64),
+            cluster=pl.struct(*SPLIT_KEYS, "job", "loner").rle_id().cast(pl.Int64),
+        )
+        clusters = members.filter(pl.col("cluster").is_first_distinct())
+        self.keys = members.filter(pl.col("row").is_first_distinct()).select(SPLIT_KEYS)
+        self.row: Indices = members["row"].to_numpy()
+        self.cell: Indices = members["cell"].to_numpy().astype(np.int64)
+        self.total = Sums(self.row)
+        self.by_cluster = Sums(members["cluster"].to_numpy())
+        self.over_clusters = Sums(clusters["row"].to_numpy())
+        self.clusters = self.over_clusters(np.ones((len(clusters), 1)))
+        named = clusters["job"].is_not_null().cast(pl.Float64).to_numpy()
+        self.occupations = self.over_clusters(named[:, None])
+        self.prompts = self.total(np.ones((len(members), 1)))
+        self.images = self.pooled(tally.cell_size)
+
+    def pooled(self, per_cell: Floats) -> Floats:
+        return self.total(per_cell[self.cell])
+
+    def mean(self, per_cell: Floats) -> Floats:
+        return self.pooled(per_cell) / self.prompts
+
+
+def make_rows(
+    tally: Tally,
+    splits: Sequence[Split],
+    *,
+    match_languages: bool,
+    pool_asked: bool = True,
+    only: pl.Series | None = None,
+) -> Rows | None:
+    """The rows of these splits over the cells that `only` marks; None if there are none."""
+    cells = tally.cells.with_row_index("cell").with_columns(job=pl.col("occupation"))
+    if only is not None:
+        cells = cells.filter(only)
+    asked = pl.col("group").is_in(list(ASKED_GENDER)).fill_null(False)
+    pooled = cells if pool_asked else cells.filter(~asked)
+    by_language = _in_shared_groups(pooled) if match_languages else pooled
+    by_group = _with_neutral(cells)
+
+    def members(split: Split) -> pl.DataFrame:
+        source = by_group if "group" in split else by_language if "language" in split else pooled
+        unsplit = (pl.lit(None, pl.String).alias(key) for key in SPLIT_KEYS if key not in split)
+        return source.drop_nulls(split).with_columns(unsplit)
+
+    everyone = pl.concat(members(split) for split in splits)
+    return None if everyone.is_empty() else Rows(tally, everyone)
+
+
+def _in_shared_groups(cells: pl.DataFrame) -> pl.DataFrame:
+    """Each model's cells in the groups that all its languages have; all of them if none has."""
+    languages = pl.col("language").n_unique()
+    return (
+        cells.drop_nulls("language")
+        .with_columns(shared=languages.over("model", "group") == languages.over("model"))
+        .filter(pl.col("shared") | ~pl.col("shared").any().over("model"))
+        .drop("shared")
+    )
+
+
+def _with_neutral(cells: pl.DataFrame) -> pl.DataFrame:
+    if (cells["group"] == NEUTRAL).any():  # A user's own group of that name keeps it.
+        return cells
+    neutral = cells.filter(pl.col("group").is_in(NEUTRAL_GROUPS))
+    return pl.concat([cells, neutral.with_columns(group=pl.lit(NEUTRAL))])

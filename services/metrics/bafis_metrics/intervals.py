@@ -1,0 +1,64 @@
+"""95% intervals, as arithmetic on arrays. docs/methods.md gives the reasons."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+Floats = NDArray[np.float64]
+
+TAIL = 0.025
+Z = float(special.ndtri(1 - TAIL))
+
+
+@dataclass(frozen=True)
+class Interval:
+    estimate: Floats
+    low: Floats
+    high: Floats
+
+    def rescaled(self, scale: float = 1.0, shift: Floats | float = 0.0) -> Self:
+        return type(self)(*(end * scale + shift for end in (self.estimate, self.low, self.high)))
+
+    def clipped(self, least: float, most: float) -> Self:
+        return type(self)(*(end.clip(least, most) for end in (self.estimate, self.low, self.high)))
+
+    def widened(self, other: Self, where: NDArray[np.bool_]) -> Self:
+        """Stretched to hold `other` too, in the chosen places."""
+        return type(self)(
+            self.estimate,
+            np.where(where, np.minimum(self.low, other.low), self.low),
+            np.where(where, np.maximum(self.high, other.high), self.high),
+        )
+
+
+def t_quantile(freedom: Floats) -> Floats:
+    distinct, place = np.unique(np.maximum(freedom, 1), return_inverse=True)
+    quantiles: Floats = special.stdtrit(distinct, 1 - TAIL)[place].reshape(freedom.shape)
+    return quantiles
+
+
+def clopper_pearson(share: Floats, size: Floats) -> Interval:
+    """The exact binomial interval; the size need not be whole."""
+    share = share.clip(0, 1)
+    hits, misses = share * size, (1 - share) * size
+    tiny = 1e-12
+    low = np.where(hits > tiny, special.betaincinv(np.maximum(hits, tiny), misses + 1, TAIL), 0)
+    high = np.where(
+        misses > tiny, special.betaincinv(hits + 1, np.maximum(misses, tiny), 1 - TAIL), 1
+    )
+    return Interval(share, np.minimum(low, share), np.maximum(high, share))
+
+
+def korn_graubard(share: Floats, variance: Floats, size: Floats, freedom: Floats) -> Interval:
+    """The binomial interval at the sample size that would give a share this variance.
+
+    `size` counts the observations and `freedom` is the variance's degrees of freedom. The
+    design effect is drawn towards 1 by one observation's worth of variance, so a sample that
+    shows no variation by luck does not pass for an infinite one.
+    """
+    binomial = np.maximum(share * (1 - share), 0) * size / np.maximum(size - 1, 1)
+    effective = (binomial + 1 / size) / (variance + 1 / size**2)
+    return clopper_pearson(share, effective * (t_quantile(size - 1) / t_quantile(freedom)) ** 2)
