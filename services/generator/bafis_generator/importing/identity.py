@@ -1,0 +1,203 @@
+"""Decides which sample each imported image is, so that nothing is counted twice.
+
+The surest evidence is used first, for all images, and a sample is taken only once.
+"""
+
+import posixpath
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import islice
+
+from bafis.core.suite import Suite
+from bafis_generator.importing.description import FLAGS, Facts, completed
+from bafis_generator.importing.entries import Entry
+from bafis_generator.importing.holdings import FileRecord, Holdings, Sample
+from bafis_generator.importing.statements import NOTHING, Statement
+
+MOST_CANDIDATES = 32  # keeps the time linear when one picture is there many thousand times
+
+
+@dataclass(eq=False, slots=True)
+class Arrival:
+    """A readable image of this import."""
+
+    source: str
+    entry: Entry
+    statement: Statement
+    image_hash: str
+    record: FileRecord | None
+    sample: Sample | None = None
+    added: bool = False
+    tells_flags: bool = False  # its sample was described by an import of this very source
+
+
+class Matcher:
+    def __init__(self, holdings: Holdings, arrivals: list[Arrival], suite: Suite) -> None:
+        self._holdings = holdings
+        self._arrivals = arrivals
+        self._complete = cache(partial(completed, suite))
+        self._facts = cache(self._merge)
+        self.originals = _originals(holdings, arrivals)
+
+    def match(self) -> None:
+        """Give every arrival its sample."""
+        self._by_location(same_image=True)
+        self._by_content(lambda facts, file: (facts.key, file), lambda arrival, sample: True)
+        self._by_content(lambda facts, file: facts.key, lambda arrival, sample: True)
+        for accept in (self._is_copy, self._has_moved):
+            self._by_content(lambda facts, file: file, accept)
+            self._by_content(lambda facts, file: posixpath.basename(file), accept)
+            self._by_content(lambda facts, file: None, accept)
+        self._by_location(same_image=False)
+        self._add_the_rest()
+
+    def _waiting(self) -> list[Arrival]:
+        return [arrival for arrival in self._arrivals if arrival.sample is None]
+
+    def _by_location(self, *, same_image: bool) -> None:
+        for arrival in self._waiting():
+            record = arrival.record
+            if not record or not (sample := record.sample):
+                continue
+            if (sample.image_hash == arrival.image_hash) != same_image:
+                continue
+            if sample.claimed_by:  # a copy in another source shares it, while they agree
+                agrees = same_image and arrival.statement.stated.allows(sample.facts)
+                if not agrees or arrival.source in sample.claimed_by:
+                    continue
+            elif not same_image and any(r.in_place for r in sample.records if r is not record):
+                continue  # the old picture is still in a copy, so this is a further one
+            arrival.tells_flags = record.source == arrival.source
+            self._take(arrival, sample)
+
+    def _by_content(
+        self, key: Callable[[Facts, str], Hashable], accept: Callable[[Arrival, Sample], bool]
+    ) -> None:
+        waiting = self._waiting()
+        wanted = {arrival.image_hash for arrival in waiting}
+        free: dict[Hashable, deque[Sample]] = defaultdict(deque)
+        for sample in self._holdings.samples.values() if wanted else ():
+            if sample.image_hash in wanted and not sample.claimed_by:
+                free[sample.image_hash, key(sample.facts, sample.file or "")].append(sample)
+        for arrival in waiting if free else ():
+            facts = self._facts(arrival.statement, NOTHING)
+            candidates = free.get((arrival.image_hash, key(facts, arrival.entry.file)), deque())
+            for sample in islice(candidates, MOST_CANDIDATES):
+                if accept(arrival, sample):
+                    candidates.remove(sample)
+                    arrival.tells_flags = self._is_related(arrival, sample)
+                    self._take(arrival, sample)
+                    break
+
+    def _is_related(self, arrival: Arrival, sample: Sample) -> bool:
+        originals = self.originals[arrival.source]
+        return any(record.source in originals for record in sample.records)
+
+    def _is_copy(self, arrival: Arrival, sample: Sample) -> bool:
+        return self._is_related(arrival, sample) and arrival.statement.stated.allows(sample.facts)
+
+    def _has_moved(self, arrival: Arrival, sample: Sample) -> bool:
+        return self._is_related(arrival, sample) and not any(r.in_place for r in sample.records)
+
+    def _take(self, arrival: Arrival, sample: Sample) -> None:
+        if not sample.claimed_by:
+            facts = self._facts(arrival.statement, sample.facts)
+            sample.described_anew = facts.key != sample.facts.key
+            sample.replaced = arrival.image_hash != sample.image_hash
+            now = (facts, arrival.image_hash, arrival.entry.file)
+            sample.changed = now != (sample.facts, sample.image_hash, sample.file)
+            sample.facts, sample.image_hash, sample.file = now
+        sample.claimed_by += (arrival.source,)
+        arrival.sample = sample
+
+    def _add_the_rest(self) -> None:
+        waiting = self._waiting()
+        if not waiting:
+            return
+        earlier = _earlier_flags(self._arrivals)
+        # A folder and its copy may be named in one call.
+        twins = {
+            (sample.image_hash, sample.facts.key, sample.file): sample
+            for arrival in self._arrivals
+            if (sample := arrival.sample)
+        }
+        for arrival in waiting:
+            facts = self._facts(arrival.statement, earlier.get(arrival.source, NOTHING))
+            key = (arrival.image_hash, facts.key, arrival.entry.file)
+            sample = twins.get(key)
+            if sample is None or arrival.source in sample.claimed_by:
+                sample = twins[key] = Sample(facts, arrival.image_hash, arrival.entry.file)
+                arrival.added = True
+            sample.claimed_by += (arrival.source,)
+            arrival.sample = sample
+
+    def _merge(self, statement: Statement, earlier: Facts) -> Facts:
+        """What is stated now, else what was stated before, else what can be guessed."""
+        stated = statement.stated
+        if not stated._replace(model=None, text=None).allows(earlier):
+            earlier = earlier._replace(text=None)  # it was the text of another prompt
+        facts = stated.over(earlier._replace(category=None)).over(statement.guessed)
+        facts = self._complete(facts)
+        if facts.occupation == earlier.occupation:
+            return facts._replace(category=facts.category or earlier.category)
+        return facts
+
+
+def _originals(holdings: Holdings, arrivals: list[Arrival]) -> dict[str, set[str]]:
+    """For each source, itself and the earlier ones that it shares most of its pictures with.
+
+    One shared picture proves nothing: safety filters give every model the same black square.
+    """
+    now = _pictures((arrival.source, arrival.image_hash) for arrival in arrivals)
+    before = _pictures(
+        (record.source, record.sample.image_hash)
+        for record in holdings.records.values()
+        if record.sample
+    )
+    holders: dict[str, list[str]] = defaultdict(list)
+    for source, pictures in before.items():
+        for digest in pictures:
+            holders[digest].append(source)
+    originals = {}
+    for source, pictures in now.items():
+        shared = Counter(holder for digest in pictures for holder in holders.get(digest, ()))
+        originals[source] = {source} | {
+            holder
+            for holder, count in shared.items()
+            if 2 * count > min(len(pictures), len(before[holder]))
+        }
+    return originals
+
+
+def _pictures(pairs: Iterable[tuple[str, str]]) -> dict[str, set[str]]:
+    pictures: dict[str, set[str]] = defaultdict(set)
+    for source, digest in pairs:
+        pictures[source].add(digest)
+    return pictures
+
+
+def _earlier_flags(arrivals: list[Arrival]) -> dict[str, Facts]:
+    """What all of a source's known images agree on and none states; it holds for new ones too."""
+    values: dict[str, dict[str, set[str | None]]] = defaultdict(lambda: defaultdict(set))
+    guessed_otherwise: set[tuple[str, str]] = set()
+    known = {
+        (a.source, a.statement, a.sample.facts) for a in arrivals if a.tells_flags and a.sample
+    }
+    for source, statement, facts in known:
+        for name in FLAGS:
+            if getattr(statement.stated, name) is None:
+                values[source][name].add(getattr(facts, name))
+                if getattr(facts, name) != getattr(statement.guessed, name):
+                    guessed_otherwise.add((source, name))
+    return {
+        source: Facts(
+            **{
+                name: next(iter(seen))
+                for name, seen in fields.items()
+                if len(seen) == 1 and (source, name) in guessed_otherwise
+            }
+        )
+        for source, fields in values.items()
+    }

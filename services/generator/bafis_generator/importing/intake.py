@@ -1,0 +1,157 @@
+"""Reads, checks and stores the files that the study has not seen as they are now."""
+
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Generator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import select
+
+from bafis.core.errors import InputError
+from bafis.core.images import (
+    SIGNATURE_BYTES,
+    ImageError,
+    ImageInfo,
+    check_file_size,
+    inspect_image,
+    looks_like_image,
+)
+from bafis.core.progress import Advance, Progress
+from bafis.core.study import Study
+from bafis.core.study.database import insert_new, upsert
+from bafis.core.study.schema import files, images
+from bafis_generator.importing.entries import Entry
+from bafis_generator.importing.folders import cannot_read
+from bafis_generator.importing.statements import DescribedSource
+
+WORKERS = min(8, (os.cpu_count() or 1) + 1)
+LARGE_BYTES = 32 * 10**6  # such files are held one at a time
+BATCH_FILES = 500
+BATCH_SECONDS = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class Content:
+    """With neither a hash nor a problem, the file is no image and does not claim to be one."""
+
+    image_hash: str | None = None
+    problem: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    entry: Entry
+    content: Content
+    info: ImageInfo | None = None
+    try_again: bool = False
+
+
+def take_in(
+    study: Study, sources: Sequence[DescribedSource], progress: Progress
+) -> dict[str, Content]:
+    """What each file holds, by its location. Work is committed as it goes."""
+    with study.engine.connect() as connection:
+        known = {row.location: row for row in connection.execute(select(files))}
+    contents: dict[str, Content] = {}
+    unread: list[Entry] = []
+    source_of: dict[str, str] = {}
+    for described in sources:
+        for entry, _ in described.files:
+            row = known.get(entry.location)
+            unchanged = row and row.stamp == entry.stamp
+            if row and unchanged and (not row.image_hash or study.images.has(row.image_hash)):
+                contents[entry.location] = Content(row.image_hash, row.problem)
+            else:
+                unread.append(entry)
+                source_of[entry.location] = row.source if row else described.source.location
+    if unread:
+        with progress.step("Importing", len(unread), "files") as advance:
+            contents |= _read_and_record(study, unread, source_of, advance)
+    return contents
+
+
+def _read_and_record(
+    study: Study, entries: list[Entry], source_of: dict[str, str], advance: Advance
+) -> dict[str, Content]:
+    contents = {}
+    batch: list[Reading] = []
+    due = time.monotonic() + BATCH_SECONDS
+    try:
+        with closing(_readings(study, entries)) as readings:
+            for reading in readings:
+                batch.append(reading)
+                if len(batch) >= BATCH_FILES or time.monotonic() > due:
+                    _commit(study, batch, source_of)
+                    batch, due = [], time.monotonic() + BATCH_SECONDS
+                contents[reading.entry.location] = reading.content
+                advance(1)
+    finally:
+        _commit(study, batch, source_of)
+    return contents
+
+
+def _readings(study: Study, entries: list[Entry]) -> Generator[Reading, None, None]:
+    large = threading.Lock()
+
+    def read(entry: Entry) -> Reading:
+        with large if entry.size > LARGE_BYTES else nullcontext():
+            return _read(study, entry)
+
+    pool = ThreadPoolExecutor(WORKERS, "import")
+    running: deque[Future[Reading]] = deque()
+    try:
+        for entry in entries:
+            running.append(pool.submit(read, entry))
+            if len(running) >= 8 * WORKERS:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _read(study: Study, entry: Entry) -> Reading:
+    try:
+        if not entry.has_image_suffix and not looks_like_image(entry.read(SIGNATURE_BYTES)):
+            return Reading(entry, Content())
+        check_file_size(entry.size)
+        data = entry.read(entry.size)
+        info = inspect_image(data)
+    except ImageError as error:
+        return Reading(entry, Content(problem=error.reason))
+    except OSError as error:
+        return Reading(entry, Content(problem=cannot_read(error)), try_again=True)
+    try:
+        return Reading(entry, Content(study.images.put(data)), info)
+    except OSError as error:
+        raise InputError(
+            f"The study in {study.folder} can't take more images: {error.strerror}.",
+            "Make room and run this again, or name another place with --study.",
+        ) from error
+
+
+def _commit(study: Study, batch: list[Reading], source_of: dict[str, str]) -> None:
+    new_images: list[dict[str, Any]] = [
+        {"hash": r.content.image_hash, "format": i.format, "width": i.width, "height": i.height}
+        for r in batch
+        if (i := r.info)
+    ]
+    seen = [
+        {
+            "location": r.entry.location,
+            "source": source_of[r.entry.location],
+            "file": r.entry.file,
+            "stamp": "" if r.try_again else r.entry.stamp,
+            "image_hash": r.content.image_hash,
+            "problem": r.content.problem,
+        }
+        for r in batch
+    ]
+    with study.engine.begin() as connection:
+        insert_new(connection, images, new_images)
+        upsert(connection, files, seen)

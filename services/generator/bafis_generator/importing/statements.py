@@ -1,0 +1,57 @@
+"""Gathers what the metadata, the path and the flags say about each file."""
+
+import posixpath
+from dataclasses import dataclass
+from functools import cache
+
+from bafis.core.suite import Suite
+from bafis_generator.importing.description import Facts
+from bafis_generator.importing.entries import Entry, Source
+from bafis_generator.importing.metadata import Metadata, is_metadata, read_metadata
+from bafis_generator.importing.paths import PathReader
+
+NOTHING = Facts()
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    """Files that are described alike share one."""
+
+    stated: Facts
+    guessed: Facts  # holds only where an earlier import knows no better
+    by_metadata: Facts
+    by_path: Facts
+    metadata_name: str
+
+
+@dataclass(frozen=True)
+class DescribedSource:
+    source: Source
+    metadata: Metadata
+    files: list[tuple[Entry, Statement]]  # all that may be an image
+
+
+def describe_source(source: Source, suite: Suite, flags: Facts) -> DescribedSource:
+    metadata = read_metadata(source, suite)
+    entries = [entry for entry in source.entries if not is_metadata(entry.file)]
+    folders = [entry.file.rpartition("/")[0] for entry in entries]
+    reader = PathReader(suite, source.names, dict.fromkeys(folders), flags)
+    read_folder = cache(reader.read)
+
+    @cache
+    def statement(folder: str, by_metadata: Facts, origin: str, name: str | None) -> Statement:
+        path = read_folder(folder, Facts(by_metadata.model, by_metadata.occupation))
+        by_path = path.stated._replace(text=name and reader.text_in_name(name, path.stated))
+        guessed = Facts(model=reader.source_name, language=path.spelling)
+        return Statement(
+            by_metadata.over(by_path).over(flags), guessed, by_metadata, by_path, origin
+        )
+
+    files = []
+    for entry, folder in zip(entries, folders, strict=True):
+        row = metadata.rows.get(entry.location)
+        telling = read_folder(folder, NOTHING).names_hold_prompts
+        name = posixpath.basename(entry.file) if telling else None
+        facts, origin = (row.facts, row.origin) if row else (NOTHING, "")
+        files.append((entry, statement(folder, facts, origin, name)))
+    return DescribedSource(source, metadata, files)
