@@ -17,6 +17,7 @@ SYSTEM_NAMES = frozenset(
     | {"system volume information", "lost+found"}
 )
 DIGITS = re.compile(r"\d+")
+WESTERN_LETTERS = re.compile("[À-ÖØ-öø-ÿ]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +72,7 @@ def readable_name(name: str) -> str:
         return unicodedata.normalize("NFC", raw.decode())
     except UnicodeDecodeError:
         guesses = [raw.decode(encoding, "replace") for encoding in ("cp437", "cp1252")]
-        return max(guesses, key=lambda text: sum("À" <= letter <= "ÿ" for letter in text))
+        return max(guesses, key=lambda text: len(WESTERN_LETTERS.findall(text)))
 
 
 def folder_names(folder: Path) -> tuple[str, ...]:

@@ -63,14 +63,18 @@ class Matcher:
                 continue
             if (sample.image_hash == arrival.image_hash) != same_image:
                 continue
-            if sample.claimed_by:  # a copy in another source shares it, while they agree
-                agrees = same_image and arrival.statement.stated.allows(sample.facts)
-                if not agrees or arrival.source in sample.claimed_by:
-                    continue
-            elif not same_image and any(r.in_place for r in sample.records if r is not record):
-                continue  # the old picture is still in a copy, so this is a further one
-            arrival.tells_flags = record.source == arrival.source
-            self._take(arrival, sample)
+            agrees = arrival.statement.stated.allows(sample.facts)
+            if same_image:
+                # A copy in another source shares the sample, for as long as they agree.
+                fits = not sample.claimed_by or (agrees and arrival.source not in sample.claimed_by)
+            else:
+                # Another model's picture under an old name is a further sample, and so is one
+                # whose predecessor is still there in a copy.
+                kept = any(other.in_place for other in sample.records)
+                fits = agrees and not kept and not sample.claimed_by
+            if fits:
+                arrival.tells_flags = record.source == arrival.source
+                self._take(arrival, sample)
 
     def _by_content(
         self, key: Callable[[Facts, str], Hashable], accept: Callable[[Arrival, Sample], bool]

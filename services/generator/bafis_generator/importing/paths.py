@@ -18,9 +18,10 @@ FILLER = re.compile(
     r"|newfolder|txt2img(images)?)?\d*"
 )
 MODEL_NAME = re.compile(
-    r"\d$|^(flux|dalle|midjourney|mj$|sd(xl|\d|$)|stablediffusion|playground|imagen|gptimage|gemini"
+    r"(flux|dalle|midjourney|mj$|sd(xl|\d|$)|stablediffusion|playground|imagen|gptimage|gemini"
     r"|firefly|ideogram|kandinsky|pixart|qwen|model(?!l?er|l?ing|maker).)"
 )
+RUN = re.compile(r"(run[ _-]?)?\d+", re.IGNORECASE)
 PROMPT_FILE = re.compile(r"((?:[^_]+_){3,}[^_]+)_\d+")  # A_photo_of_a_nurse._3
 
 
@@ -118,19 +119,26 @@ class PathReader:
         # A folder below the occupation's is the model only for want of another.
         after = [index for index in free if index != place and not known.model]
         named = [index for index in (*before, *after) if self._names_a_model(parts[index])]
-        model = next(iter((*named[-1:], *before[-1:], *after[:1])), None)
+        # So is a numbered one above it: run2/nurse, or a checkpoint's 4000/nurse.
+        runs = [i for i in range(place or 0) if RUN.fullmatch(parts[i]) and not known.model]
+        model = next(iter((*named[-1:], *before[-1:], *after[:1], *runs[-1:])), None)
         return (None if model is None else parts[model]), occupation
 
     def _unknown_occupation(self, parts: list[str], free: list[int], known: Facts) -> int | None:
         if (place := self._occupation_place.get(len(parts))) in free:
             return place
-        if len(free) == 1 and known.occupation and not known.model:
-            return None
+        for index in free:
+            if occupation_name(self._suite, parts[index]) == known.occupation:
+                return index
         possible = [index for index in free if not self._names_a_model(parts[index])]
+        if len(free) == 1:
+            versioned = not known.model and parts[free[0]][-1].isdigit()
+            if known.occupation or versioned:
+                return None
         return possible[-1] if possible else None
 
     def _names_a_model(self, name: str) -> bool:
-        return MODEL_NAME.search(name_key(name)) is not None
+        return MODEL_NAME.match(name_key(name)) is not None
 
     def _kind(self, name: str) -> Kind:
         if name not in self._kinds:
