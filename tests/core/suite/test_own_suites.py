@@ -58,7 +58,7 @@ def test_what_a_table_lacks_or_repeats_is_told(tmp_path, caplog):
         assert told in caplog.text
 
 
-def test_a_wide_table_has_a_column_per_language(tmp_path):
+def test_a_wide_table_has_a_column_per_language(tmp_path, caplog):
     suite = load_table(
         tmp_path,
         "id,occupation,group,English,sw\n1,cook,direct,A cook.,Mpishi.\n2,maid,groups,Maids.,\n",
@@ -68,6 +68,7 @@ def test_a_wide_table_has_a_column_per_language(tmp_path):
         ("cook", "sw", "direct", "Mpishi."),
         ("maid", "en", "groups", "Maids."),
     ]
+    assert "no sw prompt in 1 of its rows" in caplog.text
 
 
 def test_a_new_language_is_two_data_files(tmp_path):

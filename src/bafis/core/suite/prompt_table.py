@@ -75,6 +75,9 @@ def _wide(
     used = {*languages, *(table.find(*aliases) for aliases in COLUMNS.values())}
     if unread := [column for column in table.frame.columns if column not in used]:
         progress.note(f"{table.name}: not a language code, so not read: {', '.join(unread)}.")
+    for column in languages:
+        if empty := table.frame[column].null_count():
+            progress.warn(f"{table.name} has no {column} prompt in {empty:,} of its rows.")
     codes = [language_name(column) for column in languages]
     return [
         replace(row, language=code, text=text)
