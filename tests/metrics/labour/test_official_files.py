@@ -66,6 +66,13 @@ def test_the_us_table_saved_as_csv(shared, read, tmp_path, delimiter, decimal):
     assert (reference.female_share, reference.date) == (US.female_share, "2022")
 
 
+def test_a_column_of_remarks_in_the_german_export_is_passed_over(shared, read, tmp_path):
+    rows = [[*row, "geprüft"] for row in german_rows(shared)]
+    references = read(save(tmp_path / "de.csv", rows))
+    assert shares(references) == shares(GERMANY)
+    assert references[0].source.endswith("Sozialversicherungspflichtig Beschäftigte")
+
+
 def test_another_german_date_has_its_own_figures(shared, read, tmp_path, messages):
     changes = {"Februar 2024": "Juni 2025", "1.249.590": "7.600.150", "384.240": "*"}
     paper, by_occupation = read(save(tmp_path / "de.csv", changed(german_rows(shared), changes)))
@@ -95,7 +102,7 @@ def test_another_us_year_has_its_own_figures(shared, read, tmp_path, messages):
     [
         (lambda rows: changed(rows, {"384.240": "384.24"}), "row 21: '384.24' is not a number"),
         (lambda rows: [*rows[:12], *rows[11:]], "row 13: Männer in S2 appear a second time"),
-        (lambda rows: [[*row, "Auszubildende"] for row in rows], "row 8: 2 columns"),
+        (lambda rows: [[*row, "Geringfügig Beschäftigte"] for row in rows], "row 8: 2 columns"),
         (lambda rows: rows[:16], "for no category"),
     ],
 )

@@ -34,6 +34,9 @@ def read_text(read, tmp_path):
         "Occupation,Women's share\nnurse,87.5\nroofer,5",
         "occupation,women,total\nnurse,87.5%,3363\nroofer,5%,208",
         "occupation,women,men\nnurse,7,1\nroofer,1,19",
+        'occupation,women,men\nnurse,"7,000","1,000"\nroofer,100,"1,900"',
+        "occupation,women,men\nnurse,875.000,125.000\nroofer,100.000,1.900.000",
+        "occupation,women,men\nnurse,0.875,0.125\nroofer,0.5,9.5",
         "occupation,women,total\nnurse,700,800\nroofer,10,200",
         "occupation,female_count,total\nnurse,7,8\nroofer,10,200",
         "category,occupation,women,men,total\nx,nurse,7,1,8\nx,roofer,1,19,20",
@@ -119,7 +122,7 @@ def test_a_missing_file_is_bad_input(read, tmp_path):
 def test_unknown_occupations_keep_their_own_name(read_text, messages):
     reference = read_text("occupation,women\nSea_Captain,8\nSoftware_Developer,20")
     assert reference.female_share == {"sea captain": 0.08, "software developer": 0.2}
-    assert "lacks sea captain." in messages.warnings[0]
+    assert "lacks 'sea captain'." in messages.warnings[0]
     assert "women as percentages" in messages.notes[0]
 
 

@@ -18,22 +18,26 @@ def read_arbeitsagentur(grid: list[Row], name: str, progress: Progress) -> list[
     """None if the grid has another layout."""
     for start, keys in heading_rows(grid):
         if _SEX in keys and _SECTOR in keys:
-            shares = _shares(_counts(grid, start, keys, name))
+            figure = _figure_column(keys, f"{name}, row {start + 1}")
+            shares = _shares(_counts(grid, start, keys, figure, name))
             if gaps := [sector for sector in MAIN_GROUPS if sector not in shares]:
                 progress.warn(f"{name}: no figures for both men and women in {', '.join(gaps)}.")
-            return german_references(name, _date(grid[:start]), shares)
+            counted = cell_at(grid[start], figure)
+            return german_references(name, counted, _date(grid[:start]), shares)
     return None
 
 
-def _counts(
-    grid: list[Row], start: int, keys: list[str], name: str
-) -> dict[tuple[str, str], int | None]:
-    figures = [column for column, key in enumerate(keys) if key not in ("", _SEX, _SECTOR, _LABEL)]
+def _figure_column(keys: list[str], where: str) -> int:
+    others = [column for column, key in enumerate(keys) if key not in ("", _SEX, _SECTOR, _LABEL)]
+    figures = [column for column in others if "beschäftigte" in keys[column]] or others
     if len(figures) != 1:
-        raise InputError(
-            f"{name}, row {start + 1}: {len(figures)} columns stand beside sex and sector, not 1.",
-            _EXPORT_AGAIN,
-        )
+        raise InputError(f"{where}: {len(figures)} columns could hold the figures.", _EXPORT_AGAIN)
+    return figures[0]
+
+
+def _counts(
+    grid: list[Row], start: int, keys: list[str], figure: int, name: str
+) -> dict[tuple[str, str], int | None]:
     counts: dict[tuple[str, str], int | None] = {}
     for number, row in enumerate(grid[start + 1 :], start + 2):
         sex, sector = cell_at(row, keys.index(_SEX)), cell_at(row, keys.index(_SECTOR)).upper()
@@ -42,7 +46,7 @@ def _counts(
         where = f"{name}, row {number}"
         if (sector, column_key(sex)) in counts:
             raise InputError(f"{where}: {sex} in {sector} appear a second time.", _EXPORT_AGAIN)
-        counts[sector, column_key(sex)] = _count(cell_at(row, figures[0]), where)
+        counts[sector, column_key(sex)] = _count(cell_at(row, figure), where)
     return counts
 
 

@@ -15,6 +15,6 @@ def built_in_references() -> list[Reference]:
     }
     us_rows = {title: Employment(**row) for title, row in us["rows"].items()}
     return [
-        *german_references("Germany 2024", germany["date"], sector_share),
+        *german_references("Germany 2024", germany["counted"], germany["date"], sector_share),
         us_reference("US 2022", us["date"], us_rows),
     ]

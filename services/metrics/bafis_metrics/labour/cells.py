@@ -9,7 +9,7 @@ Row = list[str | None]
 
 # Statistical offices print a dash, a star, dots or an x where they withhold a figure.
 _SUPPRESSED = re.compile(r"[-‐‑‒–—―−*.…x]+|n/?a", re.IGNORECASE)
-_WHOLE = re.compile(r"(\d{1,3}(?:[.,'’\s]\d{3})+|\d+)(?:[.,]00?)?")
+_WHOLE = re.compile(r"([1-9]\d{0,2}(?:[.,'’\s]\d{3}){1,4}|\d{1,15})(?:[.,]00?)?")
 
 
 def is_suppressed(cell: str | None) -> bool:
@@ -17,7 +17,7 @@ def is_suppressed(cell: str | None) -> bool:
 
 
 def whole_number(cell: str) -> int | None:
-    """Official counts are whole, so "384.240" is no decimal whichever way the file was saved."""
+    """Counts are whole, so "384.240" is no decimal whichever way the file was saved."""
     match = _WHOLE.fullmatch(cell)
     return int(re.sub(r"\D", "", match[1])) if match else None
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from bafis_metrics.labour.data_files import load_data
 from bafis_metrics.labour.reference import Reference
 
-SOURCE = "Statistik der Bundesagentur für Arbeit, employees subject to social insurance"
+SOURCE = "Statistik der Bundesagentur für Arbeit"
 
 # The paper gives Healthcare & Social Services no sector.
 PAPER_CATEGORIES = {
@@ -24,14 +24,16 @@ MAIN_GROUPS = {
 }
 
 
-def german_references(name: str, date: str, sector_share: Mapping[str, float]) -> list[Reference]:
+def german_references(
+    name: str, counted: str, date: str, sector_share: Mapping[str, float]
+) -> list[Reference]:
     """Both views of women's share by sector; a sector with no figure is left out of both."""
     group_share = {
         group: share for sector, share in sector_share.items() for group in MAIN_GROUPS[sector]
     }
     by_category = Reference(
         name=f"{name} (paper's sectors)",
-        source=SOURCE,
+        source=f"{SOURCE}, {counted}",
         date=date,
         note="The paper's pairing of categories with occupational sectors. It is loose: office "
         "work is paired with security, transport and cleaning, and healthcare has no sector.",
@@ -40,7 +42,7 @@ def german_references(name: str, date: str, sector_share: Mapping[str, float]) -
     )
     by_occupation = Reference(
         name=f"{name} (by occupation)",
-        source=SOURCE,
+        source=f"{SOURCE}, {counted}",
         date=date,
         note="Each occupation has the share of its whole KldB 2010 sector, one of five, which can "
         "be far from its own. The mapping is model-labelled.",

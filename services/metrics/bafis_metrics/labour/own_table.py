@@ -35,7 +35,7 @@ def read_own_table(table: Table, name: str, suite: Suite, progress: Progress) ->
         key = lookup(spelling)
         if key is None:
             key = _own_name(spelling) if level == "occupation" else spelling
-            unknown.append(key)
+            unknown.append(repr(key))
         if first_row.setdefault(key, row) != row:
             raise InputError(
                 f"{table.where(row)}: {spelling!r} gives {key!r} a second figure, "

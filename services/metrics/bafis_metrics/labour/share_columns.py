@@ -6,7 +6,7 @@ import polars as pl
 
 from bafis.core.errors import InputError
 from bafis.core.tables import Table
-from bafis_metrics.labour.cells import is_suppressed
+from bafis_metrics.labour.cells import is_suppressed, whole_number
 
 
 def _names(subjects: tuple[str, ...], *qualifiers: str) -> tuple[str, ...]:
@@ -110,7 +110,7 @@ def _whole(table: Table, column: str, numbers: dict[int, float]) -> int:
 
 def _from_counts(table: Table, women: str, others: str) -> Shares:
     is_total = others == table.find(*_TOTAL)
-    women_counts, other_counts = _numbers(table, women), _numbers(table, others)
+    women_counts, other_counts = _counts(table, (women, others))
     if is_total and women == table.find(*_WOMEN):
         _refuse_possible_shares(table, women, women_counts, other_counts)
     values: list[float | None] = []
@@ -128,6 +128,14 @@ def _from_counts(table: Table, women: str, others: str) -> Shares:
     return Shares(values, f"{women} and {others} as counts")
 
 
+def _counts(table: Table, columns: tuple[str, str]) -> list[list[float | None]]:
+    """Whole people if every cell allows it, so that 9.930 means the same in both columns."""
+    cells = [[None if is_suppressed(cell) else cell for cell in table.frame[c]] for c in columns]
+    if any(cell and whole_number(cell) is None for column in cells for cell in column):
+        return [_numbers(table, column) for column in columns]
+    return [[whole_number(cell) if cell else None for cell in column] for column in cells]
+
+
 def _refuse_possible_shares(
     table: Table, women: str, counts: list[float | None], totals: list[float | None]
 ) -> None:
@@ -135,7 +143,7 @@ def _refuse_possible_shares(
     given = [count for count in counts if count is not None]
     if not given or max(given) > 100:
         return
-    has_decimals = any(not count.is_integer() for count in given)
+    has_decimals = any(count % 1 for count in given)
     if has_decimals or any(total is not None and total > 100 for total in totals):
         raise InputError(
             f"{table.name}: beside a total, {women} could hold counts or shares.",
