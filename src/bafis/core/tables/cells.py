@@ -46,7 +46,7 @@ def as_text(value: object) -> str | None:
         case float() if math.isnan(value):
             return None
         case float() if value.is_integer() and abs(value) < _EXACT_WHOLE:
-            return str(int(value))
+            return f"{value:.0f}"
         case list() | dict():
             return json.dumps(value, ensure_ascii=False, default=str)
         case datetime.datetime() if value.time() == datetime.time() and not value.tzinfo:

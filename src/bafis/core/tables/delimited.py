@@ -79,7 +79,7 @@ def _split_regular(text: str, separator: str, name: str) -> pl.DataFrame | None:
 
     Polars fills short rows up and takes stray quotes as they come, so the form is checked first.
     """
-    if separator not in _SEPARATORS or text.startswith("\ufeff"):
+    if separator not in _SEPARATORS:
         return None
     body = text.rstrip("\n")
     first = re.match(r"[^\n]*", body)

@@ -5,6 +5,7 @@ import re
 
 from bafis.core.errors import InputError
 
+FORMATS_FIX = "Give a CSV, TSV, JSON, JSON Lines, xlsx or Parquet file."
 _FIX = "Save it as UTF-8 (in Excel: CSV UTF-8)."
 _MARKS = (  # UTF-32 first: its little-endian mark starts with that of UTF-16.
     (codecs.BOM_UTF32_LE, "utf-32-le"),
@@ -16,11 +17,11 @@ _MARKS = (  # UTF-32 first: its little-endian mark starts with that of UTF-16.
 _WESTERN = ("cp1252", "mac_roman", "cp850")  # The first wins a tie.
 _UNLIKELY = re.compile(
     r"[^\x00-\x7fÀ-ÏÑ-ÖØ-Üß-ïñ-öø-üœŒ‚„‘’“”«»–—…€£©®°§µ²³×±·•¿¡\xa0]"
-    r"|(?<=[a-z])[À-Ü]"
-    r"|(?<=[^\W\d])[‚„‘“”«»€£©®°§µ²³×±•¿¡](?=[^\W\d])"
+    r"|(?<=[a-z])[À-Ü]|(?<=[A-Z])[À-Ü](?=[a-z])"
+    r"|(?<=[^\W\d])[‚„‘“”«»€£©®°§µ²³×±·•¿¡](?=[^\W\d])"
     r"|[€”»](?=[a-z])|(?<=[a-z])[§‚„]"
 )
-_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4}|(?:[\x81-\x83][\x40-\xfc]){3}")
+_OTHER_SCRIPT = re.compile(rb"[\x80-\x9f\xa1-\xff]{5}|(?:[\x81-\x83][\x40-\xfc]){3}")
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
 _SAMPLE = 4096
 
@@ -42,8 +43,9 @@ def decode(data: bytes, name: str) -> str:
             ) from None
         text = data.decode(western)
     _check_is_text(text, name)
-    text = text.lstrip("\ufeff").removesuffix("\x1a")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    if "\r" in text:  # Python's csv module doubles it on Windows.
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    return text.lstrip("\ufeff").replace("\n\ufeff", "\n").removesuffix("\x1a")
 
 
 def _wide_codec(sample: bytes) -> str | None:
@@ -64,7 +66,7 @@ def _western_codec(data: bytes) -> str | None:
     partly_utf8 = re.search(rb"[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x80-\xbf]", data)
     if partly_utf8 or _OTHER_SCRIPT.search(data):
         return None
-    sample = b" ".join(re.findall(rb".?[\x80-\xff]+.?", data)[:_SAMPLE])
+    sample = b" ".join(re.findall(rb".?[\x80-\xff]+(?:.[\x80-\xff]+)*.?", data)[:_SAMPLE])
     used = bytes(set(data))
     fitting = [codec for codec in _WESTERN if "\ufffd" not in used.decode(codec, "replace")]
     return min(fitting, key=lambda codec: len(_UNLIKELY.findall(sample.decode(codec))))
@@ -73,9 +75,7 @@ def _western_codec(data: bytes) -> str | None:
 def _check_is_text(text: str, name: str) -> None:
     sample = text[:_SAMPLE]
     if len(_CONTROL.findall(sample)) > max(2, len(sample) // 50):
-        raise InputError(
-            f"{name} is not a table.", "Give a CSV, TSV, JSON, JSON Lines, xlsx or Parquet file."
-        )
+        raise InputError(f"{name} is not a table.", FORMATS_FIX)
     if (position := text.find("\0")) >= 0:
         line = text.count("\n", 0, position) + 1
         raise InputError(

@@ -12,7 +12,9 @@ import polars as pl
 from bafis.core.tables.limits import check_shape
 from bafis.core.tables.names import column_key
 
-_SCALAR = r'(?:"(?:[^"\\\n]|\\[^u]|\\u(?:[^dD0]|0[^0]|00[^0]))*"|-?[0-9]{1,15}(?:\.[0-9]+)?|true|false|null)'
+_ESCAPE = r"\\[^u]|\\u[^dD]|\\u[dD][0-7]|\\u[dD][89abAB]..\\u[dD][c-fC-F]"
+_NUMBER = r"-?[0-9]{1,15}(?:\.[0-9]+)?(?:[eE]-[0-9]{1,2})?"
+_SCALAR = rf'(?:"(?:[^"\\\n]|{_ESCAPE})*"|{_NUMBER}|true|false|null)'
 _KEY = re.compile(r'[{,]\s*"([\w -]{1,100})"\s*:')
 _SAMPLE_CHARACTERS = 100_000
 _MOST_KEYS = 50

@@ -26,6 +26,8 @@ def table_from_grid(grid: Grid, name: str, expect: Collection[str]) -> Table:
         raise empty_error(name)
     titles, width = grid.cells.row(header), grid.widths[header]
     rows = grid.cells.with_columns(place=grid.places, width=grid.widths).slice(header + 1)
+    if rows.height and _is_units(rows.select(_CELLS).row(0)):
+        rows = rows.slice(1)
     rows = rows.head(_end_of_data(rows, titles, width)).filter(_is_data(titles, width))
     _check_widths(rows, titles, width, f"{name}, {grid.unit}")
     place = f"{name}, {grid.unit} {grid.places[header]}"
@@ -55,7 +57,7 @@ def name_columns(cells: pl.DataFrame, titles: Row, place: str) -> pl.DataFrame:
 def _is_data(titles: Row, width: int) -> pl.Expr:
     """False for a blank row, a ruled line, a comment, and the header over again."""
     blank_or_rule = pl.all_horizontal(_CELLS.str.contains(r"^:?[-=_]{3,}:?$").fill_null(True))
-    comment = pl.nth(0).str.starts_with("#").fill_null(False) & (pl.col("width") != width)
+    comment = pl.nth(0).str.contains(r"^#(?:\s|#|$)").fill_null(False) & (pl.col("width") < width)
     repeated = pl.all_horizontal(
         pl.nth(index).eq_missing(pl.lit(title, pl.String)) for index, title in enumerate(titles)
     )
@@ -74,7 +76,7 @@ def _end_of_data(rows: pl.DataFrame, titles: Row, width: int) -> int:
             continue
         after_gap = index > 0 and not texts[index - 1]
         is_marked = bool(_NOTE.match(cells[0])) and (len(cells) < columns or after_gap)
-        is_text = len(cells) == 1 < columns and (is_short or _is_sentence(cells[0]))
+        is_text = len(cells) == 1 < columns and _is_remark(cells[0], is_short)
         if is_marked or (is_text and after_gap):
             end = index
         elif not is_text:
@@ -86,9 +88,17 @@ def _end_of_data(rows: pl.DataFrame, titles: Row, width: int) -> int:
     return rows.height - len(texts) + end
 
 
-def _is_sentence(text: str) -> bool:
+def _is_remark(text: str, is_short: bool) -> bool:
     """Worded like a note, and not like a prompt or a file whose other cells are empty."""
-    return bool(re.search(r": |\b(?:19|20)\d\d\b.* | .*\b(?:19|20)\d\d\b", text))
+    if " " not in text or re.search(r"\.[A-Za-z]{3,4}$", text):
+        return False
+    return is_short or bool(re.search(r": |\b(?:19|20)\d\d\b", text))
+
+
+def _is_units(row: Row) -> bool:
+    """The row under the header that says "(%)" or "[1000]" over the figures."""
+    units = (re.fullmatch(r"\(.*\)|\[[^\"{]*\]|%|in .{1,12}|-", cell) for cell in row if cell)
+    return row[0] is None and all(units)
 
 
 def _is_total(cells: list[str]) -> bool:

@@ -10,7 +10,7 @@ from bafis.core.errors import InputError
 from bafis.core.tables import limits
 from bafis.core.tables.cells import tidy
 from bafis.core.tables.delimited import parse_delimited
-from bafis.core.tables.encoding import decode
+from bafis.core.tables.encoding import FORMATS_FIX, decode
 from bafis.core.tables.grid import Grid
 from bafis.core.tables.layout import empty_error, name_columns, table_from_grid
 from bafis.core.tables.parquet import parse_parquet
@@ -19,13 +19,12 @@ from bafis.core.tables.table import Table
 from bafis.core.tables.values import Notation
 from bafis.core.tables.workbook import parse_workbook
 
-_FORMATS_FIX = "Give a CSV, TSV, JSON, JSON Lines, xlsx or Parquet file."
 _OTHER_FORMATS = (
     (rb"\xd0\xcf\x11\xe0", "an .xls or password-protected workbook", "Save it as plain .xlsx."),
     (rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd", "compressed", "Unpack it first."),
-    (rb"\x89PNG|\xff\xd8\xff|RIFF....WEBP", "an image", _FORMATS_FIX),
-    (rb"%PDF-|\{\\rtf", "a document, not a table", _FORMATS_FIX),
-    (rb"(?i)\s*<(?:!doctype|html|\?xml)", "a web page or XML", _FORMATS_FIX),
+    (rb"\x89PNG|\xff\xd8\xff|RIFF....WEBP", "an image", FORMATS_FIX),
+    (rb"%PDF-|\{\\rtf", "a document, not a table", FORMATS_FIX),
+    (rb"(?i)\s*<(?:!doctype|html|\?xml)", "a web page or XML", FORMATS_FIX),
     (rb"version https://git-lfs", "only a Git LFS pointer", "Run `git lfs pull` beside it."),
 )
 _JSON_START = re.compile(r"""\s*(?:\{\s*["'}]|\[\s*(?:[\[{\]"]|null\b))""")
@@ -51,11 +50,11 @@ def read_grid(path: Path) -> list[list[str | None]]:
 
 def _read_bytes(path: Path) -> bytes:
     if path.is_dir():
-        raise InputError(f"{path} is a folder.", _FORMATS_FIX)
+        raise InputError(f"{path} is a folder.", FORMATS_FIX)
     try:
         limits.check_size(path.name, path.stat().st_size)
         with path.open("rb") as file:  # A pipe states no size.
-            return file.read(limits.MAX_FILE_BYTES + 1)
+            return file.read(-1 if path.is_file() else limits.MAX_FILE_BYTES + 1)
     except FileNotFoundError:
         raise InputError(f"{path} does not exist.", "Check the path.") from None
     except OSError as error:
@@ -74,7 +73,7 @@ def _parse(data: bytes, name: str, expect: Collection[str]) -> Grid | Table:
     for signature, kind, fix in _OTHER_FORMATS:
         if re.match(signature, data):
             raise InputError(f"{name} is {kind}.", fix)
-    text = decode(data, name)
+    text = _without_fence(decode(data, name))
     if not text or text.isspace():
         raise empty_error(name)
     if _JSON_START.match(text):
@@ -88,14 +87,20 @@ def _parse(data: bytes, name: str, expect: Collection[str]) -> Grid | Table:
     return parse_delimited(text, name, expect)
 
 
+def _without_fence(text: str) -> str:
+    """Text that was pasted from a chat, with its lines where they were."""
+    fenced = re.fullmatch(r"```\w*(\n.*\n)```\s*", text, re.DOTALL)
+    return fenced[1] if fenced else text
+
+
 def _table_from_columns(
     frame: pl.DataFrame, name: str, places: pl.Series | None, unit: str
 ) -> Table:
     if places is None:
         places = pl.int_range(1, frame.height + 1, eager=True)
     if frame.width:
-        titles = frame.columns
-        frame = tidy(frame.rename({title: f"\0{index}" for index, title in enumerate(titles)}))
+        titles = frame.columns  # Polars would take some of them for patterns.
+        frame = tidy(pl.DataFrame({str(index): column for index, column in enumerate(frame)}))
         filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
         frame, places = name_columns(frame.filter(filled), titles, name), places.filter(filled)
     return Table(name, frame, places, unit, Notation.POINT)

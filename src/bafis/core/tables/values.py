@@ -47,7 +47,7 @@ def parse_numbers(cells: pl.Series, notation: Notation, where: Where) -> pl.Seri
         needs_point |= by_point.is_not_null() & has_point
     if needs_point.any():
         other = quoted(cells[needs_point.arg_true()[0]])
-        problem = f"does not have the decimal mark of {other} in the same column"
+        problem = f"uses points and commas differently from {other} in the same column"
         _refuse(cells, needs_comma, where, problem, "Write every number like 1234.5.")
     elif not needs_comma.any() and not (notation is Notation.LIKELY_POINT and has_point.all()):
         problem = "could have a decimal mark or a thousands mark"

@@ -75,7 +75,7 @@ def _read_sheets(data: bytes, name: str) -> dict[str, tuple[Grid, str | None]]:
     for sheet in book.worksheets:
         if sheet.sheet_state != "visible":
             continue
-        sheet.reset_dimensions()  # type: ignore[attr-defined]  # Many programs state them wrongly.
+        sheet.reset_dimensions()  # Many programs state them wrongly.
         rows = _text_rows(sheet.iter_rows(values_only=True), name)
         # The streaming reader tells of neither merged cells nor formulas.
         markup = archive.read(sheet._worksheet_path)  # type: ignore[attr-defined]
@@ -91,7 +91,7 @@ def _read_sheets(data: bytes, name: str) -> dict[str, tuple[Grid, str | None]]:
 def _text_rows(values: Iterable[tuple[object, ...]], name: str) -> list[Row]:
     rows: list[Row] = []
     for row in values:
-        cells = [as_text(float(f"{v:.15g}") if isinstance(v, float) else v) for v in row]
+        cells = [_cell_text(value) for value in row]
         while cells and cells[-1] is None:
             cells.pop()
         rows.append(cells)
@@ -101,6 +101,13 @@ def _text_rows(values: Iterable[tuple[object, ...]], name: str) -> list[Row]:
     while rows and not rows[-1]:
         rows.pop()
     return rows
+
+
+def _cell_text(value: object) -> str | None:
+    if isinstance(value, str):
+        return value.replace("_x000D_", "\r")
+    # A spreadsheet shows 15 digits, and stores rounding noise beyond them.
+    return as_text(float(f"{value:.15g}") if isinstance(value, float) else value)
 
 
 def _fill_merged(cells: pl.DataFrame, markup: bytes) -> pl.DataFrame:

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 import polars as pl
 import polars.selectors as cs
@@ -85,7 +85,9 @@ def _write_delimited(frame: pl.DataFrame, file: BinaryIO, separator: str) -> Non
     safe = _flat(frame).with_columns(escape_formulas(cs.string()))
     names = pl.select(escape_formulas(pl.lit(pl.Series(frame.columns, dtype=pl.String))))
     safe.columns = names.to_series().to_list()
-    safe.write_csv(file, separator=separator)
+    # With one column, only the quotes show that a semicolon in the text is no separator.
+    quoting: Literal["non_numeric"] | None = "non_numeric" if safe.width == 1 else None
+    safe.write_csv(file, separator=separator, quote_style=quoting)
 
 
 def _write_workbook(frame: pl.DataFrame, file: BinaryIO) -> None:
@@ -121,7 +123,7 @@ def _write_workbook(frame: pl.DataFrame, file: BinaryIO) -> None:
 _WRITERS: dict[str, Callable[[pl.DataFrame, BinaryIO], object]] = {
     "csv": lambda frame, file: _write_delimited(frame, file, ","),
     "tsv": lambda frame, file: _write_delimited(frame, file, "\t"),
-    "json": lambda frame, file: (frame.write_json(file), file.write(b"\n")),
+    "json": lambda frame, file: file.write(f"{frame.write_json()}\n".encode()),
     "jsonl": lambda frame, file: frame.write_ndjson(file),
     "parquet": lambda frame, file: frame.write_parquet(file),
     "xlsx": _write_workbook,
