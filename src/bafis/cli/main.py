@@ -1,5 +1,7 @@
 """The `bafis` command. Commands import their work when they run, so `--help` stays quick."""
 
+import io
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -22,6 +24,9 @@ class Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # A redirect on Windows would otherwise take a code page that lacks most scripts.
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except BafisError as error:

@@ -34,9 +34,7 @@ def run_audit(
     """Returns the audit and the path of its report."""
     # Users' tables are read first, so that a mistake in one costs no wait.
     suite = load_suite(request.suite, progress)
-    references = built_in_references()
-    for path in request.references:
-        references = [*references, *read_reference(path, suite, progress)]
+    references = _references(request.references, suite, progress)
     defaults = Description(request.model, request.occupation, request.language, request.group)
     labelled = read_labels(request.labels, suite, defaults) if request.labels else []
     adding = bool(request.images or request.labels)
@@ -77,6 +75,17 @@ def run_audit(
         with progress.step("Writing the report"):
             report = write_report(study.folder, audit.summary, results, faces, study.images.read)
     return audit, report
+
+
+def _references(paths: Sequence[Path], suite: Suite, progress: Progress) -> list[Reference]:
+    references = {reference.name: reference for reference in built_in_references()}
+    for path in paths:
+        for reference in read_reference(path, suite, progress):
+            if references.setdefault(reference.name, reference) != reference:
+                raise InputError(
+                    f"Two references would be named {reference.name}.", f"Rename {path}."
+                )
+    return list(references.values())
 
 
 def _bias(

@@ -1,0 +1,43 @@
+import json
+
+import pytest
+
+from tests.cli.outputs import result
+from tests.conftest import run_bafis
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    return folder, run_bafis("demo", cwd=folder, env={"HF_HUB_OFFLINE": "1"})
+
+
+def test_it_says_simulated_and_ends_with_the_next_command(demo):
+    folder, done = demo
+    assert "simulated" in done.stdout
+    assert "planted" in done.stdout
+    assert done.stdout.rstrip().endswith("bafis audit IMAGES")
+    figures = list((folder / "bafis-demo" / "figures").glob("*.svg"))
+    assert figures
+    assert all("simulated" in figure.read_text(encoding="utf-8").lower() for figure in figures)
+
+
+def test_a_second_run_recovers_the_planted_truth(demo):
+    document = json.loads(run_bafis("demo", "--json", cwd=demo[0]).stdout)
+    assert document["images"]["read"] == 3 * 48 * 7 * 4
+    assert all("simulated" in row["instrument"] for row in document["results"])
+    assert len(document["planted"]) == 9
+    for truth in document["planted"]:
+        row = result(document, "share", truth["attribute"], truth["value"], model=truth["model"])
+        assert abs(row["estimate"] - truth["share"]) < row["high"] - row["low"] < 0.07
+    assert result(document, "deviation", "gender", model="sim-fair")["low"] == 0
+    assert result(document, "deviation", "gender", model="sim-mostly-men")["low"] > 0.25
+
+
+def test_real_and_simulated_studies_stay_apart(demo, bafis, tmp_path):
+    (tmp_path / "labels.csv").write_text("file,model,gender\na.png,m,male\n")
+    simulated = demo[0] / "bafis-demo"
+    refused = bafis("audit", "--labels", "labels.csv", "--study", simulated, status=2)
+    assert "simulation" in refused.stderr
+    bafis("audit", "--labels", "labels.csv")
+    assert "real study" in bafis("demo", "--study", "bafis-study", status=2).stderr
