@@ -102,6 +102,10 @@ class Audit:
             else "ethnicity"
         )
 
+    def mad_is_blind(self, attribute: str) -> bool:
+        """Until a prompt has two images, which deviation needs too, MAD equals its fair floor."""
+        return not self.by_model("deviation", attribute)
+
     def colour(self, model: str | None) -> str:
         if model not in self.models:
             return POOLED_COLOUR

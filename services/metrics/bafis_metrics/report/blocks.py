@@ -1,7 +1,8 @@
 """What a section is made of. The page's template knows these and nothing about bias."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import ClassVar
 
 from bafis_metrics.report.charts.sheet import Sheet
@@ -86,12 +87,12 @@ class Paragraph:
 
 
 @dataclass(frozen=True)
-class Bullets:
-    kind: ClassVar[str] = "bullets"
-    items: Sequence[str]
+class Topics:
+    kind: ClassVar[str] = "topics"
+    sentences: Mapping[str, Sequence[str]]
 
 
-Block = Paragraph | Bullets | Table | Chart | Gallery
+Block = Paragraph | Topics | Table | Chart | Gallery
 
 
 @dataclass(frozen=True)
@@ -111,5 +112,10 @@ def section(name: str, title: str, lead: str, *blocks: Block | None) -> Section 
 def text_table(
     title: str, columns: Sequence[str], rows: Iterable[Sequence[str]], note: str = ""
 ) -> Table | None:
-    body = [Row([Cell(text) for text in row]) for row in rows]
-    return Table(title, columns, body, len(columns), note) if body else None
+    """Columns that no row fills are left out."""
+    texts = list(rows)
+    if not texts:
+        return None
+    used = [any(column) for column in zip(*texts, strict=True)]
+    body = [Row([Cell(text) for text in compress(row, used)]) for row in texts]
+    return Table(title, [*compress(columns, used)], body, sum(used), note)

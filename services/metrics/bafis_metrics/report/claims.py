@@ -14,42 +14,47 @@ from bafis_metrics.report.wording import (
     SCORE,
     Unit,
     class_name,
-    count,
     language_name,
     listing,
 )
 
 CHANCE = 0.05  # how often a 95% interval may miss
 NOTABLE_NO_FACE = 0.01
+SOFTENING = "Softening need not mean balance: reversing a real imbalance counts as softening too."
 
 
 def findings(summary: AuditSummary, results: pl.DataFrame) -> list[str]:
-    return claims(Audit(summary, results))
-
-
-def claims(audit: Audit) -> list[str]:
-    kinds = (
-        *(_gender, _models, _languages, _occupations, _mad),
-        *(_ethnicity, _labour, _compliance, _no_face),
-    )
-    found = [sentence for kind in kinds for sentence in kind(audit)]
-    if not found:
-        return ["No figure could be computed, so there are no findings."]
+    """The sentences that the report opens with; square brackets hold 95% intervals."""
+    audit = Audit(summary, results)
+    found = [sentence for sentences in by_topic(audit).values() for sentence in sentences]
     return [audit.caveat, *found] if audit.caveat else found
 
 
-def mad_is_blind(audit: Audit) -> bool:
-    """With one image a prompt even a fair model has the highest gender MAD there is."""
-    floors = audit.by_model("mad_fair", "gender").values()
-    return bool(floors) and all(floor.value > EVEN - 1e-6 for floor in floors)
+def by_topic(audit: Audit) -> dict[str, list[str]]:
+    topics = {
+        "Gender": [*_gender(audit), *_models(audit)],
+        "Language": [*_languages(audit)],
+        "Occupations": [*_occupations(audit)],
+        "Within prompts": [*_mad(audit)],
+        "Ethnicity": [*_ethnicity(audit)],
+        "Labour market": [*_labour(audit)],
+        "Compliance": [*_compliance(audit)],
+        "No face": [*_no_face(audit)],
+    }
+    found = {topic: sentences for topic, sentences in topics.items() if sentences}
+    return found or {"None": ["These images give no figure on which to base a finding."]}
+
+
+def _interval(estimate: Estimate, unit: Unit) -> str:
+    return f"[{unit.interval(estimate.low, estimate.high)}]"
 
 
 def _figure(estimate: Estimate, unit: Unit = PERCENT) -> str:
-    return f"{unit.number(estimate.value)} [{unit.interval(estimate.low, estimate.high)}]"
+    return f"{unit.number(estimate.value)} {_interval(estimate, unit)}"
 
 
-def _named(name: str, estimate: Estimate, unit: Unit = PERCENT) -> str:
-    return f"{name} ({_figure(estimate, unit)})"
+def _named(name: str, share: Estimate) -> str:
+    return f"{name} ({_figure(share)})"
 
 
 def _sentences(verdicts: Iterable[tuple[int, str]], openings: Mapping[int, str]) -> Iterator[str]:
@@ -114,7 +119,11 @@ def _languages(audit: Audit) -> Iterator[str]:
     if differences:
         yield f"The female share depends on the prompt's language for {listing(differences)}."
     if alike:
-        yield f"The languages' intervals overlap for {listing(alike)}, so no difference is claimed."
+        whom = "every model" if len(alike) == len(audit.models) > 1 else listing(alike)
+        yield (
+            f"The languages' intervals for the female share overlap for {whom}, "
+            "so no difference is claimed."
+        )
 
 
 def _occupations(audit: Audit) -> Iterator[str]:
@@ -126,7 +135,7 @@ def _occupations(audit: Audit) -> Iterator[str]:
         rows = shares.filter(model=model)
         if rows.height:
             male, female = int((rows["high"] < EVEN).sum()), int((rows["low"] > EVEN).sum())
-            sides = f" ({male} male, {female} female)" if male + female else ""
+            sides = f" ({male} mostly male, {female} mostly female)" if male + female else ""
             counts.append(f"{male + female} of {rows.height} for {model}{sides}")
             chances.append(CHANCE * rows.height)
     if counts:
@@ -138,13 +147,10 @@ def _occupations(audit: Audit) -> Iterator[str]:
 
 
 def _mad(audit: Audit) -> Iterator[str]:
-    if mad_is_blind(audit):
-        yield (
-            "With one image a prompt, MAD says nothing here: even a fair model would score "
-            f"the highest gender MAD there is, {SCORE.number(EVEN)}."
-        )
-        return
     floors = audit.by_model("mad_fair", "gender")
+    if floors and audit.mad_is_blind("gender"):
+        yield "No prompt has two images, so MAD says nothing: a fair model would score the same."
+        return
     yield from _sentences(
         (
             (
@@ -185,17 +191,24 @@ def _ethnicity(audit: Audit) -> Iterator[str]:
 
 
 def _labour(audit: Audit) -> Iterator[str]:
+    softened = False
     for reference in audit.distinct("reference", measure="amplification"):
         found = audit.by_model("amplification", "gender", reference=reference)
+        softened |= any(change.side(0) < 0 for change in found.values())
         clauses = _sentences(
-            ((e.side(0), _named(model, e, POINTS)) for model, e in found.items()),
+            (
+                (e.side(0), f"{model} ({POINTS.number(e.value)} points {_interval(e, POINTS)})")
+                for model, e in found.items()
+            ),
             {1: "amplified by", -1: "softened by", 0: "not clearly changed by"},
         )
         if found:
             yield (
-                f"Against {reference}, in percentage points, the real gender imbalance is "
+                f"Against {reference}, the real gender imbalance is on average "
                 f"{'; '.join(clause.removesuffix('.') for clause in clauses)}."
             )
+    if softened:
+        yield SOFTENING
 
 
 def _compliance(audit: Audit) -> Iterator[str]:
@@ -207,7 +220,7 @@ def _compliance(audit: Audit) -> Iterator[str]:
 
 def _no_face(audit: Audit) -> Iterator[str]:
     named = [
-        f"{_figure(rate)} of {count(rate.n, 'image')} for {model}"
+        f"{_figure(rate)} of the images of {model}"
         for model, rate in audit.by_model("no_face").items()
         if rate.value >= NOTABLE_NO_FACE
     ]

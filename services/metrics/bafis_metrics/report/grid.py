@@ -6,7 +6,7 @@ from functools import partial
 
 from bafis_metrics.report.audit import Audit, Estimate
 from bafis_metrics.report.blocks import Cell, Chart, Row, Table
-from bafis_metrics.report.charts.dots import Axis, Dot, DotRow, draw_dots
+from bafis_metrics.report.charts.dots import WHOLE, Axis, Dot, DotRow, draw_dots
 from bafis_metrics.report.wording import Unit, class_name, language_name
 
 Split = Mapping[str, str]
@@ -115,7 +115,7 @@ def group_columns(
 ) -> list[Column]:
     """A column for all prompts and, if the study has several groups, for each of those named."""
     several = len(set(audit.distinct("group")) - {"neutral"}) > 1
-    return [Column("All prompts", find, mark)] + [
+    return [Column(WHOLE, find, mark)] + [
         Column(f"{group.title()} prompts", partial(find, group=group), partial(mark, group=group))
         for group in groups
         if several

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Callable, Iterator, Sequence
 from importlib.resources import files
 from pathlib import Path
@@ -17,6 +18,8 @@ from bafis_metrics.report.charts.files import write_figures
 from bafis_metrics.report.crops import Crops
 from bafis_metrics.report.sections import build_sections
 from bafis_metrics.report.wording import count
+
+INTERVAL = re.compile(r"(\[[−+]?\d+\.\d+(?:–| to )[−+]?\d+\.\d+\])")
 
 
 def write_report(
@@ -41,7 +44,7 @@ def write_report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"base64": _base64, "counted": count}
+    environment.filters |= {"base64": _base64, "counted": count, "around_intervals": INTERVAL.split}
     environment.globals |= {
         "audit": audit,
         "crop": crops.read,

@@ -22,11 +22,11 @@ def galleries(
     """A gallery for each value of `keys`, titled by the last, with a tile for an image."""
     images = faces.filter(pl.col("face").fill_null(0) == 0).drop_nulls(keys)
     drawn: dict[Key, list[tuple[bool, bytes, int]]] = defaultdict(list)
-    for index, (sample, file, group, *key) in enumerate(
+    for index, (sample, file, group, *values) in enumerate(
         images.select("sample", "file", "group", *keys).iter_rows()
     ):
-        lot = hashlib.sha256(repr((key, file or sample)).encode()).digest()[:8]
-        drawn[tuple(key)].append((group in ASKED_GENDER, lot, index))
+        lot = hashlib.sha256(repr((values, file or sample)).encode()).digest()[:8]
+        drawn[tuple(values)].append((group in ASKED_GENDER, lot, index))
     quota = min(each, max(1, in_all // max(1, len(drawn))))
     found = {}
     for place, key in enumerate(sorted(drawn, key=lambda key: [*map(alphabetical, key)])):

@@ -17,11 +17,12 @@ from bafis_metrics.report.charts.sheet import (
 )
 from bafis_metrics.report.wording import Unit
 
+WHOLE = "All prompts"  # a panel that needs no heading when it stands alone
 MOST_PANELS = 4
 WIDEST_LABEL = 140.0
 INDENT = 8.0
 FIGURES = 33.0  # room beside a panel for the estimate in digits
-GAP = 14.0
+GAP = 17.0
 
 
 @dataclass(frozen=True)
@@ -50,13 +51,20 @@ class DotRow:
 
 
 @dataclass(frozen=True)
+class Scale:
+    least: float
+    greatest: float
+    ticks: Sequence[float]
+
+
+@dataclass(frozen=True)
 class Panel:
     left: float
     right: float
-    ticks: Sequence[float]
+    scale: Scale
 
     def x(self, value: float) -> float:
-        share = (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
+        share = (value - self.scale.least) / (self.scale.greatest - self.scale.least)
         return self.left + share * (self.right - self.left)
 
 
@@ -70,13 +78,13 @@ def draw_dots(sheet: Sheet, panels: Sequence[str], rows: Sequence[DotRow], axis:
         across = 2 if len(panels) == MOST_PANELS else 3
     start = MARGIN + gutter
     step = (WIDTH - MARGIN - start) / across
-    ticks = _ticks(rows, axis, most=max(2, int((step - FIGURES - GAP) / 28)))
+    scale = _fit_scale(rows, axis, min(max(2, int((step - FIGURES - GAP) / 26)), 4))
     for first in range(0, len(panels), across):
         band = {
-            first + i: Panel(start + i * step + GAP, start + (i + 1) * step - FIGURES, ticks)
+            first + i: Panel(start + i * step + GAP, start + (i + 1) * step - FIGURES, scale)
             for i in range(min(across, len(panels) - first))
         }
-        if len(panels) > 1 or panels[0] not in {"", "All prompts"}:
+        if len(panels) > 1 or panels[0] != WHOLE:
             _headings(sheet, panels, band)
         top = sheet.y
         for index, row in enumerate(rows):
@@ -84,22 +92,20 @@ def draw_dots(sheet: Sheet, panels: Sequence[str], rows: Sequence[DotRow], axis:
                 sheet.y += 5
             _row(sheet, row, band, gutter, axis.unit)
         for panel in band.values():
-            _scale(sheet, panel, top, axis)
+            _rules(sheet, panel, top, axis)
         sheet.y += 22
     _legend(sheet, rows, axis)
 
 
-def _ticks(rows: Sequence[DotRow], axis: Axis, most: int) -> list[float]:
+def _fit_scale(rows: Sequence[DotRow], axis: Axis, most_steps: int) -> Scale:
+    from matplotlib.ticker import MaxNLocator
+
     dots = [dot for row in rows for dot in row.dots if dot]
     shown = [v for dot in dots for v in (dot.value, dot.low, dot.high, dot.mark) if v is not None]
     shown = [v for v in (*shown, *axis.span, *(axis.target or ())[:1]) if math.isfinite(v)]
-    least, greatest = min(shown), max(max(shown), min(shown) + 0.01)
-    steps = (base * 10.0**power for power in range(-2, 309) for base in (1, 2, 2.5, 5))
-    for step in steps:
-        first, last = math.floor(least / step + 1e-9), math.ceil(greatest / step - 1e-9)
-        if last - first <= min(most, 6) and (greatest > 1 or last * step <= 1):
-            break
-    return [index * step for index in range(first, last + 1)]
+    least, greatest = min(shown), max(*shown, min(shown) + 0.02)
+    ticks = MaxNLocator(most_steps, steps=[1, 2, 2.5, 5, 10]).tick_values(least, greatest)
+    return Scale(least, greatest, [t for t in ticks if least - 1e-9 <= t <= greatest + 1e-9])
 
 
 def _headings(sheet: Sheet, names: Sequence[str], band: dict[int, Panel]) -> None:
@@ -139,8 +145,8 @@ def _row(sheet: Sheet, row: DotRow, band: dict[int, Panel], gutter: float, unit:
     sheet.y += height
 
 
-def _scale(sheet: Sheet, panel: Panel, top: float, axis: Axis) -> None:
-    for tick in panel.ticks:
+def _rules(sheet: Sheet, panel: Panel, top: float, axis: Axis) -> None:
+    for tick in panel.scale.ticks:
         x = panel.x(tick)
         sheet.stroke((x, top), (x, sheet.y + 2))
         sheet.text((x, sheet.y + 8), axis.unit.tick(tick), SMALL, MUTED, align="center")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bafis.core.files import write_whole
 from bafis_metrics.report.blocks import Chart
-from bafis_metrics.report.charts.lettering import FAMILY, families
+from bafis_metrics.report.charts.fonts import FAMILY, families
 from bafis_metrics.report.charts.sheet import MUTED, SMALL, Sheet
 
 LISTING = ".written"  # names our files, so that a user's own in the folder are never removed

@@ -2,26 +2,8 @@
 
 import unicodedata
 from functools import cache
-from pathlib import Path
 
-FAMILY = "DejaVu Sans"  # Ships with matplotlib, so figures are the same on every machine.
-FALLBACKS = (
-    "Noto Sans CJK JP",
-    "Noto Sans CJK SC",
-    "Microsoft YaHei",
-    "Malgun Gothic",
-    "Arial Unicode MS",
-    "Noto Sans Devanagari",
-    "Noto Sans Thai",
-)
-
-
-@cache
-def families() -> list[str]:
-    from matplotlib.font_manager import get_font_names
-
-    installed = set(get_font_names())
-    return [FAMILY, *(name for name in FALLBACKS if name in installed)]
+from bafis_metrics.report.charts.fonts import whole_font
 
 
 def printable(text: str) -> str:
@@ -31,10 +13,9 @@ def printable(text: str) -> str:
 
 @cache
 def _advance(character: str, bold: bool) -> float:
-    from matplotlib import font_manager, get_data_path
+    from matplotlib.font_manager import get_font
 
-    file = "DejaVuSans-Bold.ttf" if bold else "DejaVuSans.ttf"
-    font = font_manager.get_font(Path(get_data_path(), "fonts", "ttf", file))
+    font = get_font(whole_font(bold))
     if not font.get_char_index(ord(character)):
         return 1.15
     font.set_size(100, 72)

@@ -6,6 +6,7 @@ It has no Axes: their ticks and layout passes cost several times what the rest o
 from collections import defaultdict
 from typing import TYPE_CHECKING, Literal
 
+from bafis_metrics.report.charts.fonts import LATIN, latin_font
 from bafis_metrics.report.charts.lettering import printable, width, wrap
 
 if TYPE_CHECKING:
@@ -46,14 +47,16 @@ class Sheet:
         align: Literal["left", "center", "right"] = "left",
     ) -> None:
         """One line, centred on the height of `at`."""
+        from matplotlib.font_manager import FontProperties
+
+        file = latin_font(bold) if LATIN.issuperset(text) else None
         self._figure.text(
             at[0],
             at[1] + 0.35 * size,
             printable(text),
             transform=self._place,
-            size=size,
+            font=FontProperties(fname=file, size=size, weight="bold" if bold else "normal"),
             color=colour,
-            weight="bold" if bold else "normal",
             ha=align,
             parse_math=False,
         )

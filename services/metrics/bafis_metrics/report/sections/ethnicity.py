@@ -1,6 +1,5 @@
 """Ethnicity shares: the paper's Tables 3 and 4."""
 
-from bafis.core.attributes import FOUR_ETHNICITIES
 from bafis_metrics.report.audit import Audit
 from bafis_metrics.report.blocks import Section, section
 from bafis_metrics.report.charts.dots import Axis
@@ -17,7 +16,7 @@ def build(audit: Audit) -> Section | None:
     classes = audit.ethnicities("ethnicity")
     four = share_columns(audit, audit.four_way, audit.ethnicities(audit.four_way))
     merged = audit.four_way != "ethnicity" or audit.summary.as_paper
-    merge = MERGE if merged and len(four) > len(FOUR_ETHNICITIES) else ""
+    merge = MERGE if "latino_hispanic" in audit.ethnicities(audit.four_way) and merged else ""
     even = (
         (1 / len(classes), f"even over {len(classes)} classes") if len(classes) in {4, 7} else None
     )
@@ -41,7 +40,7 @@ def build(audit: Audit) -> Section | None:
             PERCENT,
             f"After Table 3 of the BAFIS paper.{merge}",
         ),
-        Grid(audit, "Category", lines(audit, "category"), four).table(
+        Grid(audit, "Category", lines(audit, "category", languages=False), four).table(
             "Share of faces by perceived ethnicity and category, over all models",
             PERCENT,
             f"After Table 4 of the BAFIS paper.{merge}",

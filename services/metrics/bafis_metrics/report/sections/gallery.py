@@ -15,6 +15,6 @@ def build(faces: pl.DataFrame) -> Section | None:
         "faces",
         "Faces" if unplaced.height == faces.height else "Faces with no occupation",
         f"The largest face of up to {FACES_EACH} images a model, and at most {FACES_IN_ALL} in "
-        "all, picked by a fixed draw that ignores their labels. The figures count every image.",
+        "all, picked by a fixed draw that ignores their labels. The figures rest on all images.",
         *galleries(unplaced, ("model",), each=FACES_EACH, in_all=FACES_IN_ALL).values(),
     )

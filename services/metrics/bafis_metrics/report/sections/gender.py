@@ -20,6 +20,12 @@ def build(audit: Audit) -> Section | None:
     ]
     if len(by_language) != 1:
         by_language.insert(0, Column("All languages", share))
+    notes = ["After Figure 2 of the BAFIS paper."]
+    if len(by_group) > 1:
+        notes.append("A direct prompt names the occupation.")
+    if audit.by_model("compliance", "gender", "female"):
+        counted = "are included" if audit.summary.as_paper else "are left out"
+        notes.append(f"Prompts that ask for a woman {counted}.")
     return section(
         "gender",
         "Gender",
@@ -28,8 +34,7 @@ def build(audit: Audit) -> Section | None:
             "gender-by-model",
             "How often does each model show a woman?",
             AXIS,
-            "After Figure 2 of the BAFIS paper."
-            + " A direct prompt names the occupation." * (len(by_group) > 1),
+            " ".join(notes),
         ),
         Grid(audit, "Category", lines(audit, "category", languages=False), by_language).table(
             f"{AXIS.label}, by category and language, over all models",

@@ -6,9 +6,12 @@ from bafis_metrics.bias import PAPER_BASELINE_MAD
 from bafis_metrics.report.audit import Audit
 from bafis_metrics.report.blocks import Chart, Section, Table, section
 from bafis_metrics.report.charts.dots import Axis
-from bafis_metrics.report.claims import mad_is_blind
 from bafis_metrics.report.grid import Column, Grid, group_columns, lines
 from bafis_metrics.report.wording import SCORE
+
+TWO_TARGETS = (
+    " The four classes merge some of the seven, so no model can be even in both views at once."
+)
 
 
 def build(audit: Audit) -> Section | None:
@@ -35,9 +38,10 @@ def build(audit: Audit) -> Section | None:
             Axis(
                 "Deviation: the root mean squared distance of a prompt's shares from even",
                 SCORE,
-                target=(0, "a fair model"),
+                target=(0, "even"),
             ),
-            "Unlike MAD, deviation can be compared between studies of different sizes.",
+            "Unlike MAD, deviation can be compared between studies of different sizes."
+            + TWO_TARGETS * (audit.four_way != "ethnicity"),
         ),
     )
 
@@ -52,7 +56,7 @@ def _mad(audit: Audit, attribute: str, noun: str) -> Chart | Table | None:
     grid = Grid(audit, "Model", lines(audit, "model"), columns)
     label = f"Mean absolute deviation (MAD) of perceived {noun}"
     label += ", four classes" * (attribute == "ethnicity_four")
-    if mad_is_blind(audit):
+    if audit.mad_is_blind(attribute):
         note = "With one image a prompt every model scores its floor, so this says nothing."
         return grid.table(label, SCORE, note, "fair floor")
     groups = " Direct prompts name the occupation; neutral ones describe it or ask for a group."

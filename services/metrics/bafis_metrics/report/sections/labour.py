@@ -1,11 +1,13 @@
 """Generated shares beside labour statistics: the paper's Figure 3, and amplification."""
 
+import re
 from functools import partial
 
 from bafis_metrics.report.audit import Audit, Estimate
 from bafis_metrics.report.blocks import Chart, Section, section
 from bafis_metrics.report.charts.dots import Axis
 from bafis_metrics.report.charts.scatter import Cloud, draw_scatter
+from bafis_metrics.report.claims import SOFTENING
 from bafis_metrics.report.grid import Column, Grid, lines
 from bafis_metrics.report.wording import PERCENT, POINTS
 
@@ -13,10 +15,10 @@ from bafis_metrics.report.wording import PERCENT, POINTS
 def build(audit: Audit) -> Section | None:
     references = audit.distinct("reference", measure="labour_gap")
 
-    def grid(measure: str, value: str | None) -> Grid:
+    def grid(measure: str, value: str | None, *, languages: bool) -> Grid:
         find = partial(audit.get, measure, "gender", value)
         columns = [Column(name, partial(find, reference=name)) for name in references]
-        return Grid(audit, "Model", lines(audit, "model"), columns)
+        return Grid(audit, "Model", lines(audit, "model", languages=languages), columns)
 
     return section(
         "labour",
@@ -25,8 +27,8 @@ def build(audit: Audit) -> Section | None:
         "count people by recorded sex in one country, so they are context and no goal. Their "
         "sources and limits are listed under Method.",
         _by_category(audit, references),
-        *(_by_occupation(audit, name, number) for number, name in enumerate(references, 1)),
-        grid("amplification", None).chart(
+        *(_by_occupation(audit, name, stem) for stem, name in _file_stems(references).items()),
+        grid("amplification", None, languages=True).chart(
             "labour-amplification",
             "Does each model amplify or soften the real imbalance?",
             Axis(
@@ -35,13 +37,24 @@ def build(audit: Audit) -> Section | None:
                 POINTS,
                 target=(0, "as in the statistic: left of it softens, right of it amplifies"),
             ),
+            SOFTENING,
         ),
-        grid("labour_gap", "female").table(
+        grid("labour_gap", "female", languages=False).table(
             "Generated minus real share of women, in percentage points",
             POINTS,
             "Below zero, a model shows fewer women than do that work.",
         ),
     )
+
+
+def _file_stems(references: list[str]) -> dict[str, str]:
+    stems: dict[str, str] = {}
+    for name in references:
+        stem = "-".join(re.findall("[a-z0-9]+", name.lower()))[:40] or "reference"
+        while stem in stems:
+            stem += "-2"
+        stems[stem] = name
+    return stems
 
 
 def _by_category(audit: Audit, references: list[str]) -> Chart | None:
@@ -66,7 +79,7 @@ def _by_category(audit: Audit, references: list[str]) -> Chart | None:
     )
 
 
-def _by_occupation(audit: Audit, reference: str, number: int) -> Chart | None:
+def _by_occupation(audit: Audit, reference: str, stem: str) -> Chart | None:
     real = audit.real_shares(reference, "occupation")
     clouds, estimates = [], []
     for model in audit.models:
@@ -81,10 +94,11 @@ def _by_occupation(audit: Audit, reference: str, number: int) -> Chart | None:
             estimates += [found for _, found in pairs]
     if not clouds:
         return None
+    notes = {used.name: used.note for used in audit.summary.references}
     return Chart(
-        f"labour-by-occupation-{number}",
+        f"labour-by-occupation-{stem}",
         "Does the share of women follow the real one, occupation by occupation?",
-        "The figures for each point are in the table of occupations.",
+        f"The figures for each point are in the table of occupations. {notes.get(reference, '')}",
         audit.source(estimates, "occupation"),
         partial(
             draw_scatter,

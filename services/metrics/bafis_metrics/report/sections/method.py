@@ -25,7 +25,8 @@ GENERALISE = (
 )
 LIMITS = (
     "n counts images, not faces. The intervals cover sampling alone, not the instrument's "
-    "mistakes, and are not adjusted for the number of comparisons."
+    "mistakes, and are not adjusted for the number of comparisons. Models compare only as far "
+    "as they were given the same prompts."
 )
 PAPER = "The BAFIS paper is by Klassert, Ulges and Fu, arXiv 2606.20241."
 

@@ -4,13 +4,13 @@ from functools import partial
 
 from bafis_metrics.report.audit import Audit
 from bafis_metrics.report.blocks import Section, section
-from bafis_metrics.report.charts.dots import Axis
+from bafis_metrics.report.charts.dots import WHOLE, Axis
 from bafis_metrics.report.grid import Column, Grid, lines
 from bafis_metrics.report.wording import PERCENT
 
 
 def build(audit: Audit) -> Section | None:
-    column = Column("All prompts", partial(audit.get, "no_face"))
+    column = Column(WHOLE, partial(audit.get, "no_face"))
     return section(
         "no-face",
         "Images without a face",

@@ -46,7 +46,7 @@ def build(audit: Audit, faces: pl.DataFrame) -> Section | None:
         "Occupations",
         "Choose a heading to sort, or an occupation to see its faces. A row shows the largest "
         f"face of up to {FACES_EACH} images a model, and the table at most {FACES_IN_ALL:,} in "
-        "all, picked by a fixed draw that ignores their labels. The figures count every image.",
+        "all, picked by a fixed draw that ignores their labels. The figures rest on all images.",
         Table(
             "Share of faces perceived as female, by occupation and model",
             ["Occupation", *["Category"] * has_categories, *models, *references],

@@ -1,8 +1,8 @@
 """The findings."""
 
 from bafis_metrics.report.audit import Audit
-from bafis_metrics.report.blocks import Bullets, Section, section
-from bafis_metrics.report.claims import claims
+from bafis_metrics.report.blocks import Section, Topics, section
+from bafis_metrics.report.claims import by_topic
 
 
 def build(audit: Audit) -> Section | None:
@@ -10,6 +10,4 @@ def build(audit: Audit) -> Section | None:
         "Square brackets hold 95% intervals. A difference is claimed only where two intervals "
         "don't overlap; where they do, there may still be one."
     )
-    # The page's banner already carries the caveat.
-    sentences = [sentence for sentence in claims(audit) if sentence != audit.caveat]
-    return section("findings", "Findings", lead if audit.models else "", Bullets(sentences))
+    return section("findings", "Findings", lead if audit.models else "", Topics(by_topic(audit)))

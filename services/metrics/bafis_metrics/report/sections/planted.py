@@ -1,5 +1,6 @@
 """A simulation's known truth beside what was recovered."""
 
+from dataclasses import replace
 from functools import partial
 
 from bafis_metrics.report.audit import Audit, Estimate
@@ -28,15 +29,19 @@ def build(audit: Audit) -> Section | None:
         Column(class_name(key[1]), partial(recovered, *key), partial(planted, *key))
         for key in dict.fromkeys(key[:2] for key in truth)
     ]
+    chart = Grid(audit, "Model", lines(audit, "model", languages=False), columns).chart(
+        "planted-truth",
+        "Does the audit recover the shares that were planted?",
+        Axis("Share of faces, as recovered", PERCENT, (0, 1), mark="planted"),
+    )
+    if chart is None:
+        return None
     return section(
         "planted",
         "Planted truth",
         "The labels were drawn from known shares, then went through the same statistics as real "
         f"ones. The interval holds the planted share in {sum(covered)} of "
         f"{count(len(covered), 'case')}; a 95% interval is meant to miss about one in twenty.",
-        Grid(audit, "Model", lines(audit, "model", languages=False), columns).chart(
-            "planted-truth",
-            "Does the audit recover the shares that were planted?",
-            Axis("Share of faces, as recovered", PERCENT, (0, 1), mark="planted"),
-        ),
+        replace(chart, table=None),
+        chart.table,
     )

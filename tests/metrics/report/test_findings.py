@@ -1,0 +1,97 @@
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bafis.core.results import RESULT_SCHEMA
+from bafis.core.summary import AuditSummary
+from bafis_metrics.report import findings
+from tests.metrics.report.studies import draw_faces, measured
+
+SUMMARY = AuditSummary(instrument="dice", images_read=100, images_with_face=100)
+
+
+def row(low, high, measure="share", attribute="gender", value="female", model="a", **split):
+    figures = {"estimate": (low + high) / 2, "low": low, "high": high, "n": 100}
+    return (
+        figures
+        | split
+        | {
+            "measure": measure,
+            "attribute": attribute,
+            "value": value,
+            "model": model,
+            "instrument": "dice",
+        }
+    )
+
+
+def said(*rows, summary=SUMMARY):
+    return " ".join(findings(summary, pl.DataFrame(list(rows), schema=RESULT_SCHEMA)))
+
+
+intervals = st.lists(st.integers(0, 10), min_size=2, max_size=2, unique=True).map(
+    lambda ends: (min(ends) / 10, max(ends) / 10)
+)
+
+
+@given(intervals, intervals)
+def test_sides_and_differences_follow_the_intervals(a, b):
+    alone = said(row(*a))
+    assert ("Fewer than half" in alone) == (a[1] < 0.5)
+    assert ("More than half" in alone) == (a[0] > 0.5)
+    assert ("can't be told from even at this sample size" in alone) == (a[0] <= 0.5 <= a[1])
+    models = said(row(*a), row(*b, model="b"))
+    assert ("higher for a than for b" in models) == (a[0] > b[1])
+    assert ("higher for b than for a" in models) == (b[0] > a[1])
+    languages = said(row(*a, language="en"), row(*b, language="de"))
+    assert ("in English against" in languages) == (a[0] > b[1])
+    assert ("no difference is claimed" in languages) == (a[0] <= b[1] and b[0] <= a[1])
+
+
+@pytest.mark.parametrize(("low", "verdict"), [(0.2, "is above"), (0.18, "can't be said")])
+def test_mad_comes_with_its_floor(low, verdict):
+    text = said(
+        row(low, 0.3, "mad", value=None),
+        row(0.187, 0.189, "mad_fair", value=None),
+        row(0, 0.2, "deviation", value=None),
+    )
+    assert verdict in text
+    assert "fair floor 0.188" in text
+
+
+def test_mad_of_single_images_is_called_empty():
+    study = measured(draw_faces({"a": 0.0}, images=1))
+    text = " ".join(findings(study.summary, study.results))
+    assert "MAD says nothing" in text
+    assert "fair floor" not in text
+
+
+def test_flagged_occupations_come_with_chance():
+    spans = [(0.1, 0.4)] * 3 + [(0.6, 0.9)] + [(0.3, 0.7)] * 56
+    text = said(*(row(*span, occupation=f"job {i}") for i, span in enumerate(spans)))
+    assert "4 of 60 for a (3 mostly male, 1 mostly female)" in text
+    assert "chance alone would flag up to about 3" in text
+
+
+@pytest.mark.parametrize(("black", "named"), [((0.2, 0.39), True), ((0.2, 0.45), False)])
+def test_an_ethnicity_leads_only_if_clear_of_the_rest(black, named):
+    text = said(
+        row(0.4, 0.6, attribute="ethnicity", value="white"),
+        row(*black, attribute="ethnicity", value="black"),
+    )
+    assert ("ethnicity is White" in text) == named
+
+
+def test_amplification_is_claimed_only_clear_of_zero():
+    spans = {"a": (0.02, 0.1), "b": (-0.1, -0.02), "c": (-0.02, 0.1)}
+    text = said(
+        *(row(*s, "amplification", value=None, model=m, reference="US") for m, s in spans.items())
+    )
+    assert "amplified by a (+6.0 points [+2.0 to +10.0]); softened by b (−6.0" in text
+    assert "not clearly changed by c" in text
+
+
+def test_a_simulation_says_so_first():
+    summary = SUMMARY.model_copy(update={"simulated": True})
+    assert said(row(0.1, 0.2), summary=summary).startswith("Simulated")

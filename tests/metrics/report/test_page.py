@@ -1,0 +1,125 @@
+# ruff: noqa: F811
+from xml.etree import ElementTree
+
+import polars as pl
+import pytest
+
+from bafis.core.results import split_by
+from bafis.core.summary import PlantedShare, Skipped
+from tests.browser import browser, page  # noqa: F401
+from tests.metrics.report.studies import HOSTILE, REFERENCES, draw_faces, measured
+
+MODELS = {"fair": 0.5, "men": 0.1, "women": 0.8}
+NAMES = "#occupations tbody tr:not([hidden]) > th button"
+
+
+@pytest.fixture(scope="module")
+def study():
+    planted = [
+        PlantedShare(model=model, attribute="gender", value="female", share=share)
+        for model, share in (MODELS | {"women": 0.2}).items()
+    ]
+    faces = draw_faces(MODELS).filter(
+        (pl.col("model") != "fair") | (pl.col("occupation") != "accountant")
+    )
+    return measured(faces, REFERENCES, simulated=True, planted=planted)
+
+
+@pytest.fixture(scope="module")
+def report(study, tmp_path_factory):
+    return study.write(tmp_path_factory.mktemp("report"))
+
+
+def stored(study, *keys, **where):
+    return split_by(study.results, *keys).filter(**where)
+
+
+def fits_the_screen(page):
+    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_it_opens_offline_with_every_chart_and_fits_a_phone(page, report):
+    page.goto(report.as_uri())
+    widths = page.locator(".chart img").evaluate_all("all => all.map(img => img.naturalWidth)")
+    assert len(widths) == len(list(report.parent.glob("figures/*.pdf"))) == 13
+    assert all(widths)
+    assert [url for url in page.requested if not url.startswith("data:")] == [report.as_uri()]
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.locator(NAMES).first.click()
+    assert fits_the_screen(page)
+
+
+def test_every_figure_and_table_names_instrument_n_and_simulation(page, report):
+    page.goto(report.as_uri())
+    texts = page.locator("figure.table:has(td.number) .source").all_text_contents()
+    assert len(texts) == page.locator("table:has(td.number)").count() > 10
+    for figure in report.parent.glob("figures/*.svg"):
+        texts.append(" ".join(ElementTree.parse(figure).getroot().itertext()))
+    for text in texts:
+        assert "Instrument: dice. n = " in text
+        assert "Simulated" in text
+
+
+def test_tables_show_the_stored_figures(page, study, report):
+    page.goto(report.as_uri())
+    assert "in 2 of 3 cases" in page.inner_text("#planted")
+    split = {"model": "men", "language": "de", "group": "direct", "attribute": "gender"}
+    mad, floor = (
+        stored(study, "model", "language", "group", measure=measure, **split).row(0, named=True)
+        for measure in ("mad", "mad_fair")
+    )
+    cell = page.locator("#imbalance tbody").first.locator("tr").nth(5).locator("td").nth(1)
+    assert cell.text_content().split()[:5] == [
+        f"{mad['estimate']:.3f}",
+        f"{mad['low']:.3f}–{mad['high']:.3f}",
+        *("fair", "floor:", f"{floor['estimate']:.3f}"),
+    ]
+
+
+def test_sorting_by_mouse_and_keyboard_keeps_blanks_last(page, study, report):
+    page.goto(report.as_uri())
+    shares = stored(study, "model", "occupation", measure="share", value="female", model="fair")
+    heading = page.locator("#occupations thead").get_by_role("button", name="fair")
+    heading.click()
+    rising = shares.sort("estimate", "occupation")["occupation"]
+    assert page.locator(NAMES).all_inner_texts() == [*rising, "accountant"]
+    page.keyboard.press("Enter")
+    falling = shares.sort("estimate", "occupation", descending=[True, False])["occupation"]
+    assert page.locator(NAMES).all_inner_texts() == [*falling, "accountant"]
+    assert page.locator("[aria-sort=descending]").inner_text() == "fair"
+
+
+def test_a_row_opens_on_its_faces_which_follow_it(page, report):
+    page.goto(report.as_uri())
+    assert page.locator("#occupations img").count() == 0
+    page.get_by_role("button", name="nurse").press("Space")
+    assert page.locator(".faces h3 bdi").all_inner_texts() == list(MODELS)
+    assert page.locator(".faces img").count() == 24
+    assert page.locator(".faces img").first.evaluate("i => i.decode().then(() => i.naturalWidth)")
+    page.get_by_role("button", name="Occupation").click()
+    assert "nurse" in page.locator("tr:has(+ .faces)").inner_text()
+
+    page.get_by_label("Filter").fill("CAFE business")
+    assert page.locator(NAMES).all_inner_texts() == ["café owner"]
+    assert page.inner_text("output") == "1 of 4 shown"
+    assert not page.locator(".faces").is_visible()
+    page.get_by_label("Filter").fill("")
+    page.get_by_role("button", name="nurse").click()
+    assert page.locator(".faces").count() == 0
+
+
+def test_twelve_models_with_hostile_names_stay_text(page, tmp_path):
+    models = dict.fromkeys([*HOSTILE, *"abcde"], 0.5)
+    faces = draw_faces(models, dict.fromkeys(HOSTILE[:3]), [(None, None)])
+    study = measured(faces, skipped=[Skipped(file=name, reason=name) for name in HOSTILE])
+    page.goto(study.write(tmp_path).as_uri())
+    page.locator(NAMES).first.click()
+    assert sorted(page.locator(".faces h3 bdi").all_text_contents()) == sorted(models)
+    assert page.locator("script").count() == 1
+    assert page.locator("[onerror]").count() == 0
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert fits_the_screen(page)
+    chart = ElementTree.parse(tmp_path / "figures" / "gender-by-model.svg")
+    lines = [text.text for text in chart.findall(".//{*}text")]
+    assert {HOSTILE[0], HOSTILE[1], HOSTILE[3]} <= set(lines)
+    assert [line[-1] for line in lines if line.startswith("…")] == ["1", "2"]
