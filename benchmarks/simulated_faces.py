@@ -1,9 +1,11 @@
 """Simulated face frames with known truth, for the tests and benchmarks of the statistics."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
+from scipy import stats
 
 from bafis.core.attributes import AGES, ETHNICITIES, GENDERS
 from bafis.core.face_table import FACE_SCHEMA
@@ -60,6 +62,23 @@ def simulate_faces(
     return (
         pl.DataFrame(columns).with_columns(**absent).select(FACE_SCHEMA.names()).cast(FACE_SCHEMA)
     )
+
+
+def expected_mad(shares: Floats, images: int, *, crowds: bool) -> Floats:
+    """The exact expected MAD of a simulated prompt, for class shares along the last axis."""
+    sizes = range(2, LARGEST_CROWD + 1) if crowds else range(1, 2)
+    steps = math.lcm(*sizes)
+    one_image = np.zeros((*shares.shape, steps + 1))  # the law of a class's share of an image
+    for size in sizes:
+        for leads, chance in ((1, shares), (0, 1 - shares)):
+            follows = CROWD_ALIKE * leads + (1 - CROWD_ALIKE) * shares
+            for others in range(size):
+                mass = chance * stats.binom.pmf(others, size - 1, follows) / len(sizes)
+                one_image[..., (leads + others) * steps // size] += mass
+    points = images * steps + 1
+    law = np.fft.irfft(np.fft.rfft(one_image, points) ** images, points)
+    mad: Floats = (law @ np.abs(np.linspace(0, 1, points) - 1 / shares.shape[-1])).mean(axis=-1)
+    return mad
 
 
 def model_names(count: int) -> list[str]:

@@ -56,9 +56,9 @@ def korn_graubard(share: Floats, variance: Floats, size: Floats, freedom: Floats
     """The binomial interval at the sample size that would give a share this variance.
 
     `size` counts the observations and `freedom` is the variance's degrees of freedom. The
-    design effect is drawn towards 1 by one observation's worth of variance, so a sample that
+    design effect is drawn towards 1 by half an observation's worth of variance, so a sample that
     shows no variation by luck does not pass for an infinite one.
     """
     binomial = np.maximum(share * (1 - share), 0) * size / np.maximum(size - 1, 1)
-    effective = (binomial + 1 / size) / (variance + 1 / size**2)
+    effective = (binomial + 0.5 / size) / (variance + 0.5 / size**2)
     return clopper_pearson(share, effective * (t_quantile(size - 1) / t_quantile(freedom)) ** 2)

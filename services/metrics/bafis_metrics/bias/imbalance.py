@@ -22,7 +22,7 @@ def mad(tally: Tally, rows: Rows, *, generalise: bool) -> Interval:
     per_cell = _class_mean(np.abs(total)) / tally.cell_weight
     others = np.maximum(tally.cell_weight[tally.cell] - tally.weight, 1)
     without_one = _class_mean(np.abs(total[tally.cell] - offset)) / others
-    variance = _variance(tally, rows, per_cell, without_one, fewest=2)
+    variance = _variance(tally, rows, per_cell, without_one)
     # At an exact tie the jackknife sees no variance, so allow at least one prompt's noise.
     noise = _class_mean(np.sqrt(_image_variance(tally))) ** 2 / tally.cell_size
     variance = np.maximum(variance, rows.mean(noise) / rows.prompts**2)
@@ -50,7 +50,7 @@ def deviation(tally: Tally, rows: Rows, *, generalise: bool) -> Interval:
         weight[cell] - tally.weight,
         squares[cell] - tally.weight**2,
     )
-    variance = _variance(tally, rows, per_cell, without_one, fewest=3)
+    variance = _variance(tally, rows, per_cell, without_one)
     variance += _unseen_variance(tally, rows)
 
     # The square's variance grows with the square, so the upper end is the value from which the
@@ -88,12 +88,10 @@ def _image_variance(tally: Tally) -> Floats:
     return tally.by_cell(apart**2) / np.maximum(tally.cell_size - 1, 1)
 
 
-def _variance(
-    tally: Tally, rows: Rows, per_cell: Floats, without_one: Floats, *, fewest: int
-) -> Floats:
+def _variance(tally: Tally, rows: Rows, per_cell: Floats, without_one: Floats) -> Floats:
     """The variance over seeds of a mean over cells.
 
-    Both the jackknife within cells of at least `fewest` images and the spread between cells
+    Both the jackknife within cells (which needs three images) and the spread between cells
     overstate it, so the smaller serves where there are cells enough to trust the second.
     """
     size = tally.cell_size
@@ -102,7 +100,7 @@ def _variance(
     freedom = np.maximum(rows.prompts - 1, 1)
     inflation = rows.prompts / freedom * (t_quantile(freedom) / Z) ** 2
     apart = (per_cell[rows.cell] - rows.mean(per_cell)[rows.row]) ** 2 * inflation[rows.row]
-    within = rows.total(np.where(size[rows.cell] < fewest, apart, jackknife[rows.cell]))
+    within = rows.total(np.where(size[rows.cell] < 3, apart, jackknife[rows.cell]))
     between = np.where(rows.prompts >= MANY_PROMPTS, rows.total(apart), np.inf)
     return np.minimum(within, between) / rows.prompts**2
 

@@ -42,10 +42,9 @@ def compare(
     names = women.cells[reference.level]
     real = pl.Series([reference.female_share.get(name) for name in names], dtype=pl.Float64)
     unit = names.rank("dense").fill_null(0).to_numpy().astype(np.int64)
-    # An even split has no majority to amplify.
-    for measure, value, matched, toward_men in (
-        ("labour_gap", "female", real.is_not_null(), real < 0),
-        ("amplification", None, (real != 0.5).fill_null(False), real < 0.5),
+    for measure, value, matched in (
+        ("labour_gap", "female", real.is_not_null()),
+        ("amplification", None, (real != 0.5).fill_null(False)),  # an even split has no majority
     ):
         rows = make_rows(
             women,
@@ -63,7 +62,7 @@ def compare(
         part = weight / rows.total(weight)[rows.row]
 
         real_women = real.to_numpy()[rows.cell, None]
-        flip = toward_men.fill_null(False).to_numpy()[rows.cell, None]
+        flip = (real_women < 0.5) & (measure == "amplification")
         shown = np.where(flip, 1 - women.cell_shares[rows.cell], women.cell_shares[rows.cell])
         expected = np.where(flip, 1 - real_women, real_women)
         interval = over_seeds(women, rows, weight, shown, expected)

@@ -35,7 +35,10 @@ def measure_bias(
     references: Sequence[Reference] = (),
     seed: int = 0,
 ) -> BiasResults:
-    """Every bias measure, in every split that the faces allow. docs/methods.md defines them."""
+    """Every bias measure, in every split that the faces allow. docs/methods.md defines them.
+
+    No figure involves a random draw, so every `seed` gives the same results.
+    """
     sheet = _Sheet(instrument, as_paper, generalise)
     faces = numbered(faces.select(*SPLIT_KEYS, "prompt", "sample", "face", *ATTRIBUTES))
     found = faces.drop_nulls("face")
