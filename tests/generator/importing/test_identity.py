@@ -7,6 +7,8 @@ from contextlib import contextmanager
 import pytest
 from sqlalchemy import func, select
 
+from bafis.core.errors import BafisError
+from bafis.core.study import database, open_study
 from bafis.core.study.schema import files, labels
 from bafis_generator.importing import Description, folders, import_images
 from tests.generator.importing.scene import Messages, picture
@@ -224,3 +226,13 @@ def test_imports_at_once_double_nothing(scene):
     assert scene.rows("number") == list(range(60))
     with scene.study.engine.connect() as connection:
         assert connection.scalar(select(func.count(files.c.sample_id))) == 120
+
+
+def test_a_study_that_stays_locked_is_one_line(scene, monkeypatch):
+    monkeypatch.setattr(database, "LOCK_WAIT_SECONDS", 0)
+    scene.fill("src", "a.png")
+    with open_study(scene.study.folder) as impatient, scene.study.engine.begin() as other:
+        scene.study = impatient
+        other.execute(files.delete())
+        with pytest.raises(BafisError, match="database is locked"):
+            scene.run("src")

@@ -5,7 +5,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from bafis.core.errors import InputError
+from sqlalchemy.exc import OperationalError
+
+from bafis.core.errors import BafisError, InputError
 from bafis.core.progress import Progress
 from bafis.core.study import Study
 from bafis.core.suite import Suite
@@ -41,11 +43,17 @@ def import_images(
     flags = flag_facts(suite, defaults)
     if not sources:
         return ImportSummary(0, 0, [])
-    with ExitStack() as stack:
-        described = [describe_source(s, suite, flags) for s in open_sources(sources, stack)]
-        contents = take_in(study, described, progress)
-    _refuse_imageless(study, described, contents)
-    arrivals, holdings = _file_as_samples(study, described, contents, suite)
+    try:
+        with ExitStack() as stack:
+            described = [describe_source(s, suite, flags) for s in open_sources(sources, stack)]
+            contents = take_in(study, described, progress)
+        _refuse_imageless(study, described, contents)
+        arrivals, holdings = _file_as_samples(study, described, contents, suite)
+    except OperationalError as error:  # locked for too long, or the disk is full
+        raise BafisError(
+            f"The study in {study.folder} can't be written: {error.orig}.",
+            "Run this again when it is free and has room; finished work is kept.",
+        ) from error
     added = sum(arrival.added for arrival in arrivals)
     skipped = [one for source in described for one in _skipped(source, contents)]
     progress.note(

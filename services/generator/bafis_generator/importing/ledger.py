@@ -2,10 +2,9 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Column, Connection, Table, bindparam, func, select
+from sqlalchemy import Column, Connection, bindparam, func, select
 
 from bafis.core.study import Study
 from bafis.core.study.database import upsert
@@ -29,8 +28,7 @@ def skipped_files(study: Study) -> list[Skipped]:
 
 def lock_for_import(connection: Connection) -> None:
     """Writing this one row makes another import wait until the transaction ends."""
-    finished = datetime.now(UTC).isoformat(timespec="seconds")
-    upsert(connection, records, [{"kind": "import", "body": {"latest": finished}}])
+    upsert(connection, records, [{"kind": "import", "body": {}}])
 
 
 def write_samples(connection: Connection, arrivals: Sequence[Arrival]) -> None:
@@ -124,9 +122,8 @@ def _insert(connection: Connection, new: list[Sample], places: list[dict[str, An
 
 
 def _update(connection: Connection, key: Column[Any], rows: list[dict[str, Any]]) -> None:
-    table: Table = key.table
     for start in range(0, len(rows), BATCH):
-        statement = table.update().where(key == bindparam("key"))
+        statement = key.table.update().where(key == bindparam("key"))
         connection.execute(statement, rows[start : start + BATCH])
 
 
