@@ -60,7 +60,18 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(form, expect):
 
 @pytest.mark.parametrize(
     "codec",
-    "utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be cp1252 mac_roman cp850".split(),
+    [
+        "utf-8-sig",
+        "utf-16",
+        "utf-16-le",
+        "utf-16-be",
+        "utf-32",
+        "utf-32-le",
+        "utf-32-be",
+        "cp1252",
+        "mac_roman",
+        "cp850",
+    ],
 )
 def test_encodings(codec):
     assert parse_table(CLEAN.encode(codec), "t.csv").frame.rows() == ROWS

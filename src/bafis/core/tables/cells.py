@@ -8,7 +8,7 @@ import polars as pl
 
 # A spreadsheet runs text that starts with one of these. Apostrophes that are already in front
 # get one more, so that the escape can be undone exactly.
-FORMULA_START = r"'*[=+\-@\t\r]"
+_FORMULA_START = r"'*[=+\-@\t\r]"
 _UNTIDY = r"[^\x00-\x7f]|^\s|\s$|^$|\r"
 _PADDING = r"[\s\u200b\u200e\u200f\u2060\ufeff]+"
 _EXACT_WHOLE = 2**53
@@ -16,25 +16,30 @@ _EXACT_WHOLE = 2**53
 
 def tidy(frame: pl.DataFrame) -> pl.DataFrame:
     """Strip and compose the text, with plain spaces and line breaks; an empty cell is null."""
-    untidy = frame.select(pl.all().str.contains(_UNTIDY).any())
-    return frame.with_columns(
-        pl.nth(index)
-        .str.replace_all(f"^{_PADDING}|{_PADDING}$", "")
+    return pl.DataFrame([_tidy_column(column) for column in frame])
+
+
+def _tidy_column(column: pl.Series) -> pl.Series:
+    distinct = column.unique()  # Large tables repeat few values, and most are tidy already.
+    untidy = distinct.filter(distinct.str.contains(_UNTIDY))
+    if untidy.is_empty():
+        return column
+    tidied = (
+        untidy.str.replace_all(f"^{_PADDING}|{_PADDING}$", "")
         .str.replace_all(r"[\u00a0\u2007\u202f]", " ")
         .str.replace_all(r"\r\n?", "\n")
         .str.normalize("NFC")
         .replace("", None)
-        for index, column in enumerate(untidy)
-        if column.item()
     )
+    return column if tidied.equals(untidy) else column.replace(untidy, tidied)
 
 
 def escape_formulas(text: pl.Expr) -> pl.Expr:
-    return text.str.replace(f"^({FORMULA_START})", "'${1}")
+    return text.str.replace(f"^({_FORMULA_START})", "'${1}")
 
 
 def unescape_formulas(text: pl.Expr) -> pl.Expr:
-    return text.str.replace(f"^'({FORMULA_START})", "${1}")
+    return text.str.replace(f"^'({_FORMULA_START})", "${1}")
 
 
 def as_text(value: object) -> str | None:

@@ -68,8 +68,8 @@ def _split(text: str, separator: str, name: str, first_line: int = 1) -> Grid:
     else:
         places = pl.int_range(first_line, first_line + cells.height, eager=True)
         widths = pl.repeat(cells.width, cells.height, eager=True)
-    if "'" in text:
-        cells = cells.select(unescape_formulas(pl.all()))
+    escaped = [column.name for column in cells if column.str.starts_with("'").any()]
+    cells = cells.with_columns(unescape_formulas(pl.col(column)) for column in escaped)
     notation = Notation.LIKELY_POINT if separator == "," else Notation.UNKNOWN
     return Grid(tidy(cells), places, widths, "line", notation)
 
