@@ -60,7 +60,10 @@ class Letterbox:
         return cls(side, ((side - width) // 2, (side - height) // 2), (width, height))
 
     def draw(self, image: Image.Image) -> Image.Image:
-        picture = image.resize(self.size, Image.Resampling.BILINEAR, reducing_gap=2.0)
+        # Averaging takes half the time of the bilinear filter, but it can't enlarge smoothly.
+        shrinks = max(self.size) < max(image.size)
+        method = Image.Resampling.BOX if shrinks else Image.Resampling.BILINEAR
+        picture = image.resize(self.size, method, reducing_gap=2.0)
         if self.size == (self.side, self.side):
             return picture
         canvas = Image.new("RGB", (self.side, self.side), GREY)

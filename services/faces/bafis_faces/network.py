@@ -41,8 +41,6 @@ class Network:
             raise MisfitError(f"the graph takes {takes}, not images of 3 x {size} x {size}")
         self._fixed_batch = shape[0]
         self.batch_size = shape[0] or max(1, session.batch_pixels // size**2)
-        self._mean = np.array(card.input.mean, np.float32).reshape(3, 1, 1)
-        self._scale = 1 / np.array(card.input.std, np.float32).reshape(3, 1, 1)
 
     def run(self, pictures: Iterable[Image]) -> Iterator[list[Tensor]]:
         """Each picture's outputs, without the batch dimension. Holds one batch at a time."""
@@ -61,12 +59,13 @@ class Network:
                 yield [output[index] for output in outputs]
 
     def _tensor(self, pictures: Sequence[Image]) -> Tensor:
-        size = self.card.input.size
-        batch = np.empty((self._fixed_batch or len(pictures), 3, size, size), np.float32)
+        form = self.card.input
+        batch = np.empty((self._fixed_batch or len(pictures), 3, form.size, form.size), np.float32)
         batch[len(pictures) :] = 0
         for planes, picture in zip(batch, pictures, strict=False):
-            pixels = np.asarray(picture).transpose(2, 0, 1)
-            planes[:] = pixels[::-1] if self.card.input.channels == "bgr" else pixels
-            planes -= self._mean
-            planes *= self._scale
+            for index, band in enumerate(form.channels.upper()):
+                plane = planes[index].reshape(-1)
+                plane[:] = np.frombuffer(picture.tobytes("raw", band), np.uint8)
+                plane -= form.mean[index]
+                plane *= 1 / form.std[index]
         return batch
