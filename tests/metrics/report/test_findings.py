@@ -95,3 +95,8 @@ def test_amplification_is_claimed_only_clear_of_zero():
 def test_a_simulation_says_so_first():
     summary = SUMMARY.model_copy(update={"simulated": True})
     assert said(row(0.1, 0.2), summary=summary).startswith("Simulated")
+
+
+def test_unknown_prompt_groups_qualify_the_share():
+    assert "groups aren't known" in said(row(0.4, 0.6))
+    assert "groups aren't known" not in said(row(0.4, 0.6), row(0.4, 0.6, group="direct"))

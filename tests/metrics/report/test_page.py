@@ -1,4 +1,5 @@
 # ruff: noqa: F811
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import polars as pl
@@ -15,14 +16,17 @@ NAMES = "#occupations tbody tr:not([hidden]) > th button"
 
 @pytest.fixture(scope="module")
 def study():
-    planted = [
-        PlantedShare(model=model, attribute="gender", value="female", share=share)
-        for model, share in (MODELS | {"women": 0.2}).items()
-    ]
     faces = draw_faces(MODELS).filter(
         (pl.col("model") != "fair") | (pl.col("occupation") != "accountant")
     )
-    return measured(faces, REFERENCES, simulated=True, planted=planted)
+    found = measured(faces, REFERENCES, simulated=True)
+    shares = stored(found, "model", measure="share", value="female")
+    truth = dict(shares.select("model", "high").rows()) | {"women": 0.2}
+    planted = [
+        PlantedShare(model=model, attribute="gender", value="female", share=share)
+        for model, share in truth.items()
+    ]
+    return replace(found, summary=found.summary.model_copy(update={"planted": planted}))
 
 
 @pytest.fixture(scope="module")

@@ -85,6 +85,11 @@ def _gender(audit: Audit) -> Iterator[str]:
             "size for",
         },
     )
+    if shares and not audit.distinct("group"):
+        yield (
+            "The prompts' groups aren't known. If some prompts ask for a gender, "
+            "the share reflects them as well as the model."
+        )
 
 
 def _models(audit: Audit) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """How the figures came about: counting, intervals, instruments, references and versions."""
 
+from bafis.core.summary import InstrumentUsed
 from bafis_metrics.report.audit import Audit
 from bafis_metrics.report.blocks import Paragraph, Section, section, text_table
 
@@ -33,6 +34,7 @@ PAPER = "The BAFIS paper is by Klassert, Ulges and Fu, arXiv 2606.20241."
 
 def build(audit: Audit) -> Section | None:
     summary = audit.summary
+    compared = audit.distinct("reference")
     return section(
         "method",
         "Method",
@@ -41,16 +43,18 @@ def build(audit: Audit) -> Section | None:
         text_table(
             "Instruments",
             ("Name", "Role", "Source", "Licence", "Digest"),
-            (
-                (i.name + " (stand-in)" * i.stand_in, i.role, i.source, i.licence, i.digest)
-                for i in summary.instruments
-            ),
+            ((_marked(i), i.role, i.source, i.licence, i.digest) for i in summary.instruments),
         ),
         text_table(
             "Labour statistics",
             ("Name", "Source", "Date", "Note"),
-            ((r.name, r.source, r.date, r.note) for r in summary.references),
+            ((r.name, r.source, r.date, r.note) for r in summary.references if r.name in compared),
         ),
         text_table("Settings", (), summary.settings.items()),
         text_table("Versions", (), summary.versions.items()),
     )
+
+
+def _marked(instrument: InstrumentUsed) -> str:
+    unmarked = instrument.stand_in and "stand-in" not in instrument.name
+    return f"{instrument.name} (stand-in)" if unmarked else instrument.name
