@@ -95,4 +95,5 @@ def _series_distance(counts: sparse.csr_array, kinds: Floats, limit: float) -> F
         np.exp(counts[start : start + CELLS_AT_ONCE] @ logs).real @ terms
         for start in range(0, counts.shape[0], CELLS_AT_ONCE)
     ]
-    return np.maximum(limit / 2 - 4 * limit / math.pi**2 * np.concatenate(sums), 0)
+    distance: Floats = limit / 2 - 4 * limit / math.pi**2 * np.concatenate(sums)
+    return np.maximum(distance, 0)
