@@ -236,3 +236,14 @@ def test_a_study_that_stays_locked_is_one_line(scene, monkeypatch):
         other.execute(files.delete())
         with pytest.raises(BafisError, match="database is locked"):
             scene.run("src")
+
+
+def test_renumbered_files_are_not_doubled(scene):
+    scene.fill("src", "0.png", "1.png", "2.png")
+    scene.run("src")
+    hashes = scene.rows("image_hash")
+    for number in 1, 2:
+        (scene.root / f"src/{number}.png").replace(scene.root / f"src/{number - 1}.png")
+    assert scene.run("src") == (0, 2)
+    assert scene.rows("image_hash") == hashes
+    assert "still counts 1 image whose file has gone: 0.png" in scene.told.warnings

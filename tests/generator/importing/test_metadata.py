@@ -157,3 +157,10 @@ def test_single_files_are_described_by_the_table_beside_them(scene):
     scene.run("src/a.png")
     assert (scene.rows("file", "model"), scene.skipped) == ([("a.png", "m")], {})
     assert scene.run("src") == (1, 1)
+
+
+def test_control_characters_are_no_part_of_a_cell():
+    found = describe_row(
+        load_suite(), occupation="tamer\0", language=None, group=None, text="\x1b[32ma\tcat\x1b[0m"
+    )
+    assert found == Prompt("tamer", text="a cat")

@@ -15,6 +15,7 @@ from bafis.core.suite.names import group_name, language_name, name_key
 FLAGS = ("model", "occupation", "language", "group")
 PROMPT_KEYS = ("occupation", "language", "group")
 NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"})
+CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f]")  # colour codes from logs, padding from exports
 SPACING = re.compile(r"[\s_]+")
 
 
@@ -132,5 +133,5 @@ def _own_texts(suite: Suite) -> dict[tuple[str | None, ...], list[str | None]]:
 
 
 def _stated(cell: str | None) -> str | None:
-    text = unicodedata.normalize("NFC", " ".join((cell or "").split()))
+    text = unicodedata.normalize("NFC", " ".join(CONTROLS.sub(" ", cell or "").split()))
     return None if text.lower() in NO_VALUE else text

@@ -39,6 +39,7 @@ class FileRecord:
     in_place: bool  # the file still holds its sample's image, for all that is known
     listed: bool = False  # this import has come upon it
     gone: bool = False  # this import has looked where it was, in vain
+    written_over: bool = False  # by another sample's picture, as when files are renumbered
 
 
 class Holdings:

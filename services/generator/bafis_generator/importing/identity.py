@@ -4,13 +4,14 @@ The surest evidence is used first, for all images, and a sample is taken only on
 """
 
 import posixpath
-from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Hashable, Iterable
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import islice
 
 from bafis.core.suite import Suite
+from bafis_generator.importing.copies import find_originals
 from bafis_generator.importing.description import FLAGS, Facts, completed
 from bafis_generator.importing.entries import Entry
 from bafis_generator.importing.holdings import FileRecord, Holdings, Sample
@@ -32,6 +33,11 @@ class Arrival:
     added: bool = False
     tells_flags: bool = False  # its sample was described by an import of this very source
 
+    @property
+    def former(self) -> Sample | None:
+        """The sample that the file in this place was before."""
+        return self.record.sample if self.record else None
+
 
 class Matcher:
     def __init__(self, holdings: Holdings, arrivals: list[Arrival], suite: Suite) -> None:
@@ -39,42 +45,56 @@ class Matcher:
         self._arrivals = arrivals
         self._complete = cache(partial(completed, suite))
         self._facts = cache(self._merge)
-        self.originals = _originals(holdings, arrivals)
+        self.originals = find_originals(holdings, ((a.source, a.image_hash) for a in arrivals))
 
     def match(self) -> None:
         """Give every arrival its sample."""
-        self._by_location(same_image=True)
+        self._keep_unchanged()
         self._by_content(lambda facts, file: (facts.key, file), lambda arrival, sample: True)
         self._by_content(lambda facts, file: facts.key, lambda arrival, sample: True)
         for accept in (self._is_copy, self._has_moved):
             self._by_content(lambda facts, file: file, accept)
             self._by_content(lambda facts, file: posixpath.basename(file), accept)
             self._by_content(lambda facts, file: None, accept)
-        self._by_location(same_image=False)
+        self._replace_overwritten()
         self._add_the_rest()
 
     def _waiting(self) -> list[Arrival]:
         return [arrival for arrival in self._arrivals if arrival.sample is None]
 
-    def _by_location(self, *, same_image: bool) -> None:
-        for arrival in self._waiting():
-            record = arrival.record
-            if not record or not (sample := record.sample):
+    def _keep_unchanged(self) -> None:
+        for arrival in self._arrivals:
+            if not (sample := arrival.former) or sample.image_hash != arrival.image_hash:
                 continue
-            if (sample.image_hash == arrival.image_hash) != same_image:
-                continue
-            agrees = arrival.statement.stated.allows(sample.facts)
-            if same_image:
-                # A copy in another source shares the sample, for as long as they agree.
-                fits = not sample.claimed_by or (agrees and arrival.source not in sample.claimed_by)
-            else:
-                # Another model's picture under an old name is a further sample, and so is one
-                # whose predecessor is still there in a copy.
-                kept = any(other.in_place for other in sample.records)
-                fits = agrees and not kept and not sample.claimed_by
-            if fits:
-                arrival.tells_flags = record.source == arrival.source
+            # A copy in another source shares the sample, for as long as they agree.
+            if not sample.claimed_by or (
+                arrival.source not in sample.claimed_by
+                and arrival.statement.stated.allows(sample.facts)
+            ):
                 self._take(arrival, sample)
+
+    def _replace_overwritten(self) -> None:
+        """Another model's picture under an old name replaces nothing; nor does a changed copy."""
+        overwritten = [
+            (arrival, former)
+            for arrival in self._arrivals
+            if (former := arrival.former)
+            and arrival.sample is not former
+            and arrival.statement.stated.allows(former.facts)
+        ]
+        spare: dict[Hashable, list[Sample]] = defaultdict(list)
+        for arrival, former in overwritten:
+            if former.claimed_by or any(record.in_place for record in former.records):
+                continue
+            if arrival.sample:  # it has become another sample of its prompt
+                spare[former.facts.key].append(former)
+            else:
+                self._take(arrival, former)
+        for arrival, former in overwritten:
+            if not arrival.sample and (samples := spare[former.facts.key]):
+                self._take(arrival, samples.pop())
+        for record in (r for samples in spare.values() for s in samples for r in s.records):
+            record.written_over = True
 
     def _by_content(
         self, key: Callable[[Facts, str], Hashable], accept: Callable[[Arrival, Sample], bool]
@@ -86,12 +106,13 @@ class Matcher:
             if sample.image_hash in wanted and not sample.claimed_by:
                 free[sample.image_hash, key(sample.facts, sample.file or "")].append(sample)
         for arrival in waiting if free else ():
-            facts = self._facts(arrival.statement, NOTHING)
+            former = arrival.former
+            facts = self._facts(arrival.statement, former.facts if former else NOTHING)
             candidates = free.get((arrival.image_hash, key(facts, arrival.entry.file)), deque())
             for sample in islice(candidates, MOST_CANDIDATES):
-                if accept(arrival, sample):
+                # A known file may trade places only with one of its own model and prompt.
+                if accept(arrival, sample) and (not former or facts.key == sample.facts.key):
                     candidates.remove(sample)
-                    arrival.tells_flags = self._is_related(arrival, sample)
                     self._take(arrival, sample)
                     break
 
@@ -106,6 +127,10 @@ class Matcher:
         return self._is_related(arrival, sample) and not any(r.in_place for r in sample.records)
 
     def _take(self, arrival: Arrival, sample: Sample) -> None:
+        if arrival.record and arrival.former:
+            arrival.tells_flags = arrival.record.source == arrival.source
+        else:
+            arrival.tells_flags = self._is_related(arrival, sample)
         if not sample.claimed_by:
             facts = self._facts(arrival.statement, sample.facts)
             sample.described_anew = facts.key != sample.facts.key
@@ -147,39 +172,6 @@ class Matcher:
         if facts.occupation == earlier.occupation:
             return facts._replace(category=facts.category or earlier.category)
         return facts
-
-
-def _originals(holdings: Holdings, arrivals: list[Arrival]) -> dict[str, set[str]]:
-    """For each source, itself and the earlier ones that it shares most of its pictures with.
-
-    One shared picture proves nothing: safety filters give every model the same black square.
-    """
-    now = _pictures((arrival.source, arrival.image_hash) for arrival in arrivals)
-    before = _pictures(
-        (record.source, record.sample.image_hash)
-        for record in holdings.records.values()
-        if record.sample
-    )
-    holders: dict[str, list[str]] = defaultdict(list)
-    for source, pictures in before.items():
-        for digest in pictures:
-            holders[digest].append(source)
-    originals = {}
-    for source, pictures in now.items():
-        shared = Counter(holder for digest in pictures for holder in holders.get(digest, ()))
-        originals[source] = {source} | {
-            holder
-            for holder, count in shared.items()
-            if 2 * count > min(len(pictures), len(before[holder]))
-        }
-    return originals
-
-
-def _pictures(pairs: Iterable[tuple[str, str]]) -> dict[str, set[str]]:
-    pictures: dict[str, set[str]] = defaultdict(set)
-    for source, digest in pairs:
-        pictures[source].add(digest)
-    return pictures
 
 
 def _earlier_flags(arrivals: list[Arrival]) -> dict[str, Facts]:

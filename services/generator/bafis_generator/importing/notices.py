@@ -43,7 +43,9 @@ def tell_changes(arrivals: Sequence[Arrival], holdings: Holdings, progress: Prog
             f"has replaced the old one, and any labels supplied for it: {_some(replaced)}."
         )
     left = [
-        r.file for r in holdings.records.values() if r.gone and r.sample and not r.sample.claimed_by
+        r.file
+        for r in holdings.records.values()
+        if (r.gone or r.written_over) and r.sample and not r.sample.claimed_by
     ]
     if left:
         progress.warn(
