@@ -8,12 +8,17 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from threading import Event
 
+from PIL import Image
+
 from bafis_faces.pipeline import Job, Outcome
 
 MAX_THREADS = 8  # each holds a network's activations; further cores work inside the networks
 BATCH_PIXELS = 8 * 2**20
 PIXELS_AT_ONCE = 64 * 2**20  # a larger image is measured alone
 WAKE_SECONDS = 0.2  # on Windows, Ctrl-C does not end a wait
+# glibc keeps freed blocks of up to 32 MB for the thread that had them. With Pillow's usual 16 MB,
+# every thread would hold on to the memory of the largest image that it has decoded.
+PILLOW_BLOCK_BYTES = 64 * 2**20
 
 Running = dict[Future[list[Outcome]], int]  # the pixels of each batch
 
@@ -44,6 +49,7 @@ def run_batches(
     stop: Event,
 ) -> None:
     """`save` runs in the calling thread. However this ends, it has had every finished batch."""
+    Image.core.set_block_size(PILLOW_BLOCK_BYTES)  # type: ignore[attr-defined]
     running: Running = {}
     pool = ThreadPoolExecutor(threads, thread_name_prefix="faces")
     try:
