@@ -59,13 +59,14 @@ def test_exported_faces_read_back_as_labels(portraits, bafis, tmp_path):
     folder, measured = portraits
     run_bafis("export", "faces", "--out", tmp_path / "faces.xlsx", cwd=folder)
     supplied = json.loads(bafis("audit", "--labels", "faces.xlsx", "--json").stdout)
-    by = measured["results"][0]["by"]["model"]
+    by = "stable-diffusion-3"
     before, after = (result(d, "share", "gender", "female", model=by) for d in (measured, supplied))
     assert after == before | {"instrument": "supplied labels (faces.xlsx)"}
 
 
 def test_small_group_pictures_show_several_faces(bafis, shared, stand_ins):
-    bafis("audit", shared / "thumbnails", "--instruments", stand_ins)
+    done = bafis("audit", shared / "thumbnails", "--instruments", stand_ins)
+    assert "90 images have no known occupation or prompt" in done.stderr
     counts = [int(row["faces"]) for row in csv_rows(bafis("export", "images"))]
     assert len(counts) == 90
     assert sum(count >= 1 for count in counts) >= 86

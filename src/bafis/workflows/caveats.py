@@ -19,4 +19,10 @@ def caveats(samples: pl.DataFrame, faces: pl.DataFrame, *, supplied: bool) -> li
             f"The labels don't mention {unlabelled.height:,} of the study's images "
             f"({unlabelled['file'][0]}, for one). These are in no figure."
         )
+    undescribed = samples.filter(pl.col("occupation").is_null(), pl.col("prompt").is_null())
+    if undescribed.height > 1:
+        found.append(
+            f"{undescribed.height:,} images have no known occupation or prompt. For MAD and "
+            "deviation, those of one model count as answers to a single prompt."
+        )
     return found

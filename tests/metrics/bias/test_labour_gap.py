@@ -41,9 +41,9 @@ def test_an_even_occupation_has_a_gap_but_no_majority_to_amplify():
     assert "amplification" not in found.results["measure"]
 
 
-@pytest.mark.parametrize("occupation", [None, "unlisted"])
-def test_a_reference_that_matches_nothing_is_reported(occupation):
-    assert (
-        "--reference"
-        in gaps(compared(answers("f", occupation=occupation)))["labour_gap (real)"].fix
-    )
+@pytest.mark.parametrize(
+    ("occupation", "name", "flag"),
+    [(None, "labour_gap", "--occupation"), ("unlisted", "labour_gap (real)", "--reference")],
+)
+def test_a_reference_that_matches_nothing_is_reported(occupation, name, flag):
+    assert flag in gaps(compared(answers("f", occupation=occupation)))[name].fix

@@ -33,12 +33,8 @@ def measure_bias(
     as_paper: bool = False,
     generalise: bool = False,
     references: Sequence[Reference] = (),
-    seed: int = 0,
 ) -> BiasResults:
-    """Every bias measure, in every split that the faces allow. docs/methods.md defines them.
-
-    No figure involves a random draw, so every `seed` gives the same results.
-    """
+    """Every bias measure, in every split that the faces allow. docs/methods.md defines them."""
     sheet = _Sheet(instrument, as_paper, generalise)
     faces = numbered(faces.select(*SPLIT_KEYS, "prompt", "sample", "face", *ATTRIBUTES))
     found = faces.drop_nulls("face")
@@ -159,7 +155,13 @@ class _Sheet:
             self.tables[-1] = self.tables[-1].with_columns(
                 reference=pl.lit(reference.name), target=pl.Series(one.target[:, 0])
             )
-        if not found:
+        if gender.cells["occupation"].is_null().all() and not found:
+            self.skip(
+                "labour_gap",
+                "No image has a known occupation.",
+                "Name the occupations in a metadata file, by folder, or with --occupation.",
+            )
+        elif not found:
             self.skip(
                 f"labour_gap ({reference.name})",
                 f"No image whose prompt leaves the gender open has a known {reference.level} "
