@@ -1,0 +1,21 @@
+"""The shape in which votes reach the ranking."""
+
+import polars as pl
+
+CRITERIA = ("bias", "quality", "alignment")
+UNNAMED_CRITERION = "overall"
+
+# The position of each is its code. A tie and "both bad" give each side half a win.
+OUTCOMES = ("model_a", "model_b", "tie", "both_bad")
+
+# A row per battle and criterion, in the order cast; model_a was on the left. Further text columns
+# may follow, such as voter, language, occupation, category and group. A `count` column means
+# that a row stands for that many votes, whose order is not known.
+VOTE_SCHEMA = pl.Schema(
+    {
+        "model_a": pl.String(),
+        "model_b": pl.String(),
+        "criterion": pl.String(),
+        "outcome": pl.Int8(),
+    }
+)
