@@ -1,8 +1,8 @@
 """One reader for every table that users bring, and one writer for every table they take away."""
 
 from bafis.core.tables.latex import latex_table
-from bafis.core.tables.names import column_key
-from bafis.core.tables.reader import parse_table, read_grid, read_table
+from bafis.core.tables.names import column_key, quoted
+from bafis.core.tables.reader import parse_table, read_grid, read_table, table_from_frame
 from bafis.core.tables.table import Table
 from bafis.core.tables.writer import check_output, write_table
 
@@ -12,7 +12,9 @@ __all__ = [
     "column_key",
     "latex_table",
     "parse_table",
+    "quoted",
     "read_grid",
     "read_table",
+    "table_from_frame",
     "write_table",
 ]

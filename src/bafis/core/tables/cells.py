@@ -65,7 +65,7 @@ def column_as_text(column: pl.Series) -> pl.Series:
     """`as_text` for a whole typed column."""
     if column.dtype.is_float():
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    if column.dtype.is_nested() or column.dtype == pl.Duration:
+    if column.dtype.is_nested() or column.dtype in (pl.Duration, pl.Object):
         return pl.Series(column.name, map(as_text, column.to_list()), pl.String)
     if column.dtype == pl.Datetime:
         return column.dt.to_string("iso:strict").str.replace(r"\.0+($|[+-])", "${1}")

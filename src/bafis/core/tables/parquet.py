@@ -1,4 +1,4 @@
-"""Parquet files, as text columns."""
+"""Parquet files and typed frames, as text columns."""
 
 import io
 
@@ -14,12 +14,15 @@ def parse_parquet(data: bytes, name: str) -> pl.DataFrame:
         scan = pl.scan_parquet(io.BytesIO(data))
         schema = scan.collect_schema()
         check_shape(name, scan.select(pl.len()).collect().item(), len(schema))
-        frame = scan.collect()
-        return pl.DataFrame([column_as_text(_without_bytes(column)) for column in frame])
+        return frame_as_text(scan.collect())
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError) as error:
         raise InputError(
             f"{name} is not a whole Parquet file.", "Export or download it again."
         ) from error
+
+
+def frame_as_text(frame: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame([column_as_text(_without_bytes(column)) for column in frame])
 
 
 def _without_bytes(column: pl.Series) -> pl.Series:

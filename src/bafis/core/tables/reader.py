@@ -13,7 +13,7 @@ from bafis.core.tables.delimited import parse_delimited
 from bafis.core.tables.encoding import FORMATS_FIX, decode
 from bafis.core.tables.grid import Grid
 from bafis.core.tables.layout import empty_error, name_columns, table_from_grid
-from bafis.core.tables.parquet import parse_parquet
+from bafis.core.tables.parquet import frame_as_text, parse_parquet
 from bafis.core.tables.records import parse_records
 from bafis.core.tables.table import Table
 from bafis.core.tables.values import Notation
@@ -38,6 +38,11 @@ def read_table(path: Path, *, expect: Collection[str] = ()) -> Table:
 def parse_table(data: bytes, name: str, *, expect: Collection[str] = ()) -> Table:
     content = _parse(data, name, expect)
     return table_from_grid(content, name, expect) if isinstance(content, Grid) else content
+
+
+def table_from_frame(frame: pl.DataFrame, name: str) -> Table:
+    """The table that saving this frame and reading it again would give."""
+    return _table_from_columns(frame_as_text(frame), name, None, "row")
 
 
 def read_grid(path: Path) -> list[list[str | None]]:

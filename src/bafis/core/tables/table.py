@@ -34,12 +34,16 @@ class Table:
     def require(self, *aliases: str, fix: str = "") -> str:
         if (column := self.find(*aliases)) is not None:
             return column
+        rename = f"Add it, or rename a column to {' or '.join(map(quoted, aliases[:3]))}."
+        raise self.missing(aliases[0], fix or rename)
+
+    def missing(self, column: str, fix: str) -> InputError:
+        """The error for a column that is not there, which lists those that are."""
         present = ", ".join(map(quoted, self.frame.columns[:_COLUMNS_SHOWN])) or "none"
         if self.frame.width > _COLUMNS_SHOWN:
             present += ", ..."
-        raise InputError(
-            f"{self.name} has no column {quoted(aliases[0])}; its columns are: {present}.",
-            fix or f"Add it, or rename a column to {' or '.join(map(quoted, aliases[:3]))}.",
+        return InputError(
+            f"{self.name} has no column {quoted(column)}; its columns are: {present}.", fix
         )
 
     def where(self, row: int) -> str:

@@ -1,0 +1,6 @@
+"""Vote files as people hold them, read into the vote frame."""
+
+from bafis_ranking.votes.columns import ROLES
+from bafis_ranking.votes.reader import Votes, read_votes
+
+__all__ = ["ROLES", "Votes", "read_votes"]

@@ -1,0 +1,91 @@
+"""Which of a file's columns plays which role."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from bafis.core.errors import InputError
+from bafis.core.tables import Table, column_key, quoted
+from bafis.core.vote_table import CRITERIA
+
+SIDES = (
+    ("model_a", "model_b"),
+    ("model1", "model2"),
+    ("model_0", "model_1"),
+    ("left_model", "right_model"),
+    ("model_left", "model_right"),
+    ("model_a_name", "model_b_name"),
+    ("model_name_a", "model_name_b"),
+    ("system_a", "system_b"),
+    ("system1", "system2"),
+    ("left", "right"),
+    ("a", "b"),
+)
+WINNER_NAME = ("winner_name", "winner_model", "winning_model")
+ONE_HOT = ("winner_model_a", "winner_model_b", "winner_tie", "winner_both_bad")
+COUNT_ROLES = ("votes_a", "votes_b", "votes_tie", "votes_both_bad")  # in the order of OUTCOMES
+VALUE_ROLES = ("a_wins", "b_wins", "tie", "both_bad")  # likewise
+PAPER_COLUMNS = {f"{criterion}_vote": criterion for criterion in CRITERIA}
+ALIASES = {
+    "winner": ("winner", *WINNER_NAME, "vote", "outcome", "choice", "preference", "result"),
+    "loser": ("loser", "loser_name", "loser_model", "losing_model"),
+    "criterion": ("criterion", "criteria", "dimension", "aspect"),
+    "voter": ("voter", "judge", "voter_id", "rater", "rater_id", "annotator", "annotator_id")
+    + ("user_id", "user", "participant", "participant_id", "worker", "worker_id"),
+    "language": ("language", "lang"),
+    "prompt": ("prompt", "prompt_text"),
+    "count": ("count", "weight", "votes", "n_votes", "num_votes"),
+    "votes_a": ("votes_a", "votes_image1", "votes1", "votes_left", "wins_a", "a_wins", "wins1"),
+    "votes_b": ("votes_b", "votes_image2", "votes2", "votes_right", "wins_b", "b_wins", "wins2"),
+    "votes_tie": ("votes_tie", "ties", "tie", "draws", "draw", "votes_ties", "n_ties", "is_tie"),
+    "votes_both_bad": ("votes_both_bad", "both_bad"),
+}
+ROLES = ("model_a", "model_b", *ALIASES, *VALUE_ROLES)
+EXPECTED = (
+    *(name for pair in SIDES[:-1] for name in pair),
+    *("winner", "loser", "votes_image1", "votes_image2", "models", *ONE_HOT, *PAPER_COLUMNS),
+)
+
+
+def flag(*roles: str, placeholder: str = "NAME") -> str:
+    """The options that a message recommends."""
+    return " ".join(f"--column {role}={placeholder}" for role in roles)
+
+
+@dataclass(frozen=True)
+class Mapped:
+    """What the user said: the column of a role, and the winner value of an outcome."""
+
+    columns: dict[str, str]
+    values: dict[int, str]
+
+    @classmethod
+    def parse(cls, mapping: Mapping[str, str]) -> "Mapped":
+        given = {column_key(role): str(name).strip() for role, name in mapping.items()}
+        for role, name in given.items():
+            if role not in ROLES:
+                fix = f"Choose from: {', '.join(ROLES)}."
+                raise InputError(f"{quoted(role)} is not a role in a vote file.", fix)
+            if not name:
+                raise InputError(f"Nothing is named for {role}.", f"Pass {flag(role)}.")
+        values = {code: given.pop(role) for code, role in enumerate(VALUE_ROLES) if role in given}
+        return cls(given, values)
+
+    def find(self, table: Table, role: str) -> str | None:
+        """The column that was named for the role, or else one that has no other role."""
+        if role in self.columns:
+            return table.require(self.columns[role], fix=f"Correct {flag(role)}.")
+        taken = {table.find(name) for name in self.columns.values()}
+        found = (table.find(alias) for alias in ALIASES.get(role, ()))
+        return next((column for column in found if column and column not in taken), None)
+
+    def sides(self, table: Table) -> tuple[str, str] | None:
+        """The columns of the left and the right model."""
+        named = self.find(table, "model_a"), self.find(table, "model_b")
+        for left, right in SIDES:
+            first, second = named[0] or table.find(left), named[1] or table.find(right)
+            if first and second and first != second:
+                return first, second
+        if named[0] and named[0] == named[1]:
+            reason = f"Both models would come from the column {quoted(named[0])}."
+            raise InputError(reason, f"Correct {flag('model_a', 'model_b')}.")
+        return None
