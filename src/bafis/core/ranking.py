@@ -1,0 +1,67 @@
+"""A ranking as the terminal, the report and the arena draw it. Intervals are 95%."""
+
+from pydantic import BaseModel, ConfigDict
+
+ALL_LANGUAGES = "all"
+
+
+class FiniteRecord(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Rating(FiniteRecord):
+    model: str
+    pool: int  # only ratings of one pool can be compared; 0 is the largest
+    battles: int
+    elo: float | None  # online Elo; None where the votes have no order, or it wasn't asked for
+    rating: float  # Bradley-Terry on the Elo scale, mean 1000 in each pool
+    error: float
+    low: float
+    high: float
+    rank_low: int  # the best rank in its pool; the ranges hold for all models at once
+    rank_high: int
+    chance_first: float
+    tie_rate: float
+    both_bad_rate: float
+
+
+class Pair(FiniteRecord):
+    """Two models of one pool, whether or not they met. `model` is the higher rated."""
+
+    model: str
+    opponent: str
+    battles: int
+    win_rate: float | None  # of `model`; a tie or "both bad" is half a win
+    difference: float
+    low: float
+    high: float
+    p_value: float  # for this pair alone
+
+
+class PositionBias(FiniteRecord):
+    """What being shown on the left is worth, in rating points."""
+
+    estimate: float
+    low: float
+    high: float
+
+
+class Board(FiniteRecord):
+    criterion: str
+    by: dict[str, str]  # always has "language"
+    battles: int
+    ratings: list[Rating]  # by pool, then best first
+    pairs: list[Pair]
+    position_bias: PositionBias | None = None
+    p_any_difference: float | None = None
+    method: str
+    notes: list[str] = []
+    findings: list[str] = []
+
+
+class Ranking(FiniteRecord):
+    source: str = ""
+    simulated: bool = False
+    boards: list[Board]
+    left_out: dict[str, int] = {}  # votes, by reason
+    warnings: list[str] = []
