@@ -1,0 +1,136 @@
+"""Ratings, ranks and pairwise tests for one pool: models that battles link to each other."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import TypeAdapter
+from scipy.special import ndtr, stdtr
+
+from bafis.core.ranking import Pair, Rating
+from bafis_ranking.ratings.battles import (
+    BOTH_BAD,
+    TIE,
+    Battles,
+    Codes,
+    Floats,
+    per_model,
+    points_against,
+)
+from bafis_ranking.ratings.bradley_terry import MEAN_RATING, POINTS_PER_LOG_ODDS, fit_strengths
+from bafis_ranking.ratings.elo import online_elo
+from bafis_ranking.ratings.uncertainty import ALPHA, Uncertainty, estimate_uncertainty, half_width
+
+_DRAWS = 4_000
+_HOPELESS_ERRORS = 8
+_PAIRS = TypeAdapter(list[Pair])
+
+
+@dataclass(frozen=True)
+class Options:
+    bootstrap: int
+    seed: int
+    elo: bool
+
+
+@dataclass(frozen=True)
+class Pool:
+    battles: Battles
+    ratings: list[Rating]  # best first
+    pairs: list[Pair]  # the best model's first, in the order of its opponents' ratings
+    smallest_p: float
+    with_prior: bool
+    widened: bool
+
+
+def rate_pool(battles: Battles, number: int, options: Options) -> Pool:
+    random = np.random.default_rng(options.seed)
+    fit = fit_strengths(battles.tally)
+    uncertainty = estimate_uncertainty(battles, fit, options.bootstrap, random)
+    # Rounding lets the name, not floating-point noise, order equal ratings.
+    order = np.argsort(-fit.strength.round(7), kind="stable")
+    better, worse = (order[places] for places in np.triu_indices(len(order), 1))
+
+    gap = (fit.strength[better] - fit.strength[worse]).clip(min=0)
+    gap_error = uncertainty.gap_error[better, worse]
+    freedom = np.minimum(uncertainty.freedom[better], uncertainty.freedom[worse])
+    score = -gap / gap_error
+    p_values = 2 * (ndtr(score) if np.isinf(freedom).all() else stdtr(freedom, score))
+    separated = _holm(p_values)
+    above = np.bincount(worse[separated], minlength=len(order))
+    below = np.bincount(better[separated], minlength=len(order))
+
+    rating = MEAN_RATING + POINTS_PER_LOG_ODDS * fit.strength
+    error = POINTS_PER_LOG_ODDS * np.sqrt(uncertainty.covariance.diagonal())
+    margin = half_width(error, uncertainty.freedom)
+    chance_first = _chance_first(fit.strength, uncertainty, random)
+    played = per_model(battles.tally.sum(axis=2))
+    ties, both_bad = (per_model(battles.tally[:, :, code]) / played for code in (TIE, BOTH_BAD))
+    elo = online_elo(battles) if options.elo and battles.count is None else {}
+    ratings = [
+        Rating(
+            model=battles.models[model],
+            pool=number,
+            battles=round(played[model]),
+            elo=elo.get(battles.models[model]),
+            rating=rating[model],
+            error=error[model],
+            low=rating[model] - margin[model],
+            high=rating[model] + margin[model],
+            rank_low=1 + int(above[model]),
+            rank_high=len(order) - int(below[model]),
+            chance_first=chance_first[model],
+            tie_rate=ties[model],
+            both_bad_rate=both_bad[model],
+        )
+        for model in order.tolist()
+    ]
+    pairs = _pairs(battles, better, worse, gap, half_width(gap_error, freedom), p_values)
+    return Pool(battles, ratings, pairs, p_values.min(), fit.precision > 0, uncertainty.widened)
+
+
+def _holm(p_values: Floats) -> Codes:
+    """The pairs that differ, with at most ALPHA chance of any false claim among them."""
+    order = np.argsort(p_values)
+    passed = p_values[order] * np.arange(len(order), 0, -1) < ALPHA
+    return order[np.logical_and.accumulate(passed)]
+
+
+def _chance_first(
+    strength: Floats, uncertainty: Uncertainty, random: np.random.Generator
+) -> Floats:
+    best = strength.argmax()
+    reach = _HOPELESS_ERRORS * uncertainty.gap_error[best]
+    contenders = np.flatnonzero(strength[best] - strength <= reach)
+    covariance = uncertainty.covariance[np.ix_(contenders, contenders)]
+    # Centred strengths have a singular covariance.
+    root = np.linalg.cholesky(covariance + 1e-8 * covariance.trace() * np.eye(len(contenders)))
+    noise = random.standard_normal((_DRAWS // 2, len(contenders))) @ root.T
+    if np.isfinite(freedom := uncertainty.freedom[best]):
+        noise *= np.sqrt(freedom / random.chisquare(freedom, (len(noise), 1)))
+    winners = (strength[contenders] + np.concatenate([noise, -noise])).argmax(axis=1)
+    return np.bincount(contenders[winners], minlength=len(strength)) / _DRAWS
+
+
+def _pairs(
+    battles: Battles, better: Codes, worse: Codes, gap: Floats, margin: Floats, p_values: Floats
+) -> list[Pair]:
+    points = points_against(battles.tally)
+    won = points[better, worse]
+    met = (won + points[worse, better]).round().astype(int)
+    gap, margin = POINTS_PER_LOG_ODDS * gap, POINTS_PER_LOG_ODDS * margin
+    columns = (better, worse, met, won, gap, margin, p_values)
+    return _PAIRS.validate_python(
+        {
+            "model": battles.models[model],
+            "opponent": battles.models[opponent],
+            "battles": games,
+            "win_rate": wins / games if games else None,
+            "difference": difference,
+            "low": difference - half,
+            "high": difference + half,
+            "p_value": p_value,
+        }
+        for model, opponent, games, wins, difference, half, p_value in zip(
+            *(column.tolist() for column in columns), strict=True
+        )
+    )

@@ -1,0 +1,176 @@
+"""How far fitted strengths may be from the truth: sandwich and bootstrap covariances."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import ndtri, stdtrit
+
+from bafis_ranking.ratings.battles import (
+    LEFT_POINTS,
+    LEFT_WON,
+    MISSING,
+    RIGHT_WON,
+    Battles,
+    Codes,
+    Floats,
+    per_model,
+)
+from bafis_ranking.ratings.bradley_terry import Fit, fit_strengths, laplacian
+
+ALPHA = 0.05
+MIN_CLUSTERS = 5
+MIN_FREEDOM = 2.0
+MAX_SHARE = 0.9  # of one cluster in the small-sample correction, which has no bound at 1
+_ENOUGH_DECISIVE = 25
+_ENOUGH_EACH_WAY = 4
+_SAFE_LEVERAGE, _UNSAFE_LEVERAGE = 1 / 30, 1 / 10
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    covariance: Floats
+    gap_error: Floats  # of the difference between each two strengths
+    freedom: Floats  # each model's degrees of freedom; infinite for independent votes
+    widened: bool  # few votes made the errors larger than the plain estimate
+
+
+def half_width(error: Floats, freedom: Floats) -> Floats:
+    levels, level = np.unique(freedom, return_inverse=True)
+    quantiles = np.where(np.isinf(levels), ndtri(1 - ALPHA / 2), stdtrit(levels, 1 - ALPHA / 2))
+    return np.asarray(error * quantiles[level])
+
+
+def count_clusters(battles: Battles) -> int:
+    if battles.cluster is None:
+        return 0
+    return int(np.count_nonzero(np.bincount(battles.cluster - MISSING)[1:]))
+
+
+def clusters_of(battles: Battles) -> Codes | None:
+    """Each row's cluster, if there are enough clusters to tell how they differ."""
+    return battles.cluster if count_clusters(battles) >= MIN_CLUSTERS else None
+
+
+def votes_per_row(battles: Battles) -> Floats:
+    return np.ones(len(battles.left)) if battles.count is None else battles.count
+
+
+def residuals(fit: Fit) -> Floats:
+    """The left model's points less those expected, in the shape of a tally."""
+    return np.asarray(LEFT_POINTS - fit.chance[:, :, None])
+
+
+def scatter(tally: Floats, fit: Fit) -> Floats:
+    """Squared residuals by left and right model."""
+    return np.asarray((tally * residuals(fit) ** 2).sum(axis=2))
+
+
+def shortfall(tally: Floats, fit: Fit, bread: Floats) -> Floats:
+    """Scatter to add where votes are too few to show their own.
+
+    A lone tie is fitted exactly and would give no error at all. Such pairs move towards the
+    variance of votes without ties, which is the most that their win rate allows.
+    """
+    variance = fit.chance * (1 - fit.chance)
+    beaten = tally[:, :, LEFT_WON] + tally[:, :, RIGHT_WON].T
+    wins, losses = beaten.sum(axis=1), beaten.sum(axis=0)
+    evidence = np.minimum(
+        (wins + losses) / _ENOUGH_DECISIVE, np.minimum(wins, losses) / _ENOUGH_EACH_WAY
+    )
+    # Leverage finds the few battles that alone link two well-known sets of models.
+    leverage = variance * _gap_variance(bread)
+    doubt = np.maximum(
+        1 - np.minimum.outer(evidence, evidence),
+        (leverage - _SAFE_LEVERAGE) / (_UNSAFE_LEVERAGE - _SAFE_LEVERAGE),
+    )
+    missing = tally.sum(axis=2) * variance - scatter(tally, fit)
+    # Both sides of a pair are pooled, so that swapping sides changes nothing.
+    return np.asarray(doubt.clip(0, 1) * (missing + missing.T).clip(min=0) / 2)
+
+
+def estimate_uncertainty(
+    battles: Battles, fit: Fit, bootstrap: int, random: np.random.Generator
+) -> Uncertainty:
+    size = len(battles.models)
+    inverse = np.linalg.inv(fit.curvature)
+    bread = inverse - inverse.mean(axis=0)
+
+    def sandwich(meat: Floats) -> Floats:
+        return bread @ meat @ bread.T
+
+    added = shortfall(battles.tally, fit, bread)
+    guard = sandwich(laplacian(added) + fit.precision * np.eye(size))
+    independent = sandwich(laplacian(scatter(battles.tally, fit))) + guard
+    covariance, freedom = independent, np.full(size, np.inf)
+    cluster = clusters_of(battles)
+    if cluster is not None:
+        meat, freedom = _clustered_meat(battles, cluster, fit)
+        covariance = sandwich(meat) + guard
+    if bootstrap:
+        refits = [fit_strengths(t).strength for t in _resample(battles, cluster, bootstrap, random)]
+        correction = 1 + 1 / freedom.min()
+        covariance = np.cov(refits, rowvar=False) * correction + guard
+        freedom = np.minimum(freedom, bootstrap - 1)
+    gap_variance = _gap_variance(covariance)
+    if cluster is not None:
+        # Few clusters can agree by chance; they never make a result surer than lone votes would.
+        gap_variance = np.maximum(gap_variance, _gap_variance(independent))
+        covariance = covariance + np.diag((independent - covariance).diagonal().clip(min=0))
+    widened = bool((per_model(added) > 0.02 * per_model(scatter(battles.tally, fit))).any())
+    return Uncertainty(covariance, np.sqrt(gap_variance.clip(min=0)), freedom, widened)
+
+
+def _gap_variance(covariance: Floats) -> Floats:
+    return np.asarray(
+        np.add.outer(covariance.diagonal(), covariance.diagonal()) - covariance - covariance.T
+    )
+
+
+def _clustered_meat(battles: Battles, cluster: Codes, fit: Fit) -> tuple[Floats, Floats]:
+    """The scatter of whole clusters, and each model's degrees of freedom."""
+    size, votes, named = len(battles.models), votes_per_row(battles), cluster != MISSING
+    alone = battles.tally_with(votes * ~named)
+    score = (votes * residuals(fit).ravel()[battles.cell])[named]
+    # Scores and sizes travel as one complex number, so that one pass sums both.
+    sums = csr_array(
+        (
+            np.concatenate([score, -score]) + 1j * np.tile(votes[named], 2),
+            (np.tile(cluster[named], 2), np.append(battles.left[named], battles.right[named])),
+        ),
+        shape=(cluster.max() + 1, size),
+    )
+    total = per_model(battles.tally.sum(axis=2))
+    share = sums.data.imag / total[sums.indices]
+    # The fit bends towards a large cluster and so hides part of its residual.
+    corrected = sums.data.real / np.sqrt(1 - share.clip(max=MAX_SHARE))
+    scores = csr_array((corrected, sums.indices, sums.indptr), shape=sums.shape)
+    concentration = np.bincount(sums.indices, share**2, size)
+    concentration = concentration + per_model(alone.sum(axis=2)) / total**2
+    meat = (scores.T @ scores).toarray() + laplacian(scatter(alone, fit))
+    return meat, (1 / concentration - 1).clip(min=MIN_FREEDOM)
+
+
+def _resample(
+    battles: Battles, cluster: Codes | None, rounds: int, random: np.random.Generator
+) -> Iterator[Floats]:
+    """Tallies drawn with replacement: clusters whole, other votes one by one."""
+    alone = battles.tally
+    if cluster is not None:
+        named = cluster != MISSING
+        alone = battles.tally_with(votes_per_row(battles) * ~named)
+        named_votes = votes_per_row(battles) * named
+        clusters, position = np.unique(cluster[named], return_inverse=True)
+        member = np.zeros(len(cluster), dtype=int)
+        member[named] = position
+    filled = np.nonzero(alone)
+    for _ in range(rounds):
+        tally = np.zeros_like(alone)
+        if total := round(alone.sum()):
+            tally[filled] = random.multinomial(total, alone[filled] / alone.sum())
+        if cluster is not None:
+            drawn = random.integers(len(clusters), size=len(clusters))
+            times = np.bincount(drawn, minlength=len(clusters))
+            tally += battles.tally_with(named_votes * times[member])
+        yield tally
