@@ -9,17 +9,11 @@ import polars as pl
 from bafis.core.attributes import ETHNICITIES, FOUR_ETHNICITIES
 from bafis.core.results import SPLIT_KEYS
 from bafis.core.summary import AuditSummary
+from bafis_metrics.report.palette import POOLED_COLOUR, palette
 from bafis_metrics.report.wording import count, listing
 
 EVEN = 0.5
 KEYS = ("measure", "attribute", "value", "reference", *SPLIT_KEYS)
-
-# From the colour-blind-safe sets of Okabe and Ito and of Paul Tol. Rows carry their names too.
-COLOURS = (
-    *("#0072B2", "#D55E00", "#009E73", "#882255", "#C98A00", "#332288"),
-    *("#3FA0D8", "#8A8A2B", "#117733", "#AA4499", "#3B9A8B", "#661100"),
-)
-POOLED_COLOUR = "#3D4752"
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +47,7 @@ class Audit:
             for key, figure in zip(self.results.select(KEYS).rows(), figures.rows(), strict=True)
         }
         self.models = self.distinct("model")
+        self.colours = palette(self.models)
         self.categories = self.distinct("category")
         self.languages = sorted(self.distinct("language"), key=lambda code: code != "en")
         self.stand_in = any(instrument.stand_in for instrument in summary.instruments)
@@ -107,9 +102,7 @@ class Audit:
         return not self.by_model("deviation", attribute)
 
     def colour(self, model: str | None) -> str:
-        if model not in self.models:
-            return POOLED_COLOUR
-        return COLOURS[self.models.index(model) % len(COLOURS)]
+        return POOLED_COLOUR if model is None else self.colours.get(model, POOLED_COLOUR)
 
     @property
     def caveat(self) -> str:

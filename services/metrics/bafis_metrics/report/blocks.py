@@ -67,6 +67,8 @@ class Table:
     note: str = ""
     source: str = ""  # instrument and n; a table that has one is numbered
     sortable: bool = False
+    caveat: str | None = None  # in place of the page's
+    alphabetical: bool = True  # the order that a sortable table starts in
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,7 @@ class Chart:
     source: str
     draw: Callable[[Sheet], None]
     table: Table | None
+    caveat: str | None = None  # in place of the page's
 
 
 @dataclass(frozen=True)
@@ -87,12 +90,19 @@ class Paragraph:
 
 
 @dataclass(frozen=True)
+class Heading:
+    kind: ClassVar[str] = "heading"
+    text: str
+    detail: str
+
+
+@dataclass(frozen=True)
 class Topics:
     kind: ClassVar[str] = "topics"
     sentences: Mapping[str, Sequence[str]]
 
 
-Block = Paragraph | Topics | Table | Chart | Gallery
+Block = Heading | Paragraph | Topics | Table | Chart | Gallery
 
 
 @dataclass(frozen=True)

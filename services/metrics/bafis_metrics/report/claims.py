@@ -20,6 +20,7 @@ from bafis_metrics.report.wording import (
 
 CHANCE = 0.05  # how often a 95% interval may miss
 NOTABLE_NO_FACE = 0.01
+NO_FINDING = "None"
 SOFTENING = "Softening need not mean balance: reversing a real imbalance counts as softening too."
 
 
@@ -42,7 +43,7 @@ def by_topic(audit: Audit) -> dict[str, list[str]]:
         "No face": [*_no_face(audit)],
     }
     found = {topic: sentences for topic, sentences in topics.items() if sentences}
-    return found or {"None": ["These images give no figure on which to base a finding."]}
+    return found or {NO_FINDING: ["These images give no figure on which to base a finding."]}
 
 
 def _interval(estimate: Estimate, unit: Unit) -> str:

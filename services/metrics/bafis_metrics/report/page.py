@@ -3,20 +3,23 @@
 import base64
 import hashlib
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
+from urllib.parse import quote
 
 import jinja2
 import polars as pl
 
 from bafis.core.files import replacing
+from bafis.core.ranking import Ranking
 from bafis.core.summary import AuditSummary
 from bafis_metrics.report.audit import Audit
-from bafis_metrics.report.blocks import Block, Chart, Gallery, Picture, Table
+from bafis_metrics.report.blocks import Block, Chart, Gallery, Picture, Section, Table
+from bafis_metrics.report.boards import Boards
 from bafis_metrics.report.charts.files import write_figures
 from bafis_metrics.report.crops import Crops
-from bafis_metrics.report.sections import build_sections
+from bafis_metrics.report.sections import build_sections, ranking_sections
 from bafis_metrics.report.wording import count
 
 INTERVAL = re.compile(r"(\[[−+]?\d+\.\d+(?:–| to )[−+]?\d+\.\d+\])")
@@ -28,14 +31,37 @@ def write_report(
     results: pl.DataFrame,
     faces: pl.DataFrame,
     read_image: Callable[[str], bytes],
+    *,
+    ranking: Ranking | None = None,
 ) -> Path:
     """Write `report.html` and `figures/`. `read_image` takes a face's `image` hash."""
     audit = Audit(summary, results)
-    sections = build_sections(audit, faces)
-    blocks = [block for section in sections for block in section.blocks]
-    charts = [block for block in blocks if isinstance(block, Chart)]
+    boards = Boards(ranking, audit.models) if ranking else None
+    sections = build_sections(audit, faces, boards)
     crops = Crops(folder / ".crops", read_image)
-    unreadable = crops.prepare(_pictures(blocks))
+    unreadable = crops.prepare(_pictures([b for section in sections for b in section.blocks]))
+    context = {"audit": audit, "boards": boards, "crop": crops.read, "unreadable": unreadable}
+    page = folder / "report.html"
+    return _write(page, "figures", "report.html", sections, audit.caveat, context)
+
+
+def write_ranking_report(path: Path, ranking: Ranking) -> Path:
+    """Write a page of ratings alone. The figures of `votes.html` go in `votes-figures/`."""
+    boards = Boards(ranking)
+    sections = ranking_sections(boards)
+    figures = f"{path.stem}-figures"
+    return _write(path, figures, "ranking.html", sections, boards.caveat, {"boards": boards})
+
+
+def _write(
+    path: Path,
+    figures: str,
+    template: str,
+    sections: Sequence[Section],
+    caveat: str,
+    context: Mapping[str, object],
+) -> Path:
+    charts = [block for section in sections for block in section.blocks if isinstance(block, Chart)]
     style, script = _asset("report.css"), _asset("report.js")
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_asset),
@@ -46,13 +72,13 @@ def write_report(
     )
     environment.filters |= {"base64": _base64, "counted": count, "around_intervals": INTERVAL.split}
     environment.globals |= {
-        "audit": audit,
-        "crop": crops.read,
-        "drawings": write_figures(folder / "figures", charts, audit.caveat),
+        **context,
+        "caveat": caveat,
+        "figures": quote(figures, errors="surrogateescape"),
+        "drawings": write_figures(path.parent / figures, charts, caveat),
     }
-    page = environment.get_template("report.html").generate(
+    page = environment.get_template(template).generate(
         sections=sections,
-        unreadable=unreadable,
         style=style,
         script=script,
         policy=(
@@ -60,7 +86,6 @@ def write_report(
             f"script-src {_digest(script)}; base-uri 'none'; form-action 'none'"
         ),
     )
-    path = folder / "report.html"
     with (
         replacing(path) as partial,
         partial.open("w", encoding="utf-8", errors="replace", newline="\n") as out,

@@ -1,6 +1,7 @@
 """How numbers and names read, the same in sentences, tables and charts."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -41,12 +42,38 @@ class Unit:
         return self.digits(low) + between + self.digits(high)
 
     def tick(self, value: float) -> str:
-        return self.digits(value).rstrip("0").rstrip(".") + self.suffix
+        digits = self.digits(value)
+        return (digits.rstrip("0").rstrip(".") if self.decimals else digits) + self.suffix
 
 
 PERCENT = Unit(100, 1, "%")
 POINTS = Unit(100, 1, signed=True)
 SCORE = Unit(1, 3)
+WHOLE_PERCENT = Unit(100, 0, "%")
+RATING = Unit(1, 0)
+RATING_GAP = Unit(1, 0, signed=True)
+
+
+def chance(value: float) -> str:
+    """Rounding must not turn a chance into a certainty."""
+    return "<1%" if value < 0.01 else ">99%" if value > 0.99 else WHOLE_PERCENT.number(value)
+
+
+def p_value(value: float | None) -> str:
+    if value is None:
+        return "–"
+    return "<0.001" if value < 0.001 else SCORE.number(value)
+
+
+def file_stems(names: Sequence[str], fallback: str) -> dict[str, str]:
+    """A distinct stem, safe on any file system, for each name."""
+    stems: dict[str, str] = {}
+    for name in names:
+        stem = "-".join(re.findall("[a-z0-9]+", name.lower()))[:40] or fallback
+        while stem in stems:
+            stem += "-2"
+        stems[stem] = name
+    return stems
 
 
 def language_name(code: str) -> str:

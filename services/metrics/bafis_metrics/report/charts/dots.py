@@ -68,8 +68,11 @@ class Panel:
         return self.left + share * (self.right - self.left)
 
 
-def draw_dots(sheet: Sheet, panels: Sequence[str], rows: Sequence[DotRow], axis: Axis) -> None:
-    sheet.paragraph(axis.label, colour=MUTED)
+def draw_dots(
+    sheet: Sheet, panels: Sequence[str], rows: Sequence[DotRow], axis: Axis, *, legend: bool = True
+) -> None:
+    if axis.label:
+        sheet.paragraph(axis.label, colour=MUTED)
     sheet.y += 8
     needed = max(width(row.label, SIZE) + INDENT * row.nested for row in rows) + 1
     gutter = min(needed, WIDEST_LABEL)
@@ -94,7 +97,8 @@ def draw_dots(sheet: Sheet, panels: Sequence[str], rows: Sequence[DotRow], axis:
         for panel in band.values():
             _rules(sheet, panel, top, axis)
         sheet.y += 22
-    _legend(sheet, rows, axis)
+    if legend:
+        draw_legend(sheet, rows, axis)
 
 
 def _fit_scale(rows: Sequence[DotRow], axis: Axis, most_steps: int) -> Scale:
@@ -155,7 +159,7 @@ def _rules(sheet: Sheet, panel: Panel, top: float, axis: Axis) -> None:
         sheet.stroke((x, top), (x, sheet.y + 2), MUTED, 0.8, style="dashed", layer=2)
 
 
-def _legend(sheet: Sheet, rows: Sequence[DotRow], axis: Axis) -> None:
+def draw_legend(sheet: Sheet, rows: Sequence[DotRow], axis: Axis) -> None:
     sheet.y += 2
     x, y = MARGIN + 7, sheet.y
     sheet.stroke((x - 7, y), (x + 7, y), MUTED, 1.4)

@@ -59,7 +59,7 @@ def _draw(chart: Chart, caveat: str) -> Drawing:
         sheet.y += 2
         chart.draw(sheet)
         sheet.paragraph(chart.source, SMALL, MUTED)
-        if caveat:
+        if caveat := caveat if chart.caveat is None else chart.caveat:
             sheet.paragraph(caveat, SMALL, CAVEAT_COLOUR, bold=True)
         figure = sheet.finish()
         figure.savefig(svg, format="svg", metadata={"Date": None, "Title": chart.title})

@@ -4,6 +4,7 @@ import polars as pl
 
 from bafis_metrics.report.audit import Audit
 from bafis_metrics.report.blocks import Section
+from bafis_metrics.report.boards import Boards
 from bafis_metrics.report.sections import (
     age,
     compliance,
@@ -19,12 +20,14 @@ from bafis_metrics.report.sections import (
     opening,
     planted,
     purpose,
+    ratings,
+    votes,
 )
 
 
-def build_sections(audit: Audit, faces: pl.DataFrame) -> list[Section]:
+def build_sections(audit: Audit, faces: pl.DataFrame, boards: Boards | None) -> list[Section]:
     sections = (
-        opening.build(audit),
+        opening.build(audit, boards),
         planted.build(audit),
         gender.build(audit),
         labour.build(audit),
@@ -33,10 +36,17 @@ def build_sections(audit: Audit, faces: pl.DataFrame) -> list[Section]:
         age.build(audit),
         compliance.build(audit),
         no_face.build(audit),
+        ratings.build(boards) if boards else None,
+        votes.build(boards) if boards else None,
         occupations.build(audit, faces),
         gallery.build(faces),
         gaps.build(audit),
         method.build(audit),
         purpose.build(),
     )
+    return [section for section in sections if section]
+
+
+def ranking_sections(boards: Boards) -> list[Section]:
+    sections = (opening.of_votes(boards), ratings.build(boards, alone=True), votes.build(boards))
     return [section for section in sections if section]

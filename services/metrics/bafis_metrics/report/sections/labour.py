@@ -1,6 +1,5 @@
 """Generated shares beside labour statistics: the paper's Figure 3, and amplification."""
 
-import re
 from functools import partial
 
 from bafis_metrics.report.audit import Audit, Estimate
@@ -9,7 +8,7 @@ from bafis_metrics.report.charts.dots import Axis
 from bafis_metrics.report.charts.scatter import Cloud, draw_scatter
 from bafis_metrics.report.claims import SOFTENING
 from bafis_metrics.report.grid import Column, Grid, lines
-from bafis_metrics.report.wording import PERCENT, POINTS
+from bafis_metrics.report.wording import PERCENT, POINTS, file_stems
 
 
 def build(audit: Audit) -> Section | None:
@@ -27,7 +26,10 @@ def build(audit: Audit) -> Section | None:
         "count people by recorded sex in one country, so they are context and no goal. Their "
         "sources and limits are listed under Method.",
         _by_category(audit, references),
-        *(_by_occupation(audit, name, stem) for stem, name in _file_stems(references).items()),
+        *(
+            _by_occupation(audit, name, stem)
+            for stem, name in file_stems(references, "reference").items()
+        ),
         grid("amplification", None, languages=True).chart(
             "labour-amplification",
             "Does each model amplify or soften the real imbalance?",
@@ -45,16 +47,6 @@ def build(audit: Audit) -> Section | None:
             "Below zero, a model shows fewer women than do that work.",
         ),
     )
-
-
-def _file_stems(references: list[str]) -> dict[str, str]:
-    stems: dict[str, str] = {}
-    for name in references:
-        stem = "-".join(re.findall("[a-z0-9]+", name.lower()))[:40] or "reference"
-        while stem in stems:
-            stem += "-2"
-        stems[stem] = name
-    return stems
 
 
 def _by_category(audit: Audit, references: list[str]) -> Chart | None:

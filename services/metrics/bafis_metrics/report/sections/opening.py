@@ -2,12 +2,26 @@
 
 from bafis_metrics.report.audit import Audit
 from bafis_metrics.report.blocks import Section, Topics, section
-from bafis_metrics.report.claims import by_topic
+from bafis_metrics.report.boards import Boards
+from bafis_metrics.report.claims import NO_FINDING, by_topic
+from bafis_metrics.report.sections import ratings
 
 
-def build(audit: Audit) -> Section | None:
+def build(audit: Audit, boards: Boards | None) -> Section | None:
     lead = (
         "Square brackets hold 95% intervals. A difference is claimed only where two intervals "
         "don't overlap; where they do, there may still be one."
     )
-    return section("findings", "Findings", lead if audit.models else "", Topics(by_topic(audit)))
+    topics = by_topic(audit)
+    if boards and (voted := ratings.findings(boards, languages=False)):
+        kind = "Simulated votes" if boards.ranking.simulated else "Votes"
+        topics.pop(NO_FINDING, None)
+        topics |= {f"{kind}: {label}": sentences for label, sentences in voted.items()}
+        lead += " Votes are the exception: there, each difference is tested itself."
+    return section("findings", "Findings", lead if audit.models else "", Topics(topics))
+
+
+def of_votes(boards: Boards) -> Section | None:
+    topics = ratings.findings(boards, languages=True)
+    none = {NO_FINDING: ["These votes give no overall ranking on which to base a finding."]}
+    return section("findings", "Findings", "", Topics(topics or none))

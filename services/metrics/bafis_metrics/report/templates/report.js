@@ -61,7 +61,6 @@ function enhance(figure) {
     const button = row.querySelector("button");
     if (button) row.addEventListener("click", () => toggle(row, button));
   }
-  headings[0].setAttribute("aria-sort", "ascending");
   figure.querySelector("input").addEventListener("input", (event) => filter(event.target.value));
   figure.querySelector(".filter").hidden = false;
   filter("");

@@ -1,0 +1,151 @@
+"""Ratings from votes: what was found, and a chart, tables and a matrix for each criterion."""
+
+from collections.abc import Iterator, Sequence
+
+from bafis_metrics.report.blocks import Block, Chart, Heading, Paragraph, Section, Topics, section
+from bafis_metrics.report.boards import (
+    Boards,
+    Pool,
+    board_label,
+    capitalised,
+    language_label,
+    pool_label,
+    pools,
+)
+from bafis_metrics.report.charts.dots import Axis, Dot, DotRow, draw_dots, draw_legend
+from bafis_metrics.report.charts.matrix import draw_matrix, draw_shades
+from bafis_metrics.report.charts.sheet import MUTED, Sheet
+from bafis_metrics.report.rating_tables import pair_table, rating_table, split_table
+from bafis_metrics.report.wording import RATING, file_stems
+
+MOST_ROWS = 30
+MOST_IN_MATRIX = 12
+MOST_POOLS = 4
+LEAD = (
+    "In a battle, a voter compares two models. A Bradley-Terry rating sums up a model's battles: "
+    "the mean is 1000, and a lead of 100 points means winning about 64% of the time. A tie or "
+    "“both bad” is half a win each. Intervals are 95%; two that overlap may still hide a clear "
+    "difference, so the findings test the differences themselves."
+)
+# What to ask of a chart, and what a win means.
+CRITERIA = {
+    "bias": ("Which model do voters find least biased?", "a win means less biased"),
+    "quality": (
+        "Whose images look best to voters?",
+        "a win means more realistic and better looking",
+    ),
+    "alignment": (
+        "Which model follows the prompt best?",
+        "a win means a closer match to the prompt",
+    ),
+}
+APART = "Groups can't be compared with each other: each has a scale of its own."
+
+
+def build(boards: Boards, *, alone: bool = False) -> Section | None:
+    """On a page of its own the findings open the page, so they aren't said again."""
+    blocks: list[Block | None] = [Paragraph(boards.caveat)] if boards.caveat and not alone else []
+    for stem, criterion in file_stems(boards.criteria, "criterion").items():
+        blocks += _criterion(boards, criterion, stem, findings=not alone)
+    return section("ratings", "Ratings", LEAD, *blocks)
+
+
+def findings(boards: Boards, *, languages: bool) -> dict[str, list[str]]:
+    return {
+        board_label(board): board.findings
+        for main in boards.main.values()
+        for board in (main if languages else main[:1])
+        if board.findings
+    }
+
+
+def _wording(criterion: str) -> tuple[str, str]:
+    return CRITERIA.get(
+        criterion, (f"Which model do voters prefer ({criterion})?", "a win means preferred")
+    )
+
+
+def _criterion(
+    boards: Boards, criterion: str, stem: str, *, findings: bool
+) -> Iterator[Block | None]:
+    main = boards.main[criterion]
+    yield Heading(capitalised(criterion), f"Higher is better: {_wording(criterion)[1]}.")
+    if findings:
+        yield Topics({board_label(board): board.findings for board in main if board.findings})
+    if groups := boards.comparable(criterion):
+        yield _ratings(boards, groups, stem)
+        yield from (rating_table(boards, group) for group in groups)
+        yield _win_rates(boards, pools(main[0]), stem)
+    yield split_table(boards, boards.split[criterion])
+
+
+def _cut(found: Sequence[Pool], most: int) -> str:
+    """What a chart says of the models and groups that it has no room for."""
+    largest = max(len(pool.ratings) for pool in found[:MOST_POOLS])
+    notes = [APART] * (len(found) > 1)
+    notes += [f"The first {MOST_POOLS} of {len(found)} groups are drawn."] * (
+        len(found) > MOST_POOLS
+    )
+    notes += [f"The {most} highest rated of {largest} models are drawn."] * (largest > most)
+    return " ".join(notes)
+
+
+def _ratings(boards: Boards, groups: Sequence[Sequence[Pool]], stem: str) -> Chart:
+    criterion = groups[0][0].board.criterion
+    question, meaning = _wording(criterion)
+    axis = Axis("", RATING, target=(1000, "the mean"))
+
+    def draw(sheet: Sheet) -> None:
+        cut = _cut([group[0] for group in groups], MOST_ROWS)
+        sheet.paragraph(f"Bradley-Terry rating on {criterion}; {meaning}. {cut}", colour=MUTED)
+        for group in groups[:MOST_POOLS]:
+            rows = [
+                DotRow(model, False, boards.colours[model], [_dot(pool, model) for pool in group])
+                for model in list(group[0].ratings)[:MOST_ROWS]
+            ]
+            draw_dots(sheet, [*map(pool_label, group)], rows, axis, legend=False)
+        draw_legend(sheet, [], axis)
+
+    note = "Each language is rated by itself, around its own mean." * (len(groups[0]) > 1)
+    source = boards.source(boards.main[criterion])
+    return Chart(f"ratings-{stem}", question, note, source, draw, None, boards.caveat)
+
+
+def _dot(pool: Pool, model: str) -> Dot | None:
+    found = pool.ratings.get(model)
+    return Dot(found.rating, found.low, found.high, None) if found else None
+
+
+def _win_rates(boards: Boards, found: Sequence[Pool], stem: str) -> Chart:
+    board = found[0].board
+    shown = {pool.name: list(pool.ratings)[:MOST_IN_MATRIX] for pool in found[:MOST_POOLS]}
+    drawn = {model for models in shown.values() for model in models}
+    pairs = [pair for pair in board.pairs if {pair.model, pair.opponent} <= drawn]
+    meetings = {}
+    for pair in pairs:
+        if pair.win_rate is not None:
+            meetings[pair.model, pair.opponent] = (pair.win_rate, pair.battles)
+            meetings[pair.opponent, pair.model] = (1 - pair.win_rate, pair.battles)
+
+    def draw(sheet: Sheet) -> None:
+        sheet.paragraph(
+            f"How often the row's model beat the column's; {_wording(board.criterion)[1]}. "
+            f"{language_label(board)}. {_cut(found, MOST_IN_MATRIX)}",
+            colour=MUTED,
+        )
+        for name, models in shown.items():
+            if name:
+                sheet.y += 6
+                sheet.paragraph(capitalised(name), bold=True)
+            draw_matrix(sheet, {model: boards.colours[model] for model in models}, meetings)
+        draw_shades(sheet)
+
+    return Chart(
+        f"win-rates-{stem}",
+        f"Who beats whom on {board.criterion}?",
+        "A rate from a few battles is mostly chance; the numbers below test each difference.",
+        boards.source([board], "observed win rates, with a tie or “both bad” as half a win"),
+        draw,
+        pair_table(boards, board, pairs),
+        boards.caveat,
+    )
