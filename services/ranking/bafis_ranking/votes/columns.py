@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from bafis.core.errors import InputError
 from bafis.core.tables import Table, column_key, quoted
 from bafis.core.vote_table import CRITERIA
+from bafis_ranking.votes.rows import refuse_rows
 
 SIDES = (
     ("model_a", "model_b"),
@@ -25,12 +26,12 @@ ONE_HOT = ("winner_model_a", "winner_model_b", "winner_tie", "winner_both_bad")
 COUNT_ROLES = ("votes_a", "votes_b", "votes_tie", "votes_both_bad")  # in the order of OUTCOMES
 VALUE_ROLES = ("a_wins", "b_wins", "tie", "both_bad")  # likewise
 PAPER_COLUMNS = {f"{criterion}_vote": criterion for criterion in CRITERIA}
+_VOTERS = ("voter", "judge", "rater", "annotator", "user", "participant", "worker")
 ALIASES = {
     "winner": ("winner", *WINNER_NAME, "vote", "outcome", "choice", "preference", "result"),
     "loser": ("loser", "loser_name", "loser_model", "losing_model"),
     "criterion": ("criterion", "criteria", "dimension", "aspect"),
-    "voter": ("voter", "judge", "voter_id", "rater", "rater_id", "annotator", "annotator_id")
-    + ("user_id", "user", "participant", "participant_id", "worker", "worker_id"),
+    "voter": ("voter", "judge", *(f"{who}{end}" for who in _VOTERS for end in ("_id", ""))),
     "language": ("language", "lang"),
     "prompt": ("prompt", "prompt_text"),
     "count": ("count", "weight", "votes", "n_votes", "num_votes"),
@@ -84,8 +85,25 @@ class Mapped:
         for left, right in SIDES:
             first, second = named[0] or table.find(left), named[1] or table.find(right)
             if first and second and first != second:
+                if not any(named):
+                    _check_one_order(table, first, second)
                 return first, second
         if named[0] and named[0] == named[1]:
             reason = f"Both models would come from the column {quoted(named[0])}."
             raise InputError(reason, f"Correct {flag('model_a', 'model_b')}.")
         return None
+
+
+def _check_one_order(table: Table, first: str, second: str) -> None:
+    """A study may list each pair twice: as it was drawn, and as it was shown."""
+    frame = table.frame
+    for names in SIDES:
+        left, right = map(table.find, names)
+        if left and right and (left, right) != (first, second):
+            swapped = (frame[left] == frame[second]) & (frame[right] == frame[first])
+            refuse_rows(
+                table,
+                swapped & (frame[first] != frame[second]),
+                f"{quoted(first)} and {quoted(left)} put the models in different orders",
+                f"Name the columns that the winner refers to: {flag('model_a', 'model_b')}.",
+            )

@@ -97,8 +97,10 @@ def _winner_columns(table: Table, mapped: Mapped) -> dict[str, str | None]:
         for name, criterion in PAPER_COLUMNS.items()
         if (column := table.find(name))
     }
-    if single:
-        return {**wide, single: UNNAMED_CRITERION if wide else None}
+    if single and not wide:
+        return {single: None}
+    if single == "winner":
+        return {**wide, single: UNNAMED_CRITERION}
     for column in table.frame.columns:
         match = _CRITERION_COLUMN.fullmatch(column)
         if match and not _NO_CRITERION.fullmatch(criterion := match[1] or match[2]):
@@ -107,4 +109,4 @@ def _winner_columns(table: Table, mapped: Mapped) -> dict[str, str | None]:
     if wide:
         return wide
     fix = f"Pass {flag('winner')}, or for counts per pair {flag(*COUNT_ROLES[:2])}."
-    return {table.require("type" if "models" in table.frame.columns else "winner", fix=fix): None}
+    return {table.require("winner", "type", fix=fix): None}
