@@ -27,7 +27,7 @@ def position_bias(battles: Battles) -> PositionBias | None:
     if battles.count is not None or not _sides_vary(tally.sum(axis=2)):
         return None
     fit = maximise(tally, PRIOR_PRECISION, with_side=True)
-    bread = np.linalg.inv(fit.curvature)
+    bread = np.linalg.inv(fit.curvature).astype(float)
     row = bread[-1]
     pull = row[:-1, None] - row[None, :-1] + row[-1]
     guard = (pull**2 * shortfall(tally, fit, bread[:-1, :-1])).sum() + fit.precision * (row @ row)

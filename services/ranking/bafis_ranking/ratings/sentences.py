@@ -54,7 +54,7 @@ def notes(pools: list[Pool], cluster: str) -> list[str]:
     for pool in pools:
         where = f" in the group of {pool.ratings[0].model}" if len(pools) > 1 else ""
         found += _pool_notes(pool, where, cluster)
-    return found
+    return list(dict.fromkeys(found))
 
 
 def _signed(value: float, margin: float) -> str:
@@ -95,12 +95,12 @@ def _pool_notes(pool: Pool, where: str, cluster: str) -> Iterator[str]:
     if clusters >= MIN_CLUSTERS:
         yield f"Intervals{where} are clustered by {cluster} ({clusters:,} clusters)."
     elif clusters:
-        have = f"Every named {cluster}{where} is the same"
+        have = f"One shared {cluster} is not a cluster"
         if clusters > 1:
             have = f"There are only {clusters} values of {cluster}{where}"
         yield (
-            f"{have}, and clustering needs {MIN_CLUSTERS}. Votes are treated as independent, so "
-            f"the intervals may not hold for another {cluster}."
+            f"{have}; clustering needs {MIN_CLUSTERS} or more. Votes are treated as independent, "
+            f"so the intervals may not hold for another {cluster}."
         )
     if not _rivals(pool) and (best := pool.ratings[0]).rank_high > 1:
         yield (

@@ -98,7 +98,7 @@ def estimate_uncertainty(
     bread = inverse - inverse.mean(axis=0)
 
     def sandwich(meat: Floats) -> Floats:
-        return bread @ meat @ bread.T
+        return np.asarray(bread @ meat @ bread.T)
 
     added = shortfall(battles.tally, fit, bread)
     guard = sandwich(laplacian(added) + fit.precision * np.eye(size))
@@ -146,8 +146,8 @@ def _clustered_meat(battles: Battles, cluster: Codes, fit: Fit) -> tuple[Floats,
     # The fit bends towards a large cluster and so hides part of its residual.
     corrected = sums.data.real / np.sqrt(1 - share.clip(max=MAX_SHARE))
     scores = csr_array((corrected, sums.indices, sums.indptr), shape=sums.shape)
-    concentration = np.bincount(sums.indices, share**2, size)
-    concentration = concentration + per_model(alone.sum(axis=2)) / total**2
+    of_clusters = np.bincount(sums.indices, share**2, size)
+    concentration = of_clusters + per_model(alone.sum(axis=2)) / total**2
     meat = (scores.T @ scores).toarray() + laplacian(scatter(alone, fit))
     return meat, (1 / concentration - 1).clip(min=MIN_FREEDOM)
 

@@ -32,8 +32,10 @@ def cap_voters(votes: pl.DataFrame, limit: int, seed: int) -> pl.DataFrame:
     random = np.random.default_rng(seed)
     if "count" in votes.columns:
         return _cap_counts(votes, limit, random)
-    # A voter's nth vote on a pair belongs to the same battle under every criterion.
+    # Without battle ids, a voter's nth vote on a pair is one battle under every criterion.
     pairing = ["voter", "model_a", "model_b"]
+    if "battle" in votes.columns and not votes["battle"].has_nulls():
+        pairing.append("battle")
     keys = votes.select(*pairing, turn=pl.int_range(pl.len()).over(*pairing, "criterion"))
     battles = keys.unique().sort(keys.columns)
     kept = battles.with_columns(lot=random.permutation(battles.height)).select(
