@@ -71,6 +71,12 @@ def test_counts_per_pair(read):
     assert votes.frame.select("outcome", "count").rows() == [(0, 3), (2, 1), (0, 2), (1, 5)]
 
 
+@pytest.mark.parametrize("mark", ",.")
+def test_counts_may_have_thousands_marks(read, mark):
+    text = f"model1;model2;votes_a;votes_b\nx;y;1{mark}200;0\nx;z;2{mark}000;\ny;z;;7\n"
+    assert read(text).frame["count"].to_list() == [1200, 2000, 7]
+
+
 def test_weights_count_also_for_what_is_left_out(read):
     votes = read(rows("left,right,winner,weight", "left,2", "right,0", ",3"))
     assert votes.frame.select("outcome", "count").rows() == [(0, 2)]

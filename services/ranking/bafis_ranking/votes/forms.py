@@ -55,7 +55,13 @@ def without_sides(table: Table, mapped: Mapped, winner: str, loser: str) -> tupl
 
 
 def read_counts(table: Table, column: str) -> pl.Series:
-    counts = table.numbers(column)
+    cells = table.frame[column]
+    for mark in "" if column == "weight" else ",.":
+        # Votes are whole, so 1,200 has a thousands mark; 1,000 alone could still be one vote.
+        grouped = cells.str.contains(rf"^[1-9]\d{{0,2}}[{mark}]\d{{3}}$")
+        if (grouped & ~cells.str.ends_with("000")).any():
+            cells = cells.str.replace(mark, " ", literal=True).zip_with(grouped, cells)
+    counts = replace(table, frame=cells.to_frame()).numbers(column)
     wrong = (counts < 0) | (counts > MAX_COUNT) | (counts != counts.floor())
     if wrong.any():
         value = table.frame[column][wrong.arg_true()[0]]
