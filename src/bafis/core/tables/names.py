@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 
 from bafis.core.errors import InputError
 
@@ -27,7 +28,12 @@ def loose_key(name: str) -> str:
 def count_expected(cells: Iterable[str | None], expect: Collection[str]) -> int:
     if not expect:
         return 0
-    return len({loose_key(cell) for cell in cells if cell} & set(map(loose_key, expect)))
+    return len({loose_key(cell) for cell in cells if cell} & _loose_keys(frozenset(expect)))
+
+
+@lru_cache(maxsize=16)
+def _loose_keys(names: frozenset[str]) -> frozenset[str]:
+    return frozenset(map(loose_key, names))
 
 
 def check_distinct(keys: Iterable[str], place: str) -> None:

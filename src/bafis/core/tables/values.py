@@ -63,11 +63,12 @@ def parse_numbers(cells: pl.Series, notation: Notation, where: Where) -> pl.Seri
 
 
 def parse_booleans(cells: pl.Series, where: Where) -> pl.Series:
-    text = _without_missing(cells)
+    distinct = cells.unique()
+    text = _without_missing(distinct)
     truth = text.replace_strict(_TRUTH, default=None, return_dtype=pl.Boolean)
-    unread = text.is_not_null() & truth.is_null()
+    unread = cells.is_in(distinct.filter(text.is_not_null() & truth.is_null()).implode())
     _refuse(cells, unread, where, "is neither true nor false", "Write true or false.")
-    return truth
+    return cells.replace_strict(distinct, truth, return_dtype=pl.Boolean)
 
 
 def _without_missing(cells: pl.Series) -> pl.Series:
