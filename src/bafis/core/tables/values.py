@@ -68,7 +68,7 @@ def parse_booleans(cells: pl.Series, where: Where) -> pl.Series:
     truth = text.replace_strict(_TRUTH, default=None, return_dtype=pl.Boolean)
     unread = cells.is_in(distinct.filter(text.is_not_null() & truth.is_null()).implode())
     _refuse(cells, unread, where, "is neither true nor false", "Write true or false.")
-    return cells.replace_strict(distinct, truth, return_dtype=pl.Boolean)
+    return cells.replace_strict(distinct, truth, default=None, return_dtype=pl.Boolean)
 
 
 def _without_missing(cells: pl.Series) -> pl.Series:
