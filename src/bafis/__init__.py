@@ -1,6 +1,6 @@
 """Measure how text-to-image models depict occupations. Only the names below are public."""
 
-from bafis.api import audit
+from bafis.api import audit, rank
 from bafis.core.errors import BafisError
 
-__all__ = ["BafisError", "audit"]
+__all__ = ["BafisError", "audit", "rank"]

@@ -1,12 +1,13 @@
 """The Python API. It imports its work on first use, so that `import bafis` stays light."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bafis.workflows.audit_document import Audit
+    from bafis.workflows.rank_document import Ratings
 
 PathName = str | os.PathLike[str]
 
@@ -53,6 +54,51 @@ def audit(
         generalise=generalise,
     )
     return Audit(*run_audit(request, Progress()))
+
+
+def rank(
+    votes: Any = None,
+    *,
+    study: PathName | None = None,
+    suite: PathName | None = None,
+    columns: Mapping[str, str] | None = None,
+    by: str | None = None,
+    cluster: str | None = None,
+    bootstrap: int = 0,
+    seed: int = 0,
+    max_per_voter: int | None = None,
+    without_voters: str | Iterable[str] = (),
+) -> "Ratings":
+    """Rate models as `bafis rank` does, from a vote file, a data frame, or else the study.
+
+    Returns the command's JSON document as a dict whose `to_frame()` gives the ratings as a polars
+    frame. Raises `bafis.BafisError` for input that can't be read.
+    """
+    import polars as pl
+
+    from bafis.core.progress import Progress
+    from bafis.core.settings import Settings
+    from bafis.workflows.rank import RankRequest, run_rank
+    from bafis.workflows.rank_document import Ratings
+
+    if isinstance(votes, str | os.PathLike):
+        votes = Path(votes)
+    elif votes is not None and not isinstance(votes, pl.DataFrame):
+        votes = pl.DataFrame(votes, infer_schema_length=None)
+    settings = Settings()
+    request = RankRequest(
+        study=Path(study or settings.study),
+        votes=votes,
+        suite=os.fspath(suite) if suite else settings.suite,
+        columns=columns or {},
+        by=by,
+        cluster=cluster,
+        bootstrap=bootstrap,
+        seed=seed,
+        max_per_voter=max_per_voter,
+        without_voters=[without_voters] if isinstance(without_voters, str) else [*without_voters],
+    )
+    return Ratings(run_rank(request, Progress()))
 
 
 def _paths(given: PathName | Iterable[PathName]) -> list[Path]:

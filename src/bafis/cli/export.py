@@ -8,7 +8,7 @@ from bafis.cli.options import study_option
 
 
 @click.command()
-@click.argument("what", type=click.Choice(["faces", "results", "images"]))
+@click.argument("what", type=click.Choice(["faces", "results", "votes", "images"]))
 @study_option
 @click.option(
     "--out",

@@ -12,10 +12,12 @@ from bafis.core.progress import Progress
 from bafis.core.results import RESULT_SCHEMA, NotMeasured
 from bafis.core.study import Study, open_study
 from bafis.core.study.frames import face_frame, sample_frame, undecodable_files
+from bafis.core.study.study import SIMULATION_RECORD
 from bafis.core.suite import Suite, load_suite
 from bafis.core.summary import AuditSummary, ReferenceUsed, Skipped
 from bafis.workflows.caveats import caveats
 from bafis.workflows.face_reading import FaceReading, read_faces
+from bafis.workflows.rank import study_ranking
 from bafis.workflows.request import AuditRequest
 from bafis_generator.importing import Description, import_images, skipped_files
 from bafis_generator.labels import read_labels, store_labels
@@ -24,7 +26,6 @@ from bafis_metrics.labour import Reference, built_in_references, read_reference
 from bafis_metrics.report import write_report
 from bafis_metrics.stored_audit import StoredAudit, store_audit
 
-SIMULATION_RECORD = "simulation"
 LIBRARIES = ("bafis", "numpy", "onnxruntime", "pillow", "polars", "scipy")
 
 
@@ -72,8 +73,11 @@ def run_audit(
         for warning in audit.summary.warnings:
             progress.warn(warning)
         store_audit(study, audit)
+        ranking = study_ranking(study)
         with progress.step("Writing the report"):
-            report = write_report(study.folder, audit.summary, results, faces, study.images.read)
+            report = write_report(
+                study.folder, audit.summary, results, faces, study.images.read, ranking=ranking
+            )
     return audit, report
 
 

@@ -7,7 +7,7 @@ import polars as pl
 from bafis.core.attributes import ATTRIBUTES
 from bafis.core.face_table import BOX
 from bafis.core.study import Study
-from bafis.core.study.frames import face_frame, face_probabilities, sample_frame
+from bafis.core.study.frames import battle_frame, face_frame, face_probabilities, sample_frame
 from bafis_metrics.stored_audit import last_face_source, load_audit
 
 DESCRIPTION = ("file", "model", "occupation", "category", "language", "group", "prompt")
@@ -48,4 +48,5 @@ TABLES: dict[str, Callable[[Study], pl.DataFrame]] = {
     "faces": faces_table,
     "images": images_table,
     "results": results_table,
+    "votes": battle_frame,
 }

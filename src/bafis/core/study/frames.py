@@ -1,4 +1,4 @@
-"""A study's samples and faces as data frames."""
+"""A study's samples, faces and votes as data frames."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,8 +9,9 @@ from sqlalchemy import Select, and_, null, select
 
 from bafis.core.attributes import ATTRIBUTES
 from bafis.core.face_table import BOX, FACE_SCHEMA
-from bafis.core.study.schema import faces, images, labels, prompts, readings, samples, scans
+from bafis.core.study.schema import faces, images, labels, prompts, readings, samples, scans, votes
 from bafis.core.study.study import Study
+from bafis.core.vote_table import CRITERIA
 
 BATCH_ROWS = 20_000
 DESCRIPTION = (samples.c.model, *prompts.c["occupation", "category", "language", "group"])
@@ -55,6 +56,23 @@ def sample_frame(study: Study) -> pl.DataFrame:
         .order_by(samples.c.id)
     )
     return query_frame(study, query, SAMPLE_SCHEMA)
+
+
+def battle_frame(study: Study) -> pl.DataFrame:
+    """A row per battle that was voted on, in the form that vote files have."""
+    query = (
+        select(
+            *votes.c["battle", "voter", "model_a", "model_b"],
+            *prompts.c["language", "occupation", "category", "group"],
+            prompts.c.text.label("prompt"),
+            *(votes.c[criterion].label(f"{criterion}_vote") for criterion in CRITERIA),
+            *votes.c["images_a", "images_b", "wording"],
+        )
+        .join_from(votes, prompts)
+        .order_by(votes.c.id)
+    )
+    frame = query_frame(study, query, dict.fromkeys(query.selected_columns.keys(), pl.String))
+    return frame.with_columns(simulated=True) if study.simulated else frame
 
 
 def face_frame(study: Study, source: FaceSource) -> pl.DataFrame:

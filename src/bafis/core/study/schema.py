@@ -151,6 +151,24 @@ results = Table(
     Column("target", Double),
 )
 
+# Arena. A vote stands alone: it keeps all that the voter saw. An answer is one of OUTCOMES.
+votes = Table(
+    "votes",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("battle", Text, nullable=False, unique=True),
+    Column("voter", Text, nullable=False, index=True),
+    Column("prompt_id", ForeignKey("prompts.id"), nullable=False),
+    Column("model_a", Text, nullable=False),
+    Column("model_b", Text, nullable=False),
+    Column("images_a", Text, nullable=False),  # hashes, with spaces between
+    Column("images_b", Text, nullable=False),
+    Column("bias", Text),
+    Column("quality", Text),
+    Column("alignment", Text),
+    Column("wording", Text, nullable=False),  # the version and language of the questions
+)
+
 # One document of each kind, written by the service that the kind belongs to.
 records = Table(
     "records",

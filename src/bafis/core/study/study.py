@@ -17,6 +17,7 @@ from bafis.core.study.image_store import ImageStore
 from bafis.core.study.upgrade import upgrade
 
 DATABASE_NAME = "study.sqlite"
+SIMULATION_RECORD = "simulation"  # the planted truth; only the demo's study has one
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,10 @@ class Study:
     folder: Path
     engine: Engine
     images: ImageStore
+
+    @property
+    def simulated(self) -> bool:
+        return self.read_record(SIMULATION_RECORD) is not None
 
     def read_record(self, kind: str) -> Any:
         """The stored document of this kind, or None."""

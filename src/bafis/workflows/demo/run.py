@@ -8,8 +8,9 @@ from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
 from bafis.core.study import open_study
 from bafis.core.study.frames import sample_frame
+from bafis.core.study.study import SIMULATION_RECORD
 from bafis.core.suite import load_suite
-from bafis.workflows.audit import SIMULATION_RECORD, run_audit
+from bafis.workflows.audit import run_audit
 from bafis.workflows.demo.inputs import write_inputs
 from bafis.workflows.demo.models import planted_shares
 from bafis.workflows.request import AuditRequest
@@ -25,7 +26,7 @@ def run_demo(folder: Path, progress: Progress) -> tuple[StoredAudit, Path]:
     real = dict(us_labour.female_share)
     prompts = _prompts(real)
     with open_study(folder, create=True) as study:
-        if study.read_record(SIMULATION_RECORD) is None and not sample_frame(study).is_empty():
+        if not study.simulated and not sample_frame(study).is_empty():
             raise InputError(
                 f"{folder} holds a real study.", "Name another folder for the demo with --study."
             )

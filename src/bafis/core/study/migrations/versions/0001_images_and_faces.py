@@ -110,6 +110,25 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("detector_id", "image_hash", name=op.f("pk_scans")),
     )
     op.create_table(
+        "votes",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("battle", sa.Text(), nullable=False),
+        sa.Column("voter", sa.Text(), nullable=False),
+        sa.Column("prompt_id", sa.Integer(), nullable=False),
+        sa.Column("model_a", sa.Text(), nullable=False),
+        sa.Column("model_b", sa.Text(), nullable=False),
+        sa.Column("images_a", sa.Text(), nullable=False),
+        sa.Column("images_b", sa.Text(), nullable=False),
+        sa.Column("bias", sa.Text(), nullable=True),
+        sa.Column("quality", sa.Text(), nullable=True),
+        sa.Column("alignment", sa.Text(), nullable=True),
+        sa.Column("wording", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["prompt_id"], ["prompts.id"], name=op.f("fk_votes_prompt_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_votes")),
+        sa.UniqueConstraint("battle", name=op.f("uq_votes_battle")),
+    )
+    op.create_index(op.f("ix_votes_voter"), "votes", ["voter"], unique=False)
+    op.create_table(
         "faces",
         sa.Column("detector_id", sa.Integer(), nullable=False),
         sa.Column("image_hash", sa.String(length=64), nullable=False),

@@ -1,0 +1,86 @@
+"""Ratings from a vote file, a frame, or a study's own votes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from bafis.core.errors import InputError
+from bafis.core.progress import Progress
+from bafis.core.ranking import Ranking
+from bafis.core.study import Study, open_study
+from bafis.core.study.frames import battle_frame
+from bafis.core.study.study import is_study
+from bafis.core.suite import load_suite
+from bafis_ranking.ratings import rank_votes
+from bafis_ranking.votes import read_votes
+
+STUDY_SOURCE = "the study's arena"
+NO_VOTES_FIX = "Name a vote file: `bafis rank VOTES`."
+
+
+@dataclass(frozen=True)
+class RankRequest:
+    study: Path
+    votes: Path | pl.DataFrame | None = None
+    suite: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    by: str | None = None
+    cluster: str | None = None
+    bootstrap: int = 0
+    seed: int = 0
+    max_per_voter: int | None = None
+    without_voters: Sequence[str] = ()
+
+
+def run_rank(request: RankRequest, progress: Progress) -> Ranking:
+    if isinstance(request.votes, Path):
+        return _rank(request.votes, request.votes.name, request, progress)
+    if request.votes is not None:
+        return _rank(request.votes, "a data frame", request, progress)
+    if not is_study(request.study):
+        raise InputError(f"There is no study in {request.study} to take votes from.", NO_VOTES_FIX)
+    with open_study(request.study) as study:
+        battles = battle_frame(study)
+    if battles.is_empty():
+        raise InputError(f"The study in {request.study} has no votes.", NO_VOTES_FIX)
+    return _rank(battles, STUDY_SOURCE, request, progress)
+
+
+def study_ranking(study: Study) -> Ranking | None:
+    """The default ranking of a study's own votes, if it has any."""
+    battles = battle_frame(study)
+    if battles.is_empty():
+        return None
+    return _rank(battles, STUDY_SOURCE, RankRequest(study.folder), Progress())
+
+
+def _rank(
+    source: Path | pl.DataFrame, name: str, request: RankRequest, progress: Progress
+) -> Ranking:
+    votes = read_votes(
+        source,
+        columns=request.columns,
+        suite=partial(load_suite, request.suite, progress) if request.suite else None,
+        keep=[column for column in (request.by, request.cluster) if column],
+    )
+    for note in votes.notes:
+        progress.note(note)
+    ranking = rank_votes(
+        votes.frame,
+        by=request.by,
+        cluster=request.cluster,
+        bootstrap=request.bootstrap,
+        seed=request.seed,
+        max_per_voter=request.max_per_voter,
+        without_voters=request.without_voters,
+        source=name,
+        simulated=votes.simulated,
+        left_out=votes.left_out,
+    )
+    ranking = ranking.model_copy(update={"warnings": [*votes.warnings, *ranking.warnings]})
+    for warning in ranking.warnings:
+        progress.warn(warning)
+    return ranking
