@@ -77,3 +77,9 @@ def test_voter_options_need_voters_that_exist():
         rank_votes(tournament(voters=2), without_voters=["v9"])
     with pytest.raises(InputError, match="name no voters"):
         rank_votes(tournament(), max_per_voter=5)
+
+
+def test_very_many_voters_with_one_vote_each_are_as_good_as_independent():
+    frame = tournament(size=50_000, models=100)
+    found = figures(board(frame.with_row_index("voter"), elo=False), "error")
+    assert found == pytest.approx(figures(board(frame, elo=False), "error"), rel=0.005)

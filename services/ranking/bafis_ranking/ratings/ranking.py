@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 import polars as pl
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
 from bafis.core.errors import InputError
 from bafis.core.ranking import ALL_LANGUAGES, Ranking
@@ -27,6 +28,8 @@ MAX_PAIRS = 1_000_000
 MIN_BOOTSTRAP, MAX_BOOTSTRAP = 10, 100_000
 
 Split = tuple[str, dict[str, str], Battles]
+
+_THREADS = ThreadpoolController()
 
 
 def rank_votes(
@@ -70,11 +73,13 @@ def rank_votes(
     if by and (blank := total_votes(votes.filter(pl.col(by).is_null()))):
         warnings.append(f"Votes with no {by} ({blank:,}) count only in the pooled ratings.")
     options = Options(bootstrap, seed, elo)
-    # Taken off the list one by one, so that each board's tally is freed when it is done.
     boards = []
-    while splits:
-        criterion, keys, part = splits.pop(0)
-        boards.append(build_board(part, criterion, keys, cluster_column, options))
+    # On a busy machine, threads that wait for each other make these small solves far slower.
+    with _THREADS.limit(limits=1, user_api="blas"):
+        # Taken off the list one by one, so that each board's tally is freed when it is done.
+        while splits:
+            criterion, keys, part = splits.pop(0)
+            boards.append(build_board(part, criterion, keys, cluster_column, options))
     return Ranking(
         source=source, simulated=simulated, boards=boards, left_out=dropped, warnings=warnings
     )

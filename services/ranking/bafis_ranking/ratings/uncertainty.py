@@ -23,6 +23,7 @@ ALPHA = 0.05
 MIN_CLUSTERS = 5
 MIN_FREEDOM = 2.0
 MAX_SHARE = 0.9  # of one cluster in the small-sample correction, which has no bound at 1
+_DENSE_SLOTS = 4_000_000
 _ENOUGH_DECISIVE = 25
 _ENOUGH_EACH_WAY = 4
 _SAFE_LEVERAGE, _UNSAFE_LEVERAGE = 1 / 30, 1 / 10
@@ -130,26 +131,27 @@ def _gap_variance(covariance: Floats) -> Floats:
 
 def _clustered_meat(battles: Battles, cluster: Codes, fit: Fit) -> tuple[Floats, Floats]:
     """The scatter of whole clusters, and each model's degrees of freedom."""
-    size, votes, named = len(battles.models), votes_per_row(battles), cluster != MISSING
-    alone = battles.tally_with(votes * ~named)
-    score = (votes * residuals(fit).ravel()[battles.cell])[named]
-    # Scores and sizes travel as one complex number, so that one pass sums both.
-    sums = csr_array(
-        (
-            np.concatenate([score, -score]) + 1j * np.tile(votes[named], 2),
-            (np.tile(cluster[named], 2), np.append(battles.left[named], battles.right[named])),
-        ),
-        shape=(cluster.max() + 1, size),
-    )
+    size, votes = len(battles.models), votes_per_row(battles)
+    alone = battles.tally_with(votes * (cluster == MISSING))
+    score = votes * residuals(fit).ravel()[battles.cell]
+    # One slot per cluster and model. The first cluster gathers the votes that stand alone.
+    start = (cluster.astype(np.int64) - MISSING) * size
+    left, right = start + battles.left, start + battles.right
+    if dense := (end := int(start.max()) + size) <= _DENSE_SLOTS:
+        slots = np.arange(end)
+    else:
+        slots, (left, right) = np.unique(np.stack([left, right]), return_inverse=True)
+    row, model = np.divmod(slots, size)
+    sums = np.bincount(left, score, len(slots)) - np.bincount(right, score, len(slots))
+    cast = np.bincount(left, votes, len(slots)) + np.bincount(right, votes, len(slots))
     total = per_model(battles.tally.sum(axis=2))
-    share = sums.data.imag / total[sums.indices]
+    share = (row > 0) * cast / total[model]
     # The fit bends towards a large cluster and so hides part of its residual.
-    corrected = sums.data.real / np.sqrt(1 - share.clip(max=MAX_SHARE))
-    scores = csr_array((corrected, sums.indices, sums.indptr), shape=sums.shape)
-    of_clusters = np.bincount(sums.indices, share**2, size)
-    concentration = of_clusters + per_model(alone.sum(axis=2)) / total**2
-    meat = (scores.T @ scores).toarray() + laplacian(scatter(alone, fit))
-    return meat, (1 / concentration - 1).clip(min=MIN_FREEDOM)
+    corrected = (row > 0) * sums / np.sqrt(1 - share.clip(max=MAX_SHARE))
+    scores = corrected.reshape(-1, size) if dense else csr_array((corrected, (row, model)))
+    meat = laplacian(scatter(alone, fit)) + scores.T @ scores
+    concentration = np.bincount(model, share**2) + per_model(alone.sum(axis=2)) / total**2
+    return np.asarray(meat), (1 / concentration - 1).clip(min=MIN_FREEDOM)
 
 
 def _resample(
