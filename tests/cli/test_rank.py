@@ -120,6 +120,14 @@ def test_flags_map_columns_and_leave_out_voters(bafis, tmp_path):
     assert first["rating"] - second["rating"] == pytest.approx(190.85, abs=0.01)  # 400 log 3
 
 
+def test_winners_and_losers_tell_nothing_of_sides():
+    votes = {
+        "winner": ["x", "x", "y", "y", "z", "z"] * 9,
+        "loser": ["y", "z", "x", "z", "x", "y"] * 9,
+    }
+    assert package.rank(votes)["boards"][0]["position_bias"] is None
+
+
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [

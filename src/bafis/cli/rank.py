@@ -40,8 +40,9 @@ def _assignments(_context: click.Context, _option: click.Parameter, given: list[
     metavar="ROLE=NAME",
     multiple=True,
     callback=_assignments,
-    help="Which column is model_a, model_b, winner, criterion, voter, language or count; or which"
-    " winner value is a_wins, b_wins, tie or both_bad. Repeatable.",
+    help="Which column is model_a, model_b, winner, loser, criterion, voter, language, prompt,"
+    " count, votes_a, votes_b, votes_tie or votes_both_bad; or which winner value is a_wins,"
+    " b_wins, tie or both_bad. Repeatable.",
 )
 @click.option(
     "--out",

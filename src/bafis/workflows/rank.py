@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import polars as pl
@@ -63,7 +63,7 @@ def _rank(
     votes = read_votes(
         source,
         columns=request.columns,
-        suite=partial(load_suite, request.suite, progress) if request.suite else None,
+        suite=cache(partial(load_suite, request.suite, progress)) if request.suite else None,
         keep=[column for column in (request.by, request.cluster) if column],
     )
     for note in votes.notes:
@@ -80,7 +80,10 @@ def _rank(
         simulated=votes.simulated,
         left_out=votes.left_out,
     )
-    ranking = ranking.model_copy(update={"warnings": [*votes.warnings, *ranking.warnings]})
+    boards, warnings = ranking.boards, [*votes.warnings, *ranking.warnings]
+    if not votes.sides_known:
+        boards = [board.model_copy(update={"position_bias": None}) for board in boards]
+    ranking = ranking.model_copy(update={"boards": boards, "warnings": warnings})
     for warning in ranking.warnings:
         progress.warn(warning)
     return ranking
