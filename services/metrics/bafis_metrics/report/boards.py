@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from bafis.core.ranking import ALL_LANGUAGES, Board, Ranking, Rating
+from bafis.core.vote_table import UNNAMED_CRITERION
 from bafis_metrics.report.audit import alphabetical
 from bafis_metrics.report.palette import palette
 from bafis_metrics.report.wording import count, language_name, listing
@@ -20,6 +21,10 @@ class Pool:
     board: Board
     ratings: dict[str, Rating]
     name: str  # empty if the board has no other
+
+    @property
+    def battles(self) -> int:
+        return sum(rating.battles for rating in self.ratings.values()) // 2
 
 
 class Boards:
@@ -56,11 +61,12 @@ class Boards:
                     groups.append([pool])
         return groups
 
-    def source(self, boards: Sequence[Board], method: str = "") -> str:
+    def source(self, shown: Sequence[Board | Pool], method: str = "") -> str:
+        boards = [each.board if isinstance(each, Pool) else each for each in shown]
         methods = method or "; ".join(dict.fromkeys(board.method for board in boards))
-        least, most = min(b.battles for b in boards), max(b.battles for b in boards)
+        least, most = min(each.battles for each in shown), max(each.battles for each in shown)
         battles = count(most, "battle")
-        if len(boards) > 1:
+        if len(shown) > 1:
             battles = f"{f'{least:,} to ' * (least < most)}{battles} per ranking"
         origin = self.ranking.source or "not named"
         return f"Method: {methods}. Source: {origin}. n = {battles}."
@@ -89,13 +95,20 @@ def language_label(board: Board) -> str:
     return "All languages" if code == ALL_LANGUAGES else language_name(code)
 
 
-def pool_label(pool: Pool) -> str:
-    return ", ".join(filter(None, (language_label(pool.board), pool.name)))
+def named_language(board: Board) -> str:
+    return language_label(board) * (board.by["language"] != ALL_LANGUAGES)
 
 
 def board_label(board: Board) -> str:
-    language = language_label(board) * (board.by["language"] != ALL_LANGUAGES)
-    return ", ".join(filter(None, (capitalised(board.criterion), language, split_value(board))))
+    return label(capitalised(board.criterion), named_language(board), split_value(board))
+
+
+def label(*parts: str) -> str:
+    return ", ".join(filter(None, parts))
+
+
+def on(criterion: str) -> str:
+    return criterion if criterion == UNNAMED_CRITERION else f"on {criterion}"
 
 
 def capitalised(text: str) -> str:

@@ -9,8 +9,9 @@ from bafis_metrics.report.boards import (
     Boards,
     Pool,
     capitalised,
-    language_label,
-    pool_label,
+    label,
+    named_language,
+    on,
     pools,
     split_value,
 )
@@ -18,7 +19,6 @@ from bafis_metrics.report.wording import RATING, RATING_GAP, WHOLE_PERCENT, chan
 
 LONG = 15  # rows, past which a table scrolls and can be filtered
 MOST_COLUMNS = 6
-MOST_SPLITS = 2000
 PLACES = ("First", "Second", "Third")
 BLANK = Cell("–")
 
@@ -37,30 +37,22 @@ def rating_table(boards: Boards, group: Sequence[Pool]) -> Table:
             Cell(f"{rating.battles:,}", order=rating.battles),
         ]
         rows.append(Row(cells))
-    names = [
-        f", {language_label(pool.board).removesuffix(' languages')}" * several for pool in group
-    ]
-    last = f" The last four columns are for: {pool_label(first)}." * several
+    names = [f"\n{named_language(pool.board) or 'all'}" * several for pool in group]
+    title = f"Ratings {on(first.board.criterion)}"
+    last = f" The last four columns are for {named_language(first.board) or 'all languages'}."
     return Table(
-        ", ".join(
-            filter(
-                None,
-                (
-                    f"Ratings on {first.board.criterion}",
-                    pool_label(first) * (not several) or first.name,
-                ),
-            )
-        ),
+        label(title, named_language(first.board) * (not several), first.name),
         [
             "Model",
             *(f"Elo{name}" for name in names),
-            *(f"Bradley-Terry{name}" for name in names),
-            *("Chance of first", "Ties", "Both bad", "Battles"),
+            *(f"BT{name}" for name in names),
+            *("Chance\nof first", "Ties", "Both\nbad", "Battles"),
         ],
         rows,
-        note="After Table 6 of the BAFIS paper. Elo depends on the order of the votes and has no "
-        f"interval. The ranges of ranks hold for all models at once; bold is clearly first.{last}",
-        source=boards.source([pool.board for pool in group]),
+        note="After Table 6 of the BAFIS paper. Elo depends on the order of the votes; "
+        "Bradley-Terry (BT) doesn't, and comes with its interval and a range of ranks that holds "
+        f"for all models at once. Bold is clearly first.{last * several}",
+        source=boards.source(group),
         sortable=len(rows) > LONG,
         caveat=boards.caveat,
         alphabetical=False,
@@ -97,45 +89,33 @@ def split_table(boards: Boards, split: Sequence[Board]) -> Table | None:
     """A row for each pool of each board, however many there are."""
     if not split:
         return None
-    shown = sorted(split, key=lambda board: -board.battles)[:MOST_SPLITS]
-    shown.sort(key=lambda board: alphabetical(split_value(board)))
-    models = sorted({r.model for board in shown for r in board.ratings}, key=alphabetical)
+    key = next((key for board in split for key in board.by if key != "language"), "language")
+    found = [pool for board in split for pool in pools(board)]
+    found.sort(key=lambda pool: alphabetical(_split_label(pool)))
+    models = sorted({model for pool in found for model in pool.ratings}, key=alphabetical)
     by_model = len(models) <= MOST_COLUMNS
-    key = next((key for board in split for key in board.by if key != "language"), "")
-    rows = [
-        Row(
-            [
-                *[Cell(split_value(board) or "–")] * bool(key),
-                Cell(pool_label(pool)),
-                *(
-                    [_rating(pool.ratings.get(model)) for model in models]
-                    if by_model
-                    else _places(pool)
-                ),
-                Cell(
-                    f"{(battles := sum(r.battles for r in pool.ratings.values()) // 2):,}",
-                    order=battles,
-                ),
-            ]
-        )
-        for board in shown
-        for pool in pools(board)
-    ]
-    heads = [*[capitalised(key)] * bool(key), "Language"]
-    cut = f" The {MOST_SPLITS:,} with the most battles, of {len(split):,}, are listed."
+    rows = []
+    for pool in found:
+        cells = [_rating(pool.ratings.get(m)) for m in models] if by_model else _places(pool)
+        prior = "weak prior" * ("prior" in pool.board.method)
+        battles = Cell(f"{pool.battles:,}", prior, pool.battles)
+        rows.append(Row([Cell(_split_label(pool)), *cells, battles]))
     return Table(
-        f"Bradley-Terry ratings on {split[0].criterion}, by {key or 'further language'}",
-        [*heads, *(models if by_model else PLACES), "Battles"],
+        f"Bradley-Terry ratings {on(split[0].criterion)}, by {key}",
+        [capitalised(key), *(models if by_model else PLACES), "Battles"],
         rows,
-        text_columns=len(heads) + len(PLACES) * (not by_model),
+        text_columns=1 if by_model else 1 + len(PLACES),
         note="Each row is a ranking of its own: compare along a row, never down a column. "
-        f"{'Bold is clearly first; among' if by_model else 'Among'} many rankings, some have a "
-        f"clear first by chance.{cut * (len(split) > MOST_SPLITS)}",
-        source=boards.source(shown),
+        f"{'Bold is clearly first. ' * by_model}Among many rankings, some have a clear first "
+        "by chance.",
+        source=boards.source(found),
         sortable=len(rows) > LONG,
         caveat=boards.caveat,
-        alphabetical=bool(key),
     )
+
+
+def _split_label(pool: Pool) -> str:
+    return label(split_value(pool.board), named_language(pool.board), pool.name)
 
 
 def gap_cell(value: float, low: float, high: float) -> Cell:
@@ -145,9 +125,7 @@ def gap_cell(value: float, low: float, high: float) -> Cell:
 
 def _places(pool: Pool) -> list[Cell]:
     cells = [
-        Cell(
-            f"{r.model}: {RATING.number(r.rating)} [{RATING.interval(r.low, r.high)}], {_ranks(r)}"
-        )
+        Cell(r.model, f"{RATING.number(r.rating)} [{RATING.interval(r.low, r.high)}], {_ranks(r)}")
         for r in list(pool.ratings.values())[: len(PLACES)]
     ]
     return cells + [BLANK] * (len(PLACES) - len(cells))

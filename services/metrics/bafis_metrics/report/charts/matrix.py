@@ -17,8 +17,10 @@ from bafis_metrics.report.charts.sheet import (
 from bafis_metrics.report.wording import WHOLE_PERCENT
 
 # Purple to green, after ColorBrewer's colour-blind-safe PRGn. Each shade covers ten points.
-SHADES = ("#762A83", "#A987BA", "#CDB5D7", "#E9DCEC", "#F1F3F4")
-SHADES += ("#DCF0D7", "#B2DFAC", "#76BC7A", "#1B7837")
+SHADES = (
+    *("#762A83", "#A987BA", "#CDB5D7", "#E9DCEC", "#F1F3F4"),
+    *("#DCF0D7", "#B2DFAC", "#76BC7A", "#1B7837"),
+)
 WIDEST_LABEL = 150.0
 WIDEST_CELL = 84.0
 NARROWEST_NAMED = 52.0  # narrower columns are headed by their row's number

@@ -6,6 +6,11 @@ from bafis_metrics.report.boards import Boards
 from bafis_metrics.report.claims import NO_FINDING, by_topic
 from bafis_metrics.report.sections import ratings
 
+GAPS = (
+    "A gap is in rating points, ± its 95% margin, and a lead is claimed only where the gap to "
+    "every other model exceeds its margin."
+)
+
 
 def build(audit: Audit, boards: Boards | None) -> Section | None:
     lead = (
@@ -16,12 +21,12 @@ def build(audit: Audit, boards: Boards | None) -> Section | None:
     if boards and (voted := ratings.findings(boards, languages=False)):
         kind = "Simulated votes" if boards.ranking.simulated else "Votes"
         topics.pop(NO_FINDING, None)
-        topics |= {f"{kind}: {label}": sentences for label, sentences in voted.items()}
-        lead += " Votes are the exception: there, each difference is tested itself."
+        topics |= {f"{kind}: {label.lower()}": sentences for label, sentences in voted.items()}
+        lead += f" Votes are judged otherwise. {GAPS}"
     return section("findings", "Findings", lead if audit.models else "", Topics(topics))
 
 
 def of_votes(boards: Boards) -> Section | None:
     topics = ratings.findings(boards, languages=True)
     none = {NO_FINDING: ["These votes give no overall ranking on which to base a finding."]}
-    return section("findings", "Findings", "", Topics(topics or none))
+    return section("findings", "Findings", GAPS if topics else "", Topics(topics or none))

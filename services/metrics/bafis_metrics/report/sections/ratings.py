@@ -2,22 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 
+from bafis.core.ranking import Board
 from bafis_metrics.report.blocks import Block, Chart, Heading, Paragraph, Section, Topics, section
 from bafis_metrics.report.boards import (
     Boards,
     Pool,
-    board_label,
     capitalised,
+    label,
     language_label,
-    pool_label,
+    named_language,
+    on,
     pools,
 )
-from bafis_metrics.report.charts.dots import Axis, Dot, DotRow, draw_dots, draw_legend
+from bafis_metrics.report.charts.dots import WHOLE, Axis, Dot, DotRow, draw_dots, draw_legend
 from bafis_metrics.report.charts.matrix import draw_matrix, draw_shades
 from bafis_metrics.report.charts.sheet import MUTED, Sheet
 from bafis_metrics.report.rating_tables import pair_table, rating_table, split_table
 from bafis_metrics.report.wording import RATING, file_stems
 
+MEAN = 1000
+MOST_SPLIT_FINDINGS = 12
 MOST_ROWS = 30
 MOST_IN_MATRIX = 12
 MOST_POOLS = 4
@@ -39,7 +43,8 @@ CRITERIA = {
         "a win means a closer match to the prompt",
     ),
 }
-APART = "Groups can't be compared with each other: each has a scale of its own."
+LEAST_BIASED = "To lead on bias is to be judged the least biased."
+APART = "The groups never met, so they can't be compared."
 
 
 def build(boards: Boards, *, alone: bool = False) -> Section | None:
@@ -51,32 +56,37 @@ def build(boards: Boards, *, alone: bool = False) -> Section | None:
 
 
 def findings(boards: Boards, *, languages: bool) -> dict[str, list[str]]:
-    return {
-        board_label(board): board.findings
-        for main in boards.main.values()
-        for board in (main if languages else main[:1])
-        if board.findings
-    }
+    """By criterion. A lead on bias could be read either way, so that one is explained."""
+    topics = {}
+    for criterion, main in boards.main.items():
+        if found := _sentences(main if languages else main[:1]):
+            topics[capitalised(criterion)] = found + [LEAST_BIASED] * (criterion == "bias")
+    return topics
+
+
+def _sentences(boards: Sequence[Board]) -> list[str]:
+    return [sentence for board in boards for sentence in board.findings]
 
 
 def _wording(criterion: str) -> tuple[str, str]:
-    return CRITERIA.get(
-        criterion, (f"Which model do voters prefer ({criterion})?", "a win means preferred")
-    )
+    question = f"Which model do voters prefer {on(criterion)}?"
+    return CRITERIA.get(criterion, (question, "a win means that the voter preferred it"))
 
 
 def _criterion(
     boards: Boards, criterion: str, stem: str, *, findings: bool
 ) -> Iterator[Block | None]:
-    main = boards.main[criterion]
+    main, split = boards.main[criterion], boards.split[criterion]
     yield Heading(capitalised(criterion), f"Higher is better: {_wording(criterion)[1]}.")
-    if findings:
-        yield Topics({board_label(board): board.findings for board in main if board.findings})
+    if findings and (said := _sentences(main)):
+        yield Topics({"Findings": said})
     if groups := boards.comparable(criterion):
         yield _ratings(boards, groups, stem)
         yield from (rating_table(boards, group) for group in groups)
         yield _win_rates(boards, pools(main[0]), stem)
-    yield split_table(boards, boards.split[criterion])
+    if len(split) <= MOST_SPLIT_FINDINGS and (said := _sentences(split)):
+        yield Topics({"In detail": said})
+    yield split_table(boards, split)
 
 
 def _cut(found: Sequence[Pool], most: int) -> str:
@@ -93,22 +103,27 @@ def _cut(found: Sequence[Pool], most: int) -> str:
 def _ratings(boards: Boards, groups: Sequence[Sequence[Pool]], stem: str) -> Chart:
     criterion = groups[0][0].board.criterion
     question, meaning = _wording(criterion)
-    axis = Axis("", RATING, target=(1000, "the mean"))
+    axis = Axis("", RATING, (MEAN, MEAN), (MEAN, "the mean"))
 
     def draw(sheet: Sheet) -> None:
         cut = _cut([group[0] for group in groups], MOST_ROWS)
-        sheet.paragraph(f"Bradley-Terry rating on {criterion}; {meaning}. {cut}", colour=MUTED)
+        sheet.paragraph(f"Bradley-Terry rating {on(criterion)}; {meaning}. {cut}", colour=MUTED)
         for group in groups[:MOST_POOLS]:
             rows = [
                 DotRow(model, False, boards.colours[model], [_dot(pool, model) for pool in group])
                 for model in list(group[0].ratings)[:MOST_ROWS]
             ]
-            draw_dots(sheet, [*map(pool_label, group)], rows, axis, legend=False)
+            draw_dots(sheet, _panels(group), rows, axis, legend=False)
         draw_legend(sheet, [], axis)
 
     note = "Each language is rated by itself, around its own mean." * (len(groups[0]) > 1)
-    source = boards.source(boards.main[criterion])
+    source = boards.source([pool for group in groups[:MOST_POOLS] for pool in group])
     return Chart(f"ratings-{stem}", question, note, source, draw, None, boards.caveat)
+
+
+def _panels(group: Sequence[Pool]) -> list[str]:
+    language = language_label if len(group) > 1 else named_language
+    return [capitalised(label(language(pool.board), pool.name)) or WHOLE for pool in group]
 
 
 def _dot(pool: Pool, model: str) -> Dot | None:
@@ -121,6 +136,7 @@ def _win_rates(boards: Boards, found: Sequence[Pool], stem: str) -> Chart:
     shown = {pool.name: list(pool.ratings)[:MOST_IN_MATRIX] for pool in found[:MOST_POOLS]}
     drawn = {model for models in shown.values() for model in models}
     pairs = [pair for pair in board.pairs if {pair.model, pair.opponent} <= drawn]
+    languages = f"{language_label(board)}. " * (len(boards.main[board.criterion]) > 1)
     meetings = {}
     for pair in pairs:
         if pair.win_rate is not None:
@@ -130,7 +146,7 @@ def _win_rates(boards: Boards, found: Sequence[Pool], stem: str) -> Chart:
     def draw(sheet: Sheet) -> None:
         sheet.paragraph(
             f"How often the row's model beat the column's; {_wording(board.criterion)[1]}. "
-            f"{language_label(board)}. {_cut(found, MOST_IN_MATRIX)}",
+            f"{languages}{_cut(found, MOST_IN_MATRIX)}",
             colour=MUTED,
         )
         for name, models in shown.items():
@@ -142,9 +158,11 @@ def _win_rates(boards: Boards, found: Sequence[Pool], stem: str) -> Chart:
 
     return Chart(
         f"win-rates-{stem}",
-        f"Who beats whom on {board.criterion}?",
+        f"Who beats whom {on(board.criterion)}?",
         "A rate from a few battles is mostly chance; the numbers below test each difference.",
-        boards.source([board], "observed win rates, with a tie or “both bad” as half a win"),
+        boards.source(
+            found[:MOST_POOLS], "observed win rates, with a tie or “both bad” as half a win"
+        ),
         draw,
         pair_table(boards, board, pairs),
         boards.caveat,

@@ -3,12 +3,12 @@
 from collections import defaultdict
 
 from bafis_metrics.report.blocks import Cell, Row, Section, Table, section, text_table
-from bafis_metrics.report.boards import Boards, board_label
+from bafis_metrics.report.boards import Boards, board_label, language_label
 from bafis_metrics.report.rating_tables import BLANK, gap_cell
-from bafis_metrics.report.wording import count, p_value
+from bafis_metrics.report.wording import p_value
 
-MOST_NOTES = 12
-MOST_NAMED = 4
+MOST_SPLIT_NOTES = 4
+MOST_NAMED = 3
 
 
 def build(boards: Boards) -> Section | None:
@@ -20,7 +20,7 @@ def build(boards: Boards) -> Section | None:
         text_table("Warnings", (), ((warning,) for warning in ranking.warnings)),
         text_table(
             "Left out",
-            ("Why", "Number"),
+            ("Why", "Votes"),
             ((reason, f"{number:,}") for reason, number in ranking.left_out.items()),
         ),
         _notes(boards),
@@ -36,7 +36,7 @@ def _notes(boards: Boards) -> Table | None:
                 labels[note].append(board_label(board))
     whole = {note for main in boards.main.values() for board in main for note in board.notes}
     notes = sorted(labels, key=lambda note: (note not in whole, -len(labels[note])))
-    most = max(MOST_NOTES, len(whole))
+    most = len(whole) + MOST_SPLIT_NOTES
     return text_table(
         "Notes",
         ("Ranking", "Note"),
@@ -47,7 +47,8 @@ def _notes(boards: Boards) -> Table | None:
 
 
 def _where(labels: list[str]) -> str:
-    return "; ".join(labels) if len(labels) <= MOST_NAMED else count(len(labels), "ranking")
+    named, more = "; ".join(labels[:MOST_NAMED]), len(labels) - MOST_NAMED
+    return f"{named}; {more:,} more" if more > 0 else named
 
 
 def _checks(boards: Boards) -> Table | None:
@@ -55,16 +56,17 @@ def _checks(boards: Boards) -> Table | None:
     rows = [
         Row(
             [
-                Cell(board_label(board)),
+                Cell(language_label(board) if nested else board_label(board)),
                 Cell(f"{board.battles:,}"),
                 gap_cell(left.estimate, left.low, left.high)
                 if (left := board.position_bias)
                 else BLANK,
                 Cell(p_value(board.p_any_difference)),
             ],
-            nested=board is not boards.main[board.criterion][0],
+            nested,
         )
-        for board in main
+        for found in boards.main.values()
+        for board, nested in ((board, board is not found[0]) for board in found)
     ]
     if not rows:
         return None
