@@ -64,7 +64,13 @@ class Battles:
     @cached_property
     def cell(self) -> Codes:
         """Each row's place in the flattened tally."""
-        return (self.left * len(self.models) + self.right) * len(OUTCOMES) + self.outcome
+        # In place: on millions of rows, fresh arrays cost more than the arithmetic.
+        cell = self.left.astype(np.intp)
+        cell *= len(self.models)
+        cell += self.right
+        cell *= len(OUTCOMES)
+        cell += self.outcome
+        return cell
 
     @cached_property
     def tally(self) -> Floats:

@@ -175,10 +175,11 @@ def _splits(votes: pl.DataFrame, battles: Battles, by: str) -> Iterator[Split]:
     pooled = {"language": ALL_LANGUAGES}
     known_first = [name for name in CRITERIA if name in criteria]
     for criterion in dict.fromkeys(known_first + criteria):
-        rows = np.flatnonzero(criterion_of == criteria.index(criterion))
-        yield criterion, pooled, battles.take(rows)
+        chosen = criterion_of == criteria.index(criterion)
+        yield criterion, pooled, battles if chosen.all() else battles.take(np.flatnonzero(chosen))
         if not values:
             continue
+        rows = np.flatnonzero(chosen)
         rows = rows[np.argsort(value_of[rows], kind="stable")]
         for part in np.split(rows, np.flatnonzero(np.diff(value_of[rows])) + 1):
             code = value_of[part[0]]
