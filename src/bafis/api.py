@@ -68,6 +68,7 @@ def rank(
     seed: int = 0,
     max_per_voter: int | None = None,
     without_voters: str | Iterable[str] = (),
+    elo: bool = True,
 ) -> "Ratings":
     """Rate models as `bafis rank` does, from a vote file, a data frame, or else the study.
 
@@ -97,6 +98,7 @@ def rank(
         seed=seed,
         max_per_voter=max_per_voter,
         without_voters=[without_voters] if isinstance(without_voters, str) else [*without_voters],
+        elo=elo,
     )
     return Ratings(run_rank(request, Progress()))
 

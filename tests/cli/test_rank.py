@@ -96,6 +96,8 @@ def test_the_papers_prompts_give_categories(bafis, shared, paper_votes):
 
 def test_the_api_returns_what_the_command_prints(paper, paper_votes):
     assert package.rank(paper_votes) == paper
+    without_elo = [rating | {"elo": None} for rating in paper["ratings"]]
+    assert package.rank(paper_votes, elo=False)["ratings"] == without_elo
     records = json.loads(paper_votes.read_text(encoding="utf-8"))
     assert package.rank(records)["ratings"] == paper["ratings"]
 

@@ -34,6 +34,7 @@ def _assignments(_context: click.Context, _option: click.Parameter, given: list[
 @click.option(
     "--without-voter", "without_voters", multiple=True, help="Leave out this voter. Repeatable."
 )
+@click.option("--elo/--no-elo", default=True, help="Online Elo is the slow part of a large file.")
 @click.option(
     "--column",
     "columns",

@@ -33,6 +33,7 @@ class RankRequest:
     seed: int = 0
     max_per_voter: int | None = None
     without_voters: Sequence[str] = ()
+    elo: bool = True
 
 
 def run_rank(request: RankRequest, progress: Progress) -> Ranking:
@@ -76,6 +77,7 @@ def _rank(
         seed=request.seed,
         max_per_voter=request.max_per_voter,
         without_voters=request.without_voters,
+        elo=request.elo,
         source=name,
         simulated=votes.simulated,
         left_out=votes.left_out,
