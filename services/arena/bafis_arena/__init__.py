@@ -1,0 +1,1 @@
+"""The site on which people vote. Internal."""
