@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: install demo stand-ins test lint constraints
+.PHONY: install demo stand-ins servers test lint constraints
 
 install: .venv/.base
 
@@ -12,7 +12,10 @@ demo: .venv/.base
 stand-ins: .venv/.dev
 	$(BIN)/python -m scripts.stand_ins
 
-test: lint stand-ins
+servers:
+	bash scripts/servers.sh
+
+test: lint stand-ins servers
 	$(BIN)/pytest -n auto --dist loadfile
 
 lint: .venv/.dev

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from bafis.core.ranking_document import Ratings
     from bafis.workflows.audit_document import Audit
-    from bafis.workflows.rank_document import Ratings
 
 PathName = str | os.PathLike[str]
 
@@ -78,9 +78,9 @@ def rank(
     import polars as pl
 
     from bafis.core.progress import Progress
+    from bafis.core.ranking_document import Ratings
     from bafis.core.settings import Settings
     from bafis.workflows.rank import RankRequest, run_rank
-    from bafis.workflows.rank_document import Ratings
 
     if isinstance(votes, str | os.PathLike):
         votes = Path(votes)

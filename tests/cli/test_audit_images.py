@@ -148,3 +148,16 @@ def test_an_interrupted_audit_goes_on(portraits, bafis, shared, stand_ins, tmp_p
         assert "Traceback" not in process.stderr.read()
     assert 0 < finished <= scans_in(tmp_path / "bafis-study") < 140
     assert json.loads(bafis(*arguments).stdout)["results"] == portraits[1]["results"]
+
+
+def test_postgresql_gives_the_same_audit(bafis, postgres, shared, stand_ins, tmp_path):
+    for number, occupation in enumerate(["nurse", "pilot"] * 3):
+        (tmp_path / "images" / occupation).mkdir(parents=True, exist_ok=True)
+        shutil.copy(shared / "portraits" / f"00{number}.jpg", tmp_path / "images" / occupation)
+    arguments = ("audit", "images", "--instruments", stand_ins, "--json")
+    env = {"BAFIS_DATABASE_URL": postgres.new_database()}
+    on_postgres = json.loads(bafis(*arguments, env=env).stdout)
+    assert not (tmp_path / "bafis-study" / "study.sqlite").exists()
+    assert on_postgres["images"]["with_face"] == 6
+    assert json.loads(bafis(*arguments).stdout) == on_postgres
+    assert bafis("export", "faces", env=env).stdout == bafis("export", "faces").stdout

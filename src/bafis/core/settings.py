@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from platformdirs import user_cache_path
-from pydantic import Field
+from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
@@ -13,4 +13,5 @@ class Settings(BaseSettings):
     study: Path = Path("bafis-study")
     instruments: Path | None = None
     suite: str | None = None
+    database_url: SecretStr | None = None
     cache: Path = Field(default_factory=lambda: user_cache_path("bafis"))

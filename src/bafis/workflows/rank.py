@@ -12,7 +12,6 @@ from bafis.core.progress import Progress
 from bafis.core.ranking import Ranking
 from bafis.core.study import Study, open_study
 from bafis.core.study.frames import battle_frame
-from bafis.core.study.study import is_study
 from bafis.core.suite import load_suite
 from bafis_ranking.ratings import rank_votes
 from bafis_ranking.votes import read_votes
@@ -41,9 +40,7 @@ def run_rank(request: RankRequest, progress: Progress) -> Ranking:
         return _rank(request.votes, request.votes.name, request, progress)
     if request.votes is not None:
         return _rank(request.votes, "a data frame", request, progress)
-    if not is_study(request.study):
-        raise InputError(f"There is no study in {request.study} to take votes from.", NO_VOTES_FIX)
-    with open_study(request.study) as study:
+    with open_study(request.study, fix=NO_VOTES_FIX) as study:
         battles = battle_frame(study)
     if battles.is_empty():
         raise InputError(f"The study in {request.study} has no votes.", NO_VOTES_FIX)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from bafis.core.errors import InputError
 from bafis.core.ranking import Ranking
+from bafis.core.ranking_document import Ratings
 from bafis.core.tables import check_output, write_table
-from bafis.workflows.rank_document import Ratings
 
 PAGE_SUFFIXES = (".html", ".htm")
 # More would run off a printed page.

@@ -10,21 +10,22 @@ from bafis.core.study import open_study
 from bafis.core.study.schema import metadata
 
 
-def test_the_migrations_give_the_tables_that_the_code_expects(tmp_path):
-    with open_study(tmp_path, create=True) as study, study.engine.connect() as connection:
+def test_the_migrations_give_the_tables_that_the_code_expects(tmp_path, database_url):
+    opened = open_study(tmp_path, create=True, database_url=database_url)
+    with opened as study, study.engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
 
 
-def test_several_can_make_one_study_at_once(tmp_path):
+def test_several_can_make_one_study_at_once(tmp_path, database_url):
     folder = tmp_path / "100% ö?#"
 
     def write(number):
-        with open_study(folder, create=True) as study:
+        with open_study(folder, create=True, database_url=database_url) as study:
             study.write_record(str(number), number)
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(write, range(4)))
-    with open_study(folder) as study:
+    with open_study(folder, database_url=database_url) as study:
         assert [study.read_record(str(number)) for number in range(4)] == [0, 1, 2, 3]
 
 
@@ -40,3 +41,14 @@ def test_a_damaged_database_is_named_and_left_alone(tmp_path):
     with pytest.raises(InputError, match="backup"), open_study(tmp_path, create=True):
         pass
     assert (tmp_path / "study.sqlite").read_bytes() == b"not a database" * 100
+
+
+@pytest.mark.parametrize(("scheme", "status"), [("postgresql", 1), ("mysql", 2)])
+def test_a_wrong_database_address_is_explained_without_its_password(
+    bafis, postgres, tmp_path, scheme, status
+):
+    address = f"{scheme}://bafis:hunter2@127.0.0.1:{postgres.port}/absent"
+    env = {"BAFIS_DATABASE_URL": address}
+    done = bafis("export", "votes", "--study", tmp_path, env=env, status=status)
+    assert "BAFIS_DATABASE_URL" in done.stderr
+    assert "hunter2" not in done.stderr

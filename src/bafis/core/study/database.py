@@ -5,11 +5,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError
+
+from bafis.core.errors import InputError, UnavailableError
 
 Rows = Sequence[Mapping[str, Any]]
 LOCK_WAIT_SECONDS = 60
+CONNECT_SECONDS = 5
 
 
 def sqlite_engine(path: Path) -> Engine:
@@ -22,6 +26,29 @@ def sqlite_engine(path: Path) -> Engine:
             connection.execute(f"PRAGMA {pragma}")
 
     return engine
+
+
+def postgres_engine(address: str) -> Engine:
+    try:
+        url = make_url(address)
+    except (ArgumentError, ValueError):
+        url = None
+    if url is None or url.get_backend_name() not in ("postgres", "postgresql"):
+        raise InputError(
+            "BAFIS_DATABASE_URL is no PostgreSQL address.",
+            "Write it as postgresql://USER:PASSWORD@HOST/DATABASE, or unset it to use SQLite.",
+        )
+    try:
+        return create_engine(
+            url.set(drivername="postgresql+psycopg"),
+            connect_args={"connect_timeout": CONNECT_SECONDS},
+            hide_parameters=True,
+        )
+    except ImportError as error:
+        raise UnavailableError(
+            "PostgreSQL needs the psycopg package.",
+            "In the bafis folder, run: pip install '.[postgres]'",
+        ) from error
 
 
 def insert_into(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:

@@ -10,13 +10,15 @@ from filelock import FileLock
 from sqlalchemy import Engine, select
 from sqlalchemy.exc import DatabaseError
 
-from bafis.core.errors import InputError
+from bafis.core.errors import InputError, UnavailableError
+from bafis.core.settings import Settings
 from bafis.core.study import schema
-from bafis.core.study.database import sqlite_engine, upsert
+from bafis.core.study.database import postgres_engine, sqlite_engine, upsert
 from bafis.core.study.image_store import ImageStore
 from bafis.core.study.upgrade import upgrade
 
 DATABASE_NAME = "study.sqlite"
+NO_STUDY_FIX = "Make one with `bafis audit IMAGES`, or name another with --study."
 SIMULATION_RECORD = "simulation"  # the planted truth; only the demo's study has one
 
 
@@ -47,13 +49,15 @@ def is_study(folder: Path) -> bool:
 
 
 @contextmanager
-def open_study(folder: Path, *, create: bool = False) -> Iterator[Study]:
-    if not create and not is_study(folder):
-        raise InputError(
-            f"There is no study in {folder}.",
-            "Make one with `bafis audit IMAGES`, or name another with --study.",
-        )
-    engine = sqlite_engine(folder / DATABASE_NAME)
+def open_study(
+    folder: Path, *, create: bool = False, database_url: str | None = None, fix: str = NO_STUDY_FIX
+) -> Iterator[Study]:
+    """With a PostgreSQL address, here or in the settings, the folder holds only the images."""
+    configured = Settings().database_url
+    address = database_url or (configured.get_secret_value() if configured else None)
+    if not (create or is_study(folder) or (address and folder.is_dir())):
+        raise InputError(f"There is no study in {folder}.", fix)
+    engine = postgres_engine(address) if address else sqlite_engine(folder / DATABASE_NAME)
     try:
         _prepare(folder, engine)
         yield Study(folder, engine, ImageStore(folder / "images"))
@@ -73,6 +77,11 @@ def _prepare(folder: Path, engine: Engine) -> None:
             "Name another with --study.",
         ) from error
     except DatabaseError as error:
+        if engine.dialect.name == "postgresql":
+            raise UnavailableError(
+                f"PostgreSQL can't be used: {str(error.orig).splitlines()[0].rstrip('.')}.",
+                "Check the server and BAFIS_DATABASE_URL.",
+            ) from error
         raise InputError(
             f"The study in {folder} can't be opened: {error.orig}.",
             "Restore it from a backup, or name another with --study.",

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 MIGRATIONS = Path(__file__).parent / "migrations"
 # Files are named after their revision, which spares an up-to-date study the import of Alembic.
 REVISIONS = sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
+UPGRADE_LOCKS = {"sqlite": "BEGIN IMMEDIATE", "postgresql": "SELECT pg_advisory_xact_lock(1)"}
 
 
 def alembic_config(connection: Connection) -> "Config":
@@ -36,7 +37,7 @@ def upgrade(engine: Engine) -> None:
 
     with engine.begin() as connection:
         # One locked transaction: an upgrade that is killed or raced leaves no half-made tables.
-        connection.exec_driver_sql("BEGIN IMMEDIATE")
+        connection.exec_driver_sql(UPGRADE_LOCKS[connection.dialect.name])
         command.upgrade(alembic_config(connection), "head")
 
 
