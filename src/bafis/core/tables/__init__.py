@@ -4,7 +4,7 @@ from bafis.core.tables.latex import latex_table
 from bafis.core.tables.names import column_key, quoted
 from bafis.core.tables.reader import parse_table, read_grid, read_table, table_from_frame
 from bafis.core.tables.table import Table
-from bafis.core.tables.writer import check_output, write_table
+from bafis.core.tables.writer import check_output, table_bytes, write_table
 
 __all__ = [
     "Table",
@@ -15,6 +15,7 @@ __all__ = [
     "quoted",
     "read_grid",
     "read_table",
+    "table_bytes",
     "table_from_frame",
     "write_table",
 ]

@@ -42,12 +42,17 @@ def check_output(out: Path | None) -> None:
         )
 
 
+def table_bytes(frame: pl.DataFrame, suffix: str) -> bytes:
+    """What a file of this format, such as "csv", would hold."""
+    buffer = io.BytesIO()
+    _WRITERS[suffix](frame, buffer)
+    return buffer.getvalue()
+
+
 def write_table(frame: pl.DataFrame, out: Path | None, *, default: str = "csv") -> None:
     """Write in the format of `out`'s suffix; with no `out`, print in the format `default`."""
     if out is None:
-        buffer = io.BytesIO()
-        _WRITERS[default](frame, buffer)
-        _print(buffer.getvalue())
+        _print(table_bytes(frame, default))
         return
     try:
         check_output(out)
