@@ -1,0 +1,96 @@
+"""Draws the arena's pages in the voter's language."""
+
+import hashlib
+import json
+import re
+import tomllib
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from bafis_arena.guards import VoterCookie
+from bafis_arena.settings import ArenaSettings
+
+FOLDER = Path(__file__).parent
+LANGUAGES = {"en": "English", "de": "Deutsch"}
+LANGUAGE_COOKIE = "bafis_language"  # a choice made before consent, when there is no voter yet
+_ACCEPTED = re.compile(r"\s*([a-z]+)[\w-]*\s*(?:;\s*q=([01](?:\.\d*)?))?\s*")
+
+
+@cache
+def strings(language: str) -> dict[str, Any]:
+    return tomllib.loads((FOLDER / "strings" / f"{language}.toml").read_text(encoding="utf-8"))
+
+
+@cache
+def wording_version(language: str) -> str:
+    """Changes whenever a question, its hint or an answer is reworded."""
+    asked = json.dumps([strings(language)[part] for part in ("criteria", "answers")])
+    return f"{language}-{hashlib.sha256(asked.encode()).hexdigest()[:8]}"
+
+
+def preferred_language(accept_language: str) -> str:
+    matches = map(_ACCEPTED.fullmatch, accept_language[:500].lower().split(","))
+    offers = [(match[1], float(match[2] or 1)) for match in matches if match]
+    spoken = [offer for offer in offers if offer[0] in LANGUAGES and offer[1] > 0]
+    return max(spoken, key=lambda offer: offer[1])[0] if spoken else "en"
+
+
+@cache
+def _static_url(name: str) -> str:
+    """With a digest, so that no browser pairs a new page with an old script."""
+    digest = hashlib.sha256((FOLDER / "static" / name).read_bytes()).hexdigest()
+    return f"/static/{name}?v={digest[:8]}"
+
+
+def _paragraphs(text: str) -> list[str]:
+    return re.split(r"\n\s*\n", text.strip())
+
+
+class Pages:
+    """Needs no database, so that it can also say that the database is down."""
+
+    def __init__(self, settings: ArenaSettings, cookie: VoterCookie, *, simulated: bool) -> None:
+        self._settings = settings
+        self._cookie = cookie
+        self._templates = Environment(
+            loader=FileSystemLoader(FOLDER / "templates"),
+            autoescape=True,
+            undefined=StrictUndefined,
+            auto_reload=False,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        self._templates.globals.update(static=_static_url, languages=LANGUAGES, simulated=simulated)
+        self._templates.filters["paragraphs"] = _paragraphs
+
+    def language(self, request: Request) -> str:
+        voter = self._cookie.read(request)
+        chosen = voter.language if voter else request.cookies.get(LANGUAGE_COOKIE, "")
+        if chosen in LANGUAGES:
+            return chosen
+        return preferred_language(request.headers.get("accept-language", ""))
+
+    def render(
+        self, request: Request, template: str, status: int = 200, **context: Any
+    ) -> Response:
+        language = self.language(request)
+        query = request.scope["query_string"].decode("latin-1")
+        common = {
+            "t": strings(language),
+            "language": language,
+            "site_title": self._settings.text("title", language) or strings(language)["title"],
+            "has_imprint": self._settings.text("imprint", language) is not None,
+            "known_voter": self._cookie.id_in(request) is not None,
+            "current_path": request.scope["path"],
+            # The answer to a form has no address to come back to in another language.
+            "return_to": request.scope["path"] + (query and f"?{query}")
+            if request.method == "GET"
+            else None,
+        }
+        page = self._templates.get_template(template).render(common | context)
+        return HTMLResponse(page, status, headers={"Cache-Control": "no-store"})
