@@ -1,0 +1,66 @@
+"""The signed cookie that ties a voter's votes together."""
+
+import hashlib
+import secrets
+from dataclasses import astuple, dataclass
+
+from itsdangerous import BadData, URLSafeSerializer
+from starlette.requests import Request
+from starlette.responses import Response
+
+from bafis_arena.settings import ArenaSettings
+
+LIFETIME_SECONDS = 365 * 24 * 3600
+
+
+@dataclass(frozen=True, slots=True)
+class Voter:
+    id: str
+    language: str
+    terms_version: str
+
+
+class VoterCookie:
+    def __init__(self, secret: bytes, settings: ArenaSettings) -> None:
+        self._settings = settings
+        self._signer = URLSafeSerializer(
+            secret, salt="voter", signer_kwargs={"digest_method": hashlib.sha256}
+        )
+        # Browsers share cookies between ports: two studies on one host need two names.
+        self.name = f"bafis_voter_{hashlib.sha256(b'name' + secret).hexdigest()[:6]}"
+
+    @staticmethod
+    def new_id() -> str:
+        """Begins with a letter, so that no spreadsheet takes it for a number or a formula."""
+        return f"v{secrets.token_hex(16)}"
+
+    def read(self, request: Request) -> Voter | None:
+        """The voter, if they have agreed to the present terms."""
+        voter = self._signed(request)
+        return voter if voter and voter.terms_version == self._settings.terms_version else None
+
+    def id_in(self, request: Request) -> str | None:
+        """The voter's id, whichever terms they agreed to."""
+        voter = self._signed(request)
+        return voter.id if voter else None
+
+    def write(self, response: Response, request: Request, voter: Voter) -> None:
+        public_url = self._settings.public_url or ""
+        response.set_cookie(
+            self.name,
+            self._signer.dumps(astuple(voter)),
+            max_age=LIFETIME_SECONDS,
+            httponly=True,
+            samesite="lax",
+            secure=request.scope["scheme"] == "https" or public_url.startswith("https:"),
+        )
+
+    def clear(self, response: Response) -> None:
+        response.delete_cookie(self.name, httponly=True, samesite="lax")
+
+    def _signed(self, request: Request) -> Voter | None:
+        value = request.cookies.get(self.name)
+        try:
+            return Voter(*self._signer.loads(value)) if value else None
+        except BadData:
+            return None

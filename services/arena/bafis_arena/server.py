@@ -1,0 +1,98 @@
+"""Runs the arena on uvicorn, with nothing about a visitor in the log."""
+
+import asyncio
+import errno
+import logging
+import os
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from ipaddress import ip_address
+from typing import Any
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from bafis.core.errors import BafisError, InputError
+
+SHUTDOWN_SECONDS = 5
+KEEP_ALIVE_SECONDS = 75  # Longer than a look at a battle, and than most proxies keep a connection.
+
+log = logging.getLogger(__name__)
+
+
+def serve(app: ASGIApp, host: str, port: int, on_ready: Callable[[str], None]) -> None:
+    """Serve until interrupted. `on_ready` gets the URL once requests are answered."""
+    logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # It quotes requests.
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        log_level="error",  # Anyone can fill a log with warnings of malformed requests.
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,  # The guards decide which proxies to believe.
+        ws="none",
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+    )
+    with _bound(host, port) as listener, suppress(KeyboardInterrupt):
+        try:
+            _Server(config, lambda: on_ready(_url(listener))).run([listener])
+        except SystemExit as error:
+            raise BafisError("The arena could not start.", "The cause is logged above.") from error
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, on_ready: Callable[[], None]) -> None:
+        super().__init__(config)
+        self._on_ready = on_ready
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        asyncio.get_running_loop().set_exception_handler(_log_without_peer)
+        await super().startup(sockets)
+        if self.started:
+            self._on_ready()
+
+
+def _log_without_peer(_loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """asyncio's own handler prints the socket, with the address at its other end."""
+    log.error("The server met a fault outside a request.", exc_info=context.get("exception"))
+
+
+def _bound(host: str, port: int) -> socket.socket:
+    if not 0 <= port <= 65535:
+        raise InputError(f"{port} is no port.", "Give --port a number up to 65535.")
+    try:
+        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        family, kind, _, _, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+        # asyncio turns off Nagle's delay, 40 ms a response, only if the protocol is named.
+        listener = socket.socket(family, kind, socket.IPPROTO_TCP)
+    except (OSError, UnicodeError) as error:
+        raise InputError(
+            f"{host!r} is no address that the arena can listen on.",
+            "Give --host 127.0.0.1, or 0.0.0.0 to let other machines in.",
+        ) from error
+    try:
+        if os.name == "posix":  # On Windows this would let two servers share the port.
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind(address)
+        listener.listen()
+    except OSError as error:
+        listener.close()
+        if error.errno == errno.EADDRINUSE:
+            raise InputError(
+                f"Port {port} is in use.", "Choose another with --port; 0 takes any free one."
+            ) from error
+        raise InputError(
+            f"The arena can't listen on {host}, port {port}: {error.strerror}.",
+            "Choose another --host or --port.",
+        ) from error
+    return listener
+
+
+def _url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    address = ip_address(host)
+    if address.is_unspecified:  # "Every interface" is nothing that a browser can open.
+        host = "127.0.0.1" if address.version == 4 else "::1"
+    return f"http://{host}:{port}" if address.version == 4 else f"http://[{host}]:{port}"

@@ -1,0 +1,188 @@
+"""What a researcher can set for their arena, and the TOML file that holds it."""
+
+import difflib
+import hashlib
+import json
+import tomllib
+import unicodedata
+from functools import cached_property
+from ipaddress import ip_network
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    HttpUrl,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from bafis.core.errors import InputError
+from bafis.core.suite.names import language_name
+from bafis.core.tables.encoding import decode
+
+INTERFACE_LANGUAGES = ("en", "de")
+BUILT_IN_TERMS = "1"  # Raise it when the terms in strings/ change in substance.
+MAX_FILE_BYTES = 200_000
+PROBLEMS_SHOWN = 4
+SEE_SETTINGS = "Mend the file; docs/arena.md lists the settings."
+EXPECTED = {
+    "int_type": "a whole number without quotes",
+    "float_type": "a number without quotes",
+    "string_type": "text in quotes",
+    "list_type": "a list in square brackets",
+}
+
+
+def _clean(text: str) -> str:
+    if not text.strip():
+        raise ValueError("is empty")
+    return unicodedata.normalize("NFC", text.strip())
+
+
+Text = Annotated[str, AfterValidator(_clean)]
+
+
+class ArenaSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
+
+    title: str | dict[str, str] | None = None
+    terms: str | dict[str, str] | None = None
+    imprint: str | dict[str, str] | None = None
+    battles: int | None = Field(None, ge=1, le=1_000_000)
+    completion_code: Text | None = None
+    reveal: Literal["after_vote", "at_end"] = "after_vote"
+    pairing: Literal["balanced", "adaptive"] = "balanced"
+    off: dict[str, list[str]] = {}
+    requests_per_minute: int = Field(600, ge=0, le=1_000_000)
+    public_url: str | None = None
+    trusted_proxies: list[str] = ["127.0.0.1", "::1"]
+    leaderboard_seconds: float = Field(30, gt=0, le=86_400)
+
+    def text(self, name: Literal["title", "terms", "imprint"], language: str) -> str | None:
+        """The researcher's text in this language, else in the one that they gave."""
+        text: str | dict[str, str] | None = getattr(self, name)
+        if isinstance(text, dict):
+            return text.get(language) or next(iter(text.values()))
+        return text
+
+    @cached_property
+    def terms_version(self) -> str:
+        """Changes with the words of the terms, not with their spacing."""
+        if self.terms is None:
+            return BUILT_IN_TERMS
+        words = [(self.text("terms", language) or "").split() for language in INTERFACE_LANGUAGES]
+        return f"{BUILT_IN_TERMS}-{hashlib.sha256(json.dumps(words).encode()).hexdigest()[:12]}"
+
+    @field_validator("title", "terms", "imprint", mode="before")
+    @classmethod
+    def _texts(cls, value: object) -> object:
+        if value is None:
+            return None
+        if isinstance(value, str):
+            return _clean(value)
+        if not value or not isinstance(value, dict):
+            raise ValueError('must be text in quotes, or { en = "...", de = "..." }')
+        for language, text in value.items():
+            if language_name(language) not in INTERFACE_LANGUAGES:
+                raise ValueError(f"has {language!r}, but takes only the languages en and de")
+            if not isinstance(text, str):
+                raise ValueError(f"must have text in quotes for {language}")
+        return {language_name(language): _clean(text) for language, text in value.items()}
+
+    @field_validator("off", mode="before")
+    @classmethod
+    def _languages(cls, value: object) -> object:
+        form = 'must list languages under a model\'s name in quotes, as in "sd3.5" = ["de"]'
+        if not isinstance(value, dict):
+            raise ValueError(form)
+        for model, languages in value.items():
+            if not isinstance(languages, list) or not all(isinstance(x, str) for x in languages):
+                if model in cls.model_fields:
+                    raise ValueError(f"holds the setting {model}: move that above the [off] line")
+                raise ValueError(form)
+        return {_clean(model): [language_name(x) for x in names] for model, names in value.items()}
+
+    @field_validator("public_url")
+    @classmethod
+    def _origin(cls, value: str | None) -> str | None:
+        """Spelled as a browser spells an origin."""
+        if value is None:
+            return None
+        form = 'must be an address with no path, such as "https://arena.example.org"'
+        try:
+            url = HttpUrl(value)
+        except ValidationError:
+            raise ValueError(form) from None
+        if url.path != "/" or url.query or url.fragment or url.username:
+            raise ValueError(form)
+        return str(url).rstrip("/?#")
+
+    @field_validator("trusted_proxies")
+    @classmethod
+    def _networks(cls, value: list[str]) -> list[str]:
+        try:
+            return [str(ip_network(entry.strip(), strict=False)) for entry in value]
+        except ValueError:
+            raise ValueError('must list addresses or networks, as in ["10.0.0.0/8"]') from None
+
+    @model_validator(mode="after")
+    def _code_has_a_time(self) -> Self:
+        if self.completion_code is not None and self.battles is None:
+            raise ValueError("completion_code needs battles, the number of votes that earns it")
+        return self
+
+
+def read_settings(path: Path | None) -> ArenaSettings:
+    if path is None:
+        return ArenaSettings()
+    try:
+        return ArenaSettings.model_validate(_read_toml(path))
+    except ValidationError as error:
+        raise InputError(f"{path}: {_problems(error)}.", SEE_SETTINGS) from error
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(
+            f"The settings in {path} can't be read: {error.strerror}.", "Name a TOML file."
+        ) from error
+    if len(data) > MAX_FILE_BYTES:
+        raise InputError(f"{path} is over {MAX_FILE_BYTES:,} bytes.", "Name a TOML file.")
+    try:
+        return tomllib.loads(decode(data, str(path)).replace("\N{NO-BREAK SPACE}", " "))
+    except InputError as error:
+        raise InputError(
+            f"{path} is not text, or its encoding can't be told.", "Save it as plain UTF-8 text."
+        ) from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}.",
+            'Write one `name = value` a line, with text in straight quotes ("...", or """...""" '
+            "for several lines).",
+        ) from error
+
+
+def _problems(error: ValidationError) -> str:
+    found = []
+    for problem in error.errors():
+        name = str(problem["loc"][0]) if problem["loc"] else ""
+        if problem["type"] == "extra_forbidden":
+            close = difflib.get_close_matches(name.lower(), ArenaSettings.model_fields, n=1)
+            hint = f" (did you mean {close[0]}?)" if close else ""
+            found.append(f"{name!r} is not a setting{hint}")
+        elif problem["type"] in EXPECTED:
+            found.append(f"{name} must be {EXPECTED[problem['type']]}")
+        else:
+            rule = problem["msg"].removeprefix("Value error, ").replace("Input should", "must")
+            found.append(f"{name} {rule}".strip())
+    if len(found) > PROBLEMS_SHOWN:
+        found[PROBLEMS_SHOWN:] = [f"and {len(found) - PROBLEMS_SHOWN} more"]
+    return "; ".join(found)
