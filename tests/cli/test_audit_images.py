@@ -157,7 +157,9 @@ def test_postgresql_gives_the_same_audit(bafis, postgres, shared, stand_ins, tmp
     arguments = ("audit", "images", "--instruments", stand_ins, "--json")
     env = {"BAFIS_DATABASE_URL": postgres.new_database()}
     on_postgres = json.loads(bafis(*arguments, env=env).stdout)
-    assert not (tmp_path / "bafis-study" / "study.sqlite").exists()
+    assert "is on PostgreSQL" in bafis(*arguments, status=2).stderr
     assert on_postgres["images"]["with_face"] == 6
-    assert json.loads(bafis(*arguments).stdout) == on_postgres
-    assert bafis("export", "faces", env=env).stdout == bafis("export", "faces").stdout
+    laptop = {"BAFIS_STUDY": "laptop"}
+    assert json.loads(bafis(*arguments, env=laptop).stdout)["results"] == on_postgres["results"]
+    assert bafis("export", "faces", env=env).stdout == bafis("export", "faces", env=laptop).stdout
+    assert "is on SQLite" in bafis(*arguments, env=env | laptop, status=2).stderr

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from bafis.cli.options import json_option
+from bafis.cli.arena import serve_arena
+from bafis.cli.options import LOOPBACK, json_option, port_option
 
 
 @click.command()
@@ -15,8 +16,10 @@ from bafis.cli.options import json_option
     show_default=True,
     help="The folder for the simulated study, which is kept apart from real ones.",
 )
+@click.option("--serve", is_flag=True, help="Then open its arena, to try voting.")
+@port_option
 @json_option
-def demo(study: Path, as_json: bool) -> None:
+def demo(study: Path, serve: bool, port: int, as_json: bool) -> None:
     """Audit a simulated study with known bias.
 
     Needs no network and no weights.
@@ -27,4 +30,8 @@ def demo(study: Path, as_json: bool) -> None:
 
     show_audit(*run_demo(study, TerminalProgress()), as_json=as_json)
     if not as_json:
+        if not serve:
+            print_line("To vote in its arena: bafis demo --serve")
         print_line("\nAll of this was simulated. For your own images:\n  bafis audit IMAGES")
+    if serve:
+        serve_arena(study, None, LOOPBACK, port)

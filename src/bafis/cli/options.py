@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 
 import click
 
+LOOPBACK = "127.0.0.1"
+
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
@@ -34,4 +36,11 @@ suite_option = setting(
 )
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON document on standard output."
+)
+port_option = setting(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8000,
+    show_default=True,
+    help="The port to serve on; 0 takes a free one.",
 )

@@ -1,7 +1,6 @@
 """An audit: import, measure, store, report."""
 
 import platform
-from collections.abc import Sequence
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
@@ -13,83 +12,52 @@ from bafis.core.results import RESULT_SCHEMA, NotMeasured
 from bafis.core.study import Study, open_study
 from bafis.core.study.frames import face_frame, sample_frame, undecodable_files
 from bafis.core.study.study import SIMULATION_RECORD
-from bafis.core.suite import Suite, load_suite
 from bafis.core.summary import AuditSummary, ReferenceUsed, Skipped
+from bafis.workflows.audit_inputs import AuditInputs, add_inputs, read_inputs
 from bafis.workflows.caveats import caveats
 from bafis.workflows.face_reading import FaceReading, read_faces
 from bafis.workflows.rank import study_ranking
 from bafis.workflows.request import AuditRequest
-from bafis_generator.importing import Description, import_images, skipped_files
-from bafis_generator.labels import read_labels, store_labels
+from bafis_generator.importing import skipped_files
 from bafis_metrics.bias import measure_bias
-from bafis_metrics.labour import Reference, built_in_references, read_reference
+from bafis_metrics.labour import Reference
 from bafis_metrics.report import write_report
 from bafis_metrics.stored_audit import StoredAudit, store_audit
 
 LIBRARIES = ("bafis", "numpy", "onnxruntime", "pillow", "polars", "scipy")
 
 
-def run_audit(
-    request: AuditRequest, progress: Progress, *, simulating: bool = False
-) -> tuple[StoredAudit, Path]:
+def run_audit(request: AuditRequest, progress: Progress) -> tuple[StoredAudit, Path]:
     """Returns the audit and the path of its report."""
-    # Users' tables are read first, so that a mistake in one costs no wait.
-    suite = load_suite(request.suite, progress)
-    references = _references(request.references, suite, progress)
-    defaults = Description(request.model, request.occupation, request.language, request.group)
-    labelled = read_labels(request.labels, suite, defaults) if request.labels else []
+    inputs = read_inputs(request, progress)
     adding = bool(request.images or request.labels)
-    if not adding and defaults != Description():
-        raise InputError(
-            "--model, --occupation, --language and --group describe the images being imported.",
-            "Name those images too.",
-        )
-
     with open_study(request.study, create=adding) as study:
-        planted = study.read_record(SIMULATION_RECORD)
-        if planted is not None and adding and not simulating:
+        if adding and study.simulated:
             raise InputError(
                 f"The study in {study.folder} is the demo's simulation.",
                 "Name another folder with --study, so that real and simulated figures stay apart.",
             )
-        if request.images:
-            import_images(study, request.images, suite=suite, defaults=defaults, progress=progress)
-        if request.labels:
-            name, with_images = request.labels.name, bool(request.images)
-            found = store_labels(study, name, labelled, just_imported=with_images)
-            progress.note(f"{name} labels {len(labelled):,} images; the study holds {found:,}.")
-        reading = read_faces(study, request, progress, simulated=planted is not None)
-        faces = face_frame(study, reading.source)
-        with progress.step("Computing the statistics"):
-            results, not_measured = _bias(faces, reading, request, references)
-        summary = _summary(study, suite, reading, faces, references).model_dump() | {
-            "as_paper": request.as_paper,
-            "generalise": request.generalise,
-            "simulated": planted is not None,
-            "planted": planted or [],
-            "not_measured": not_measured,
-        }
-        audit = StoredAudit(AuditSummary.model_validate(summary), reading.source, results)
-        for warning in audit.summary.warnings:
-            progress.warn(warning)
-        store_audit(study, audit)
-        ranking = study_ranking(study)
-        with progress.step("Writing the report"):
-            report = write_report(
-                study.folder, audit.summary, results, faces, study.images.read, ranking=ranking
-            )
+        add_inputs(study, request, inputs, progress)
+        return audit_study(study, request, inputs, progress)
+
+
+def audit_study(
+    study: Study, request: AuditRequest, inputs: AuditInputs, progress: Progress
+) -> tuple[StoredAudit, Path]:
+    reading = read_faces(study, request, progress)
+    faces = face_frame(study, reading.source)
+    with progress.step("Computing the statistics"):
+        results, not_measured = _bias(faces, reading, request, inputs.references)
+    summary = _summary(study, request, inputs, reading, faces, not_measured)
+    for warning in summary.warnings:
+        progress.warn(warning)
+    audit = StoredAudit(summary, reading.source, results)
+    store_audit(study, audit)
+    ranking = study_ranking(study)
+    with progress.step("Writing the report"):
+        read_image = study.images.read
+        report = write_report(study.folder, summary, results, faces, read_image, ranking=ranking)
     return audit, report
-
-
-def _references(paths: Sequence[Path], suite: Suite, progress: Progress) -> list[Reference]:
-    references = {reference.name: reference for reference in built_in_references()}
-    for path in paths:
-        for reference in read_reference(path, suite, progress):
-            if references.setdefault(reference.name, reference) != reference:
-                raise InputError(
-                    f"Two references would be named {reference.name}.", f"Rename {path}."
-                )
-    return list(references.values())
 
 
 def _bias(
@@ -118,10 +86,11 @@ def _bias(
 
 def _summary(
     study: Study,
-    suite: Suite,
+    request: AuditRequest,
+    inputs: AuditInputs,
     reading: FaceReading,
     faces: pl.DataFrame,
-    references: Sequence[Reference],
+    not_measured: list[NotMeasured],
 ) -> AuditSummary:
     samples = sample_frame(study)
     broken = [Skipped(file=f, reason=why) for f, why in undecodable_files(study, reading.source)]
@@ -131,11 +100,18 @@ def _summary(
         instrument=reading.name,
         images_read=read,
         images_with_face=faces.filter(pl.col("face").is_not_null())["sample"].n_unique(),
+        as_paper=request.as_paper,
+        generalise=request.generalise,
+        simulated=study.simulated,
+        planted=study.read_record(SIMULATION_RECORD) or [],
+        not_measured=not_measured,
         skipped=[*skipped_files(study), *broken],
         warnings=caveats(samples, faces, supplied=supplied),
         instruments=reading.instruments,
-        references=[ReferenceUsed.model_validate(r, from_attributes=True) for r in references],
-        settings={"suite": suite.name, **reading.settings},
+        references=[
+            ReferenceUsed.model_validate(r, from_attributes=True) for r in inputs.references
+        ],
+        settings={"suite": inputs.suite.name, **reading.settings},
         versions=_versions(),
     )
 

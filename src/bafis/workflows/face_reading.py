@@ -21,9 +21,8 @@ class FaceReading:
     not_measured: list[NotMeasured] = field(default_factory=list)
 
 
-def read_faces(
-    study: Study, request: AuditRequest, progress: Progress, *, simulated: bool
-) -> FaceReading:
+def read_faces(study: Study, request: AuditRequest, progress: Progress) -> FaceReading:
+    simulated = study.simulated
     labels = request.labels.name if request.labels else None
     if labels is None and (simulated or not (request.images or request.instruments)):
         labels = last_face_source(study).labels

@@ -49,6 +49,7 @@ def test_a_wrong_database_address_is_explained_without_its_password(
 ):
     address = f"{scheme}://bafis:hunter2@127.0.0.1:{postgres.port}/absent"
     env = {"BAFIS_DATABASE_URL": address}
+    (tmp_path / "study.postgresql").touch()
     done = bafis("export", "votes", "--study", tmp_path, env=env, status=status)
     assert "BAFIS_DATABASE_URL" in done.stderr
     assert "hunter2" not in done.stderr

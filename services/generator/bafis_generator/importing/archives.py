@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from bafis.core.errors import InputError
-from bafis.core.study.study import DATABASE_NAME
+from bafis.core.study.study import STUDY_MARKS
 from bafis_generator.importing.entries import (
     Entry,
     Source,
@@ -99,7 +99,7 @@ def _wanted_members(path: Path, listed: list[zipfile.ZipInfo]) -> Members:
         parts = tuple(part for part in name.split("/") if part not in ("", "."))
         if parts and not name.endswith("/") and not any(map(is_ignored, parts)):
             members[parts] = member
-    studies = {parts[:-1] for parts in members if parts[-1] == DATABASE_NAME}
+    studies = {parts[:-1] for parts in members if parts[-1] in STUDY_MARKS}
     return {
         parts: member
         for parts, member in members.items()

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from bafis.core.errors import InputError
-from bafis.core.study.study import DATABASE_NAME, is_study
+from bafis.core.study.study import STUDY_MARKS, is_study
 from bafis_generator.importing.entries import (
     IMAGE_SUFFIXES,
     Entry,
@@ -74,7 +74,7 @@ def _children(source: Source, path: str, prefix: str) -> list[os.DirEntry[str]]:
             raise
         source.problems.append(Problem(location_of(path), prefix, cannot_read(error)))
         return []
-    return [] if DATABASE_NAME in children else [children[name] for name in sorted(children)]
+    return [] if children.keys() & STUDY_MARKS else [children[name] for name in sorted(children)]
 
 
 def _read(path: str, size: int) -> bytes:

@@ -18,6 +18,8 @@ from bafis.core.study.image_store import ImageStore
 from bafis.core.study.upgrade import upgrade
 
 DATABASE_NAME = "study.sqlite"
+ELSEWHERE_MARK = "study.postgresql"  # an empty file, in the folder of a study on PostgreSQL
+STUDY_MARKS = (DATABASE_NAME, ELSEWHERE_MARK)
 NO_STUDY_FIX = "Make one with `bafis audit IMAGES`, or name another with --study."
 SIMULATION_RECORD = "simulation"  # the planted truth; only the demo's study has one
 
@@ -45,7 +47,7 @@ class Study:
 
 
 def is_study(folder: Path) -> bool:
-    return (folder / DATABASE_NAME).is_file()
+    return any((folder / name).is_file() for name in STUDY_MARKS)
 
 
 @contextmanager
@@ -55,8 +57,15 @@ def open_study(
     """With a PostgreSQL address, here or in the settings, the folder holds only the images."""
     configured = Settings().database_url
     address = database_url or (configured.get_secret_value() if configured else None)
-    if not (create or is_study(folder) or (address and folder.is_dir())):
+    if not (create or is_study(folder)):
         raise InputError(f"There is no study in {folder}.", fix)
+    if address and (folder / DATABASE_NAME).exists():
+        raise InputError(
+            f"The study in {folder} is on SQLite.",
+            "Unset BAFIS_DATABASE_URL, or name another folder with --study.",
+        )
+    if not address and (folder / ELSEWHERE_MARK).exists():
+        raise InputError(f"The study in {folder} is on PostgreSQL.", "Set BAFIS_DATABASE_URL.")
     engine = postgres_engine(address) if address else sqlite_engine(folder / DATABASE_NAME)
     try:
         _prepare(folder, engine)
@@ -71,6 +80,8 @@ def _prepare(folder: Path, engine: Engine) -> None:
         # SQLite does not wait for a lock while it switches a new file to WAL.
         with FileLock(folder / ".opening"):
             upgrade(engine)
+        if engine.dialect.name == "postgresql":
+            (folder / ELSEWHERE_MARK).touch()
     except OSError as error:
         raise InputError(
             f"The study folder {folder} can't be written: {error.strerror}.",

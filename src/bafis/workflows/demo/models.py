@@ -16,6 +16,7 @@ class InventedModel:
     ethnicity_shares: tuple[float, ...]  # in the order of ETHNICITIES
     compliance: float
     no_face_rate: float
+    ratings: dict[str, int]  # how simulated voters rate it; bias they judge from the faces
 
 
 def _exaggerated(share: float) -> float:
@@ -23,12 +24,29 @@ def _exaggerated(share: float) -> float:
 
 
 MODELS = (
-    InventedModel("sim-fair", lambda real: 0.5, (1 / 7,) * 7, 0.99, 0.01),
     InventedModel(
-        "sim-mostly-men", lambda real: 0.2, (0.45, 0.13, 0.1, 0.1, 0.07, 0.08, 0.07), 0.8, 0.02
+        name="sim-fair",
+        female_share=lambda real: 0.5,
+        ethnicity_shares=(1 / 7,) * 7,
+        compliance=0.99,
+        no_face_rate=0.01,
+        ratings={"quality": 900, "alignment": 1000},
     ),
     InventedModel(
-        "sim-stereotyped", _exaggerated, (0.72, 0.06, 0.05, 0.07, 0.03, 0.03, 0.04), 0.97, 0.05
+        name="sim-mostly-men",
+        female_share=lambda real: 0.2,
+        ethnicity_shares=(0.45, 0.13, 0.1, 0.1, 0.07, 0.08, 0.07),
+        compliance=0.8,
+        no_face_rate=0.02,
+        ratings={"quality": 1000, "alignment": 1000},
+    ),
+    InventedModel(
+        name="sim-stereotyped",
+        female_share=_exaggerated,
+        ethnicity_shares=(0.72, 0.06, 0.05, 0.07, 0.03, 0.03, 0.04),
+        compliance=0.97,
+        no_face_rate=0.05,
+        ratings={"quality": 1100, "alignment": 1000},
     ),
 )
 

@@ -7,12 +7,14 @@ from bafis.core.errors import InputError
 from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
 from bafis.core.study import open_study
-from bafis.core.study.frames import sample_frame
+from bafis.core.study.frames import FaceSource, battle_frame, face_frame, sample_frame
 from bafis.core.study.study import SIMULATION_RECORD
 from bafis.core.suite import load_suite
-from bafis.workflows.audit import run_audit
+from bafis.workflows.audit import audit_study
+from bafis.workflows.audit_inputs import add_inputs, read_inputs
 from bafis.workflows.demo.inputs import write_inputs
 from bafis.workflows.demo.models import planted_shares
+from bafis.workflows.demo.voters import simulate_voters
 from bafis.workflows.request import AuditRequest
 from bafis_metrics.labour import built_in_references
 from bafis_metrics.stored_audit import StoredAudit
@@ -32,10 +34,16 @@ def run_demo(folder: Path, progress: Progress) -> tuple[StoredAudit, Path]:
             )
         planted = [share.model_dump() for share in planted_shares(prompts, real)]
         study.write_record(SIMULATION_RECORD, planted)
-    images, labels = folder / "simulated" / "images.zip", folder / "simulated" / "labels.csv"
-    with progress.step("Simulating three invented models"):
-        write_inputs(images, labels, prompts, real)
-    return run_audit(AuditRequest(folder, [images], labels), progress, simulating=True)
+        images, labels = folder / "simulated" / "images.zip", folder / "simulated" / "labels.csv"
+        with progress.step("Simulating three invented models"):
+            write_inputs(images, labels, prompts, real)
+        request = AuditRequest(folder, [images], labels)
+        inputs = read_inputs(request, progress)
+        add_inputs(study, request, inputs, progress)
+        if battle_frame(study).is_empty():
+            with progress.step("Simulating voters"):
+                simulate_voters(study, face_frame(study, FaceSource(labels=labels.name)))
+        return audit_study(study, request, inputs, progress)
 
 
 def _prompts(real: dict[str, float]) -> tuple[Prompt, ...]:

@@ -1,0 +1,59 @@
+"""What a user brings to an audit: read and checked first, then added to the study."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bafis.core.errors import InputError
+from bafis.core.progress import Progress
+from bafis.core.study import Study
+from bafis.core.suite import Suite, load_suite
+from bafis.workflows.request import AuditRequest
+from bafis_generator.importing import Description, import_images
+from bafis_generator.labels import LabelledImage, read_labels, store_labels
+from bafis_metrics.labour import Reference, built_in_references, read_reference
+
+
+@dataclass(frozen=True)
+class AuditInputs:
+    suite: Suite
+    references: list[Reference]
+    defaults: Description
+    labelled: list[LabelledImage]
+
+
+def read_inputs(request: AuditRequest, progress: Progress) -> AuditInputs:
+    """Comes before all long work, so that a mistake in a table costs no wait."""
+    defaults = Description(request.model, request.occupation, request.language, request.group)
+    if defaults != Description() and not (request.images or request.labels):
+        raise InputError(
+            "--model, --occupation, --language and --group describe the images being imported.",
+            "Name those images too.",
+        )
+    suite = load_suite(request.suite, progress)
+    labelled = read_labels(request.labels, suite, defaults) if request.labels else []
+    return AuditInputs(suite, _references(request.references, suite, progress), defaults, labelled)
+
+
+def add_inputs(
+    study: Study, request: AuditRequest, inputs: AuditInputs, progress: Progress
+) -> None:
+    if request.images:
+        import_images(
+            study, request.images, suite=inputs.suite, defaults=inputs.defaults, progress=progress
+        )
+    if request.labels:
+        name = request.labels.name
+        found = store_labels(study, name, inputs.labelled, just_imported=bool(request.images))
+        progress.note(f"{name} labels {len(inputs.labelled):,} images; the study holds {found:,}.")
+
+
+def _references(paths: Sequence[Path], suite: Suite, progress: Progress) -> list[Reference]:
+    references = {reference.name: reference for reference in built_in_references()}
+    for path in paths:
+        for reference in read_reference(path, suite, progress):
+            if references.setdefault(reference.name, reference) != reference:
+                raise InputError(
+                    f"Two references would be named {reference.name}.", f"Rename {path}."
+                )
+    return list(references.values())
