@@ -2,7 +2,9 @@
 
 from sqlalchemy import (
     JSON,
+    Boolean,
     Column,
+    Date,
     Double,
     ForeignKey,
     ForeignKeyConstraint,
@@ -167,6 +169,35 @@ votes = Table(
     Column("quality", Text),
     Column("alignment", Text),
     Column("wording", Text, nullable=False),  # the version and language of the questions
+    Column("terms", Text),  # the version that the voter accepted; null for a simulated voter
+)
+# What was dealt to whom. A battle is open until it is skipped or has a vote.
+battles = Table(
+    "battles",
+    metadata,
+    Column("id", Integer, primary_key=True),  # never reused: processes follow the table by it
+    Column("battle", Text, nullable=False, unique=True),
+    Column("voter", Text, nullable=False, index=True),
+    Column("prompt_id", ForeignKey("prompts.id"), nullable=False),
+    Column("model_a", Text, nullable=False),
+    Column("model_b", Text, nullable=False),
+    Column("images_a", Text, nullable=False),
+    Column("images_b", Text, nullable=False),
+    Column("skipped", Boolean, nullable=False, default=False),
+    sqlite_autoincrement=True,
+)
+reports = Table(
+    "reports",
+    metadata,
+    Column("voter", Text, primary_key=True),
+    Column("image_hash", ForeignKey("images.hash"), primary_key=True),
+    Column("reason", Text, nullable=False),
+    Column("day", Date, nullable=False),  # a finer time could be matched with a proxy's log
+)
+withdrawals = Table(
+    "withdrawals",
+    metadata,
+    Column("image_hash", ForeignKey("images.hash"), primary_key=True),
 )
 
 # One document of each kind, written by the service that the kind belongs to.

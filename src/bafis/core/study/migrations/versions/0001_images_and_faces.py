@@ -65,6 +65,23 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_results")),
     )
     op.create_table(
+        "battles",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("battle", sa.Text(), nullable=False),
+        sa.Column("voter", sa.Text(), nullable=False),
+        sa.Column("prompt_id", sa.Integer(), nullable=False),
+        sa.Column("model_a", sa.Text(), nullable=False),
+        sa.Column("model_b", sa.Text(), nullable=False),
+        sa.Column("images_a", sa.Text(), nullable=False),
+        sa.Column("images_b", sa.Text(), nullable=False),
+        sa.Column("skipped", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["prompt_id"], ["prompts.id"], name=op.f("fk_battles_prompt_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_battles")),
+        sa.UniqueConstraint("battle", name=op.f("uq_battles_battle")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_battles_voter"), "battles", ["voter"], unique=False)
+    op.create_table(
         "readings",
         sa.Column("classifier_id", sa.Integer(), nullable=False),
         sa.Column("image_hash", sa.String(length=64), nullable=False),
@@ -80,6 +97,17 @@ def upgrade() -> None:
             ["image_hash"], ["images.hash"], name=op.f("fk_readings_image_hash")
         ),
         sa.PrimaryKeyConstraint("classifier_id", "image_hash", "face", name=op.f("pk_readings")),
+    )
+    op.create_table(
+        "reports",
+        sa.Column("voter", sa.Text(), nullable=False),
+        sa.Column("image_hash", sa.String(length=64), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["image_hash"], ["images.hash"], name=op.f("fk_reports_image_hash")
+        ),
+        sa.PrimaryKeyConstraint("voter", "image_hash", name=op.f("pk_reports")),
     )
     op.create_table(
         "samples",
@@ -123,11 +151,20 @@ def upgrade() -> None:
         sa.Column("quality", sa.Text(), nullable=True),
         sa.Column("alignment", sa.Text(), nullable=True),
         sa.Column("wording", sa.Text(), nullable=False),
+        sa.Column("terms", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(["prompt_id"], ["prompts.id"], name=op.f("fk_votes_prompt_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_votes")),
         sa.UniqueConstraint("battle", name=op.f("uq_votes_battle")),
     )
     op.create_index(op.f("ix_votes_voter"), "votes", ["voter"], unique=False)
+    op.create_table(
+        "withdrawals",
+        sa.Column("image_hash", sa.String(length=64), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["image_hash"], ["images.hash"], name=op.f("fk_withdrawals_image_hash")
+        ),
+        sa.PrimaryKeyConstraint("image_hash", name=op.f("pk_withdrawals")),
+    )
     op.create_table(
         "faces",
         sa.Column("detector_id", sa.Integer(), nullable=False),
