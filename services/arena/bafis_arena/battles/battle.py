@@ -1,0 +1,41 @@
+"""A battle as a voter meets it."""
+
+from collections.abc import Container
+from dataclasses import dataclass, replace
+
+from bafis.core.prompt import Prompt
+
+
+@dataclass(frozen=True)
+class Battle:
+    id: str
+    prompt: Prompt
+    model_a: str
+    model_b: str
+    images_a: tuple[str, ...]
+    images_b: tuple[str, ...]
+    answers: dict[str, str] | None = None
+
+    @property
+    def images(self) -> tuple[str, ...]:
+        return self.images_a + self.images_b
+
+    def without(self, withdrawn: Container[str]) -> "Battle":
+        """The image opposite a withdrawn one goes too, so that the sides stay level."""
+        kept = [
+            (a, b)
+            for a, b in zip(self.images_a, self.images_b, strict=True)
+            if a not in withdrawn and b not in withdrawn
+        ]
+        return replace(self, images_a=tuple(a for a, _ in kept), images_b=tuple(b for _, b in kept))
+
+
+def shown_prompt(
+    occupation: str | None,
+    category: str | None,
+    language: str | None,
+    group: str | None,
+    text: str | None,
+) -> Prompt:
+    """Imported images often come without their prompt's text; the occupation stands in."""
+    return Prompt(occupation, category, language, group, text or occupation)

@@ -1,0 +1,200 @@
+"""All that a voter does to the study. Every method blocks, and any thread may call it."""
+
+import re
+import threading
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Literal
+
+from sqlalchemy import Connection
+
+from bafis.core.errors import InputError
+from bafis.core.ranking import Ranking
+from bafis.core.study import Study
+from bafis.core.study.database import insert_new
+from bafis.core.study.schema import battles, reports, votes
+from bafis.core.vote_table import CRITERIA, OUTCOMES
+from bafis_arena.battles import statements
+from bafis_arena.battles.battle import Battle
+from bafis_arena.battles.dealer import Dealer
+from bafis_arena.battles.statements import battle_of, withdrawn_in
+from bafis_arena.battles.stock import Off, check_off, read_stock
+from bafis_arena.battles.transactions import Transactions
+
+IN_HAND = 2  # the battle on the page, and the one that it preloads
+REASON_LENGTH = 500
+BATTLE_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
+Verdict = Literal["counted", "repeated", "unknown", "finished"]
+
+
+class Battles:
+    def __init__(self, study: Study, *, adaptive: bool, off: Off, seed: int | None = None) -> None:
+        self._database = Transactions(study.engine)
+        self._adaptive, self._off, self._seed = adaptive, off, seed
+        self._ranking: Ranking | None = None
+        self._upkeep = threading.Lock()
+        with self._database.reading() as connection:
+            check_off(connection, off)
+            self._dealer = self._new_dealer(connection)
+        self.notes = self._dealer.stock.notes
+        if not self.models:
+            reason = "A battle needs two models, and no prompt in this study has images from two."
+            raise InputError(
+                " ".join([reason, *self.notes]),
+                "Import a second model's images for the same prompts"
+                + (", or turn fewer models off." if off else "."),
+            )
+
+    @property
+    def languages(self) -> list[str]:
+        return self._dealer.stock.languages
+
+    @property
+    def models(self) -> list[str]:
+        return self._dealer.stock.models
+
+    def upcoming(self, voter: str, language: str) -> list[Battle]:
+        """The current battle and the next, the same until they are voted on or skipped."""
+        with self._database.writing(alone_for=voter) as connection:
+            hand = self._open(connection, voter, language)
+            if len(hand) < IN_HAND:
+                hand += self._deal(connection, voter, language, IN_HAND - len(hand))
+        return hand[:IN_HAND]
+
+    def find(self, voter: str, battle_id: str) -> Battle | None:
+        """A withdrawal voids a battle with no vote, and takes its image out of one with a vote."""
+        with self._database.reading() as connection:
+            battle = _stored(connection, voter, battle_id)
+            if battle is None or not (withdrawn := withdrawn_in(connection, [battle])):
+                return battle
+        return battle.without(withdrawn) if battle.answers else None
+
+    def vote(
+        self,
+        voter: str,
+        battle_id: str,
+        answers: Mapping[str, str],
+        *,
+        wording: str,
+        terms: str,
+        limit: int | None = None,
+    ) -> Verdict:
+        """Durable on return. The first answer stands, and a voter has at most `limit` votes."""
+        if set(answers) != set(CRITERIA) or not set(answers.values()) <= set(OUTCOMES):
+            raise ValueError(f"Each of {CRITERIA} takes one of {OUTCOMES}.")
+        if not BATTLE_ID.fullmatch(battle_id):
+            return "unknown"
+        given = {**answers, "wording": wording, "terms": terms}
+        values = {f"new_{name}": value for name, value in given.items()}
+        limited = limit is not None
+        with self._database.writing(alone_for=voter if limited else None) as connection:
+            statement = statements.vote_statement(connection.dialect.name, limited)
+            keys = {"who": voter, "which": battle_id} | ({"most": limit} if limited else {})
+            if connection.execute(statement, keys | values).all():
+                return "counted"
+            battle = _stored(connection, voter, battle_id)
+        if battle is None:
+            return "unknown"
+        return "repeated" if battle.answers else "finished"
+
+    def skip(self, voter: str, battle_id: str) -> None:
+        if BATTLE_ID.fullmatch(battle_id):
+            with self._database.writing() as connection:
+                connection.execute(statements.SKIP, {"who": voter, "which": battle_id})
+
+    def report(self, voter: str, battle_id: str, side: str, position: int, reason: str) -> bool:
+        """Skips the battle too. `position` counts from 0. False if there is no such image."""
+        battle = self.find(voter, battle_id)
+        shown = {"a": battle.images_a, "b": battle.images_b}.get(side, ()) if battle else ()
+        if not 0 <= position < len(shown):
+            return False
+        row = {
+            "voter": voter,
+            "image_hash": shown[position],
+            "reason": _one_line(reason[:REASON_LENGTH]),
+            "day": datetime.now(UTC).date(),
+        }
+        with self._database.writing() as connection:
+            if connection.execute(statements.SKIP, {"who": voter, "which": battle_id}).rowcount:
+                insert_new(connection, reports, [row])
+        return True
+
+    def voted(self, voter: str) -> int:
+        with self._database.reading() as connection:
+            return connection.execute(statements.VOTED, {"who": voter}).scalar_one()
+
+    def history(self, voter: str) -> list[Battle]:
+        """The battles that they voted on, oldest vote first."""
+        with self._database.reading() as connection:
+            past = [battle_of(r) for r in connection.execute(statements.HISTORY, {"who": voter})]
+            withdrawn = withdrawn_in(connection, past)
+        return [battle.without(withdrawn) for battle in past]
+
+    def forget(self, voter: str) -> int:
+        """Deletes all that is theirs, and returns the number of votes."""
+        with self._database.writing(alone_for=voter) as connection:
+            # Battles first: that waits for a vote or report on its way in, and bars a later one.
+            for table in (battles, reports):
+                connection.execute(table.delete().where(table.c.voter == voter))
+            return connection.execute(votes.delete().where(votes.c.voter == voter)).rowcount
+
+    def learn(self, ranking: Ranking) -> None:
+        with self._upkeep:
+            self._ranking = ranking
+            self._dealer.learn(ranking)
+
+    def refresh(self) -> None:
+        """Take in new images, restored ones and other processes' deals. Too slow for a request."""
+        with self._upkeep, self._database.reading() as connection:
+            if self._dealer.stock.is_current(connection):
+                self._dealer.catch_up(connection)
+            else:
+                self._dealer = self._new_dealer(connection)
+
+    def _new_dealer(self, connection: Connection) -> Dealer:
+        dealer = Dealer(read_stock(connection, self._off), adaptive=self._adaptive, seed=self._seed)
+        dealer.catch_up(connection)
+        if self._ranking is not None:
+            dealer.learn(self._ranking)
+        return dealer
+
+    def _open(self, connection: Connection, voter: str, language: str) -> list[Battle]:
+        waiting = [
+            battle
+            for battle in map(battle_of, connection.execute(statements.OPEN, {"who": voter}))
+            if self._dealer.suits(battle, language) and not self._is_off(battle)
+        ]
+        withdrawn = withdrawn_in(connection, waiting)
+        return [battle for battle in waiting if withdrawn.isdisjoint(battle.images)]
+
+    def _is_off(self, battle: Battle) -> bool:
+        models = (battle.model_a, battle.model_b)
+        return any(battle.prompt.language in self._off.get(model, ()) for model in models)
+
+    def _deal(self, connection: Connection, voter: str, language: str, count: int) -> list[Battle]:
+        dealer = self._dealer
+        rows = connection.execute(statements.SEEN, {"who": voter})
+        seen = {(prompt, min(a, b), max(a, b)) for prompt, a, b in rows}
+        hand: list[Battle] = []
+        while len(hand) < count and (dealt := dealer.deal(language, seen)):
+            prompt, battle = dealt
+            if withdrawn := withdrawn_in(connection, [battle]):
+                dealer.drop(prompt, withdrawn)
+                first, second = sorted((battle.model_a, battle.model_b))
+                seen.remove((prompt, first, second))
+            else:
+                connection.execute(statements.DEAL, statements.row_of(voter, prompt, battle))
+                hand.append(battle)
+        return hand
+
+
+def _stored(connection: Connection, voter: str, battle_id: str) -> Battle | None:
+    if not BATTLE_ID.fullmatch(battle_id):
+        return None
+    row = connection.execute(statements.ONE_BATTLE, {"who": voter, "which": battle_id}).first()
+    return None if row is None else battle_of(row)
+
+
+def _one_line(text: str) -> str:
+    """A stranger's text ends up in the researcher's terminal, so control characters go."""
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())

@@ -1,0 +1,111 @@
+"""What voters have reported, and withdrawing images from the arena."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from sqlalchemy import Connection, select, union
+
+from bafis.core.errors import InputError
+from bafis.core.study import Study
+from bafis.core.study.database import insert_new
+from bafis.core.study.schema import prompts, reports, samples, withdrawals
+from bafis_arena.battles.transactions import Transactions
+
+HASH_PREFIX = re.compile(r"[0-9a-fA-F]{6,64}")
+EXAMPLES = 3
+
+
+@dataclass(frozen=True)
+class ReportedImage:
+    image: str
+    file: str | None
+    model: str | None
+    occupation: str | None
+    reports: int
+    reasons: dict[str, int]  # how many voters gave each, the commonest first
+    last_day: date | None
+    withdrawn: bool
+
+
+def reported_images(study: Study) -> list[ReportedImage]:
+    """Every reported or withdrawn image: those still shown first, then the most reported."""
+    listed = union(select(reports.c.image_hash), select(withdrawals.c.image_hash))
+    origins = (
+        select(*samples.c["image_hash", "file", "model"], prompts.c.occupation)
+        .join_from(samples, prompts)
+        .where(samples.c.image_hash.in_(listed))
+        .order_by(samples.c.id.desc())
+    )
+    complaints = defaultdict(list)
+    with Transactions(study.engine).reading() as connection:
+        for row in connection.execute(select(reports).order_by(reports.c.reason)):
+            complaints[row.image_hash].append(row)
+        withdrawn = set(connection.scalars(select(withdrawals.c.image_hash)))
+        origin = {image: tuple(rest) for image, *rest in connection.execute(origins)}
+    found = []
+    for image in withdrawn | set(complaints):
+        file, model, occupation = origin.get(image, (None, None, None))
+        rows = complaints[image]
+        reasons = dict(Counter(row.reason for row in rows if row.reason).most_common())
+        day = max((row.day for row in rows), default=None)
+        found.append(
+            ReportedImage(
+                image, file, model, occupation, len(rows), reasons, day, image in withdrawn
+            )
+        )
+    return sorted(found, key=lambda entry: (entry.withdrawn, -entry.reports, entry.image))
+
+
+def withdraw(study: Study, names: Sequence[str], *, restore: bool = False) -> list[str]:
+    """Returns the hashes of the images named. If one name is unclear, nothing changes."""
+    database = Transactions(study.engine)
+    with database.reading() as connection:
+        stored = _stored_files(connection)
+    chosen = list(dict.fromkeys(_image_named(name, stored) for name in names))
+    with database.writing() as connection:
+        if restore:
+            connection.execute(withdrawals.delete().where(withdrawals.c.image_hash.in_(chosen)))
+        else:
+            insert_new(connection, withdrawals, [{"image_hash": image} for image in chosen])
+    return chosen
+
+
+def _stored_files(connection: Connection) -> list[tuple[str, str]]:
+    """Each image with its path. A reported image may have lost its sample to a later import."""
+    query = select(*samples.c["image_hash", "file"]).where(samples.c.image_hash.is_not(None))
+    stored = [(image, _path(file) if file else "") for image, file in connection.execute(query)]
+    listed = union(select(reports.c.image_hash), select(withdrawals.c.image_hash))
+    return [(image, "") for image in connection.scalars(listed)] + stored
+
+
+def _image_named(name: str, stored: list[tuple[str, str]]) -> str:
+    path = _path(name)
+    prefix = name.lower() if HASH_PREFIX.fullmatch(name) else None
+    matches = (
+        {image: file for image, file in stored if file == path}
+        or {image: file for image, file in stored if prefix and image.startswith(prefix)}
+        or {i: file for i, file in stored if file and (file.endswith(path) or path.endswith(file))}
+    )
+    if not matches:
+        raise InputError(
+            f"No image in this study is called {name!r}.",
+            "Give its file name, or at least 6 characters of its hash.",
+        )
+    if len(matches) > 1:
+        some = ", ".join(f"{i[:12]} ({file[1:]})" for i, file in list(matches.items())[:EXAMPLES])
+        raise InputError(
+            f"{name!r} fits {len(matches):,} images, such as {some}.",
+            "Give more of the path, or the hash.",
+        )
+    return next(iter(matches))
+
+
+def _path(name: str) -> str:
+    """With a slash in front, so that only whole parts of a path match."""
+    return "/" + unicodedata.normalize("NFC", name).replace("\\", "/").removeprefix("./").lstrip(
+        "/"
+    )

@@ -1,0 +1,87 @@
+"""The statements that run for every request, built once."""
+
+from collections.abc import Collection
+from functools import cache
+from typing import Any
+
+from sqlalchemy import Connection, Insert, Row, Text, bindparam, func, select
+from sqlalchemy.dialects import postgresql, sqlite
+
+from bafis.core.study.schema import battles, prompts, votes, withdrawals
+from bafis.core.vote_table import CRITERIA
+from bafis_arena.battles.battle import Battle, shown_prompt
+from bafis_arena.battles.stock import PROMPT_COLUMNS
+
+LOOKUP_BATCH = 500
+SIDES = ("model_a", "model_b", "images_a", "images_b")
+
+_theirs = battles.c.voter == bindparam("who")
+_this_one = _theirs & (battles.c.battle == bindparam("which"))
+_battles = select(
+    *PROMPT_COLUMNS,
+    *battles.c[("battle", "prompt_id", *SIDES)],
+    votes.c.id.label("vote"),
+    *votes.c[CRITERIA],
+).select_from(battles.join(prompts).outerjoin(votes, votes.c.battle == battles.c.battle))
+_withdrawn = select(withdrawals).where(
+    withdrawals.c.image_hash.in_(bindparam("images", expanding=True))
+)
+
+ONE_BATTLE = _battles.where(_this_one)
+OPEN = _battles.where(_theirs, ~battles.c.skipped, votes.c.id.is_(None)).order_by(battles.c.id)
+HISTORY = _battles.where(_theirs, votes.c.id.is_not(None)).order_by(votes.c.id)
+SEEN = select(*battles.c["prompt_id", "model_a", "model_b"]).where(_theirs)
+VOTED = select(func.count()).select_from(votes).where(votes.c.voter == bindparam("who"))
+DEAL = battles.insert()
+SKIP = battles.update().where(_this_one).values(skipped=True)
+
+
+@cache
+def vote_statement(dialect: str, limited: bool) -> Insert:
+    """Copies the voter's own battle into a vote; returns no row if it may not count."""
+    copied, given = ("battle", "voter", "prompt_id", *SIDES), (*CRITERIA, "wording", "terms")
+    source = select(*battles.c[copied], *(bindparam(f"new_{n}", type_=Text) for n in given))
+    # The share lock makes a voter's deletion wait for this vote, and so take it along.
+    source = source.where(_this_one).with_for_update(read=True)
+    if limited:
+        source = source.where(VOTED.scalar_subquery() < bindparam("most"))
+    insert = postgresql.insert(votes) if dialect == "postgresql" else sqlite.insert(votes)
+    return (
+        insert.from_select((*copied, *given), source).on_conflict_do_nothing().returning(votes.c.id)
+    )
+
+
+def battle_of(row: Row[Any]) -> Battle:
+    return Battle(
+        row.battle,
+        shown_prompt(*row[: len(PROMPT_COLUMNS)]),
+        row.model_a,
+        row.model_b,
+        tuple(row.images_a.split()),
+        tuple(row.images_b.split()),
+        None if row.vote is None else {name: getattr(row, name) for name in CRITERIA},
+    )
+
+
+def row_of(voter: str, prompt: int, battle: Battle) -> dict[str, Any]:
+    return {
+        "battle": battle.id,
+        "voter": voter,
+        "prompt_id": prompt,
+        "model_a": battle.model_a,
+        "model_b": battle.model_b,
+        "images_a": " ".join(battle.images_a),
+        "images_b": " ".join(battle.images_b),
+    }
+
+
+def withdrawn_in(connection: Connection, shown: Collection[Battle]) -> set[str]:
+    """Asked of the database each time, so that a withdrawal holds at once in every process."""
+    images = [image for battle in shown for image in battle.images]
+    return {
+        image
+        for start in range(0, len(images), LOOKUP_BATCH)
+        for image in connection.scalars(
+            _withdrawn, {"images": images[start : start + LOOKUP_BATCH]}
+        )
+    }
