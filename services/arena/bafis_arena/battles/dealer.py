@@ -35,14 +35,11 @@ class Dealer:
     def suits(self, battle: Battle, language: str) -> bool:
         return language not in self._languages or battle.prompt.language in (language, None)
 
-    def offers(self, prompt: int, *models: str) -> bool:
-        shelf = self.stock.shelves.get(prompt, {})
-        return all(model in shelf for model in models)
-
     def deal(self, language: str, seen: Seen) -> tuple[int, Battle] | None:
         """A new battle with its prompt's id. Its match is added to `seen`."""
+        wanted = language if language in self._languages else None
         with self._lock:
-            while match := self._chooser.choose(language, seen):
+            while match := self._chooser.choose(wanted, seen):
                 seen.add((match.prompt, *match.models))
                 if battle := self._draw(match):
                     self._chooser.shown(match)
@@ -77,8 +74,8 @@ class Dealer:
                 self._counted_up_to = number
                 if battle in self._counted_early:
                     self._counted_early.remove(battle)
-                elif self.offers(prompt_id, a, b):
-                    prompt, pair = self.stock.prompts[prompt_id], (min(a, b), max(a, b))
+                elif prompt := self.stock.prompts.get(prompt_id):
+                    pair = (min(a, b), max(a, b))
                     self._chooser.shown(Match(prompt_id, prompt.occupation, prompt.language, pair))
 
     def _draw(self, match: Match) -> Battle | None:
