@@ -17,6 +17,7 @@ from pydantic import (
     Field,
     HttpUrl,
     ValidationError,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -53,15 +54,15 @@ class ArenaSettings(BaseModel):
     title: str | dict[str, str] | None = None
     terms: str | dict[str, str] | None = None
     imprint: str | dict[str, str] | None = None
-    battles: int | None = Field(None, ge=1, le=1_000_000)
+    battles: int | None = Field(default=None, ge=1, le=1_000_000)
     completion_code: Text | None = None
     reveal: Literal["after_vote", "at_end"] = "after_vote"
     pairing: Literal["balanced", "adaptive"] = "balanced"
     off: dict[str, list[str]] = {}
-    requests_per_minute: int = Field(600, ge=0, le=1_000_000)
+    requests_per_minute: int = Field(default=600, ge=0, le=1_000_000)
     public_url: str | None = None
     trusted_proxies: list[str] = ["127.0.0.1", "::1"]
-    leaderboard_seconds: float = Field(30, gt=0, le=86_400)
+    leaderboard_seconds: float = Field(default=30, gt=0, le=86_400)
 
     def text(self, name: Literal["title", "terms", "imprint"], language: str) -> str | None:
         """The researcher's text in this language, else in the one that they gave."""
@@ -80,7 +81,7 @@ class ArenaSettings(BaseModel):
 
     @field_validator("title", "terms", "imprint", mode="before")
     @classmethod
-    def _texts(cls, value: object) -> object:
+    def _texts(cls, value: object, info: ValidationInfo) -> object:
         if value is None:
             return None
         if isinstance(value, str):
@@ -88,6 +89,7 @@ class ArenaSettings(BaseModel):
         if not value or not isinstance(value, dict):
             raise ValueError('must be text in quotes, or { en = "...", de = "..." }')
         for language, text in value.items():
+            cls._check_not_misplaced(language, info)
             if language_name(language) not in INTERFACE_LANGUAGES:
                 raise ValueError(f"has {language!r}, but takes only the languages en and de")
             if not isinstance(text, str):
@@ -96,16 +98,21 @@ class ArenaSettings(BaseModel):
 
     @field_validator("off", mode="before")
     @classmethod
-    def _languages(cls, value: object) -> object:
+    def _languages(cls, value: object, info: ValidationInfo) -> object:
         form = 'must list languages under a model\'s name in quotes, as in "sd3.5" = ["de"]'
         if not isinstance(value, dict):
             raise ValueError(form)
         for model, languages in value.items():
             if not isinstance(languages, list) or not all(isinstance(x, str) for x in languages):
-                if model in cls.model_fields:
-                    raise ValueError(f"holds the setting {model}: move that above the [off] line")
+                cls._check_not_misplaced(model, info)
                 raise ValueError(form)
         return {_clean(model): [language_name(x) for x in names] for model, names in value.items()}
+
+    @classmethod
+    def _check_not_misplaced(cls, key: str, info: ValidationInfo) -> None:
+        """In TOML, every line below a [heading] belongs to it."""
+        if key in cls.model_fields:
+            raise ValueError(f"holds {key}: move that above the [{info.field_name}] line")
 
     @field_validator("public_url")
     @classmethod
