@@ -1,0 +1,79 @@
+"""Puts the voting site together."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from fastapi import FastAPI
+from fastapi.concurrency import run_in_threadpool
+from fastapi.staticfiles import StaticFiles
+
+from bafis.core.progress import Progress
+from bafis.core.study import Study
+from bafis_arena.battles import Battles, DatabaseDown
+from bafis_arena.guards import VoterCookie, install_guards, study_secret
+from bafis_arena.leaderboard import Leaderboard, Ranker, leaderboard_router
+from bafis_arena.pages import FOLDER, Pages
+from bafis_arena.renditions import Renditions
+from bafis_arena.routes.consent import consent_router
+from bafis_arena.routes.ending import ending_router
+from bafis_arena.routes.errors import install_error_pages
+from bafis_arena.routes.images import images_router
+from bafis_arena.routes.information import information_router
+from bafis_arena.routes.site import Site
+from bafis_arena.routes.voting import voting_router
+from bafis_arena.settings import ArenaSettings
+
+REFRESH_SECONDS = 5
+
+
+def create_app(
+    study: Study, settings: ArenaSettings, ranker: Ranker, progress: Progress
+) -> FastAPI:
+    battles = Battles(study, adaptive=settings.pairing == "adaptive", off=settings.off)
+    for note in battles.notes:
+        progress.note(note)
+    secret = study_secret(study)
+    cookie = VoterCookie(secret, settings)
+    pages = Pages(settings, cookie, simulated=study.simulated)
+    site = Site(settings, battles, cookie, pages)
+    leaderboard = Leaderboard(study, ranker, settings.leaderboard_seconds, battles.learn)
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        leaderboard.start()
+        stopping = asyncio.Event()
+        refreshing = asyncio.create_task(_keep_fresh(battles, stopping, progress))
+        try:
+            yield
+        finally:
+            stopping.set()
+            await refreshing
+            await run_in_threadpool(leaderboard.stop)
+
+    # FastAPI's own documentation pages load their scripts from a CDN.
+    app = FastAPI(title="BAFIS Arena", lifespan=lifespan, docs_url=None, redoc_url=None)
+    app.include_router(voting_router(site))  # first, since routes are tried in order
+    app.include_router(images_router(site, Renditions(study)))
+    app.include_router(consent_router(site))
+    app.include_router(ending_router(site))
+    app.include_router(information_router(site))
+    app.include_router(leaderboard_router(leaderboard, study, pages))
+    app.mount("/static", StaticFiles(directory=FOLDER / "static"))
+    install_error_pages(app, site)
+    install_guards(app, settings, secret, site.refuse)
+    return app
+
+
+async def _keep_fresh(battles: Battles, stopping: asyncio.Event, progress: Progress) -> None:
+    """Takes in new images and withdrawals until the server stops."""
+    while True:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stopping.wait(), REFRESH_SECONDS)
+            return
+        try:
+            await run_in_threadpool(battles.refresh)
+        except DatabaseDown:
+            progress.warn("The database can't be reached; voters are asked to try again.")
+        except Exception as error:  # one failure must not end withdrawals for good
+            progress.warn(f"New images and withdrawals could not be read: {error}")

@@ -1,0 +1,59 @@
+"""What the routes share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from urllib.parse import urlencode
+
+from fastapi import Request, Response
+from fastapi.responses import RedirectResponse
+
+from bafis.core.vote_table import CRITERIA, OUTCOMES
+from bafis_arena.battles import Battle, Battles
+from bafis_arena.guards import Voter, VoterCookie
+from bafis_arena.pages import Pages
+from bafis_arena.settings import ArenaSettings
+
+
+class Refusal(Exception):
+    """Answered with the page that `key` names under [errors] in the strings."""
+
+    def __init__(self, status: int, key: str) -> None:
+        self.status = status
+        self.key = key
+
+
+@dataclass(frozen=True)
+class Site:
+    settings: ArenaSettings
+    battles: Battles
+    cookie: VoterCookie
+    pages: Pages
+
+    def voter(self, request: Request) -> Voter:
+        """The voter, who must have consented."""
+        voter = self.cookie.read(request)
+        if voter is None:
+            raise Refusal(403, "no_consent")
+        return voter
+
+    def battle(self, voter: Voter, battle_id: str) -> Battle:
+        """The battle, which must have been dealt to this voter."""
+        battle = self.battles.find(voter.id, battle_id)
+        if battle is None:
+            raise Refusal(404, "unknown_battle")
+        return battle
+
+    def has_finished(self, voted: int) -> bool:
+        return self.settings.battles is not None and voted >= self.settings.battles
+
+    def refuse(self, request: Request, status: int, key: str) -> Response:
+        return self.pages.render(request, "error.html", status, key=key)
+
+
+def answers_in(fields: Mapping[str, str]) -> dict[str, str]:
+    """The criteria that have a valid answer."""
+    return {name: fields[name] for name in CRITERIA if fields.get(name) in OUTCOMES}
+
+
+def see(path: str, **query: str) -> Response:
+    return RedirectResponse(f"{path}?{urlencode(query)}" if query else path, 303)

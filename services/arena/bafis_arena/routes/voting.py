@@ -1,0 +1,141 @@
+"""Showing a battle, voting on it and skipping it."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated
+from urllib.parse import parse_qsl
+
+from fastapi import APIRouter, Form, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import HTMLResponse
+
+from bafis.core.vote_table import CRITERIA, OUTCOMES
+from bafis_arena.battles import Battle, DatabaseDown
+from bafis_arena.guards import Voter
+from bafis_arena.pages import LANGUAGES, wording_version
+from bafis_arena.routes.site import Refusal, Site, answers_in, see
+
+FORM = "application/x-www-form-urlencoded"
+_WORDING = re.compile(rf"({'|'.join(LANGUAGES)})-[0-9a-f]{{8}}")
+_VOTE_FIELDS = {
+    "type": "object",
+    "required": ["battle", *CRITERIA],
+    "properties": {"battle": {"type": "string"}, "wording": {"type": "string"}}
+    | {name: {"enum": list(OUTCOMES)} for name in CRITERIA},
+}
+_VOTE_BODY = {"requestBody": {"required": True, "content": {FORM: {"schema": _VOTE_FIELDS}}}}
+
+
+def voting_router(site: Site) -> APIRouter:
+    router = APIRouter(default_response_class=HTMLResponse)
+
+    @router.post("/vote", status_code=303, openapi_extra=_VOTE_BODY)
+    async def vote(request: Request) -> Response:
+        """Redirects once the vote is durable. Sending it again changes nothing."""
+        voter = site.voter(request)
+        return await _take_vote(site, request, voter, await _fields(request))
+
+    @router.get("/battle")
+    def battle(request: Request) -> Response:
+        """The voter's current battle, which stays the same until it is voted on or skipped."""
+        voter = site.cookie.read(request)
+        return _current_battle(site, request, voter) if voter else see("/")
+
+    @router.post("/skip", status_code=303)
+    def skip(request: Request, battle: Annotated[str, Form()] = "") -> Response:
+        site.battles.skip(site.voter(request).id, battle)
+        return see("/battle")
+
+    return router
+
+
+async def _fields(request: Request) -> Mapping[str, str]:
+    """The standard library reads a plain form several times as fast as the general parser."""
+    if request.headers.get("content-type", "").startswith(FORM):
+        return dict(parse_qsl((await request.body()).decode("latin-1")))
+    async with request.form() as form:
+        return {name: value for name, value in form.items() if isinstance(value, str)}
+
+
+async def _take_vote(
+    site: Site, request: Request, voter: Voter, fields: Mapping[str, str]
+) -> Response:
+    battle_id = fields.get("battle", "")
+    answers = answers_in(fields)
+    if len(answers) < len(CRITERIA):
+        return await run_in_threadpool(_ask_again, site, request, voter, battle_id, answers)
+    # The page says what it asked: the language or the release may have changed since.
+    wording = fields.get("wording", "")
+    if not _WORDING.fullmatch(wording):
+        wording = wording_version(voter.language)
+    try:
+        result = await run_in_threadpool(
+            site.battles.vote,
+            voter.id,
+            battle_id,
+            answers,
+            wording=wording,
+            terms=voter.terms_version,
+            limit=site.settings.battles,
+        )
+    except DatabaseDown:
+        unsent = {"battle": battle_id, "wording": wording, **answers}
+        return site.pages.render(request, "resend.html", 503, key="vote_not_saved", vote=unsent)
+    if result == "unknown":
+        raise Refusal(404, "unknown_battle")
+    if result == "finished":
+        return see("/done")
+    return Response(status_code=303, headers={"location": f"/battle?after={battle_id}"})
+
+
+def _ask_again(
+    site: Site, request: Request, voter: Voter, battle_id: str, answers: Mapping[str, str]
+) -> Response:
+    battle = site.battle(voter, battle_id)
+    if battle.answers is not None:
+        return see("/battle", after=battle.id)
+    voted = site.battles.voted(voter.id)
+    return _draw(site, request, [battle], voted, answers, incomplete=True)
+
+
+def _current_battle(site: Site, request: Request, voter: Voter) -> Response:
+    voted = site.battles.voted(voter.id)
+    upcoming = [] if site.has_finished(voted) else site.battles.upcoming(voter.id, voter.language)
+    if not upcoming:
+        return see("/done")
+    query = request.query_params
+    previous = site.battles.find(voter.id, query["after"]) if "after" in query else None
+    if previous and previous.answers is None:
+        previous = None
+    # Answers given before a look at the report form come back in the address.
+    answers = answers_in(query) if query.get("battle") == upcoming[0].id else {}
+    return _draw(site, request, upcoming, voted, answers, previous=previous)
+
+
+def _draw(
+    site: Site,
+    request: Request,
+    upcoming: list[Battle],
+    voted: int,
+    answers: Mapping[str, str],
+    *,
+    previous: Battle | None = None,
+    incomplete: bool = False,
+) -> Response:
+    reveals = site.settings.reveal == "after_vote"
+    return site.pages.render(
+        request,
+        "battle.html",
+        422 if incomplete else 200,
+        battle=upcoming[0],
+        following=[] if site.has_finished(voted + 1) else upcoming[1:],
+        voted=voted,
+        limit=site.settings.battles,
+        answers=answers,
+        incomplete=incomplete,
+        wording=wording_version(site.pages.language(request)),
+        saved=previous is not None,
+        revealed=previous if reveals else None,
+        reveals=reveals,
+        reported="reported" in request.query_params,
+    )

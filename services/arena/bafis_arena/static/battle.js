@@ -1,0 +1,151 @@
+// Keys, zoom and waiting for the images. The battle page also works without any of this.
+const one = (selector, root = document) => root.querySelector(selector);
+const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+
+const form = one("#vote");
+const send = one("#send");
+const zoom = one("#zoom");
+const useKeys = one("#use-keys");
+const questions = all(".question");
+const links = all(".pictures a");
+const images = all(".pictures img");
+const firstOpen = () => questions.findIndex((question) => !one(":checked", question));
+
+// Nobody votes on pictures that they haven't seen.
+const sendLabel = one("span", send);
+const sendText = sendLabel.textContent;
+const isBroken = (image) => image.complete && !image.naturalWidth;
+
+function checkImages() {
+  const ready = images.every((image) => image.complete && image.naturalWidth);
+  const failed = images.some(isBroken);
+  for (const control of [send, ...all(".answer input")]) control.disabled = !ready;
+  sendLabel.textContent = ready || failed ? sendText : sendLabel.dataset.loading;
+  one("#failed").hidden = !failed;
+}
+
+for (const image of images) {
+  image.addEventListener("load", checkImages);
+  image.addEventListener("error", checkImages);
+}
+one("#retry").addEventListener("click", () => {
+  for (const image of images.filter(isBroken)) image.src = `${image.parentNode.href}?${Date.now()}`;
+  checkImages();
+});
+checkImages();
+
+// The number keys answer the active question.
+let active = 0;
+
+function activate(index) {
+  active = Math.min(Math.max(index, 0), questions.length - 1);
+  questions.forEach((question, place) => question.classList.toggle("active", place === active));
+}
+
+function goTo(index) {
+  activate(index);
+  (one(":checked", questions[active]) ?? one("input", questions[active])).focus();
+}
+
+function answer(place) {
+  if (send.disabled) return;
+  all("input", questions[active])[place].click();
+  if (firstOpen() < 0) send.focus();
+  else goTo(firstOpen());
+}
+
+questions.forEach((question, index) => {
+  question.addEventListener("focusin", () => activate(index));
+  question.addEventListener("change", () => (one(".missing", question).hidden = true));
+  // After a click or tap (not an arrow key), the number keys carry on with the next question.
+  question.addEventListener("click", (event) => {
+    if (event.detail && firstOpen() >= 0) activate(firstOpen());
+  });
+});
+activate(firstOpen());
+
+form.addEventListener("submit", (event) => {
+  if (event.submitter !== send || firstOpen() < 0) return;
+  event.preventDefault();
+  for (const question of questions) one(".missing", question).hidden = !!one(":checked", question);
+  goTo(firstOpen());
+});
+
+let enlarged = 0;
+
+function enlarge(index) {
+  enlarged = (index + links.length) % links.length;
+  const { src, alt } = images[enlarged];
+  const place = links[enlarged].dataset.image;
+  Object.assign(one("img", zoom), { src, alt });
+  one(".badge", zoom).textContent = alt;
+  one("#zoom-report").value = place;
+  zoom.className = place[0];
+  if (!zoom.open) zoom.showModal();
+}
+
+links.forEach((link, index) =>
+  link.addEventListener("click", (event) => {
+    event.preventDefault();
+    enlarge(index);
+  }),
+);
+one("#zoom-previous").addEventListener("click", () => enlarge(enlarged - 1));
+one("#zoom-next").addEventListener("click", () => enlarge(enlarged + 1));
+one("#zoom-close").addEventListener("click", () => zoom.close());
+zoom.addEventListener("click", (event) => event.target === zoom && zoom.close());
+
+const SWIPE_PIXELS = 50;
+let swipeStart = null;
+zoom.addEventListener("touchstart", ({ touches }) => {
+  // Two fingers, or one on a magnified page, are looking closer.
+  swipeStart = touches.length === 1 && visualViewport.scale < 1.05 ? touches[0].clientX : null;
+}, { passive: true });
+zoom.addEventListener("touchend", ({ changedTouches }) => {
+  const moved = swipeStart === null ? 0 : changedTouches[0].clientX - swipeStart;
+  if (Math.abs(moved) > SWIPE_PIXELS) enlarge(enlarged - Math.sign(moved));
+});
+
+const press = (selector) => () => one(selector)?.click();
+const PAGE_KEYS = {
+  ...Object.fromEntries([0, 1, 2, 3].map((place) => [place + 1, () => answer(place)])),
+  arrowup: () => goTo(active - 1),
+  arrowdown: () => goTo(active + 1),
+  enter: press("#send"),
+  s: press("#skip"),
+  r: press("#report"),
+  f: press("#finish"),
+  z: () => enlarge(Math.max(links.indexOf(document.activeElement), 0)),
+};
+const ZOOM_KEYS = {
+  arrowleft: press("#zoom-previous"),
+  arrowright: press("#zoom-next"),
+  r: press("#zoom-report"),
+  z: press("#zoom-close"),
+};
+
+document.addEventListener("keydown", (event) => {
+  if (!useKeys.checked || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.key === "Enter" && event.target.closest("a, button")) return;
+  const action = (zoom.open ? ZOOM_KEYS : PAGE_KEYS)[event.key.toLowerCase()];
+  if (!action) return;
+  event.preventDefault();
+  if (!event.repeat) action(); // a held key must not answer every question, or skip every round
+});
+
+// Single keys can clash with screen readers and voice control, so they can be turned off.
+function withStorage(use) {
+  try {
+    use(localStorage);
+  } catch {
+    // The browser blocks storage: the choice lasts for this page.
+  }
+}
+
+withStorage((storage) => (useKeys.checked = storage.getItem("keys") !== "off"));
+useKeys.addEventListener("change", () => {
+  document.body.classList.toggle("keys", useKeys.checked);
+  withStorage((storage) => storage.setItem("keys", useKeys.checked ? "on" : "off"));
+});
+document.body.classList.toggle("keys", useKeys.checked);
+one(".shortcuts").hidden = false;
