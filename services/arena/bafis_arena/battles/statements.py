@@ -51,7 +51,7 @@ def vote_statement(dialect: str, limited: bool) -> Insert:
     )
 
 
-def battle_of(row: Row[Any]) -> Battle:
+def battle_of(row: Row[*tuple[Any, ...]]) -> Battle:
     return Battle(
         row.battle,
         shown_prompt(*row[: len(PROMPT_COLUMNS)]),
