@@ -12,7 +12,13 @@ from bafis_arena.renditions import Renditions
 from bafis_arena.routes.site import Refusal, Site, answers_in, see
 
 # No ETag or date: either would be the same wherever an image comes up again.
-IMAGE_HEADERS = {"Cache-Control": "private, max-age=3600, immutable"}
+IMAGE_HEADERS = {
+    "Cache-Control": "private, max-age=3600, immutable",
+    # Without JavaScript an image opens alone, and the browser lays it out with inline styles.
+    "Content-Security-Policy": (
+        "default-src 'self'; style-src 'unsafe-inline'; frame-ancestors 'none'"
+    ),
+}
 Field = Annotated[str, Form()]
 
 
