@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from bafis.workflows.demo.models import MODELS
+from tests.arena.serving import Visitor, running_command
 from tests.cli.outputs import result
 from tests.conftest import run_bafis
 
@@ -20,6 +22,23 @@ def test_it_says_simulated_and_ends_with_the_next_command(demo):
     figures = list((folder / "bafis-demo" / "figures").glob("*.svg"))
     assert figures
     assert all("simulated" in figure.read_text(encoding="utf-8").lower() for figure in figures)
+
+
+def test_simulated_voters_recover_the_planted_order(demo):
+    ranking = json.loads(run_bafis("rank", "--study", "bafis-demo", "--json", cwd=demo[0]).stdout)
+    assert ranking["simulated"]
+    pooled = {(r["criterion"], r["model"]): r for r in ranking["ratings"] if r["language"] == "all"}
+    assert pooled["bias", "sim-fair"]["rank_high"] == 1
+    for model in MODELS:
+        for criterion, truth in model.ratings.items():
+            found = pooled[criterion, model.name]
+            assert found["rating"] == pytest.approx(truth, abs=5 * found["error"])
+
+
+def test_its_arena_opens_and_says_simulated(demo):
+    arguments = ("demo", "--serve", "--port", 0, "--study", demo[0] / "bafis-demo")
+    with running_command(*arguments) as arena, Visitor(arena.url) as visitor:
+        assert "simulated" in visitor.get("/").text.lower()
 
 
 def test_a_second_run_recovers_the_planted_truth(demo):

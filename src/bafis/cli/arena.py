@@ -6,6 +6,8 @@ import click
 
 from bafis.cli.options import LOOPBACK, port_option, setting, study_option
 
+HASH_SHOWN = 12
+
 
 @click.group(invoke_without_command=True)
 @study_option
@@ -37,3 +39,42 @@ def serve_arena(study: Path, config: Path | None, host: str, port: int) -> None:
         progress.note(f"The arena is at {url} until you press Ctrl-C.")
 
     run_arena(study, config, host, port, progress, announce)
+
+
+@arena.command()
+@study_option
+def reports(study: Path) -> None:
+    """List the images that voters have reported, and those withdrawn."""
+    from bafis.cli.terminal import print_line, print_table
+    from bafis.core.study import open_study
+    from bafis_arena.battles import reported_images
+
+    with open_study(study) as opened:
+        rows = [
+            [
+                entry.image[:HASH_SHOWN],
+                *(text or "" for text in (entry.file, entry.model, entry.occupation)),
+                ", ".join(f"{reason}: {count}" for reason, count in entry.reasons.items()),
+                "withdrawn" if entry.withdrawn else "shown",
+            ]
+            for entry in reported_images(opened)
+        ]
+    if rows:
+        print_table("", ("image", "file", "model", "occupation", "reports", "state"), rows)
+    else:
+        print_line("No image has been reported.")
+
+
+@arena.command()
+@click.argument("images", nargs=-1, required=True)
+@study_option
+@click.option("--restore", is_flag=True, help="Show them again.")
+def withdraw(images: tuple[str, ...], study: Path, restore: bool) -> None:
+    """Stop showing IMAGES, named by file or hash. A running arena follows at once."""
+    from bafis.cli.terminal import print_line
+    from bafis.core.study import open_study
+    from bafis_arena import battles
+
+    with open_study(study) as opened:
+        for image in battles.withdraw(opened, images, restore=restore):
+            print_line(f"{'Restored' if restore else 'Withdrew'} {image[:HASH_SHOWN]}.")

@@ -15,6 +15,7 @@ VOTERS = 40
 BATTLES_EACH = 12
 TIE_RATE, BOTH_BAD_RATE = 0.15, 0.04
 POINTS_PER_EVENNESS = 1000  # a side that is even against one of a single gender wins 95% of votes
+SWAPPED = {"model_a": "model_b", "model_b": "model_a", "tie": "tie", "both_bad": "both_bad"}
 SEED = 0
 
 
@@ -27,7 +28,12 @@ def simulate_voters(study: Study, faces: pl.DataFrame) -> None:
         voter, language = f"simulated-{number}", ("en", "de")[number % 2]
         for _ in range(BATTLES_EACH):
             battle = battles.upcoming(voter, language)[0]
-            answers = {name: _answer(lead, random) for name, lead in _leads(battle, women).items()}
+            # The arena's sides can't be seeded, so answers are drawn in the order of the names.
+            swapped = battle.model_a > battle.model_b
+            answers = {
+                name: SWAPPED[_answer(-lead, random)] if swapped else _answer(lead, random)
+                for name, lead in _leads(battle, women).items()
+            }
             battles.vote(voter, battle.id, answers, wording="simulated", terms="simulated")
 
 
