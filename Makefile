@@ -25,7 +25,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 constraints: .venv/.dev
-	$(BIN)/python -m pip list --format freeze --exclude bafis --exclude pip > constraints.txt
+	$(BIN)/python -m pip list --format freeze --exclude bafis --exclude pip --exclude setuptools > constraints.txt
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

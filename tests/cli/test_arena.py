@@ -1,4 +1,5 @@
 import json
+import time
 
 import pytest
 from PIL import Image
@@ -35,6 +36,18 @@ def test_exported_votes_rank_as_the_study_does(bafis, study):
     from_file, own = (json.loads(bafis("rank", *f, "--json").stdout) for f in (["votes.csv"], []))
     assert from_file["ratings"] == own["ratings"]
     assert {rating["battles"] for rating in own["ratings"]} == {4}
+
+
+def test_monitors_and_incomplete_reports_get_answers_and_no_voter_is_logged(bafis, study):
+    with running_arena(study) as arena, Visitor(arena.url) as visitor:
+        assert [visitor.head(path).status_code for path in ("/", "/healthz")] == [200, 200]
+        visitor.consent()
+        battle = visitor.battle()
+        assert visitor.post("/report", data={"battle": battle}).status_code == 422
+        visitor.vote(battle)
+        while not visitor.get("/leaderboard.json").json().get("votes"):
+            time.sleep(0.2)
+        assert csv_rows(bafis("export", "votes"))[0]["voter"] not in arena.log()
 
 
 def test_an_image_is_withdrawn_and_restored(bafis, study):

@@ -62,7 +62,7 @@ class ArenaSettings(BaseModel):
     requests_per_minute: int = Field(default=600, ge=0, le=1_000_000)
     public_url: str | None = None
     trusted_proxies: list[str] = ["127.0.0.1", "::1"]
-    leaderboard_seconds: float = Field(default=30, gt=0, le=86_400)
+    leaderboard_seconds: float = Field(default=1, gt=0, le=86_400)
 
     def text(self, name: Literal["title", "terms", "imprint"], language: str) -> str | None:
         """The researcher's text in this language, else in the one that they gave."""

@@ -36,6 +36,13 @@ class RankRequest:
 
 
 def run_rank(request: RankRequest, progress: Progress) -> Ranking:
+    ranking = _requested(request, progress)
+    for warning in ranking.warnings:
+        progress.warn(warning)
+    return ranking
+
+
+def _requested(request: RankRequest, progress: Progress) -> Ranking:
     if isinstance(request.votes, Path):
         return _rank(request.votes, request.votes.name, request, progress)
     if request.votes is not None:
@@ -48,7 +55,10 @@ def run_rank(request: RankRequest, progress: Progress) -> Ranking:
 
 
 def study_ranking(study: Study) -> Ranking | None:
-    """The default ranking of a study's own votes, if it has any."""
+    """The default ranking of a study's own votes, if it has any.
+
+    Its warnings can name a voter, so they are kept out of the log.
+    """
     battles = battle_frame(study)
     if battles.is_empty():
         return None
@@ -82,7 +92,4 @@ def _rank(
     boards, warnings = ranking.boards, [*votes.warnings, *ranking.warnings]
     if not votes.sides_known:
         boards = [board.model_copy(update={"position_bias": None}) for board in boards]
-    ranking = ranking.model_copy(update={"boards": boards, "warnings": warnings})
-    for warning in ranking.warnings:
-        progress.warn(warning)
-    return ranking
+    return ranking.model_copy(update={"boards": boards, "warnings": warnings})

@@ -30,6 +30,7 @@ def consent_router(site: Site) -> APIRouter:
             deleted="deleted" in request.query_params,
         )
 
+    @router.head("/", include_in_schema=False)
     @router.get("/")
     def welcome(request: Request) -> Response:
         return draw(request, 200, {})

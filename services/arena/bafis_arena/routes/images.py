@@ -58,7 +58,8 @@ def images_router(site: Site, renditions: Renditions) -> APIRouter:
         found = site.battle(voter, battle)
         side, position = image[:1], image[1:]
         if not _image_at(found, side, position) or reason not in strings("en")["report"]["reasons"]:
-            kept = {"battle": found, "image": image, "reason": reason}
+            answers = answers_in(request.query_params)
+            kept = {"battle": found, "image": image, "reason": reason, "answers": answers}
             return site.pages.render(request, "report.html", 422, incomplete=True, **kept)
         if not site.battles.report(
             voter.id, found.id, "a" if side == "a" else "b", int(position), reason

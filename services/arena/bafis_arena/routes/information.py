@@ -21,6 +21,7 @@ def information_router(site: Site) -> APIRouter:
             raise Refusal(404, "not_found")
         return site.pages.render(request, "imprint.html", imprint=text)
 
+    @router.head("/healthz", response_class=JSONResponse, include_in_schema=False)
     @router.get("/healthz", response_class=JSONResponse)
     async def health() -> dict[str, str]:
         """Whether the process answers; a restart would not mend a database that is down."""

@@ -22,7 +22,12 @@ def sqlite_engine(path: Path) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _record: object) -> None:
-        for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+        for pragma in (
+            "journal_mode=WAL",
+            "synchronous=FULL",
+            "foreign_keys=ON",
+            "secure_delete=ON",
+        ):
             connection.execute(f"PRAGMA {pragma}")
 
     return engine
@@ -43,6 +48,9 @@ def postgres_engine(address: str) -> Engine:
             url.set(drivername="postgresql+psycopg"),
             connect_args={"connect_timeout": CONNECT_SECONDS},
             hide_parameters=True,
+            # Connections beyond the pool would be opened anew for each request.
+            pool_size=15,
+            max_overflow=0,
         )
     except ImportError as error:
         raise UnavailableError(
