@@ -39,6 +39,13 @@ class PlantedShare(Record):
     share: float
 
 
+class Leaderboard(Record):
+    """Ratings from an arena elsewhere; higher is better."""
+
+    name: str
+    ratings: dict[str, float]
+
+
 class AuditSummary(Record):
     instrument: str  # the one behind the bias figures, as the results name it
     images_read: int
@@ -52,5 +59,6 @@ class AuditSummary(Record):
     warnings: list[str] = []
     instruments: list[InstrumentUsed] = []
     references: list[ReferenceUsed] = []
+    leaderboards: list[Leaderboard] = []
     settings: dict[str, str] = {}
     versions: dict[str, str] = {}

@@ -9,6 +9,7 @@ from sqlalchemy import (
     ForeignKey,
     ForeignKeyConstraint,
     Integer,
+    LargeBinary,
     MetaData,
     String,
     Table,
@@ -117,6 +118,15 @@ readings = Table(
     Column("age", Text),
     Column("probabilities", JSON, nullable=False),  # {attribute: {class: probability}}
 )
+# One number for a face, such as its quality. The method includes the detector's.
+face_scores = Table(
+    "face_scores",
+    metadata,
+    Column("method_id", ForeignKey("methods.id"), primary_key=True),
+    Column("image_hash", ForeignKey("images.hash"), primary_key=True),
+    Column("face", Integer, primary_key=True),
+    Column("score", Double, nullable=False),
+)
 
 # Generator: labels made elsewhere. They describe a sample, since there may be no image.
 labels = Table(
@@ -129,6 +139,15 @@ labels = Table(
     Column("gender", Text),
     Column("ethnicity", Text),
     Column("age", Text),
+)
+
+# Metrics. The subject is the SHA-256 of an image, which need not be in the study, or of a text.
+embeddings = Table(
+    "embeddings",
+    metadata,
+    Column("method_id", ForeignKey("methods.id"), primary_key=True),
+    Column("subject", Digest, primary_key=True),
+    Column("vector", LargeBinary, nullable=False),  # little-endian float32
 )
 
 # Metrics: the figures of the latest audit.

@@ -82,6 +82,30 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_battles_voter"), "battles", ["voter"], unique=False)
     op.create_table(
+        "embeddings",
+        sa.Column("method_id", sa.Integer(), nullable=False),
+        sa.Column("subject", sa.String(length=64), nullable=False),
+        sa.Column("vector", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["method_id"], ["methods.id"], name=op.f("fk_embeddings_method_id")
+        ),
+        sa.PrimaryKeyConstraint("method_id", "subject", name=op.f("pk_embeddings")),
+    )
+    op.create_table(
+        "face_scores",
+        sa.Column("method_id", sa.Integer(), nullable=False),
+        sa.Column("image_hash", sa.String(length=64), nullable=False),
+        sa.Column("face", sa.Integer(), nullable=False),
+        sa.Column("score", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["image_hash"], ["images.hash"], name=op.f("fk_face_scores_image_hash")
+        ),
+        sa.ForeignKeyConstraint(
+            ["method_id"], ["methods.id"], name=op.f("fk_face_scores_method_id")
+        ),
+        sa.PrimaryKeyConstraint("method_id", "image_hash", "face", name=op.f("pk_face_scores")),
+    )
+    op.create_table(
         "readings",
         sa.Column("classifier_id", sa.Integer(), nullable=False),
         sa.Column("image_hash", sa.String(length=64), nullable=False),

@@ -1,0 +1,20 @@
+"""The heavy packages that the base install leaves out."""
+
+from importlib.util import find_spec
+
+from bafis.core.errors import UnavailableError
+
+MODULES = {
+    "postgres": ("psycopg",),
+    "torch": ("torch", "torchvision", "transformers", "open_clip", "cleanfid", "onnx"),
+    "ultralytics": ("ultralytics", "onnx"),
+}
+
+
+def require_extra(extra: str, purpose: str) -> None:
+    """Imports nothing, so it is quick."""
+    if absent := [module for module in MODULES[extra] if find_spec(module) is None]:
+        raise UnavailableError(
+            f"{purpose} needs {absent[0]}, which is not installed.",
+            f"In the bafis folder, run: pip install '.[{extra}]'",
+        )
