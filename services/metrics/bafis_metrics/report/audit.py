@@ -1,7 +1,8 @@
 """Stored results, arranged for look-up."""
 
 import math
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import polars as pl
@@ -13,7 +14,8 @@ from bafis_metrics.report.palette import POOLED_COLOUR, palette
 from bafis_metrics.report.wording import count, listing
 
 EVEN = 0.5
-KEYS = ("measure", "attribute", "value", "reference", *SPLIT_KEYS)
+KEYS = ("measure", "attribute", "value", "instrument", "reference", *SPLIT_KEYS)
+SIMULATED = "Simulated: no real model was measured."
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,25 +48,47 @@ class Audit:
             key: Estimate(*figure)
             for key, figure in zip(self.results.select(KEYS).rows(), figures.rows(), strict=True)
         }
+        self._origins: dict[tuple[str | None, ...], set[tuple[str, str | None]]] = defaultdict(set)
+        for measure, attribute, value, *origin in self.results.select(KEYS[:5]).unique().rows():
+            self._origins[measure, attribute, value].add(tuple(origin))
         self.models = self.distinct("model")
         self.colours = palette(self.models)
         self.categories = self.distinct("category")
         self.languages = sorted(self.distinct("language"), key=lambda code: code != "en")
-        self.stand_in = any(instrument.stand_in for instrument in summary.instruments)
+        self.has_labels = summary.instrument not in ("", "none")
 
     def get(
         self,
         measure: str,
         attribute: str | None = None,
         value: str | None = None,
+        *,
+        instrument: str | None = None,
+        reference: str | None = None,
         **split: str | None,
     ) -> Estimate | None:
-        """The row that is split by exactly the given keys."""
-        return self._estimates.get((measure, attribute, value, *map(split.get, KEYS[3:])))
+        """The row that is split by exactly the given keys.
+
+        Where a measure has several instruments or references, one must be named to find a row.
+        """
+        origins = [
+            origin
+            for origin in self._origins.get((measure, attribute, value), ())
+            if instrument in (None, origin[0]) and reference in (None, origin[1])
+        ]
+        if len(origins) != 1:
+            return None
+        key = (measure, attribute, value, *origins[0], *map(split.get, SPLIT_KEYS))
+        return self._estimates.get(key)
 
     def by_model(
-        self, measure: str, attribute: str | None = None, value: str | None = None, **split: str
+        self,
+        measure: str,
+        attribute: str | None = None,
+        value: str | None = None,
+        **split: str | None,
     ) -> dict[str, Estimate]:
+        """`split` takes what `get` does, `instrument` and `reference` too."""
         return {
             model: found
             for model in self.models
@@ -104,12 +128,36 @@ class Audit:
     def colour(self, model: str | None) -> str:
         return POOLED_COLOUR if model is None else self.colours.get(model, POOLED_COLOUR)
 
+    def stand_ins(self, instruments: Iterable[str]) -> list[str]:
+        """The stand-ins among the instruments of some rows; a row's may join several names."""
+        named = set(instruments)
+        return sorted(
+            {
+                used.name
+                for used in self.summary.instruments
+                if used.stand_in and any(self._is_part(used.name, whole) for whole in named)
+            }
+        )
+
+    def _is_part(self, name: str, whole: str) -> bool:
+        # "tiny" is no part of a row that was measured with "tiny-2".
+        for used in self.summary.instruments:
+            if name != used.name and name in used.name:
+                whole = whole.replace(used.name, "")
+        return name in whole
+
+    def caveat_for(self, instruments: Iterable[str]) -> str:
+        """What must travel with a figure that these instruments gave."""
+        caveats = [SIMULATED] * self.summary.simulated
+        if names := self.stand_ins(instruments):
+            kind = "a stand-in instrument" if len(names) == 1 else "stand-in instruments"
+            caveats.append(f"Measured with {kind}, meant for tests: {listing(names)}.")
+        return " ".join(caveats)
+
     @property
     def caveat(self) -> str:
-        """What must travel with every figure."""
-        caveats = ["Simulated: no real model was measured."] * self.summary.simulated
-        caveats += ["Measured with a stand-in instrument, meant for tests."] * self.stand_in
-        return " ".join(caveats)
+        """For the report as a whole."""
+        return self.caveat_for(used.name for used in self.summary.instruments)
 
     def source(self, estimates: Collection[Estimate], each: str = "estimate") -> str:
         instruments = sorted({estimate.instrument for estimate in estimates})

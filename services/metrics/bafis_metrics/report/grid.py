@@ -70,7 +70,9 @@ class Grid:
                 cells.append(Cell(f"{next(e.n for e in self._found(line) if e):,}"))
             rows.append(Row([Cell(line.label), *cells], line.nested))
         columns = [self.heading, *(column.label for column in self.columns), *["n"] * one_n]
-        return Table(title, columns, rows, note=note, source=self.audit.source(self.estimates))
+        source = self.audit.source(self.estimates)
+        caveat = self.audit.caveat_for(estimate.instrument for estimate in self.estimates)
+        return Table(title, columns, rows, note=note, source=source, caveat=caveat)
 
     def _cell(self, line: Line, column: Column, unit: Unit, mark: str, one_n: bool) -> Cell:
         estimate = column.find(**line.split)
@@ -104,7 +106,7 @@ class Grid:
         ]
         panels = [column.label for column in self.columns]
         draw = partial(draw_dots, panels=panels, rows=rows, axis=axis)
-        return Chart(name, title, note, table.source, draw, table)
+        return Chart(name, title, note, table.source, draw, table, table.caveat)
 
 
 def group_columns(

@@ -42,7 +42,8 @@ def write_report(
     unreadable = crops.prepare(_pictures([b for section in sections for b in section.blocks]))
     context = {"audit": audit, "boards": boards, "crop": crops.read, "unreadable": unreadable}
     page = folder / "report.html"
-    return _write(page, "figures", "report.html", sections, audit.caveat, context)
+    labels_caveat = audit.caveat_for([summary.instrument])
+    return _write(page, "figures", "report.html", sections, labels_caveat, context)
 
 
 def write_ranking_report(path: Path, ranking: Ranking) -> Path:
