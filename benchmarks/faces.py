@@ -20,7 +20,7 @@ import psutil
 from PIL import Image
 
 from bafis.core.images import decode_image
-from bafis.core.instruments import ROLES, Card, find_card, weights_path
+from bafis.core.instruments import BUILT_IN_ROLES, Card, find_card, weights_path
 from bafis.core.progress import Progress
 from bafis.core.study import Study, open_study
 from bafis.core.suite import load_suite
@@ -161,7 +161,7 @@ def print_speeds(times: Times, count: int) -> None:
 @click.option("--instruments", default=".cache/stand-ins", type=FOLDER)
 @click.option("--portraits", default="../shared/data/portraits", type=FOLDER)
 def main(size: int, repeats: int, instruments: Path, portraits: Path) -> None:
-    cards = [find_card(role, instruments) for role in ROLES]
+    cards = [find_card(role, instruments) for role in BUILT_IN_ROLES]
     with TemporaryDirectory() as scratch:
         few, many = Path(scratch, "few"), Path(scratch, "many")
         paths = write_images(portraits, few, size)

@@ -1,13 +1,13 @@
 import numpy as np
 import onnxruntime
 
-from bafis.core.instruments import ROLES, find_card, weights_path
+from bafis.core.instruments import BUILT_IN_ROLES, find_card, weights_path
 from bafis.core.progress import Progress
 from scripts import stand_ins as script
 
 
 def test_stand_ins_say_what_they_are(stand_ins):
-    for role in ROLES:
+    for role in BUILT_IN_ROLES:
         used = find_card(role, stand_ins).describe()
         assert used.stand_in and "(stand-in)" in used.name
 

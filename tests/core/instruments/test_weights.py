@@ -1,7 +1,7 @@
 import pytest
 
 from bafis.core.errors import UnavailableError
-from bafis.core.instruments import ROLES, find_card, weights_path
+from bafis.core.instruments import BUILT_IN_ROLES, find_card, weights_path
 from bafis.core.instruments.card_file import read_card
 from bafis.core.instruments.weights import addresses
 from bafis.core.progress import Progress
@@ -27,7 +27,7 @@ def test_weights_beside_a_card_are_checked_every_time(tmp_path):
         weights_path(card, Progress())
 
 
-@pytest.mark.parametrize("role", ROLES)
+@pytest.mark.parametrize("role", BUILT_IN_ROLES)
 def test_a_built_in_card_asks_the_hub_and_then_its_other_address(hub, tmp_path, role):
     built_in = find_card(role, None).weights
     on_hub = f"{built_in.hub_repo}/resolve/main/{built_in.hub_file}"

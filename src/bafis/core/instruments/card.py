@@ -15,15 +15,17 @@ from pydantic import (
 from bafis.core.attributes import AGES, ETHNICITIES, FOUR_ETHNICITIES, GENDERS
 from bafis.core.summary import InstrumentUsed
 
-Role = Literal["detector", "attributes"]
-Layout = Literal["yolov8-face", "centerface", "classifier"]
+Role = Literal["detector", "attributes", "face_quality"]
+Layout = Literal["yolov8-face", "centerface", "classifier", "embedding-norm", "score"]
 Attribute = Literal["gender", "ethnicity", "age"]
 
 LAYOUTS: dict[Role, tuple[Layout, ...]] = {
     "detector": ("yolov8-face", "centerface"),
     "attributes": ("classifier",),
+    "face_quality": ("embedding-norm", "score"),
 }
 ROLES = tuple(LAYOUTS)
+BUILT_IN_ROLES: tuple[Role, ...] = ("detector", "attributes")
 CLASS_SETS: dict[Attribute, tuple[tuple[str, ...], ...]] = {
     "gender": (GENDERS,),
     "ethnicity": (ETHNICITIES, FOUR_ETHNICITIES),
@@ -136,8 +138,10 @@ class Card(Section):
             raise ValueError(f"the layout for the role {self.role} must be {layouts}")
         if self.role == "detector":
             self._check_detector()
-        else:
+        elif self.role == "attributes":
             self._check_classifier()
+        elif self.outputs or not self.alignment:
+            raise ValueError("a face-quality network needs [alignment] and has no [[outputs]]")
         return self
 
     def _check_detector(self) -> None:

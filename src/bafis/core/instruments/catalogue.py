@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bafis.core.errors import InputError
+from bafis.core.errors import InputError, UnavailableError
 from bafis.core.instruments.card import ROLES, Card
 from bafis.core.instruments.card_file import read_card
 
@@ -15,13 +15,20 @@ FOLDER_FIX = (
 
 def find_card(role: str, folder: Path | None) -> Card:
     by_role: dict[str, Card] = {card.role: card for card in cards_in_use(folder)}
+    if role == "face_quality" and role not in by_role:
+        raise UnavailableError(
+            "There is no face-quality instrument: MagFace has no ONNX build to download.",
+            "Get the checkpoint from https://github.com/IrvingMeng/MagFace, run"
+            " `bafis instruments add magface_epoch_00025.pth --instruments DIR`,"
+            " and pass the same --instruments here.",
+        )
     return by_role[role]
 
 
 def cards_in_use(folder: Path | None) -> list[Card]:
     cards = [*built_in_cards(), *(folder_cards(folder) if folder else ())]
     by_role = {card.role: card for card in cards}
-    return [by_role[role] for role in ROLES]
+    return [by_role[role] for role in ROLES if role in by_role]
 
 
 def built_in_cards() -> list[Card]:

@@ -1,5 +1,6 @@
 """A trial run on a blank picture, to see whether weights fit their card."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ Shape = tuple[int, ...]
 FATAL_ONLY = 4
 # The second dimension of each output, for every form of a detector layout.
 DETECTOR_CHANNELS = {"yolov8-face": ([80, 80, 80], [20]), "centerface": ([1, 2, 2, 10],)}
+QUALITY_OUTPUTS = {"embedding-norm": "a vector in output 0", "score": "one value in output 0"}
 FIX = "Check --like, or describe this network in a card of its own (docs/instruments.md)."
 
 
@@ -24,11 +26,15 @@ def check_fit(card: Card, weights: Path) -> None:
             f"{len(part.labels)} {part.attribute} values in output {part.output} from {part.offset}"
             for part in card.outputs
         )
-        reason = f"{weights} gives {found}, but its card expects {wanted or card.layout + ' maps'}."
-        raise InputError(reason, FIX)
+        wanted = wanted or QUALITY_OUTPUTS.get(card.layout, f"{card.layout} maps")
+        raise InputError(f"{weights} gives {found}, but its card expects {wanted}.", FIX)
 
 
 def _fits(card: Card, shapes: list[Shape]) -> bool:
+    if card.layout == "score":
+        return len(shapes[0]) > 0 and math.prod(shapes[0][1:]) == 1
+    if card.layout == "embedding-norm":
+        return len(shapes[0]) == 2 and shapes[0][1] > 1
     if any(len(shape) < 2 for shape in shapes):
         return False
     widths = [shape[1] for shape in shapes]
