@@ -12,6 +12,8 @@ import tomlkit
 from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 
+from bafis.core.instruments import magface_fields
+
 SIDE = 640
 COLOURS = {32: (255, 0, 0), 16: (0, 255, 0), 8: (0, 0, 255)}
 # In cells, from the centre of the marked cell. Lopsided, so that a swapped axis shows.
@@ -89,6 +91,18 @@ def fairface(batch="N", heads=HEADS, side=224):
     return model(nodes, weights, [batch, 3, side, side], list(heads))
 
 
+def magface(weights, batch="N", then=None):
+    """The flattened chip times `weights`; `then` is a further operator, with its attributes."""
+    operator, attributes = then or ("Identity", {})
+    nodes = [
+        helper.make_node("Flatten", ["x"], ["flat"]),
+        helper.make_node("MatMul", ["flat", "weights"], ["raw"]),
+        helper.make_node(operator, ["raw"], ["out"], **attributes),
+    ]
+    matrix = weights.reshape(3 * 112 * 112, -1)
+    return model(nodes, {"weights": matrix}, [batch, 3, 112, 112], ["out"])
+
+
 def model(nodes, weights, shape, outputs):
     graph = helper.make_graph(
         nodes,
@@ -106,8 +120,15 @@ def model(nodes, weights, shape, outputs):
 
 def write_card(folder, built_in, graph, **changes):
     text = (files("bafis.core.instruments") / "cards" / f"{built_in}.toml").read_text("utf-8")
-    own = {"sha256": hashlib.sha256(graph).hexdigest(), "weights": {"file": f"{built_in}.onnx"}}
+    _write(folder, built_in, graph, tomllib.loads(text), changes)
+
+
+def write_magface(folder, graph, **changes):
+    _write(folder, "magface", graph, magface_fields(), changes)
+
+
+def _write(folder, stem, graph, fields, changes):
+    own = {"sha256": hashlib.sha256(graph).hexdigest(), "weights": {"file": f"{stem}.onnx"}}
     folder.mkdir(exist_ok=True)
-    (folder / f"{built_in}.onnx").write_bytes(graph)
-    card = tomlkit.dumps(tomllib.loads(text) | own | changes)
-    (folder / f"{built_in}.toml").write_text(card, "utf-8")
+    (folder / f"{stem}.onnx").write_bytes(graph)
+    (folder / f"{stem}.toml").write_text(tomlkit.dumps(fields | own | changes), "utf-8")

@@ -1,14 +1,21 @@
 """Cuts out a face, turned and scaled so that its landmarks meet a template."""
 
 import math
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from PIL import Image
 
-from bafis.core.instruments.card import Alignment
-from bafis_faces.detect import Points
+from bafis.core.instruments.card import Alignment, Card
+from bafis_faces.detect import Face, Points
 
 MARGIN = 2  # chip pixels beyond its edge that interpolation may read
+
+
+def chips_for(card: Card, faces: Iterable[tuple[Image.Image, Face]]) -> Iterator[Image.Image]:
+    assert card.alignment, "the card of a network that reads faces has an alignment"
+    for image, face in faces:
+        yield align_face(image, face.landmarks, card.alignment, card.input.size)
 
 
 def fit_similarity(source: Points, target: Points) -> tuple[complex, complex]:

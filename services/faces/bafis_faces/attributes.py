@@ -6,7 +6,7 @@ import numpy as np
 from PIL.Image import Image
 
 from bafis.core.instruments.card import Output
-from bafis_faces.align import align_face
+from bafis_faces.align import chips_for
 from bafis_faces.candidates import softmax
 from bafis_faces.detect import Face
 from bafis_faces.network import Network, explained_misfit
@@ -19,14 +19,10 @@ SUM_TOLERANCE = 0.01  # wide enough for half-precision graphs
 
 def classify_faces(network: Network, faces: Iterable[tuple[Image, Face]]) -> list[Reading]:
     card = network.card
-    assert card.alignment, "a classifier's card has an alignment"
-    chips = (
-        align_face(image, face.landmarks, card.alignment, card.input.size) for image, face in faces
-    )
     with explained_misfit(card):
         return [
             {part.attribute: _probabilities(part, outputs) for part in card.outputs}
-            for outputs in network.run(chips)
+            for outputs in network.run(chips_for(card, faces))
         ]
 
 

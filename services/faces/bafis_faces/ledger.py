@@ -2,14 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
-from typing import Any
 
-from sqlalchemy import Engine, and_, exists, or_, select
+from sqlalchemy import Column, Engine, and_, exists, or_, select
 
-from bafis.core.attributes import ATTRIBUTES
 from bafis.core.study.database import insert_new
-from bafis.core.study.schema import faces, images, readings, samples, scans
-from bafis_faces.attributes import Reading
+from bafis.core.study.schema import faces, images, samples, scans
 from bafis_faces.detect import Face
 from bafis_faces.pipeline import Job, Outcome
 
@@ -18,13 +15,15 @@ from bafis_faces.pipeline import Job, Outcome
 class Ledger:
     engine: Engine
     detector: int
-    classifier: int
+    reader: int  # the method that reads each face
+    reader_column: Column[int]  # names that method, in the table of its readings
 
     def pending(self) -> list[Job]:
         scan = and_(scans.c.detector_id == self.detector, scans.c.image_hash == images.c.hash)
         # An image's readings are written together, so one of them stands for all.
         is_read = exists().where(
-            readings.c.classifier_id == self.classifier, readings.c.image_hash == images.c.hash
+            self.reader_column == self.reader,
+            self.reader_column.table.c.image_hash == images.c.hash,
         )
         query = (
             select(images.c.hash, images.c.width, images.c.height, scans.c.faces)
@@ -64,15 +63,10 @@ class Ledger:
                 scan_rows.append({**key, "faces": len(outcome.faces), "problem": outcome.problem})
                 face_rows += [{**key, "face": n, **asdict(f)} for n, f in enumerate(outcome.faces)]
             reading_rows += [
-                {"classifier_id": self.classifier, "image_hash": image, "face": n, **_columns(r)}
+                {self.reader_column.name: self.reader, "image_hash": image, "face": n, **r}
                 for n, r in enumerate(outcome.readings)
             ]
         with self.engine.begin() as connection:
             insert_new(connection, scans, scan_rows)
             insert_new(connection, faces, face_rows)
-            insert_new(connection, readings, reading_rows)
-
-
-def _columns(reading: Reading) -> dict[str, Any]:
-    likeliest = {name: max(classes, key=classes.__getitem__) for name, classes in reading.items()}
-    return {**dict.fromkeys(ATTRIBUTES), **likeliest, "probabilities": reading}
+            insert_new(connection, self.reader_column.table, reading_rows)

@@ -21,10 +21,11 @@ def detection_details(detector: Card) -> dict[str, Any]:
     }
 
 
-def reading_details(detector: Card, classifier: Card) -> dict[str, Any]:
+def reading_details(detection: dict[str, Any], reader: Card) -> dict[str, Any]:
+    """For a network that reads the faces that were found with `detection`'s details."""
     shaping = {"sha256", "layout", "input", "alignment", "outputs"}
-    return classifier.model_dump(mode="json", include=shaping) | {
-        "detector": detection_details(detector),
+    return reader.model_dump(mode="json", include=shaping) | {
+        "detector": detection,
         "revision": READING_REVISION,
     }
 

@@ -1,14 +1,17 @@
 """Takes a few images from bytes to readings, decoding each once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from PIL.Image import Image
 
 from bafis.core.images import ImageError, decode_image
-from bafis_faces.attributes import Reading, classify_faces
 from bafis_faces.detect import Face, detect_faces
 from bafis_faces.network import Network
+
+FacesInImages = Iterable[tuple[Image, Face]]
+Row = dict[str, Any]  # what was read from one face, by the column that stores it
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +25,7 @@ class Job:
 class Outcome:
     job: Job
     faces: list[Face] = field(default_factory=list)
-    readings: list[Reading] = field(default_factory=list)
+    readings: list[Row] = field(default_factory=list)
     problem: str | None = None  # why it can't be decoded
     lost: bool = False  # nothing was learnt, so it stays pending
 
@@ -32,14 +35,14 @@ class Pipeline:
     read_image: Callable[[str], bytes]
     stored_faces: Callable[[str], list[Face]]
     detector: Network | None  # None if every job is scanned
-    classifier: Network
+    read_faces: Callable[[FacesInImages], list[Row]]
 
     def measure(self, jobs: Sequence[Job]) -> list[Outcome]:
         outcomes = [Outcome(job) for job in jobs]
         decoded = [(outcome, image) for outcome in outcomes if (image := self._decode(outcome))]
         self._find_faces(decoded)
         faces = ((image, face) for outcome, image in decoded for face in outcome.faces)
-        readings = iter(classify_faces(self.classifier, faces))
+        readings = iter(self.read_faces(faces))
         for outcome, _ in decoded:
             outcome.readings = [next(readings) for _ in outcome.faces]
         return outcomes
