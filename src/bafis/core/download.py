@@ -3,7 +3,7 @@
 import hashlib
 import os
 import ssl
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote
@@ -12,6 +12,7 @@ import httpx
 from filelock import FileLock, Timeout
 
 from bafis.core.errors import UnavailableError
+from bafis.core.files import write_whole
 from bafis.core.progress import Progress
 
 CONNECT_SECONDS = 5.0
@@ -40,24 +41,65 @@ def hub_url(repo: str, file: str) -> str:
 
 def download(urls: Sequence[str], sha256: str, target: Path, progress: Progress) -> Path:
     """Make `target` the file with this digest, from the first address that gives it."""
+    with _using(target):
+        _fetch(urls, sha256.lower(), target, progress)
+    return target
+
+
+def download_and_pin(
+    urls: Sequence[str], target: Path, progress: Progress, is_whole: Callable[[Path], bool]
+) -> str:
+    """For a file with no published digest: the first whole copy sets the digest, returned here."""
+    pin = target.with_name(f"{target.name}.sha256")
+    with _using(target):
+        pinned = pin.read_text("ascii", "replace").strip().lower() if pin.is_file() else ""
+        placed = target.is_file()
+        if not placed:
+            _fetch(urls, pinned or None, target, progress)
+        found = file_digest(target)
+        if pinned and found != pinned:
+            raise UnavailableError(
+                f"{target} has changed since its first use.",
+                f"Delete it to download it again, or delete {pin.name} beside it to accept it.",
+            )
+        if pinned:
+            return found
+        if not is_whole(target):
+            if placed:
+                raise UnavailableError(f"{target} is damaged.", "Delete or replace it.")
+            target.unlink()
+            raise _unavailable("another file came instead", "Check the connection", urls, target)
+        write_whole(pin, f"{found}\n".encode())
+    progress.note(f"{target.name} has no published digest; it is now pinned to {found[:12]}.")
+    return found
+
+
+def _fetch(urls: Sequence[str], sha256: str | None, target: Path, progress: Progress) -> None:
+    def is_there() -> bool:
+        return target.is_file() if sha256 is None else has_digest(target, sha256)
+
+    if is_there():
+        return
+    if is_offline():
+        raise _unavailable("HF_HUB_OFFLINE is set", "Unset it", urls, target)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with _lock(target, progress):
+        if not is_there():
+            _try_each(urls, sha256, target, progress)
+
+
+@contextmanager
+def _using(target: Path) -> Iterator[None]:
     try:
-        if has_digest(target, sha256):
-            return target
-        if _offline():
-            raise _unavailable("HF_HUB_OFFLINE is set", "Unset it", urls, target)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with _lock(target, progress):
-            if not has_digest(target, sha256):
-                _try_each(urls, sha256.lower(), target, progress)
+        yield
     except OSError as error:
         raise UnavailableError(
             f"Can't use {target}: {error.strerror or error}.",
             "Make that place writable and roomy enough, or set BAFIS_CACHE to another folder.",
         ) from error
-    return target
 
 
-def _offline() -> bool:
+def is_offline() -> bool:
     return os.environ.get("HF_HUB_OFFLINE", "").strip().lower() in ("1", "on", "yes", "true")
 
 
@@ -75,7 +117,7 @@ def _lock(target: Path, progress: Progress) -> Iterator[None]:
         lock.release()
 
 
-def _try_each(urls: Sequence[str], sha256: str, target: Path, progress: Progress) -> None:
+def _try_each(urls: Sequence[str], sha256: str | None, target: Path, progress: Progress) -> None:
     # One fixed name under the lock, so that a killed run's leftover is overwritten, not hoarded.
     partial = target.with_name(f".{target.name}.partial")
     failures: list[str] = []
@@ -97,7 +139,7 @@ def _try_each(urls: Sequence[str], sha256: str, target: Path, progress: Progress
     raise _unavailable(cause, "Check the connection and try again", urls, target)
 
 
-def _receive(url: str, sha256: str, partial: Path, title: str, progress: Progress) -> None:
+def _receive(url: str, sha256: str | None, partial: Path, title: str, progress: Progress) -> None:
     try:
         with _client() as client, client.stream("GET", url) as response:
             if not response.is_success:
@@ -111,7 +153,7 @@ def _receive(url: str, sha256: str, partial: Path, title: str, progress: Progres
         raise AddressError(f"no connection, {error}") from error
     except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
         raise AddressError(str(error).rstrip(".") or type(error).__name__) from error
-    if (found := file_digest(partial)) != sha256:
+    if sha256 is not None and (found := file_digest(partial)) != sha256:
         raise AddressError(f"wrong digest, {found[:12]} instead of {sha256[:12]}")
 
 
