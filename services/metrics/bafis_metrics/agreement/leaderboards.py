@@ -1,0 +1,72 @@
+"""Ratings from arenas elsewhere, as a table."""
+
+from pathlib import Path
+
+from bafis.core.errors import InputError
+from bafis.core.summary import Leaderboard
+from bafis.core.tables import Table, quoted, read_table
+
+MODEL = ("model", "model_name", "name", "_key")
+BOARD = ("leaderboard", "arena", "benchmark")
+RATING_WORDS = ("rating", "elo", "score")
+# Numbers that leaderboards print beside their ratings.
+OTHER_WORDS = frozenset(
+    {"#", "rank", "ranking", "place", "position", "index", "unnamed", "id", "date", "year"}
+    | {"votes", "battles", "appearances", "samples", "n", "price"}
+    | {"ci", "low", "lower", "high", "upper", "error", "se", "sd", "std"}
+)
+FORM = "Give a column `model` and a column of ratings for each leaderboard; higher is better."
+
+
+def read_leaderboards(path: Path) -> list[Leaderboard]:
+    """A leaderboard for each rating column, or for each name in a `leaderboard` column."""
+    table = read_table(path, expect=(*MODEL, *BOARD, *RATING_WORDS))
+    model, board = table.require(*MODEL, fix=FORM), table.find(*BOARD)
+    if board and _holds_numbers(table, board):
+        board = None
+    columns = _rating_columns(table, {model, board})
+    boards: dict[str, dict[str, float]] = {}
+    for column in columns:
+        title = column.replace("_", " ").strip()
+        plain = len(columns) == 1 and (board or column in RATING_WORDS)
+        for index, rating in enumerate(table.numbers(column)):
+            if rating is None:
+                continue
+            if board:
+                name = _cell(table, board, index) + ("" if plain else f", {title}")
+            else:
+                name = path.stem if plain else title
+            rated = _cell(table, model, index)
+            if boards.setdefault(name, {}).setdefault(rated, rating) != rating:
+                raise InputError(
+                    f"{table.where(index)}: {quoted(rated)} has a second rating in {quoted(name)}.",
+                    "Keep one, or tell them apart in a column `leaderboard`.",
+                )
+    if not boards:
+        raise InputError(f"{table.name} has no ratings.", FORM)
+    return [Leaderboard(name=name, ratings=ratings) for name, ratings in boards.items()]
+
+
+def _rating_columns(table: Table, taken: set[str | None]) -> list[str]:
+    free = [
+        column
+        for column in table.frame.columns
+        if column not in taken and OTHER_WORDS.isdisjoint(column.split("_"))
+    ]
+    named = [column for column in free if set(column.split("_")).intersection(RATING_WORDS)]
+    if columns := named or [column for column in free if _holds_numbers(table, column)]:
+        return columns
+    raise table.missing("rating", FORM)
+
+
+def _holds_numbers(table: Table, column: str) -> bool:
+    """One number is enough, so that a mistyped rating is reported and its column not dropped."""
+    return bool(table.frame[column].str.contains(r"^[-+−]?[\d.,'\s]*\d\s*%?$").any())
+
+
+def _cell(table: Table, column: str, index: int) -> str:
+    if (text := table.frame[column][index]) is None:
+        raise InputError(
+            f"{table.where(index)}: {quoted(column)} is empty.", "Fill it in, or remove the row."
+        )
+    return str(text)

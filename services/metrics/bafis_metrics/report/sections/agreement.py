@@ -1,0 +1,236 @@
+"""Automatic measures beside people's judgement: the paper's Table 7, and the test by battle."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+
+from bafis.core.ranking import Ranking
+from bafis.core.vote_table import CRITERIA
+from bafis_metrics.agreement.orders import (
+    HIGHER,
+    VOTERS,
+    Order,
+    leaderboard_order,
+    match_names,
+    measure_orders,
+    speaks_to,
+    vote_source,
+    voter_orders,
+)
+from bafis_metrics.agreement.rows import RATE, TAU
+from bafis_metrics.report.audit import Audit, Estimate
+from bafis_metrics.report.blocks import Cell, Chart, Paragraph, Row, Section, Table, section
+from bafis_metrics.report.boards import SIMULATED, capitalised
+from bafis_metrics.report.charts.dots import WHOLE, Axis, Dot, DotRow, draw_dots
+from bafis_metrics.report.grid import estimate_cell
+from bafis_metrics.report.palette import POOLED_COLOUR
+from bafis_metrics.report.wording import PERCENT, Unit, count, listing, p_value
+
+SIGNED = Unit(1, 2, signed=True)
+RARE = 0.05
+NAMES = {"mad": "MAD", "fid": "FID", "kid": "KID", "fd_dinov2": "FD-DINOv2"}
+NAMES |= {"inception_score": "Inception Score", "face_quality": "face quality"}
+BY_ENCODER = ("kid", "alignment")
+
+
+@dataclass(frozen=True)
+class Agreement:
+    criterion: str
+    measure: str
+    reference: str
+    found: Estimate
+
+
+def build(audit: Audit, ranking: Ranking | None) -> Section | None:
+    taus, rates = _stored(audit, TAU), _stored(audit, RATE)
+    if not taus and not rates:
+        return None
+    simulated = SIMULATED if ranking and ranking.simulated else ""
+    caveat = f"{audit.caveat} {simulated}".strip()
+    with_voters = [tau for tau in taus if ranking and tau.reference == vote_source(ranking)]
+    return section(
+        "agreement",
+        "Do the measures agree with people?",
+        "A measure can stand in for people's judgement only if it prefers what they prefer. The "
+        "weak test compares orders of models; the strong one asks, battle by battle, whether the "
+        f"measure picks the side that the voter picked. {simulated}".strip(),
+        _rate_findings(rates),
+        _rate_chart(rates, caveat),
+        _tau_findings(with_voters, "the voters"),
+        _tau_findings([] if with_voters else taus, "a leaderboard"),
+        *(_orders(audit, ranking, criterion, caveat) for criterion in CRITERIA),
+        _tau_table(taus, caveat),
+    )
+
+
+def _stored(audit: Audit, measure: str) -> list[Agreement]:
+    rows = audit.results.filter(measure=measure).select(
+        "attribute", "value", "reference", "estimate", "low", "high", "n", "instrument", "target"
+    )
+    place = pl.col("attribute").replace_strict(CRITERIA, range(len(CRITERIA)), default=None)
+    return [
+        Agreement(criterion, _name(name, found.instrument), reference, found)
+        for criterion, name, reference, *figures in rows.sort(
+            place, nulls_last=True, maintain_order=True
+        ).rows()
+        if (found := Estimate(*figures))
+    ]
+
+
+def _name(name: str, instrument: str) -> str:
+    measure, space, rest = name.partition(" ")
+    return NAMES.get(measure, measure) + space + rest + f" ({instrument})" * (name in BY_ENCODER)
+
+
+def _rate_findings(rates: Sequence[Agreement]) -> Paragraph | None:
+    sentences = []
+    for rate in rates:
+        found = rate.found
+        verdict = ("which a coin could match", "more often than a coin", "less often than a coin")
+        sentences.append(
+            f"In votes on {rate.criterion}, {rate.measure} picks the voter's side in "
+            f"{PERCENT.number(found.value)} [{PERCENT.interval(found.low, found.high)}] of "
+            f"{count(found.n, 'battle')}, {verdict[found.side(0.5)]}."
+        )
+    return Paragraph(" ".join(sentences)) if sentences else None
+
+
+def _rate_chart(rates: Sequence[Agreement], caveat: str) -> Chart | None:
+    if not rates:
+        return None
+    axis = Axis("Battles in which both pick the same side", PERCENT, (0, 1), (0.5, "a coin"))
+    source = (
+        f"Votes: {rates[0].reference}. Instrument: "
+        f"{listing(sorted({rate.found.instrument for rate in rates}))}. n = "
+        f"{_span([rate.found.n for rate in rates], 'battle')} per rate. 95% intervals, clustered "
+        "by voter where there are enough."
+    )
+    rows, dots = [], []
+    for rate in rates:
+        found, criterion = rate.found, capitalised(rate.criterion)
+        cells = [estimate_cell(found, PERCENT), Cell(f"{found.n:,}")]
+        rows.append(Row([Cell(criterion), Cell(rate.measure), *cells]))
+        dot = Dot(found.value, found.low, found.high, None)
+        dots.append(DotRow(f"{criterion}: {rate.measure}", False, POOLED_COLOUR, [dot]))
+    columns = ["Votes on", "Measure", "Same side", "Battles"]
+    return Chart(
+        "agreement-rates",
+        "How often does each measure pick the side that the voter picked?",
+        "A battle counts only if both the voter and the measure prefer a side. Voters disagree "
+        "with each other too, so no measure can be expected to reach 100%.",
+        source,
+        partial(draw_dots, panels=[WHOLE], rows=dots, axis=axis),
+        Table(axis.label, columns, rows, 2, source=source, caveat=caveat),
+        caveat,
+    )
+
+
+def _tau_findings(taus: Sequence[Agreement], other: str) -> Paragraph | None:
+    if not taus:
+        return None
+    sentences = []
+    for side, verb in ((1, "agrees"), (-1, "disagrees")):
+        if clear := [f"{t.measure} on {t.criterion}" for t in taus if t.found.side(0) == side]:
+            sentences.append(
+                f"For these models, the order {verb} with that of {other} more than not by "
+                f"{listing(list(dict.fromkeys(clear)))}."
+            )
+    if unclear := sum(tau.found.side(0) == 0 for tau in taus):
+        sentences.append(
+            f"In {unclear} of {count(len(taus), 'comparison')} of orders with {other}, the "
+            "interval of tau holds zero, so neither agreement nor disagreement is shown."
+        )
+    models = max(tau.found.n for tau in taus)
+    if models <= 6:
+        sentences.append(
+            f"{models} models can show little about a measure: an unrelated order matches theirs "
+            f"exactly once in {math.factorial(models)} tries."
+        )
+    rare = sum(tau.found.target is not None and tau.found.target < RARE for tau in taus)
+    sentences.append(
+        f"Taus that an unrelated order would reach less than once in {1 / RARE:.0f} tries: "
+        f"{rare or 'none'} of {len(taus)}."
+    )
+    return Paragraph(" ".join(sentences))
+
+
+def _tau_table(taus: Sequence[Agreement], caveat: str) -> Table | None:
+    rows = [
+        Row(
+            [
+                *map(Cell, (capitalised(tau.criterion), capitalised(tau.measure), tau.reference)),
+                estimate_cell(tau.found, SIGNED),
+                Cell(p_value(tau.found.target)),
+                Cell(str(tau.found.n)),
+            ]
+        )
+        for tau in taus
+    ]
+    if not rows:
+        return None
+    return Table(
+        "Kendall's tau between orders of models",
+        ["Criterion", "Order by", "Against", "Tau", "Chance if unrelated", "Models"],
+        rows,
+        3,
+        "+1 is the same order and −1 its reverse. The interval is for these models alone; the "
+        "chance is how often an unrelated order would reach so high a tau.",
+        "95% intervals, from both sides' own. Figures that have none are taken as exact.",
+        caveat=caveat,
+    )
+
+
+def _orders(audit: Audit, ranking: Ranking | None, criterion: str, caveat: str) -> Table | None:
+    measures = [order for order in measure_orders(audit.results) if order.criterion == criterion]
+    voters = [o for o in voter_orders(ranking, audit.models) if speaks_to(criterion, o.criterion)]
+    rated = [*voters, *map(leaderboard_order, audit.summary.leaderboards)]
+    rated = [order for order in rated if match_names(audit.models, order.figures)]
+    if not measures or not rated:
+        return None
+    orders = [*rated, *measures]
+    columns = [_column(order, audit.models) for order in orders]
+    rows = [
+        Row([Cell(model), *(column.get(model, Cell("–")) for column in columns)])
+        for model in sorted(
+            audit.models, key=lambda m: columns[0].get(m, Cell("")).order or math.inf
+        )
+    ]
+    return Table(
+        f"Models in order of {criterion}, by people and by each measure",
+        ["Model", *map(_heading, orders)],
+        rows,
+        note="After Table 7 of the BAFIS paper. Each figure follows its place among the models "
+        "shown, best first; places whose intervals overlap may be chance. ↑ higher is better, "
+        "↓ lower is better.",
+        source=f"Sources: {listing(list(dict.fromkeys(order.instrument for order in orders)))}. "
+        f"n = {count(len(rows), 'model')}. 95% intervals, where there are any.",
+        caveat=caveat,
+    )
+
+
+def _heading(order: Order) -> str:
+    name = capitalised(_name(order.name, order.instrument)) if order.criterion else order.name
+    name = f"Voters, {order.criterion}" if order.name == VOTERS else name
+    return f"{name}\N{NO-BREAK SPACE}{'↑' if order.better == HIGHER else '↓'}"
+
+
+def _column(order: Order, models: Sequence[str]) -> dict[str, Cell]:
+    """A cell for each model that the order has; its `order` is its place."""
+    figures = {ours: order.figures[it] for ours, it in match_names(models, order.figures).items()}
+    largest = max(abs(value) for value, _, _ in figures.values())
+    unit = Unit(1, 0 if largest >= 500 else 1 if largest >= 10 else 3 if largest >= 0.1 else 4)
+    cells = {}
+    for model, (value, low, high) in figures.items():
+        place = 1 + sum(order.better * (other - value) > 0 for other, _, _ in figures.values())
+        detail = "" if math.isnan(low) else unit.interval(low, high)
+        text = f"#{place}\N{EN SPACE}{unit.number(value)}"
+        cells[model] = Cell(text, detail, place, strong=place == 1)
+    return cells
+
+
+def _span(numbers: Sequence[int], noun: str) -> str:
+    least, most = min(numbers), max(numbers)
+    return f"{least:,} to " * (least < most) + count(most, noun)
