@@ -77,6 +77,11 @@ def test_names_that_differ_only_in_punctuation_are_not_guessed_between():
     }
 
 
+def test_clear_orders_give_an_interval_of_one_swap():
+    found = agree(RESULTS, ranking(board("bias", RATINGS))).results
+    assert found.select("low", "high").row(0) == (0.8, 1)
+
+
 @pytest.mark.parametrize(("ours", "theirs"), [(0.5, 1), (0.001, 500)])
 def test_either_sides_uncertainty_widens_the_interval(ours, theirs):
     results = model_rows("mad", RISING, attribute="gender", margin=ours)
@@ -104,13 +109,13 @@ def test_the_chance_for_many_models_with_a_tie_is_close_to_that_without():
     assert chance_of_tau(first, second.clip(1)) == pytest.approx(exact, abs=0.03)
 
 
-@pytest.mark.parametrize("spacing", [0.5, 1, 3])
-@pytest.mark.parametrize("order", [(0, 1, 2, 3, 4), (1, 3, 0, 2, 4)])
+@pytest.mark.parametrize("spacing", [0.1, 1, 5])
+@pytest.mark.parametrize("order", [(0, 1, 2, 3, 4), (1, 3, 0, 2, 4), range(12)])
 def test_the_interval_covers_the_true_tau(order, spacing):
     random = np.random.default_rng(0)
-    truth = np.array([range(5), order]) * spacing
+    truth = np.array([sorted(order), order]) * spacing
     true_tau = round(stats.kendalltau(*truth).statistic, 6)
-    seen = (truth + random.normal(size=(200, 2, 5)))[..., None] + [0, -1.96, 1.96]
+    seen = (truth + random.normal(size=(100, *truth.shape)))[..., None] + [0, -1.96, 1.96]
     covered = np.mean([tau.low <= true_tau <= tau.high for tau in (compare(*s) for s in seen)])
     print(f"coverage {covered:.1%}")
     assert covered >= 0.92

@@ -26,16 +26,16 @@ def compare(first: Floats, second: Floats) -> Tau:
     """Each has a row per model: its estimate and its interval, NaN where there is none."""
     random = np.random.default_rng(SEED)
     estimate = float(tau_b(first[:, 0], second[:, 0]))
-    drawn = tau_b(_draws(first, random), _draws(second, random))
-    low, high = np.quantile(drawn, [TAIL, 1 - TAIL], method="nearest")
-    # Draws scatter an order that noise has scattered already, so they fall short of the extremes.
-    swap = 2 / math.comb(len(first), 2)
-    return Tau(
-        estimate,
-        round(max(min(float(low), estimate) - swap, -1.0), 12),
-        round(min(max(float(high), estimate) + swap, 1.0), 12),
-        chance_of_tau(first[:, 0], second[:, 0]),
-    )
+    worst = np.maximum(_worst_errors(first, random), _worst_errors(second, random))
+    reach = float(np.quantile(worst, 1 - 2 * TAIL))
+    # Percentiles of redrawn taus fall short of the extremes when models are close, so each pair
+    # that either side leaves open is counted against for the low end, and in favour for the high.
+    verdicts = _settled(first, reach) * _settled(second, reach)
+    swap = 2 / len(verdicts)
+    low = min(swap * int((verdicts > 0).sum()) - 1, estimate - swap)
+    high = max(1 - swap * int((verdicts < 0).sum()), estimate + swap)
+    chance = chance_of_tau(first[:, 0], second[:, 0])
+    return Tau(estimate, round(max(low, -1.0), 12), round(min(high, 1.0), 12), chance)
 
 
 def tau_b(first: Floats, second: Floats) -> Floats:
@@ -67,10 +67,29 @@ def chance_of_tau(first: Floats, second: Floats) -> float:
     return float(np.mean(tau_b(first, orders) >= seen - 1e-9))
 
 
-def _draws(figures: Floats, random: np.random.Generator) -> Floats:
-    estimate, size = figures[:, 0], len(figures)
-    below, above = np.nan_to_num(np.abs(figures[:, 1:] - figures[:, :1])).T / Z
+def _errors(figures: Floats) -> Floats:
+    """Each model's standard error downwards and upwards, which differ for a clipped measure."""
     # Ratings are centred, so their gaps vary by this much more than independent errors would.
-    noise = random.standard_normal((DRAWS, size)) * math.sqrt(size / (size - 1))
-    drawn: Floats = estimate + noise * np.where(noise < 0, below, above)
-    return drawn
+    centring = math.sqrt(len(figures) / (len(figures) - 1))
+    errors: Floats = np.nan_to_num(np.abs(figures[:, 1:] - figures[:, :1])).T / Z * centring
+    return errors
+
+
+def _worst_errors(figures: Floats, random: np.random.Generator) -> Floats:
+    """In each draw, the most that noise moves any gap between two models, in standard errors."""
+    error = _errors(figures).mean(0)
+    noise = random.standard_normal((DRAWS, len(error))) * error
+    worst = np.zeros(DRAWS)
+    for index in range(1, len(error)):
+        scale = np.maximum(np.hypot(error[:index], error[index]), np.finfo(float).tiny)
+        moved = np.abs(noise[:, :index] - noise[:, index, None]) / scale
+        worst = np.maximum(worst, moved.max(1))
+    return worst
+
+
+def _settled(figures: Floats, reach: float) -> Floats:
+    """For each pair, the sign of its gap, or 0 if that is within so many standard errors."""
+    below, above = _errors(figures)
+    ahead = figures[:, 0, None] - figures[:, 0] > reach * np.hypot(below[:, None], above)
+    signs: Floats = (ahead.astype(float) - ahead.T)[np.triu_indices(len(figures), 1)]
+    return signs
