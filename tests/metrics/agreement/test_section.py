@@ -2,7 +2,7 @@ import polars as pl
 
 from bafis.core.summary import AuditSummary, Leaderboard
 from bafis_metrics.report.audit import Audit
-from bafis_metrics.report.blocks import Chart, Paragraph, Table
+from bafis_metrics.report.blocks import Chart, Table, Topics
 from bafis_metrics.report.sections.agreement import build
 from tests.metrics.agreement.votes import agree, board, model_rows, ranking, scored_battles
 
@@ -35,10 +35,19 @@ def test_each_figure_stands_with_its_place_beside_the_ratings():
 
 def test_sentences_claim_only_what_the_intervals_support():
     for rate, verdict in ((0.8, "more often"), (0.5, "a coin could match"), (0.2, "less often")):
-        _, rates, taus = (paragraph.text for paragraph in blocks(Paragraph, rate=rate))
+        (rates,), (unclear, no_interval, few) = blocks(Topics, rate=rate)[0].sentences.values()
         assert verdict in rates
-        assert taus.startswith("In 2 of 2 comparisons")
-        assert "once in 6 tries" in taus
+        assert unclear.startswith("In 1 of 2 comparisons")
+        assert no_interval.startswith("Nothing is claimed for FID")
+        assert "once in 6 tries" in few
+
+
+def test_a_settled_order_is_claimed():
+    results = model_rows("kid", {"a": 1.0, "b": 2.0, "c": 3.0}, margin=0.01)
+    summary = AuditSummary(instrument="x", images_read=0, images_with_face=0)
+    audit = Audit(summary, pl.concat([results, agree(results, VOTED).results]))
+    first = build(audit, VOTED).blocks[1].sentences["Orders of models"][0]
+    assert "by KID (dice) is more like that of the voters" in first
 
 
 def test_simulated_votes_are_named_on_every_figure():

@@ -9,12 +9,11 @@ import polars as pl
 from bafis.core.measured import Measured
 from bafis.core.vote_table import OUTCOMES
 from bafis_metrics.agreement.orders import speaks_to
-from bafis_metrics.agreement.rows import RATE, gap, row
+from bafis_metrics.agreement.rows import COIN, RATE, gap, row
 from bafis_metrics.agreement.sides import SIDES, Judge, judges
 from bafis_metrics.intervals import Floats, Interval, clopper_pearson, korn_graubard
 
 LEFT, RIGHT = OUTCOMES.index("model_a"), OUTCOMES.index("model_b")
-COIN = 0.5
 FEWEST_VOTERS = 5
 TIED = 1e-9  # a lead this small is rounding
 

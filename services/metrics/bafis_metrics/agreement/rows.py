@@ -6,6 +6,7 @@ from bafis.core.measured import Measured
 from bafis.core.results import RESULT_SCHEMA, NotMeasured
 
 TAU, RATE = "agreement_tau", "agreement_rate"
+COIN = 0.5
 
 
 def row(measure: str, **fields: str | float) -> Measured:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import polars as pl
@@ -20,9 +20,9 @@ from bafis_metrics.agreement.orders import (
     vote_source,
     voter_orders,
 )
-from bafis_metrics.agreement.rows import RATE, TAU
+from bafis_metrics.agreement.rows import COIN, RATE, TAU
 from bafis_metrics.report.audit import Audit, Estimate
-from bafis_metrics.report.blocks import Cell, Chart, Paragraph, Row, Section, Table, section
+from bafis_metrics.report.blocks import Cell, Chart, Row, Section, Table, Topics, section
 from bafis_metrics.report.boards import SIMULATED, capitalised
 from bafis_metrics.report.charts.dots import WHOLE, Axis, Dot, DotRow, draw_dots
 from bafis_metrics.report.grid import estimate_cell
@@ -30,7 +30,6 @@ from bafis_metrics.report.palette import POOLED_COLOUR
 from bafis_metrics.report.wording import PERCENT, Unit, count, listing, p_value
 
 SIGNED = Unit(1, 2, signed=True)
-RARE = 0.05
 NAMES = {"mad": "MAD", "fid": "FID", "kid": "KID", "fd_dinov2": "FD-DINOv2"}
 NAMES |= {"inception_score": "Inception Score", "face_quality": "face quality"}
 BY_ENCODER = ("kid", "alignment")
@@ -51,16 +50,20 @@ def build(audit: Audit, ranking: Ranking | None) -> Section | None:
     simulated = SIMULATED if ranking and ranking.simulated else ""
     caveat = f"{audit.caveat} {simulated}".strip()
     with_voters = [tau for tau in taus if ranking and tau.reference == vote_source(ranking)]
+    topics = {
+        "Battle by battle": [*map(_rate_finding, rates)],
+        "Orders of models": _tau_findings(
+            audit, with_voters or taus, "the voters" if with_voters else "a leaderboard"
+        ),
+    }
     return section(
         "agreement",
         "Do the measures agree with people?",
         "A measure can stand in for people's judgement only if it prefers what they prefer. The "
         "weak test compares orders of models; the strong one asks, battle by battle, whether the "
         f"measure picks the side that the voter picked. {simulated}".strip(),
-        _rate_findings(rates),
+        Topics({topic: sentences for topic, sentences in topics.items() if sentences}),
         _rate_chart(rates, caveat),
-        _tau_findings(with_voters, "the voters"),
-        _tau_findings([] if with_voters else taus, "a leaderboard"),
         *(_orders(audit, ranking, criterion, caveat) for criterion in CRITERIA),
         _tau_table(taus, caveat),
     )
@@ -85,23 +88,24 @@ def _name(name: str, instrument: str) -> str:
     return NAMES.get(measure, measure) + space + rest + f" ({instrument})" * (name in BY_ENCODER)
 
 
-def _rate_findings(rates: Sequence[Agreement]) -> Paragraph | None:
-    sentences = []
-    for rate in rates:
-        found = rate.found
-        verdict = ("which a coin could match", "more often than a coin", "less often than a coin")
-        sentences.append(
-            f"In votes on {rate.criterion}, {rate.measure} picks the voter's side in "
-            f"{PERCENT.number(found.value)} [{PERCENT.interval(found.low, found.high)}] of "
-            f"{count(found.n, 'battle')}, {verdict[found.side(0.5)]}."
-        )
-    return Paragraph(" ".join(sentences)) if sentences else None
+def _rate_finding(rate: Agreement) -> str:
+    found = rate.found
+    verdict = {
+        0: "which a coin could match",
+        1: "more often than a coin",
+        -1: "less often than a coin",
+    }
+    return (
+        f"In votes on {rate.criterion}, {rate.measure} picks the voter's side in "
+        f"{PERCENT.number(found.value)} [{PERCENT.interval(found.low, found.high)}] of "
+        f"{count(found.n, 'battle')}, {verdict[found.side(COIN)]}."
+    )
 
 
 def _rate_chart(rates: Sequence[Agreement], caveat: str) -> Chart | None:
     if not rates:
         return None
-    axis = Axis("Battles in which both pick the same side", PERCENT, (0, 1), (0.5, "a coin"))
+    axis = Axis("Battles in which both pick the same side", PERCENT, (0, 1), (COIN, "a coin"))
     source = (
         f"Votes: {rates[0].reference}. Instrument: "
         f"{listing(sorted({rate.found.instrument for rate in rates}))}. n = "
@@ -128,57 +132,66 @@ def _rate_chart(rates: Sequence[Agreement], caveat: str) -> Chart | None:
     )
 
 
-def _tau_findings(taus: Sequence[Agreement], other: str) -> Paragraph | None:
+def _tau_findings(audit: Audit, taus: Sequence[Agreement], other: str) -> list[str]:
     if not taus:
-        return None
+        return []
+    unsure = {
+        _name(order.name, order.instrument)
+        for order in measure_orders(audit.results)
+        if any(math.isnan(low) for _, low, _ in order.figures.values())
+    }
+    judged = [tau for tau in taus if tau.measure not in unsure]
     sentences = []
-    for side, verb in ((1, "agrees"), (-1, "disagrees")):
-        if clear := [f"{t.measure} on {t.criterion}" for t in taus if t.found.side(0) == side]:
-            sentences.append(
-                f"For these models, the order {verb} with that of {other} more than not by "
-                f"{listing(list(dict.fromkeys(clear)))}."
-            )
-    if unclear := sum(tau.found.side(0) == 0 for tau in taus):
+    for side, verb in ((1, "more like"), (-1, "more unlike")):
+        for criterion in dict.fromkeys(tau.criterion for tau in judged):
+            clear = [
+                t.measure for t in judged if (t.criterion, t.found.side(0)) == (criterion, side)
+            ]
+            if clear:
+                sentences.append(
+                    f"On {criterion}, the order of these models by "
+                    f"{listing(list(dict.fromkeys(clear)))} is {verb} that of {other} than not."
+                )
+    if unclear := sum(tau.found.side(0) == 0 for tau in judged):
         sentences.append(
-            f"In {unclear} of {count(len(taus), 'comparison')} of orders with {other}, the "
-            "interval of tau holds zero, so neither agreement nor disagreement is shown."
+            f"In {unclear} of {count(len(taus), 'comparison')} with {other}, the interval of tau "
+            "holds zero, so neither agreement nor disagreement is shown."
+        )
+    if unjudged := sorted(unsure.intersection(tau.measure for tau in taus)):
+        sentences.append(
+            f"Nothing is claimed for {listing(unjudged)}: with no interval, an order may be noise."
         )
     models = max(tau.found.n for tau in taus)
     if models <= 6:
         sentences.append(
-            f"{models} models can show little about a measure: an unrelated order matches theirs "
+            f"With {models} models, orders show little about a measure: an unrelated order matches "
             f"exactly once in {math.factorial(models)} tries."
         )
-    rare = sum(tau.found.target is not None and tau.found.target < RARE for tau in taus)
-    sentences.append(
-        f"Taus that an unrelated order would reach less than once in {1 / RARE:.0f} tries: "
-        f"{rare or 'none'} of {len(taus)}."
-    )
-    return Paragraph(" ".join(sentences))
+    return sentences
 
 
 def _tau_table(taus: Sequence[Agreement], caveat: str) -> Table | None:
+    references = list(dict.fromkeys(tau.reference for tau in taus))
+    lines: dict[tuple[str, str], dict[str, Cell]] = {}
+    for tau in taus:
+        cell = estimate_cell(tau.found, SIGNED)
+        detail = f"{cell.detail}\nchance {p_value(tau.found.target)}, n = {tau.found.n}"
+        line = lines.setdefault((capitalised(tau.criterion), capitalised(tau.measure)), {})
+        line[tau.reference] = replace(cell, detail=detail)
     rows = [
-        Row(
-            [
-                *map(Cell, (capitalised(tau.criterion), capitalised(tau.measure), tau.reference)),
-                estimate_cell(tau.found, SIGNED),
-                Cell(p_value(tau.found.target)),
-                Cell(str(tau.found.n)),
-            ]
-        )
-        for tau in taus
+        Row([*map(Cell, labels), *(line.get(name, Cell("–")) for name in references)])
+        for labels, line in lines.items()
     ]
     if not rows:
         return None
     return Table(
         "Kendall's tau between orders of models",
-        ["Criterion", "Order by", "Against", "Tau", "Chance if unrelated", "Models"],
+        ["Criterion", "Order by", *(f"Against {name}" for name in references)],
         rows,
-        3,
+        2,
         "+1 is the same order and −1 its reverse. The interval is for these models alone; the "
         "chance is how often an unrelated order would reach so high a tau.",
-        "95% intervals, from both sides' own. Figures that have none are taken as exact.",
+        "n counts models. 95% intervals, from both sides' own. Figures that have none are taken as exact.",
         caveat=caveat,
     )
 
