@@ -43,6 +43,7 @@ def isolated_settings(tmp_path_factory):
         for name in [name for name in os.environ if name.startswith("BAFIS_")]:
             patch.delenv(name)
         patch.setenv("BAFIS_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("BAFIS_MEASURE", "bias")  # the rest is slow, and asked for where it is tested
         yield
 
 

@@ -26,6 +26,12 @@ def audit(
     group: str | None = None,
     as_paper: bool = False,
     generalise: bool = False,
+    measure: str | Iterable[str] = (),
+    real: PathName | None = None,
+    alignment_encoder: str | Iterable[str] = (),
+    quality_encoder: str | Iterable[str] = (),
+    votes: PathName | None = None,
+    leaderboards: PathName | None = None,
 ) -> "Audit":
     """Import, measure and report, as `bafis audit` does with the flags of the same names.
 
@@ -36,7 +42,7 @@ def audit(
     from bafis.core.settings import Settings
     from bafis.workflows.audit import run_audit
     from bafis.workflows.audit_document import Audit
-    from bafis.workflows.request import AuditRequest
+    from bafis.workflows.request import AuditRequest, parse_measures
 
     settings = Settings()
     request = AuditRequest(
@@ -52,6 +58,12 @@ def audit(
         group=group,
         as_paper=as_paper,
         generalise=generalise,
+        measures=parse_measures(_names(measure) or [settings.measure]),
+        real=Path(real) if real else None,
+        alignment_encoders=_names(alignment_encoder),
+        quality_encoders=_names(quality_encoder),
+        votes=Path(votes) if votes else None,
+        leaderboards=Path(leaderboards) if leaderboards else None,
     )
     return Audit(*run_audit(request, Progress()))
 
@@ -97,10 +109,14 @@ def rank(
         bootstrap=bootstrap,
         seed=seed,
         max_per_voter=max_per_voter,
-        without_voters=[without_voters] if isinstance(without_voters, str) else [*without_voters],
+        without_voters=_names(without_voters),
         elo=elo,
     )
-    return Ratings(run_rank(request, Progress()))
+    return Ratings(run_rank(request, Progress()).ranking)
+
+
+def _names(given: str | Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
 
 
 def _paths(given: PathName | Iterable[PathName]) -> list[Path]:

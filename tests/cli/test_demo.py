@@ -19,6 +19,9 @@ def test_it_says_simulated_and_ends_with_the_next_command(demo):
     assert "simulated" in done.stdout
     assert "planted" in done.stdout
     assert done.stdout.rstrip().endswith("bafis audit IMAGES")
+    report = (folder / "bafis-demo" / "report.html").read_text(encoding="utf-8")
+    for part in ("Figure 2", "Figure 3", "Figure 4", *(f"Table {n}" for n in (2, 3, 4, 6, 7))):
+        assert f"{part} of the BAFIS paper" in report
     figures = list((folder / "bafis-demo" / "figures").glob("*.svg"))
     assert figures
     assert all("simulated" in figure.read_text(encoding="utf-8").lower() for figure in figures)

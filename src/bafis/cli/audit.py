@@ -16,6 +16,13 @@ WHERE_UNSTATED = "of images whose metadata and path don't state one."
 @study_option
 @instruments_option
 @suite_option
+@setting(
+    "--measure",
+    "measures",
+    multiple=True,
+    metavar="bias,quality,alignment",
+    help="What to measure.  [default: all; the last two need the torch extra]",
+)
 @setting("--labels", type=TABLE_FILE, help="Use these labels, made elsewhere, for the faces.")
 @setting(
     "--reference",
@@ -24,6 +31,27 @@ WHERE_UNSTATED = "of images whose metadata and path don't state one."
     multiple=True,
     help="Labour statistics to compare with, beside the built-in ones. Repeatable.",
 )
+@setting(
+    "--real",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="A folder of real photographs to compare quality with, in place of FFHQ.",
+)
+@setting(
+    "--alignment-encoder",
+    "alignment_encoders",
+    multiple=True,
+    metavar="NAME",
+    help="clip, siglip2, open_clip:ARCH/WEIGHTS or hf:ID. Repeatable.  [default: the first two]",
+)
+@setting(
+    "--quality-encoder",
+    "quality_encoders",
+    multiple=True,
+    metavar="NAME",
+    help="inception, dinov2 or hf:ID. Repeatable.  [default: the first two]",
+)
+@setting("--votes", type=TABLE_FILE, help="Votes from elsewhere, in place of the study's own.")
+@setting("--leaderboards", type=TABLE_FILE, help="Outside ratings to set beside the measures.")
 @click.option("--model", help=f"The model {WHERE_UNSTATED}")
 @click.option("--occupation", help=f"The occupation {WHERE_UNSTATED}")
 @click.option("--language", help=f"The prompt language {WHERE_UNSTATED}")
@@ -39,7 +67,7 @@ WHERE_UNSTATED = "of images whose metadata and path don't state one."
     help="Give intervals for occupations like these, not for a rerun of these same prompts.",
 )
 @json_option
-def audit(as_json: bool, **options: Any) -> None:
+def audit(as_json: bool, measures: tuple[str, ...], **options: Any) -> None:
     """Import images, measure them, and write a report.
 
     IMAGES are folders, zip files or single images. They are added to the study, and the report
@@ -48,9 +76,10 @@ def audit(as_json: bool, **options: Any) -> None:
     from bafis.cli.audit_view import show_audit
     from bafis.cli.terminal import TerminalProgress
     from bafis.workflows.audit import run_audit
-    from bafis.workflows.request import AuditRequest
+    from bafis.workflows.request import AuditRequest, parse_measures
 
-    result, report = run_audit(AuditRequest(**options), TerminalProgress())
+    request = AuditRequest(measures=parse_measures(measures), **options)
+    result, report = run_audit(request, TerminalProgress())
     show_audit(result, report, as_json=as_json)
     if result.results.is_empty():
         raise SystemExit(1)

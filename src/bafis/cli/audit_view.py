@@ -11,6 +11,7 @@ from bafis.workflows.audit_document import Audit
 from bafis_metrics.stored_audit import StoredAudit
 
 MOST_SKIPPED_SHOWN = 5
+PICTURE_MEASURES = ("fid", "kid", "fd_dinov2", "inception_score", "face_quality", "alignment")
 # Heading, measure, attribute, value, format.
 FIGURES = (
     ("women", "share", "gender", "female", ".1%"),
@@ -27,7 +28,9 @@ def show_audit(audit: StoredAudit, report: Path, *, as_json: bool) -> None:
     elif not audit.results.is_empty():
         by_model = split_by(audit.results, "model")
         print_line()
-        _print_figures(summary, by_model)
+        if not by_model.filter(instrument=summary.instrument).is_empty():
+            _print_figures(summary, by_model.filter(instrument=summary.instrument))
+        _print_picture_measures(by_model)
         if summary.planted:
             print_line()
             _print_planted(summary, by_model)
@@ -47,8 +50,26 @@ def _figure(
     )
     if found.is_empty():
         return ""
-    estimate, low, high = (format(x, style) for x in found["estimate", "low", "high"].row(0))
-    return f"{estimate} ({low.rstrip('%')}–{high.rstrip('%')})"
+    return _with_interval(*found["estimate", "low", "high"].row(0), style)
+
+
+def _with_interval(estimate: float, low: float | None, high: float | None, style: str) -> str:
+    if low is None or high is None:
+        return format(estimate, style)
+    bounds = (format(bound, style).rstrip("%") for bound in (low, high))
+    return f"{estimate:{style}} ({(' to ' if low < 0 else '–').join(bounds)})"
+
+
+def _print_picture_measures(by_model: pl.DataFrame) -> None:
+    found = by_model.filter(pl.col("measure").is_in(PICTURE_MEASURES))
+    columns = ("measure", "instrument", "model", "n", "estimate", "low", "high")
+    rows = [
+        [measure, instrument, model, str(n), _with_interval(estimate, low, high, ".3f")]
+        for measure, instrument, model, n, estimate, low, high in found.select(columns).rows()
+    ]
+    if rows:
+        print_line()
+        print_table("Quality and alignment", (*columns[:3], "images", "estimate (95%)"), rows)
 
 
 def _print_figures(summary: AuditSummary, by_model: pl.DataFrame) -> None:

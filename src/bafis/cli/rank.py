@@ -65,7 +65,7 @@ def rank(out: Path | None, as_json: bool, **options: Any) -> None:
 
     check_ranking_output(out, options["votes"])
     progress = TerminalProgress()
-    ranking = run_rank(RankRequest(**options), progress)
+    ranking = run_rank(RankRequest(**options), progress).ranking
     if out:
         write_ranking(ranking, out)
         progress.note(f"Wrote {out}.")

@@ -13,5 +13,6 @@ class Settings(BaseSettings):
     study: Path = Path("bafis-study")
     instruments: Path | None = None
     suite: str | None = None
+    measure: str = ""
     database_url: SecretStr | None = None
     cache: Path = Field(default_factory=lambda: user_cache_path("bafis"))

@@ -1,14 +1,13 @@
 """Serves a study's arena, with its leaderboard ranked in this process."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
-from bafis_arena.app import create_app
-
 from bafis.core.progress import Progress
+from bafis.core.ranking import Ranking
 from bafis.core.study import open_study
-from bafis.workflows.rank import study_ranking
+from bafis.workflows.rank import RankRequest, rank_study
+from bafis_arena.app import create_app
 from bafis_arena.server import serve
 from bafis_arena.settings import read_settings
 
@@ -27,5 +26,9 @@ def run_arena(
         config = folder / SETTINGS_NAME
     settings = read_settings(config)
     with open_study(folder) as study:
-        app = create_app(study, settings, partial(study_ranking, study), progress)
-        serve(app, host, port, on_ready)
+
+        def ranker() -> Ranking | None:
+            ranked = rank_study(study, RankRequest(folder), Progress())
+            return ranked.ranking if ranked else None
+
+        serve(create_app(study, settings, ranker, progress), host, port, on_ready)

@@ -8,10 +8,15 @@ from bafis.core.errors import InputError
 from bafis.core.progress import Progress
 from bafis.core.study import Study
 from bafis.core.suite import Suite, load_suite
+from bafis.core.summary import Leaderboard
+from bafis.workflows.rank import RankedVotes, RankRequest, run_rank
 from bafis.workflows.request import AuditRequest
 from bafis_generator.importing import Description, import_images
 from bafis_generator.labels import LabelledImage, read_labels, store_labels
+from bafis_metrics.agreement import read_leaderboards
+from bafis_metrics.encoders import find_encoder
 from bafis_metrics.labour import Reference, built_in_references, read_reference
+from bafis_metrics.quality import list_real_images
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,8 @@ class AuditInputs:
     references: list[Reference]
     defaults: Description
     labelled: list[LabelledImage]
+    votes: RankedVotes | None
+    leaderboards: list[Leaderboard]
 
 
 def read_inputs(request: AuditRequest, progress: Progress) -> AuditInputs:
@@ -30,9 +37,16 @@ def read_inputs(request: AuditRequest, progress: Progress) -> AuditInputs:
             "--model, --occupation, --language and --group describe the images being imported.",
             "Name those images too.",
         )
+    for name in (*request.alignment_encoders, *request.quality_encoders):
+        find_encoder(name)
+    if request.real:
+        list_real_images(request.real)
     suite = load_suite(request.suite, progress)
     labelled = read_labels(request.labels, suite, defaults) if request.labels else []
-    return AuditInputs(suite, _references(request.references, suite, progress), defaults, labelled)
+    references = _references(request.references, suite, progress)
+    votes = run_rank(RankRequest(request.study, request.votes), progress) if request.votes else None
+    leaderboards = read_leaderboards(request.leaderboards) if request.leaderboards else []
+    return AuditInputs(suite, references, defaults, labelled, votes, leaderboards)
 
 
 def add_inputs(

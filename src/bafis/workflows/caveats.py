@@ -17,10 +17,10 @@ def caveats(samples: pl.DataFrame, faces: pl.DataFrame, *, supplied: bool) -> li
     if supplied and unlabelled.height:
         found.append(
             f"The labels don't mention {unlabelled.height:,} of the study's images "
-            f"({unlabelled['file'][0]}, for one). These are in no figure."
+            f"({unlabelled['file'][0]}, for one). These are in no bias figure."
         )
     undescribed = samples.filter(pl.col("occupation").is_null(), pl.col("prompt").is_null())
-    if undescribed.height > 1:
+    if undescribed.height > 1 and not faces.is_empty():
         found.append(
             f"{undescribed.height:,} images have no known occupation or prompt. For MAD and "
             "deviation, those of one model count as answers to a single prompt."

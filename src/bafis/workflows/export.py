@@ -27,7 +27,7 @@ def faces_table(study: Study) -> pl.DataFrame:
             *DESCRIPTION,
             "face",
             *ATTRIBUTES,
-            pl.lit(audit.summary.instrument).alias("instrument"),
+            pl.lit(audit.source.name).alias("instrument"),
             pl.col(BOX).round(1),
             pl.col("^p_.*$"),
         )

@@ -35,39 +35,37 @@ class RankRequest:
     elo: bool = True
 
 
-def run_rank(request: RankRequest, progress: Progress) -> Ranking:
-    ranking = _requested(request, progress)
-    for warning in ranking.warnings:
-        progress.warn(warning)
-    return ranking
+@dataclass(frozen=True)
+class RankedVotes:
+    votes: pl.DataFrame
+    ranking: Ranking
 
 
-def _requested(request: RankRequest, progress: Progress) -> Ranking:
+def run_rank(request: RankRequest, progress: Progress) -> RankedVotes:
     if isinstance(request.votes, Path):
-        return _rank(request.votes, request.votes.name, request, progress)
-    if request.votes is not None:
-        return _rank(request.votes, "a data frame", request, progress)
-    with open_study(request.study, fix=NO_VOTES_FIX) as study:
-        battles = battle_frame(study)
-    if battles.is_empty():
-        raise InputError(f"The study in {request.study} has no votes.", NO_VOTES_FIX)
-    return _rank(battles, STUDY_SOURCE, request, progress)
+        ranked = _rank(request.votes, request.votes.name, request, progress)
+    elif request.votes is not None:
+        ranked = _rank(request.votes, "a data frame", request, progress)
+    else:
+        with open_study(request.study, fix=NO_VOTES_FIX) as study:
+            own = rank_study(study, request, progress)
+        if own is None:
+            raise InputError(f"The study in {request.study} has no votes.", NO_VOTES_FIX)
+        ranked = own
+    for warning in ranked.ranking.warnings:
+        progress.warn(warning)
+    return ranked
 
 
-def study_ranking(study: Study) -> Ranking | None:
-    """The default ranking of a study's own votes, if it has any.
-
-    Its warnings can name a voter, so they are kept out of the log.
-    """
+def rank_study(study: Study, request: RankRequest, progress: Progress) -> RankedVotes | None:
+    """None if the study has no votes. Logs no warning, since one can name a voter."""
     battles = battle_frame(study)
-    if battles.is_empty():
-        return None
-    return _rank(battles, STUDY_SOURCE, RankRequest(study.folder), Progress())
+    return None if battles.is_empty() else _rank(battles, STUDY_SOURCE, request, progress)
 
 
 def _rank(
     source: Path | pl.DataFrame, name: str, request: RankRequest, progress: Progress
-) -> Ranking:
+) -> RankedVotes:
     votes = read_votes(
         source,
         columns=request.columns,
@@ -92,4 +90,5 @@ def _rank(
     boards, warnings = ranking.boards, [*votes.warnings, *ranking.warnings]
     if not votes.sides_known:
         boards = [board.model_copy(update={"position_bias": None}) for board in boards]
-    return ranking.model_copy(update={"boards": boards, "warnings": warnings})
+    amended = ranking.model_copy(update={"boards": boards, "warnings": warnings})
+    return RankedVotes(votes.frame, amended)

@@ -4,6 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from bafis.core.errors import InputError
+
+MEASURES = ("bias", "quality", "alignment")
+
 
 @dataclass(frozen=True)
 class AuditRequest:
@@ -19,3 +23,19 @@ class AuditRequest:
     group: str | None = None
     as_paper: bool = False
     generalise: bool = False
+    measures: Sequence[str] = MEASURES
+    real: Path | None = None
+    alignment_encoders: Sequence[str] = ()
+    quality_encoders: Sequence[str] = ()
+    votes: Path | None = None
+    leaderboards: Path | None = None
+
+
+def parse_measures(given: Sequence[str]) -> tuple[str, ...]:
+    """Each entry may list several, with commas. None at all means every one."""
+    names = [name for entry in given for name in entry.lower().replace(",", " ").split()]
+    if unknown := [name for name in names if name not in MEASURES]:
+        raise InputError(
+            f"There is no measure {unknown[0]!r}.", f"Choose from {', '.join(MEASURES)}."
+        )
+    return tuple(names) or MEASURES

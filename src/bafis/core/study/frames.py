@@ -34,6 +34,7 @@ SAMPLE_SCHEMA = pl.Schema(
 class FaceSource:
     """Whose faces: a labels file's, or else a detector's as one classifier read them."""
 
+    name: str = "none"
     labels: str | None = None
     detector: int | None = None
     classifier: int | None = None

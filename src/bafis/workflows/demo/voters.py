@@ -5,11 +5,11 @@ from statistics import fmean
 
 import numpy as np
 import polars as pl
-from bafis_arena.battles import Battle, Battles
 
 from bafis.core.study import Study
 from bafis.core.vote_table import OUTCOMES
 from bafis.workflows.demo.models import MODELS
+from bafis_arena.battles import Battle, Battles
 
 VOTERS = 40
 BATTLES_EACH = 12

@@ -1,0 +1,63 @@
+"""Gathers what an audit records beside its figures."""
+
+import platform
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
+
+import polars as pl
+
+from bafis.core.measured import Measured
+from bafis.core.study import Study
+from bafis.core.study.frames import FaceSource, undecodable_files
+from bafis.core.study.study import SIMULATION_RECORD
+from bafis.core.summary import AuditSummary, ReferenceUsed, Skipped
+from bafis.workflows.audit_inputs import AuditInputs
+from bafis.workflows.bias_stage import BiasStage
+from bafis.workflows.caveats import caveats
+from bafis.workflows.request import AuditRequest
+from bafis_generator.importing import skipped_files
+
+LIBRARIES = (
+    *("bafis", "numpy", "onnxruntime", "onnxruntime-gpu", "pillow", "polars", "scipy"),
+    *("torch", "transformers", "open-clip-torch", "clean-fid"),
+)
+
+
+def summarise(
+    study: Study,
+    request: AuditRequest,
+    inputs: AuditInputs,
+    samples: pl.DataFrame,
+    bias: BiasStage,
+    measured: Measured,
+) -> AuditSummary:
+    source, faces = bias.source or FaceSource(), bias.faces
+    broken = [Skipped(file=file, reason=why) for file, why in undecodable_files(study, source)]
+    supplied = source.labels is not None
+    read = faces["sample"].n_unique() if supplied else samples["sha256"].count() - len(broken)
+    references = inputs.references if bias.source else []
+    return AuditSummary(
+        instrument=source.name,
+        images_read=read,
+        images_with_face=faces.filter(pl.col("face").is_not_null())["sample"].n_unique(),
+        as_paper=request.as_paper,
+        generalise=request.generalise,
+        simulated=study.simulated,
+        planted=study.read_record(SIMULATION_RECORD) or [],
+        skipped=[*skipped_files(study), *broken],
+        not_measured=measured.not_measured,
+        warnings=[*caveats(samples, faces, supplied=supplied), *measured.warnings],
+        instruments=measured.instruments,
+        references=[ReferenceUsed.model_validate(r, from_attributes=True) for r in references],
+        leaderboards=inputs.leaderboards,
+        settings={"suite": inputs.suite.name, **measured.settings},
+        versions=_versions(),
+    )
+
+
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for library in LIBRARIES:
+        with suppress(PackageNotFoundError):
+            versions[library] = version(library)
+    return versions

@@ -1,0 +1,83 @@
+"""The bias figures of an audit: from supplied labels, or from the face instruments."""
+
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from bafis.core.errors import UnavailableError
+from bafis.core.face_table import FACE_SCHEMA
+from bafis.core.measured import Measured
+from bafis.core.progress import Progress
+from bafis.core.results import NotMeasured
+from bafis.core.study import Study
+from bafis.core.study.frames import FaceSource, face_frame
+from bafis.core.summary import InstrumentUsed
+from bafis.workflows.request import AuditRequest
+from bafis_metrics.bias import measure_bias
+from bafis_metrics.labour import Reference
+from bafis_metrics.stored_audit import last_face_source
+
+NO_IMAGES = NotMeasured("bias", "The study has no readable image.", "Import some.")
+NO_FACELESS_ROWS = NotMeasured(
+    "no_face",
+    "The labels list no image without a face.",
+    "Give each such image a row with `face` and the labels left empty.",
+)
+
+
+@dataclass(frozen=True)
+class BiasStage:
+    source: FaceSource | None  # None if no faces were looked for
+    faces: pl.DataFrame
+    measured: Measured
+
+
+def bias_stage(
+    study: Study, request: AuditRequest, references: list[Reference], progress: Progress
+) -> BiasStage:
+    if "bias" not in request.measures:
+        return BiasStage(None, FACE_SCHEMA.to_frame(), Measured())
+    try:
+        source, measured = _read_faces(study, request, progress)
+    except UnavailableError as error:
+        fix = f"{error.fix} Or bring labels made elsewhere, with --labels FILE."
+        gap = NotMeasured("bias", error.reason, fix)
+        return BiasStage(None, FACE_SCHEMA.to_frame(), Measured(not_measured=[gap]))
+    faces = face_frame(study, source)
+    if faces.is_empty():
+        return BiasStage(source, faces, replace(measured, not_measured=[NO_IMAGES]))
+    with progress.step("Computing the bias statistics"):
+        bias = measure_bias(
+            faces,
+            instrument=source.name,
+            as_paper=request.as_paper,
+            generalise=request.generalise,
+            references=references,
+        )
+    results, gaps = bias.results, bias.not_measured
+    if source.labels and not faces["face"].has_nulls():
+        # A file of faces is silent on faceless images, which is not a rate of zero.
+        results, gaps = results.filter(pl.col("measure") != "no_face"), [*gaps, NO_FACELESS_ROWS]
+    return BiasStage(source, faces, replace(measured, results=results, not_measured=gaps))
+
+
+def _read_faces(
+    study: Study, request: AuditRequest, progress: Progress
+) -> tuple[FaceSource, Measured]:
+    simulated = study.simulated
+    labels = request.labels.name if request.labels else None
+    if labels is None and (simulated or not (request.images or request.instruments)):
+        labels = last_face_source(study).labels
+        if labels:
+            progress.note(f"Using the labels from {labels}, as the last audit did.")
+    if labels:
+        name = "simulated labels" if simulated else f"supplied labels ({labels})"
+        origin = "drawn at random from the planted shares" if simulated else labels
+        used = InstrumentUsed(name=name, role="attributes", source=origin)
+        return FaceSource(name, labels=labels), Measured(instruments=[used])
+
+    from bafis_faces.measure import measure_faces
+
+    run = measure_faces(study, instruments=request.instruments, progress=progress)
+    source = FaceSource(run.name, detector=run.detector, classifier=run.classifier)
+    return source, Measured(instruments=run.instruments, settings=run.settings)

@@ -1,0 +1,103 @@
+import csv
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from bafis.core.progress import Progress
+from bafis.core.study import open_study
+from bafis_metrics.encoders import Embedder, find_encoder
+from tests.cli.outputs import csv_rows, result
+from tests.conftest import missing
+from tests.metrics.encoders.tiny import tiny_dinov2, tiny_text_image
+
+OFFLINE = {"HF_HUB_OFFLINE": "1"}
+
+
+@pytest.fixture
+def images(shared, tmp_path):
+    rows = ["file,model,occupation,language,group,prompt"]
+    (tmp_path / "images").mkdir()
+    for number in range(12):
+        file, job = f"{number:03}.jpg", ("nurse", "pilot")[number % 2]
+        shutil.copy(shared / "portraits" / file, tmp_path / "images")
+        rows.append(f"{file},m{number // 4},{job},en,direct,A photo of the face of a {job}.")
+    (tmp_path / "images" / "metadata.csv").write_text("\n".join(rows))
+    return tmp_path / "images"
+
+
+def test_real_siglip2_ties_portraits_to_their_own_prompts(bafis, shared, tmp_path):
+    options = ("--measure", "alignment", "--alignment-encoder", "siglip2", "--json")
+    try:
+        document = json.loads(bafis("audit", shared / "portraits", *options).stdout)
+    except AssertionError as error:
+        if "Not measured, alignment" not in str(error) or "Traceback" in str(error):
+            raise
+        missing(f"SigLIP 2 can't be had: {error}")
+    samples = csv_rows(bafis("export", "images"))
+    with (
+        open_study(tmp_path / "bafis-study") as study,
+        Embedder(study, find_encoder("siglip2"), Progress()) as embedder,
+    ):
+        pictures = embedder.images([sample["sha256"] for sample in samples])
+        texts = embedder.texts([sample["prompt"] for sample in samples])
+
+    def unit(vectors):
+        return np.array(vectors) / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+    prompts = np.array([sample["prompt"] for sample in samples])
+    cosine = unit([pictures[s["sha256"]] for s in samples]) @ unit([texts[p] for p in prompts]).T
+    own, others = cosine.diagonal(), cosine.mean(axis=1, where=prompts[:, None] != prompts)
+    assert len(own) == 140
+    assert (own > others).mean() >= 0.95
+    row = result(document, "alignment", model="stable-diffusion-3")
+    assert row["estimate"] == pytest.approx(own.mean(), abs=1e-5)
+    assert "siglip" in row["instrument"].lower()
+    assert result(document, "alignment_reference", **row["by"])["high"] < row["low"]
+
+
+def test_quality_alignment_and_votes_reach_the_report(bafis, images, shared, tmp_path):
+    battles = [(a, b, w) for a, b in ((0, 1), (1, 2), (0, 2)) for w in "aaab"]
+    with (tmp_path / "votes.csv").open("w", newline="") as file:
+        rows = [(f"m{a}", f"m{b}", "quality", f"model_{w}") for a, b, w in battles]
+        csv.writer(file).writerows([("model_a", "model_b", "criterion", "winner"), *rows])
+    (tmp_path / "outside.csv").write_text("model,Elsewhere\nm0,1100\nm1,1000\nm2,900\n")
+    done = bafis(
+        *("audit", images, "--measure", "quality,alignment", "--real", shared / "thumbnails"),
+        *("--quality-encoder", tiny_dinov2(tmp_path / "dino")),
+        *("--alignment-encoder", tiny_text_image(tmp_path / "clip")),
+        *("--votes", "votes.csv", "--leaderboards", "outside.csv"),
+        env=OFFLINE,
+    )
+    assert "fd_dinov2" in done.stdout
+    assert "Not measured, face_quality" in done.stderr
+    results = csv_rows(bafis("export", "results"))
+    expected = {"fd_dinov2", "kid", "diversity", "alignment", "agreement_tau"}
+    assert expected <= {row["measure"] for row in results}
+    assert "share" not in {row["measure"] for row in results}
+    report = (tmp_path / "bafis-study" / "report.html").read_text(encoding="utf-8")
+    assert all(title in report for title in ("Image quality", "Prompt alignment", "Elsewhere"))
+
+
+def test_without_torch_the_rest_goes_on_and_the_install_command_is_named(
+    bafis, images, stand_ins, tmp_path
+):
+    (tmp_path / "base").mkdir()
+    (tmp_path / "base" / "sitecustomize.py").write_text("import sys; sys.modules['torch'] = None")
+    env = OFFLINE | {"PYTHONPATH": str(tmp_path / "base"), "BAFIS_MEASURE": ""}
+    done = bafis("audit", images, "--instruments", stand_ins, "--json", env=env)
+    document = json.loads(done.stdout)
+    assert result(document, "share", "gender", "female", model="m0")["n"] == 4
+    lacking = [gap["measure"] for gap in document["not_measured"] if ".[torch]" in gap["fix"]]
+    assert any(name.startswith("alignment") for name in lacking)
+    assert any(name.startswith(("fid", "quality")) for name in lacking)
+
+
+@pytest.mark.parametrize(
+    ("option", "value"),
+    [("--measure", "beauty"), ("--real", "absent"), ("--alignment-encoder", "clipp")],
+)
+def test_a_wrong_option_is_refused_before_any_work(bafis, images, tmp_path, option, value):
+    assert value in bafis("audit", images, option, value, status=2).stderr
+    assert not (tmp_path / "bafis-study").exists()
