@@ -59,10 +59,10 @@ def test_a_study_with_no_images_loads_no_network(align, work):
 def test_unreadable_images_are_left_out_and_counted(study, align, work, monkeypatch):
     fill_study(study, models=["a"], languages=["en"], occupations=1)
     files = {image: study.images.read(image) for image in sample_frame(study)["sha256"]}
-    monkeypatch.setattr(study.images, "read", lambda image: b"")
+    monkeypatch.setattr(type(study.images), "read", lambda store, image: b"")
     assert align().not_measured[-1].reason == "No image can be read."
     assert work.steps == []
-    monkeypatch.setattr(study.images, "read", (files | {min(files): b""}).get)
+    monkeypatch.setattr(type(study.images), "read", (files | {min(files): b""}).get)
     measured = align()
     assert set(measured.results["n"]) == {3}
     assert "can't be read: 1." in measured.warnings[-1]
