@@ -15,6 +15,7 @@ def read(tmp_path, text, name="board.csv"):
     "text",
     [
         "model,north,south\na,1161,1108\nb,1079.5,\n",
+        "model,north,south\na,1.161E+03,1108\nb,1.0795E+03,\n",
         "Rank;Model;Maker;North;South\n1;a;Lab 1;1161;1108\n2;b;Lab 2;1079,5;-\n",
         "leaderboard,model,rating\nnorth,a,1161\nnorth,b,1079.5\nsouth,a,1108\n",
     ],
@@ -35,6 +36,7 @@ def test_one_plain_rating_column_takes_the_files_name(tmp_path):
         ("model,rank\na,1\n", "no column 'rating'"),
         ("model,rating\na,\n", "has no ratings"),
         ("model,north\na,1\nb,1O2\n", "line 3"),
+        ("model,north,south\na,1 ± 2,3\n", "line 2"),
         ("model,rating\na,1\na,2\n", "line 3: 'a' has a second rating"),
         ("model,rating\na,1\n,2\n", "line 3: 'model' is empty"),
     ],

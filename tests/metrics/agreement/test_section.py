@@ -46,7 +46,7 @@ def test_a_settled_order_is_claimed():
     results = model_rows("kid", {"a": 1.0, "b": 2.0, "c": 3.0}, margin=0.01)
     summary = AuditSummary(instrument="x", images_read=0, images_with_face=0)
     audit = Audit(summary, pl.concat([results, agree(results, VOTED).results]))
-    first = build(audit, VOTED).blocks[1].sentences["Orders of models"][0]
+    first = build(audit, VOTED).blocks[1].sentences["By order"][0]
     assert "by KID (dice) is more like that of the voters" in first
 
 

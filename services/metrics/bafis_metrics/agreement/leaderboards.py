@@ -15,6 +15,7 @@ OTHER_WORDS = frozenset(
     | {"votes", "battles", "appearances", "samples", "n", "price"}
     | {"ci", "low", "lower", "high", "upper", "error", "se", "sd", "std"}
 )
+NUMBER_LIKE = r"^[-+−~]?[\d.,'\s]*\d([eE][-+]?\d+)?\s*([%*±(].*)?$"
 FORM = "Give a column `model` and a column of ratings for each leaderboard; higher is better."
 
 
@@ -61,7 +62,7 @@ def _rating_columns(table: Table, taken: set[str | None]) -> list[str]:
 
 def _holds_numbers(table: Table, column: str) -> bool:
     """One number is enough, so that a mistyped rating is reported and its column not dropped."""
-    return bool(table.frame[column].str.contains(r"^[-+−]?[\d.,'\s]*\d\s*%?$").any())
+    return bool(table.frame[column].str.contains(NUMBER_LIKE).any())
 
 
 def _cell(table: Table, column: str, index: int) -> str:

@@ -51,8 +51,8 @@ def build(audit: Audit, ranking: Ranking | None) -> Section | None:
     caveat = f"{audit.caveat} {simulated}".strip()
     with_voters = [tau for tau in taus if ranking and tau.reference == vote_source(ranking)]
     topics = {
-        "Battle by battle": [*map(_rate_finding, rates)],
-        "Orders of models": _tau_findings(
+        "By battle": [*map(_rate_finding, rates)],
+        "By order": _tau_findings(
             audit, with_voters or taus, "the voters" if with_voters else "a leaderboard"
         ),
     }
@@ -191,7 +191,7 @@ def _tau_table(taus: Sequence[Agreement], caveat: str) -> Table | None:
         2,
         "+1 is the same order and −1 its reverse. The interval is for these models alone; the "
         "chance is how often an unrelated order would reach so high a tau.",
-        "n counts models. 95% intervals, from both sides' own. Figures that have none are taken as exact.",
+        "n counts models. 95% intervals, from both sides' own; figures with none count as exact.",
         caveat=caveat,
     )
 
