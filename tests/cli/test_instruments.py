@@ -50,8 +50,20 @@ def test_a_fresh_machine_lists_the_built_in_instruments_and_the_fix(bafis):
 
 def test_stand_ins_are_ready_and_flagged(stand_ins, monkeypatch):
     monkeypatch.setenv("BAFIS_INSTRUMENTS", str(stand_ins))
-    assert [(one["ready"], one["stand_in"]) for one in listed().values()] == [(True, True)] * 2
+    flags = [(one["ready"], one["stand_in"]) for one in listed().values()]
+    assert flags[:2] == [(True, True)] * 2
     assert "meant for tests" in instruments().stderr
+
+
+def test_face_quality_is_listed_as_absent_until_it_is_added():
+    absent = listed()["(none)"]
+    assert (absent["role"], absent["ready"], absent["weights"]) == ("face_quality", False, None)
+    for done in (instruments(), instruments("pull", "magface", status=1)):
+        assert "bafis instruments add magface_epoch_00025.pth" in done.stderr
+
+    add(onnx_file(size=112, widths=[512]), "--like", "magface")
+    now = listed("--instruments", MINE)
+    assert now["tuned"]["role"] == "face_quality" and "(none)" not in now
 
 
 def test_changed_weights_are_not_ready():

@@ -51,11 +51,21 @@ def pull(
 
 @instruments.command()
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option("--like", metavar="NAME", help="The card whose layout the ONNX file shares.")
+@click.option(
+    "--like",
+    metavar="NAME",
+    help="The layout that the file shares: fairface, yolov8n-face,"
+    " magface or one of your cards; for a checkpoint also fairface-4.",
+)
 @click.option("--name", help="What reports call it.  [default: the file's name]")
 @click.option("--source", help="Where the weights come from, for reports.")
 @click.option("--licence", help="The terms that the weights are under.")
 @click.option("--replace", is_flag=True, help="Overwrite the folder's card for the same role.")
+@click.option(
+    "--trust-pickle",
+    is_flag=True,
+    help="Load an ultralytics checkpoint, which can run any code that its author put in.",
+)
 @instruments_option
 @click.pass_context
 def add(
@@ -64,22 +74,32 @@ def add(
     file: Path,
     like: str | None,
     replace: bool,
+    trust_pickle: bool,
     instruments: Path | None,
     **details: str | None,
 ) -> None:
     """Put your own weights into a folder of instruments.
 
     \b
-    FILE is an ONNX file, or a card (.toml) that names its weights:
+    FILE is an ONNX file, a card (.toml) that names its weights, or a PyTorch
+    checkpoint of FairFace, MagFace or an ultralytics face model:
       bafis instruments add tuned.onnx --like fairface --instruments mine
       bafis instruments add card.toml --instruments mine
+      bafis instruments add magface_epoch_00025.pth --instruments mine
+      bafis instruments add face.pt --trust-pickle --instruments mine
     """
     from bafis.cli.terminal import TerminalProgress, print_line
     from bafis.workflows.instruments import add_instrument
 
     folder = _folder(context, instruments)
     card, path = add_instrument(
-        file, folder, like=like, details=details, replace=replace, progress=TerminalProgress()
+        file,
+        folder,
+        like=like,
+        details=details,
+        replace=replace,
+        trust_pickle=trust_pickle,
+        progress=TerminalProgress(),
     )
     print_line(f"Added {card.name} for the role {card.role}; its card is {path}")
     print_line(f"Use it with: bafis audit IMAGES --instruments {shlex.quote(str(folder))}")

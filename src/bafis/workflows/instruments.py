@@ -2,32 +2,52 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from bafis.core.download import file_digest
 from bafis.core.errors import InputError, UnavailableError
-from bafis.core.instruments import Card, weights_path
+from bafis.core.instruments import ROLES, Card, find_card, weights_path
 from bafis.core.instruments.card_file import parse_card, read_fields
 from bafis.core.instruments.catalogue import built_in_cards, card_named, cards_in_use, read_folder
 from bafis.core.instruments.install import install
+from bafis.core.instruments.magface import magface_fields
 from bafis.core.instruments.weights import check_weights, location
 from bafis.core.progress import Progress
 from bafis.core.summary import InstrumentUsed
+from bafis_faces.conversion import convert, is_checkpoint
 
 UNKNOWN_DIGEST = "0" * 64
+ABSENT = "(none)"
+NOT_STATED = "not stated"
 
 
 class Standing(InstrumentUsed):
     """Whether an instrument can measure here, and if not, why and what to do."""
 
-    weights: str
+    weights: str | None
     ready: bool
     reason: str | None = None
     fix: str | None = None
 
 
 def list_instruments(folder: Path | None) -> list[Standing]:
-    return [_standing(card, None) for card in cards_in_use(folder)]
+    return [_role_standing(role, folder) for role in ROLES]
+
+
+def _role_standing(role: str, folder: Path | None) -> Standing:
+    try:
+        return _standing(find_card(role, folder), None)
+    except UnavailableError as error:
+        return Standing(
+            name=ABSENT,
+            role=role,
+            source="",
+            weights=None,
+            ready=False,
+            reason=error.reason,
+            fix=error.fix,
+        )
 
 
 def pull_instruments(
@@ -35,6 +55,8 @@ def pull_instruments(
 ) -> list[Standing]:
     """Fetch the named instruments, or all in use. One that fails does not stop the others."""
     in_use = cards_in_use(folder)
+    if any(name.strip().casefold() in ("magface", "face_quality") for name in names):
+        find_card("face_quality", folder)  # says how to add it, since it can't be downloaded
     named = [card_named(name, in_use + built_in_cards()) for name in names]
     return [_standing(card, progress) for card in dict.fromkeys(named or in_use)]
 
@@ -58,9 +80,10 @@ def add_instrument(
     like: str | None,
     details: Mapping[str, str | None],
     replace: bool,
+    trust_pickle: bool,
     progress: Progress,
 ) -> tuple[Card, Path]:
-    """Put an ONNX file, or a card and its weights, into `folder`; return the card and its path.
+    """Put an ONNX file, a checkpoint or a card's weights into `folder`; return card and path.
 
     `details` are card fields that take the place of those found.
     """
@@ -70,41 +93,60 @@ def add_instrument(
             "Name one with --instruments DIR; it is made if need be.",
         )
     given = {field: value for field, value in details.items() if value is not None}
-    if file.suffix.lower() != ".toml":
-        weights = file
-        card = parse_card(_fields_like(file, like, folder) | given, file)
-    elif like:
-        raise InputError(f"{file} is a card already.", "Leave out --like.")
-    else:
+    if file.suffix.lower() == ".toml":
+        if like:
+            raise InputError(f"{file} is a card already.", "Leave out --like.")
         card, weights = _from_card_file(file, given, folder, progress)
-    return card, install(card, weights, folder, replace=replace)
+        return card, install(card, weights, folder, replace=replace)
+    if not is_checkpoint(file):
+        card = parse_card(_fields_like(file, like, folder) | given, file)
+        return card, install(card, file, folder, replace=replace)
+    with TemporaryDirectory(prefix="bafis-") as scratch:
+        weights = Path(scratch) / "converted.onnx"
+        made = convert(file, weights, like=like, trust_pickle=trust_pickle, progress=progress)
+        fields = made.fields | _own_fields(file, _digest(weights))
+        fields["source"] = f"{file.name} ({made.architecture}), converted by the user"
+        fields["licence"] = made.licence or NOT_STATED
+        card = parse_card(fields | given, file)
+        path = install(card, weights, folder, replace=replace)
+    if made.caveat:
+        progress.warn(made.caveat)
+    return card, path
 
 
 def _fields_like(weights: Path, like: str | None, folder: Path) -> dict[str, Any]:
     known = [*(read_folder(folder).values() if folder.is_dir() else ()), *built_in_cards()]
     digest = _digest(weights)
+    if like and like.strip().casefold() == "magface":
+        return magface_fields() | _own_fields(weights, digest)
     if like:
         pattern = card_named(like, known)
     elif same := [card for card in known if card.sha256 == digest]:
         pattern = same[0]
     else:
-        choices = " or ".join(f"--like {card.name}" for card in built_in_cards())
+        names = [*(card.name for card in built_in_cards()), "magface"]
+        choices = " or ".join(f"--like {name}" for name in names)
         raise InputError(
             f"{weights} is none of the known weights, so its layout is unknown.",
             f"Say which card it is laid out like ({choices}), or add a card file.",
         )
     if pattern.sha256 == digest:
         return pattern.model_dump()
-    # Other weights must not pass for the pattern's in a report.
-    name = weights.stem
+    return pattern.model_dump() | _own_fields(weights, digest)
+
+
+def _own_fields(file: Path, digest: str) -> dict[str, Any]:
+    """Other weights must not pass for the built-in ones in a report."""
+    name = file.stem
     if name.casefold() in {card.name.casefold() for card in built_in_cards()}:
         name = f"{name}-{digest[:8]}"
-    return pattern.model_dump() | {
+    return {
         "name": name,
-        "source": f"{weights.name}, added by the user",
-        "licence": "not stated",
+        "source": f"{file.name}, added by the user",
+        "licence": NOT_STATED,
         "sha256": digest,
         "stand_in": False,
+        "weights": {"file": file.name},
     }
 
 
