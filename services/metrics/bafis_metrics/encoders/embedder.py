@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from itertools import dropwhile, islice
@@ -21,8 +21,6 @@ from bafis_metrics.encoders.catalogue import Encoder
 from bafis_metrics.encoders.store import Vector, VectorStore
 
 if TYPE_CHECKING:
-    from collections.abc import Generator
-
     import torch
 
     from bafis_metrics.encoders.network import Network
@@ -85,7 +83,7 @@ class Embedder:
     def texts(self, texts: Sequence[str]) -> dict[str, Vector]:
         if not self._encoder.reads_text:
             raise self._reads_no_text()
-        subjects = {text: digest_of(["text", text]) for text in texts}
+        subjects = {text: _subject(text) for text in texts}
         found = self._store.read(subjects.values())
         if work := [text for text, subject in subjects.items() if subject not in found]:
             found |= self._embed_texts(work)
@@ -140,7 +138,7 @@ class Embedder:
             for start in range(0, len(texts), TEXT_BATCH):
                 batch = texts[start : start + TEXT_BATCH]
                 rows = network.run(tower.forward, tower.tokenise(batch))
-                vectors = {digest_of(["text", t]): row for t, row in zip(batch, rows, strict=True)}
+                vectors = {_subject(t): row for t, row in zip(batch, rows, strict=True)}
                 marks = {_cut_mark(text): limit for text in batch if tower.is_cut(text)}
                 self._store.write(vectors | marks, network.precision)
                 found |= vectors
@@ -149,6 +147,10 @@ class Embedder:
 
     def _reads_no_text(self) -> InputError:
         return InputError(f"{self._encoder.name} does not read text.", "Use clip or siglip2.")
+
+
+def _subject(text: str) -> str:
+    return digest_of(["text", text])
 
 
 def _cut_mark(text: str) -> str:
@@ -165,11 +167,11 @@ def _picture(read: Read, image: str) -> Image.Image | None:
 
 def _in_parallel(
     work: Callable[[str], Result], keys: Sequence[str], ahead: int
-) -> "Generator[tuple[str, Result]]":
+) -> Generator[tuple[str, Result], None, None]:
     """In order, with at most `ahead` results waiting."""
     waiting: deque[tuple[str, Future[Result]]] = deque()
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_DECODERS))
-    submitted: Iterator[tuple[str, Future[Result]]] = ((k, pool.submit(work, k)) for k in keys)
+    submitted = ((key, pool.submit(work, key)) for key in keys)
     try:
         waiting.extend(islice(submitted, ahead))
         while waiting:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import huggingface_hub as hub
-from huggingface_hub.errors import EntryNotFoundError, GatedRepoError
+from huggingface_hub.errors import GatedRepoError, RemoteEntryNotFoundError
 
 from bafis.core.download import is_offline
 from bafis.core.errors import UnavailableError
@@ -31,7 +31,7 @@ def hub_file(repo: str, names: Sequence[str], revision: str | None, progress: Pr
             hub.get_hf_file_metadata(address, endpoint=endpoint)
             with progress.step(f"Downloading {name} of {repo}"):
                 return Path(hub.hf_hub_download(repo, name, revision=revision, endpoint=endpoint))
-        except EntryNotFoundError:
+        except RemoteEntryNotFoundError:
             continue
         except Exception as error:  # the client's errors share no base class
             raise _refusal(repo, error) from error

@@ -4,7 +4,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-import open_clip
+import open_clip  # type: ignore[import-untyped, unused-ignore]
 import torch
 
 from bafis.core.errors import InputError, UnavailableError
