@@ -29,6 +29,10 @@ class Estimate:
     instrument: str
     target: float | None
 
+    @property
+    def has_interval(self) -> bool:
+        return not (math.isnan(self.low) or math.isnan(self.high))
+
     def side(self, of: float) -> int:
         """1 or -1 when the whole interval lies above or below the figure, else 0."""
         return (self.low > of) - (self.high < of)
@@ -164,11 +168,12 @@ class Audit:
         least, most = min(e.n for e in estimates), max(e.n for e in estimates)
         images = count(most, "image") if least == most else f"{least:,} to {most:,} images"
         question = "occupations like these" if self.summary.generalise else "these prompts"
-        counting = " Counted as in the BAFIS paper." if self.summary.as_paper else ""
-        return (
-            f"Instrument: {listing(instruments)}. n = {images} per {each}. "
-            f"95% intervals, for {question}.{counting}"
-        )
+        said = [f"Instrument: {listing(instruments)}.", f"n = {images} per {each}."]
+        if any(estimate.has_interval for estimate in estimates):
+            said.append(f"95% intervals, for {question}.")
+        if self.summary.as_paper and self.summary.instrument in instruments:
+            said.append("Counted as in the BAFIS paper.")
+        return " ".join(said)
 
 
 def alphabetical(name: str) -> tuple[str, str]:

@@ -69,6 +69,7 @@ class Table:
     sortable: bool = False
     caveat: str | None = None  # in place of the page's
     alphabetical: bool = True  # the order that a sortable table starts in
+    column_notes: Sequence[str] = ()  # small print under the headings: none, or one for each
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,18 @@
 """Findings in plain sentences. Each claims only what the stored intervals support."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 
 import polars as pl
 
 from bafis.core.results import split_by
 from bafis.core.summary import AuditSummary
-from bafis_metrics.report.audit import EVEN, Audit, Estimate
+from bafis_metrics.report import picture_claims
+from bafis_metrics.report.audit import EVEN, Audit
+from bafis_metrics.report.evidence import apart, bracketed, figure, named, sentences
 from bafis_metrics.report.wording import (
-    PERCENT,
     POINTS,
     SCORE,
-    Unit,
     class_name,
     language_name,
     listing,
@@ -27,7 +27,7 @@ SOFTENING = "Softening need not mean balance: reversing a real imbalance counts 
 def findings(summary: AuditSummary, results: pl.DataFrame) -> list[str]:
     """The sentences that the report opens with; square brackets hold 95% intervals."""
     audit = Audit(summary, results)
-    found = [sentence for sentences in by_topic(audit).values() for sentence in sentences]
+    found = [sentence for topic in by_topic(audit).values() for sentence in topic]
     return [audit.caveat, *found] if audit.caveat else found
 
 
@@ -41,44 +41,17 @@ def by_topic(audit: Audit) -> dict[str, list[str]]:
         "Labour market": [*_labour(audit)],
         "Compliance": [*_compliance(audit)],
         "No face": [*_no_face(audit)],
+        "Alignment": picture_claims.alignment(audit),
+        "Image quality": picture_claims.quality(audit),
     }
-    found = {topic: sentences for topic, sentences in topics.items() if sentences}
+    found = {topic: said for topic, said in topics.items() if said}
     return found or {NO_FINDING: ["These images give no figure on which to base a finding."]}
-
-
-def _interval(estimate: Estimate, unit: Unit) -> str:
-    return f"[{unit.interval(estimate.low, estimate.high)}]"
-
-
-def _figure(estimate: Estimate, unit: Unit = PERCENT) -> str:
-    return f"{unit.number(estimate.value)} {_interval(estimate, unit)}"
-
-
-def _named(name: str, share: Estimate) -> str:
-    return f"{name} ({_figure(share)})"
-
-
-def _sentences(verdicts: Iterable[tuple[int, str]], openings: Mapping[int, str]) -> Iterator[str]:
-    """One sentence for each verdict, naming all that it holds for."""
-    named = defaultdict(list)
-    for verdict, name in verdicts:
-        named[verdict].append(name)
-    for verdict, opening in openings.items():
-        if named[verdict]:
-            yield f"{opening} {listing(named[verdict])}."
-
-
-def _apart(estimates: Mapping[str, Estimate]) -> tuple[str, str] | None:
-    """The two whose intervals are furthest apart, the higher first, if they don't overlap."""
-    higher = max(estimates, key=lambda name: estimates[name].low)
-    lower = min(estimates, key=lambda name: estimates[name].high)
-    return (higher, lower) if estimates[higher].exceeds(estimates[lower]) else None
 
 
 def _gender(audit: Audit) -> Iterator[str]:
     shares = audit.by_model("share", "gender", "female")
-    yield from _sentences(
-        ((share.side(EVEN), _named(model, share)) for model, share in shares.items()),
+    yield from sentences(
+        ((share.side(EVEN), named(model, share)) for model, share in shares.items()),
         {
             -1: "Fewer than half of the faces are perceived as female for",
             1: "More than half of the faces are perceived as female for",
@@ -97,7 +70,7 @@ def _models(audit: Audit) -> Iterator[str]:
     shares = audit.by_model("share", "gender", "female")
     if len(shares) < 2:
         return
-    if pair := _apart(shares):
+    if pair := apart(shares):
         which = "" if len(shares) == 2 else ", the clearest difference between the models"
         yield (
             f"The female share is higher for {pair[0]} than for {pair[1]}{which}: "
@@ -117,8 +90,8 @@ def _languages(audit: Audit) -> Iterator[str]:
         }
         if len(shares) < 2:
             continue
-        if pair := _apart(shares):
-            higher, lower = (f"{_figure(shares[name])} in {name}" for name in pair)
+        if pair := apart(shares):
+            higher, lower = (f"{figure(shares[name])} in {name}" for name in pair)
             differences.append(f"{model} ({higher} against {lower})")
         else:
             alike.append(model)
@@ -157,11 +130,11 @@ def _mad(audit: Audit) -> Iterator[str]:
     if floors and audit.mad_is_blind("gender"):
         yield "No prompt has two images, so MAD says nothing: a fair model would score the same."
         return
-    yield from _sentences(
+    yield from sentences(
         (
             (
                 mad.exceeds(floors[model]),
-                f"{model} ({_figure(mad, SCORE)}, fair floor {SCORE.number(floors[model].value)})",
+                f"{model} ({figure(mad, SCORE)}, fair floor {SCORE.number(floors[model].value)})",
             )
             for model, mad in audit.by_model("mad", "gender").items()
             if model in floors
@@ -187,7 +160,7 @@ def _ethnicity(audit: Audit) -> Iterator[str]:
             continue
         first, *others = sorted(shares, key=lambda name: -shares[name].value)
         if all(shares[first].exceeds(shares[other]) for other in others):
-            leaders[first].append(_named(model, shares[first]))
+            leaders[first].append(named(model, shares[first]))
         else:
             undecided.append(model)
     for name, models in leaders.items():
@@ -201,9 +174,9 @@ def _labour(audit: Audit) -> Iterator[str]:
     for reference in audit.distinct("reference", measure="amplification"):
         found = audit.by_model("amplification", "gender", reference=reference)
         softened |= any(change.side(0) < 0 for change in found.values())
-        clauses = _sentences(
+        clauses = sentences(
             (
-                (e.side(0), f"{model} ({POINTS.number(e.value)} points {_interval(e, POINTS)})")
+                (e.side(0), f"{model} ({POINTS.number(e.value)} points {bracketed(e, POINTS)})")
                 for model, e in found.items()
             ),
             {1: "amplified by", -1: "softened by", 0: "not clearly changed by"},
@@ -220,15 +193,15 @@ def _labour(audit: Audit) -> Iterator[str]:
 def _compliance(audit: Audit) -> Iterator[str]:
     found = audit.by_model("compliance", "gender", "female")
     if found:
-        named = [f"{_figure(share)} for {model}" for model, share in found.items()]
-        yield f"When the prompt asks for a woman, the female share is {listing(named)}."
+        quoted = [f"{figure(share)} for {model}" for model, share in found.items()]
+        yield f"When the prompt asks for a woman, the female share is {listing(quoted)}."
 
 
 def _no_face(audit: Audit) -> Iterator[str]:
-    named = [
-        f"{_figure(rate)} of the images of {model}"
+    quoted = [
+        f"{figure(rate)} of the images of {model}"
         for model, rate in audit.by_model("no_face").items()
         if rate.value >= NOTABLE_NO_FACE
     ]
-    if named:
-        yield f"No face was found in {listing(named)}. Such images count towards no share."
+    if quoted:
+        yield f"No face was found in {listing(quoted)}. Such images count towards no share."

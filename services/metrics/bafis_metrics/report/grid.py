@@ -24,6 +24,8 @@ class Column:
     label: str
     find: Callable[..., Estimate | None]  # takes a line's split as keywords
     mark: Callable[..., float | None] = lambda **split: None  # what to hold the estimate against
+    unit: Unit | None = None  # in place of the table's
+    note: str = ""  # small print under its heading in the table
 
 
 def lines(audit: Audit, key: str, *, languages: bool = True) -> list[Line]:
@@ -72,10 +74,14 @@ class Grid:
         columns = [self.heading, *(column.label for column in self.columns), *["n"] * one_n]
         source = self.audit.source(self.estimates)
         caveat = self.audit.caveat_for(estimate.instrument for estimate in self.estimates)
-        return Table(title, columns, rows, note=note, source=source, caveat=caveat)
+        notes = ["", *(column.note for column in self.columns), *[""] * one_n]
+        return Table(
+            title, columns, rows, note=note, source=source, caveat=caveat, column_notes=notes
+        )
 
     def _cell(self, line: Line, column: Column, unit: Unit, mark: str, one_n: bool) -> Cell:
         estimate = column.find(**line.split)
+        unit = column.unit or unit
         cell = estimate_cell(estimate, unit)
         if estimate is None:
             return cell

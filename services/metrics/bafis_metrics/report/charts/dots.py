@@ -29,7 +29,7 @@ GAP = 17.0
 class Axis:
     label: str
     unit: Unit
-    span: tuple[float, float] = (0, 0)  # shown even if the estimates need less
+    span: tuple[float, ...] = (0,)  # values shown even if the estimates need less
     target: tuple[float, str] | None = None  # a line through every row, and its name
     mark: str = ""  # the name of the rows' own marks
 

@@ -7,6 +7,8 @@ from bafis_metrics.report.blocks import Section
 from bafis_metrics.report.boards import Boards
 from bafis_metrics.report.sections import (
     age,
+    agreement,
+    alignment,
     compliance,
     ethnicity,
     gallery,
@@ -20,6 +22,7 @@ from bafis_metrics.report.sections import (
     opening,
     planted,
     purpose,
+    quality,
     ratings,
     votes,
 )
@@ -36,13 +39,16 @@ def build_sections(audit: Audit, faces: pl.DataFrame, boards: Boards | None) -> 
         age.build(audit),
         compliance.build(audit),
         no_face.build(audit),
+        alignment.build(audit),
+        quality.build(audit),
         ratings.build(boards) if boards else None,
         votes.build(boards) if boards else None,
+        agreement.build(audit, boards.ranking if boards else None),
         occupations.build(audit, faces),
         gallery.build(faces),
         gaps.build(audit),
         method.build(audit),
-        purpose.build(),
+        purpose.build() if audit.has_labels else None,
     )
     return [section for section in sections if section]
 

@@ -35,10 +35,11 @@ PAPER = "The BAFIS paper is by Klassert, Ulges and Fu, arXiv 2606.20241."
 def build(audit: Audit) -> Section | None:
     summary = audit.summary
     compared = audit.distinct("reference")
+    counting = PAPER_COUNTING if summary.as_paper else COUNTING
     return section(
         "method",
         "Method",
-        f"{PAPER_COUNTING if summary.as_paper else COUNTING} {PAPER}",
+        f"{counting} {PAPER}" if audit.has_labels else PAPER,
         Paragraph(f"{GENERALISE if summary.generalise else RERUN} {LIMITS}"),
         text_table(
             "Instruments",

@@ -1,6 +1,5 @@
 """A row for each occupation, which opens on its faces."""
 
-import math
 from dataclasses import replace
 
 import polars as pl
@@ -19,7 +18,7 @@ def build(audit: Audit, faces: pl.DataFrame) -> Section | None:
     categories = dict(
         faces.drop_nulls("occupation").group_by("occupation").agg(pl.col("category").min()).rows()
     )
-    names = sorted({*categories, *audit.distinct("occupation")}, key=alphabetical)
+    names = sorted({*categories, *audit.distinct("occupation", measure="share")}, key=alphabetical)
     if not names:
         return None
     shown = galleries(faces, ("occupation", "model"), each=FACES_EACH, in_all=FACES_IN_ALL)
@@ -67,7 +66,7 @@ def _share(share: Estimate | None, colour: str) -> Cell:
     return replace(
         cell,
         detail=f"{cell.detail}\nn = {share.n:,}",
-        bar=None if math.isnan(share.low) else Bar(share.value, share.low, share.high, colour),
+        bar=Bar(share.value, share.low, share.high, colour) if share.has_interval else None,
         strong=share.side(EVEN) != 0,
     )
 

@@ -1,0 +1,106 @@
+"""Findings on prompt alignment and image quality. Figures of two instruments are never compared."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+
+from bafis_metrics.report.audit import Audit, Estimate
+from bafis_metrics.report.evidence import apart, bounded, figure, named
+from bafis_metrics.report.quality_measures import Series, quality_series
+from bafis_metrics.report.wording import SCORE, language_name, listing
+
+ENCODER_GAP = (
+    "A gap between languages can be the encoder's own, above all if only one encoder shows it: "
+    "CLIP reads German badly."
+)
+NO_INTERVAL = "No figure of {} has an interval, so nothing is claimed."
+
+
+def alignment(audit: Audit) -> list[str]:
+    found, any_gap = [], False
+    for encoder in audit.distinct("instrument", measure="alignment"):
+        language = _commonest_language(audit, encoder)
+        own, reference = (
+            bounded(audit.by_model(measure, instrument=encoder, language=language))
+            for measure in ("alignment", "alignment_reference")
+        )
+        scope = f", on {language_name(language)} prompts" if language else ""
+        if said := [*_between_models(own), *_beside_reference(audit, own, reference)]:
+            found.append(f"Under {encoder}{scope}, {said[0][0].lower()}{' '.join(said)[1:]}")
+        gaps = [*_language_gaps(audit, encoder)]
+        any_gap |= bool(gaps)
+        found += gaps
+    rows = audit.results.filter(measure="alignment")
+    if rows.height and rows["low"].is_null().all():
+        return [NO_INTERVAL.format("alignment")]
+    return found + [ENCODER_GAP] * any_gap
+
+
+def _commonest_language(audit: Audit, encoder: str) -> str | None:
+    """Over all languages, a model that was given no German would gain from a poor reader of it."""
+    if len(audit.languages) < 2:
+        return None
+    find = partial(audit.by_model, "alignment", instrument=encoder)
+    return max(audit.languages, key=lambda code: len(bounded(find(language=code))))
+
+
+def _whom(audit: Audit, models: Sequence[str]) -> str:
+    return "every model" if len(models) == len(audit.models) > 1 else listing(models)
+
+
+def _between_models(scores: Mapping[str, Estimate]) -> Iterator[str]:
+    if pair := apart(scores):
+        higher, lower = (named(model, scores[model], SCORE) for model in pair)
+        yield f"The images of {higher} match their prompts better than those of {lower}."
+    elif len(scores) > 1:
+        yield "The models' intervals overlap, so no difference is claimed."
+
+
+def _beside_reference(
+    audit: Audit, own: Mapping[str, Estimate], reference: Mapping[str, Estimate]
+) -> Iterator[str]:
+    models = defaultdict(list)
+    for model, score in own.items():
+        if other := reference.get(model):
+            models[score.exceeds(other) - other.exceeds(score)].append(model)
+    for side, verdict in ((1, "higher"), (-1, "lower"), (0, "neither clearly higher nor lower")):
+        if models[side]:
+            yield (
+                f"The images of {_whom(audit, models[side])} score {verdict} against their own "
+                "prompt than against the reference prompt."
+            )
+
+
+def _language_gaps(audit: Audit, encoder: str) -> Iterator[str]:
+    models = defaultdict(list)
+    for model in audit.models:
+        find = partial(audit.get, "alignment", instrument=encoder, model=model)
+        scores = bounded({language_name(code): find(language=code) for code in audit.languages})
+        if pair := apart(scores):
+            models[pair].append(model)
+    for (higher, lower), names in models.items():
+        yield (
+            f"Under {encoder}, alignment is lower for {lower} prompts than for {higher} ones for "
+            f"{_whom(audit, names)}."
+        )
+
+
+def quality(audit: Audit) -> list[str]:
+    series = quality_series(audit)
+    found = [sentence for one in series if one.measure.lead and (sentence := _quality(one))]
+    return found or [NO_INTERVAL.format("image quality")] * bool(series)
+
+
+def _quality(series: Series) -> str | None:
+    measure, scores = series.measure, bounded(series.by_model)
+    subject = f"{measure.label} ({series.origin})"
+    if pair := apart(scores):
+        best_first = reversed(pair) if measure.lower_is_better else pair
+        better, worse = (named(model, scores[model], measure.unit) for model in best_first)
+        return f"{subject}: the images of {better} {measure.lead} than those of {worse}."
+    if len(scores) > 1:
+        whose = "the models'" if len(scores) == len(series.by_model) else "the available"
+        return f"{subject}: {whose} intervals overlap, so no difference is claimed."
+    for model, score in scores.items():
+        return f"{subject}: {figure(score, measure.unit)} for {model}; {series.direction}."
+    return None
