@@ -73,7 +73,7 @@ def test_an_image_is_scored_against_the_battles_prompt_and_counts_are_weights():
 )
 def test_what_cannot_be_measured_says_why(change, reason):
     votes, scores, _ = scored_battles(0.7, battles=20)
-    measured = agree(votes=change(votes), scores=scores)
+    measured = agree(model_rows("fid", {"a": 9.0}), votes=change(votes), scores=scores)
     assert measured.results.is_empty()
     assert reason in measured.not_measured[0].reason
 

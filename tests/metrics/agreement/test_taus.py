@@ -119,3 +119,9 @@ def test_the_interval_covers_the_true_tau(order, spacing):
     covered = np.mean([tau.low <= true_tau <= tau.high for tau in (compare(*s) for s in seen)])
     print(f"coverage {covered:.1%}")
     assert covered >= 0.92
+
+
+def test_criteria_with_no_measure_are_reported_once():
+    voted = ranking(board("quality", RATINGS), board("alignment", RATINGS))
+    (gap,) = agree(RESULTS.filter(measure="mad"), voted).not_measured
+    assert gap.measure == "agreement (quality, alignment)"

@@ -8,7 +8,7 @@ import polars as pl
 
 from bafis.core.measured import Measured
 from bafis.core.vote_table import OUTCOMES
-from bafis_metrics.agreement.orders import speaks_to
+from bafis_metrics.agreement.orders import measure_orders, speaks_to
 from bafis_metrics.agreement.rows import COIN, RATE, gap, row
 from bafis_metrics.agreement.sides import SIDES, Judge, judges
 from bafis_metrics.intervals import Floats, Interval, clopper_pearson, korn_graubard
@@ -43,13 +43,15 @@ def rates(
     decided = known.filter(pl.col("outcome").is_in([LEFT, RIGHT]), pl.col("count") > 0)
     decided = decided.with_row_index("vote")
     panel = list(judges(decided, results, scores, faces))
+    measured = {order.criterion for order in measure_orders(results)}
     for criterion in known["criterion"].unique(maintain_order=True):
         fitting = [judge for judge in panel if speaks_to(judge.criterion, criterion)]
-        if not fitting:
+        # A criterion with no measure at all is reported once, with the taus.
+        if not fitting and any(speaks_to(name, criterion) for name in measured):
             yield gap(
                 f"{RATE} ({criterion})",
                 f"No measure in this audit scores single images on {criterion}.",
-                "Measure bias, face quality or alignment; FID and its like score only whole sets.",
+                "Add face quality (see `bafis instruments`); FID and its like score whole sets.",
             )
         for judge in fitting:
             battles = decided.filter(criterion=criterion).join(judge.leads, on="vote")

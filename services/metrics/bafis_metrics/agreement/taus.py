@@ -30,15 +30,18 @@ def taus(
     measures = measure_orders(results)
     models = {model for order in measures for model in order.figures}
     voters = voter_orders(ranking, models)
+    unmet = []
     for voted in voters:
         fitting = [order for order in measures if speaks_to(order.criterion, voted.criterion)]
         if not fitting:
-            yield gap(
-                f"{TAU} ({voted.criterion})",
-                f"The audit has no measure to hold against the votes on {voted.criterion}.",
-                "Add one with --measure, or mend what kept it from being measured.",
-            )
+            unmet.append(voted.criterion)
         yield from (_tau(order, voted, voted.criterion) for order in fitting)
+    if unmet:
+        yield gap(
+            f"agreement ({', '.join(unmet)})",
+            "There are votes, but the audit has no measure to hold against them.",
+            "Add it with --measure, or mend what kept it from being measured.",
+        )
     for outside in map(leaderboard_order, leaderboards):
         yield from (_tau(order, outside, order.criterion) for order in (*measures, *voters))
 
