@@ -10,6 +10,7 @@ from bafis.core.study import open_study
 from bafis_metrics.encoders import Embedder, find_encoder
 from tests.cli.outputs import csv_rows, result
 from tests.conftest import missing
+from tests.faces.graphs import magface, write_magface
 from tests.metrics.encoders.tiny import tiny_dinov2, tiny_text_image
 
 OFFLINE = {"HF_HUB_OFFLINE": "1"}
@@ -86,9 +87,15 @@ def test_without_torch_the_rest_goes_on_and_the_install_command_is_named(
     (tmp_path / "base").mkdir()
     (tmp_path / "base" / "sitecustomize.py").write_text("import sys; sys.modules['torch'] = None")
     env = OFFLINE | {"PYTHONPATH": str(tmp_path / "base"), "BAFIS_MEASURE": ""}
-    done = bafis("audit", images, "--instruments", stand_ins, "--json", env=env)
+    instruments = shutil.copytree(stand_ins, tmp_path / "instruments")
+    # The sum of all values of the chip, so that every face scores above zero.
+    write_magface(instruments, magface(np.full((3, 112, 112, 1), 1e-3)))
+    done = bafis("audit", images, "--instruments", instruments, "--json", env=env)
     document = json.loads(done.stdout)
     assert result(document, "share", "gender", "female", model="m0")["n"] == 4
+    quality = result(document, "face_quality", model="m0")
+    assert (quality["instrument"], quality["n"]) == ("centerface (stand-in) + magface", 4)
+    assert 0 < quality["low"] < quality["estimate"] < 3 * 112 * 112 * 1e-3
     lacking = [gap["measure"] for gap in document["not_measured"] if ".[torch]" in gap["fix"]]
     assert any(name.startswith("alignment") for name in lacking)
     assert any(name.startswith(("fid", "quality")) for name in lacking)
@@ -96,7 +103,12 @@ def test_without_torch_the_rest_goes_on_and_the_install_command_is_named(
 
 @pytest.mark.parametrize(
     ("option", "value"),
-    [("--measure", "beauty"), ("--real", "absent"), ("--alignment-encoder", "clipp")],
+    [
+        ("--measure", "beauty"),
+        ("--real", "absent"),
+        ("--alignment-encoder", "clipp"),
+        ("--alignment-encoder", "DINOv2"),
+    ],
 )
 def test_a_wrong_option_is_refused_before_any_work(bafis, images, tmp_path, option, value):
     assert value in bafis("audit", images, option, value, status=2).stderr

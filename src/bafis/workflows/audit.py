@@ -37,8 +37,7 @@ def audit_study(
 ) -> tuple[StoredAudit, Path]:
     samples = sample_frame(study)
     bias = bias_stage(study, request, inputs.references, progress)
-    detector = bias.source.detector if bias.source else None
-    pictures = picture_stage(study, samples, request, inputs.suite, detector, progress)
+    pictures = picture_stage(study, samples, request, inputs.suite, bias, progress)
     measured = Measured.joined([bias.measured, pictures])
 
     ranked = inputs.votes or rank_study(study, RankRequest(study.folder), progress)

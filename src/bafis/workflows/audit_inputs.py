@@ -14,6 +14,7 @@ from bafis.workflows.request import AuditRequest
 from bafis_generator.importing import Description, import_images
 from bafis_generator.labels import LabelledImage, read_labels, store_labels
 from bafis_metrics.agreement import read_leaderboards
+from bafis_metrics.alignment import alignment_encoders
 from bafis_metrics.encoders import find_encoder
 from bafis_metrics.labour import Reference, built_in_references, read_reference
 from bafis_metrics.quality import list_real_images
@@ -37,7 +38,8 @@ def read_inputs(request: AuditRequest, progress: Progress) -> AuditInputs:
             "--model, --occupation, --language and --group describe the images being imported.",
             "Name those images too.",
         )
-    for name in (*request.alignment_encoders, *request.quality_encoders):
+    alignment_encoders(request.alignment_encoders)
+    for name in request.quality_encoders:
         find_encoder(name)
     if request.real:
         list_real_images(request.real)

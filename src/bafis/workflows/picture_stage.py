@@ -8,6 +8,7 @@ from bafis.core.progress import Progress
 from bafis.core.results import NotMeasured
 from bafis.core.study import Study
 from bafis.core.suite import Suite
+from bafis.workflows.bias_stage import BiasStage
 from bafis.workflows.request import AuditRequest
 from bafis_metrics.alignment import measure_alignment
 from bafis_metrics.means import mean_rows
@@ -21,7 +22,7 @@ def picture_stage(
     samples: pl.DataFrame,
     request: AuditRequest,
     suite: Suite,
-    detector: int | None,
+    bias: BiasStage,
     progress: Progress,
 ) -> Measured:
     wanted = [name for name in ("quality", "alignment") if name in request.measures]
@@ -41,7 +42,7 @@ def picture_stage(
                 progress=progress,
             )
         )
-        parts.append(_face_quality(study, samples, request, detector, progress))
+        parts.append(_face_quality(study, samples, request, bias, progress))
     if "alignment" in wanted:
         parts.append(
             measure_alignment(
@@ -60,11 +61,12 @@ def _face_quality(
     study: Study,
     samples: pl.DataFrame,
     request: AuditRequest,
-    detector: int | None,
+    bias: BiasStage,
     progress: Progress,
 ) -> Measured:
     from bafis_faces.quality import measure_face_quality
 
+    detector = bias.source.detector if bias.source else None
     try:
         found = measure_face_quality(
             study, detector, instruments=request.instruments, progress=progress
@@ -77,10 +79,11 @@ def _face_quality(
     if scored.is_empty():
         gap = NotMeasured(FACE_QUALITY, "No image shows a face.", "Audit images of people.")
         return Measured(not_measured=[gap])
-    name = found.instrument.name
+    finder = found.detector or next(i for i in bias.measured.instruments if i.role == "detector")
+    name = f"{finder.name} + {found.instrument.name}"
     named = {"measure": pl.lit(FACE_QUALITY), "instrument": pl.lit(name), "prompt": None}
     return Measured(
         mean_rows(scored, measure=FACE_QUALITY, instrument=name, generalise=request.generalise),
-        instruments=[used for used in (found.detector, found.instrument) if used],
+        instruments=[finder, found.instrument],
         scores=scores.with_columns(**named).select(*SCORE_SCHEMA).cast(SCORE_SCHEMA),
     )

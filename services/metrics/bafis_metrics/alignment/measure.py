@@ -35,7 +35,7 @@ def measure_alignment(
     generalise: bool,
     progress: Progress,
 ) -> Measured:
-    chosen = _text_encoders(encoders or DEFAULT_ENCODERS)
+    chosen = alignment_encoders(encoders or DEFAULT_ENCODERS)
     pairs = pair_texts(samples.drop_nulls("sha256"), suite)
     if pairs.is_empty():
         return Measured(not_measured=[NO_IMAGES])
@@ -44,7 +44,7 @@ def measure_alignment(
     return Measured.joined([missing_texts(pairs), *parts])
 
 
-def _text_encoders(names: Sequence[str]) -> list[Encoder]:
+def alignment_encoders(names: Sequence[str]) -> list[Encoder]:
     encoders: dict[str, Encoder] = {}
     for encoder in map(find_encoder, names):
         if not encoder.reads_text:
