@@ -8,6 +8,7 @@ from tests.conftest import missing
 @pytest.fixture(autouse=True)
 def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # in the processes that a test starts
 
 
 @pytest.fixture(scope="session")

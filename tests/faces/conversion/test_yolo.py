@@ -27,7 +27,7 @@ def made(tmp_path_factory):
         missing("The ultralytics extra is not installed.")
     folder = tmp_path_factory.mktemp("ultralytics")
     program = Path(__file__).with_name("yolo_makers.py")
-    environment = os.environ | confinement(folder)
+    environment = os.environ | confinement(folder) | {"OMP_NUM_THREADS": "1"}
     subprocess.run([sys.executable, program], cwd=folder, env=environment, check=True, timeout=300)
     return folder
 

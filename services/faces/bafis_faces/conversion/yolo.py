@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from ultralytics import YOLO
+from ultralytics.models import YOLO
 from ultralytics.utils import LOGGER
 
 from bafis.core.errors import InputError
