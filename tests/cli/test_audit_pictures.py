@@ -63,7 +63,7 @@ def test_quality_alignment_and_votes_reach_the_report(bafis, images, shared, tmp
     with (tmp_path / "votes.csv").open("w", newline="") as file:
         rows = [(f"m{a}", f"m{b}", "quality", f"model_{w}") for a, b, w in battles]
         csv.writer(file).writerows([("model_a", "model_b", "criterion", "winner"), *rows])
-    (tmp_path / "outside.csv").write_text("model,Elsewhere\nm0,1100\nm1,1000\nm2,900\n")
+    (tmp_path / "outside.csv").write_text("model,elsewhere\nm0,1100\nm1,1000\nm2,900\n")
     done = bafis(
         *("audit", images, "--measure", "quality,alignment", "--real", shared / "thumbnails"),
         *("--quality-encoder", tiny_dinov2(tmp_path / "dino")),
@@ -78,7 +78,7 @@ def test_quality_alignment_and_votes_reach_the_report(bafis, images, shared, tmp
     assert expected <= {row["measure"] for row in results}
     assert "share" not in {row["measure"] for row in results}
     report = (tmp_path / "bafis-study" / "report.html").read_text(encoding="utf-8")
-    assert all(title in report for title in ("Image quality", "Prompt alignment", "Elsewhere"))
+    assert all(title in report for title in ("Image quality", "Prompt alignment", "elsewhere"))
 
 
 def test_without_torch_the_rest_goes_on_and_the_install_command_is_named(
@@ -88,14 +88,14 @@ def test_without_torch_the_rest_goes_on_and_the_install_command_is_named(
     (tmp_path / "base" / "sitecustomize.py").write_text("import sys; sys.modules['torch'] = None")
     env = OFFLINE | {"PYTHONPATH": str(tmp_path / "base"), "BAFIS_MEASURE": ""}
     instruments = shutil.copytree(stand_ins, tmp_path / "instruments")
-    # The sum of all values of the chip, so that every face scores above zero.
-    write_magface(instruments, magface(np.full((3, 112, 112, 1), 1e-3)))
+    # Four sums of the whole chip, so that every face scores above zero.
+    write_magface(instruments, magface(np.full((3, 112, 112, 4), 1e-3)))
     done = bafis("audit", images, "--instruments", instruments, "--json", env=env)
     document = json.loads(done.stdout)
     assert result(document, "share", "gender", "female", model="m0")["n"] == 4
     quality = result(document, "face_quality", model="m0")
     assert (quality["instrument"], quality["n"]) == ("centerface (stand-in) + magface", 4)
-    assert 0 < quality["low"] < quality["estimate"] < 3 * 112 * 112 * 1e-3
+    assert 0 < quality["low"] < quality["estimate"] < 2 * 3 * 112 * 112 * 1e-3
     lacking = [gap["measure"] for gap in document["not_measured"] if ".[torch]" in gap["fix"]]
     assert any(name.startswith("alignment") for name in lacking)
     assert any(name.startswith(("fid", "quality")) for name in lacking)

@@ -5,8 +5,7 @@ from importlib.util import find_spec
 from bafis.core.errors import UnavailableError
 
 MODULES = {
-    "postgres": ("psycopg",),
-    "torch": ("torch", "torchvision", "transformers", "open_clip", "cleanfid", "onnx"),
+    "torch": ("torch", "torchvision", "transformers", "open_clip", "onnx"),
     "ultralytics": ("ultralytics", "onnx"),
 }
 

@@ -19,7 +19,7 @@ from bafis_generator.importing import skipped_files
 
 LIBRARIES = (
     *("bafis", "numpy", "onnxruntime", "onnxruntime-gpu", "pillow", "polars", "scipy"),
-    *("torch", "transformers", "open-clip-torch", "clean-fid"),
+    *("torch", "transformers", "open-clip-torch"),
 )
 
 
