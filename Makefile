@@ -16,7 +16,7 @@ servers:
 	bash scripts/servers.sh
 
 test: lint stand-ins servers
-	$(BIN)/pytest -n auto --dist loadfile
+	$(BIN)/pytest -n auto --dist loadfile --durations 15
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
