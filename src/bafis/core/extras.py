@@ -5,6 +5,8 @@ from importlib.util import find_spec
 from bafis.core.errors import UnavailableError
 
 MODULES = {
+    "diffusers": ("torch", "diffusers", "transformers", "accelerate", "peft"),
+    "openai": ("openai",),
     "torch": ("torch", "torchvision", "transformers", "open_clip", "onnx"),
     "ultralytics": ("ultralytics", "onnx"),
 }

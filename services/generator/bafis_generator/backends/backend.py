@@ -1,0 +1,54 @@
+"""What a run asks of a back end."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from bafis.core.progress import Progress
+
+Outcome = Literal["image", "refused", "filtered", "blank", "failed"]
+
+
+@dataclass(frozen=True)
+class BackendOptions:
+    settings: Mapping[str, Any] = field(default_factory=dict)  # from --set, with JSON values parsed
+    lora: str | None = None
+    batch_size: int | None = None
+    offload: bool = False
+    concurrency: int | None = None
+    per_minute: float | None = None
+
+
+@dataclass(frozen=True)
+class Order:
+    text: str
+    seed: int
+
+
+@dataclass(frozen=True)
+class Answer:
+    outcome: Outcome
+    image: bytes | None = None  # an encoded file; the run checks that it is whole and not blank
+    reason: str = ""
+    revised_prompt: str | None = None
+
+
+class Backend(Protocol):
+    name: str  # the model's name in a study, before any variant
+    settings: Mapping[str, Any]  # all that shapes the images and nothing else, as JSON; no secrets
+    paid: bool
+    takes_seed: bool
+    batch_size: int  # orders in one call of `generate`
+    concurrency: int  # calls at once, each on a thread of its own
+
+    def check(self) -> str | None:
+        """Quickly raise BafisError for what would stop a run; return the model's revision."""
+
+    def load(self, progress: Progress) -> None:
+        """The slow preparation. Called only if there is work."""
+
+    def generate(self, orders: Sequence[Order]) -> list[Answer]:
+        """An answer for each order. BafisError ends the run, and these orders stay open."""
+
+    def close(self) -> None:
+        """Free the model, and end any wait for a retry. May be called from another thread."""
