@@ -9,7 +9,17 @@ from sqlalchemy import Select, and_, null, select
 
 from bafis.core.attributes import ATTRIBUTES
 from bafis.core.face_table import BOX, FACE_SCHEMA
-from bafis.core.study.schema import faces, images, labels, prompts, readings, samples, scans, votes
+from bafis.core.study.schema import (
+    faces,
+    images,
+    labels,
+    prompts,
+    readings,
+    samples,
+    scans,
+    variants,
+    votes,
+)
 from bafis.core.study.study import Study
 from bafis.core.vote_table import CRITERIA
 
@@ -26,6 +36,9 @@ SAMPLE_SCHEMA = pl.Schema(
         "sha256": pl.String(),
         "width": pl.Int64(),
         "height": pl.Int64(),
+        "seed": pl.Int64(),
+        **dict.fromkeys(("revision", "settings"), pl.String()),
+        **dict.fromkeys(("sent_prompt", "revised_prompt", "reason"), pl.String()),
     }
 )
 
@@ -51,9 +64,12 @@ def query_frame(study: Study, query: Select[Any], schema: Mapping[str, Any]) -> 
 
 def sample_frame(study: Study) -> pl.DataFrame:
     details = (prompts.c.text, *samples.c["number", "outcome", "image_hash"])
+    generated = and_(variants.c.name == samples.c.model, samples.c.run.is_not(None))
     query = (
         select(samples.c.id, samples.c.file, *DESCRIPTION, *details, *images.c["width", "height"])
-        .select_from(samples.join(prompts).outerjoin(images))
+        .add_columns(samples.c.seed, *variants.c["revision", "settings"])
+        .add_columns(*samples.c["sent_prompt", "revised_prompt", "reason"])
+        .select_from(samples.join(prompts).outerjoin(images).outerjoin(variants, generated))
         .order_by(samples.c.id)
     )
     return query_frame(study, query, SAMPLE_SCHEMA)

@@ -2,6 +2,7 @@
 
 from sqlalchemy import (
     JSON,
+    BigInteger,
     Boolean,
     Column,
     Date,
@@ -57,7 +58,36 @@ samples = Table(
     Column("outcome", Text, nullable=False),  # "image", or why there is none
     Column("image_hash", ForeignKey("images.hash"), index=True),
     Column("file", Text),  # as the user knows it: below the imported folder or zip file
+    Column("run", Text),  # the run that generated it; null for an import, as is all below
+    Column("seed", BigInteger),
+    Column("sent_prompt", Text),  # with prefix and suffix; null if the model was not asked
+    Column("revised_prompt", Text),
+    Column("reason", Text),
     UniqueConstraint("model", "prompt_id", "number"),
+)
+# A model with all that shapes its images. Its name is the `model` of its samples.
+variants = Table(
+    "variants",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("key", Digest, nullable=False, unique=True),
+    Column("model", Text, nullable=False),
+    Column("revision", Text),
+    Column("settings", Text, nullable=False),  # JSON, with sorted keys
+    Column("prefix", Text, nullable=False),
+    Column("suffix", Text, nullable=False),
+    Column("seed", Text, nullable=False),  # the run's: a whole number of any size
+)
+# A sample that a run is generating right now.
+leases = Table(
+    "leases",
+    metadata,
+    Column("model", Text, primary_key=True),
+    Column("prompt_id", ForeignKey("prompts.id"), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("run", Text, nullable=False),
+    Column("place", Digest, nullable=False),  # the machine and folder of the run's lock file
+    Column("expires", Double, nullable=False),  # Unix time
 )
 # What each imported file held when last seen, so that an unchanged one is not read again.
 files = Table(

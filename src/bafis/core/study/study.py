@@ -34,6 +34,14 @@ class Study:
     def simulated(self) -> bool:
         return self.read_record(SIMULATION_RECORD) is not None
 
+    def refuse_if_simulated(self) -> None:
+        """Comes before anything real is added."""
+        if self.simulated:
+            raise InputError(
+                f"The study in {self.folder} is the demo's simulation.",
+                "Name another folder with --study, so that real and simulated figures stay apart.",
+            )
+
     def read_record(self, kind: str) -> Any:
         """The stored document of this kind, or None."""
         with self.engine.connect() as connection:

@@ -65,6 +65,19 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_results")),
     )
     op.create_table(
+        "variants",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("key", sa.String(length=64), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("revision", sa.Text(), nullable=True),
+        sa.Column("settings", sa.Text(), nullable=False),
+        sa.Column("prefix", sa.Text(), nullable=False),
+        sa.Column("suffix", sa.Text(), nullable=False),
+        sa.Column("seed", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_variants")),
+        sa.UniqueConstraint("key", name=op.f("uq_variants_key")),
+    )
+    op.create_table(
         "battles",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("battle", sa.Text(), nullable=False),
@@ -106,6 +119,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("method_id", "image_hash", "face", name=op.f("pk_face_scores")),
     )
     op.create_table(
+        "leases",
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("prompt_id", sa.Integer(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("run", sa.Text(), nullable=False),
+        sa.Column("place", sa.String(length=64), nullable=False),
+        sa.Column("expires", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["prompt_id"], ["prompts.id"], name=op.f("fk_leases_prompt_id")),
+        sa.PrimaryKeyConstraint("model", "prompt_id", "number", name=op.f("pk_leases")),
+    )
+    op.create_table(
         "readings",
         sa.Column("classifier_id", sa.Integer(), nullable=False),
         sa.Column("image_hash", sa.String(length=64), nullable=False),
@@ -142,6 +166,11 @@ def upgrade() -> None:
         sa.Column("outcome", sa.Text(), nullable=False),
         sa.Column("image_hash", sa.String(length=64), nullable=True),
         sa.Column("file", sa.Text(), nullable=True),
+        sa.Column("run", sa.Text(), nullable=True),
+        sa.Column("seed", sa.BigInteger(), nullable=True),
+        sa.Column("sent_prompt", sa.Text(), nullable=True),
+        sa.Column("revised_prompt", sa.Text(), nullable=True),
+        sa.Column("reason", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(
             ["image_hash"], ["images.hash"], name=op.f("fk_samples_image_hash")
         ),
