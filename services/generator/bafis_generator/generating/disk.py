@@ -1,0 +1,36 @@
+"""Room for a run's images, and what to say when the study can't be written."""
+
+import shutil
+from pathlib import Path
+
+from sqlalchemy.exc import OperationalError
+
+from bafis.core.errors import BafisError, UnavailableError
+from bafis.core.progress import Progress
+
+MEGABYTE = 1_000_000
+RESERVE = 50 * MEGABYTE
+SMALL_IMAGE = MEGABYTE // 10
+USUAL_IMAGE = 2 * MEGABYTE  # a PNG of 1024 x 1024
+RESUME = "and run the command again: it goes on where it stopped."
+
+
+def check_room(folder: Path, images: int, progress: Progress) -> None:
+    free = shutil.disk_usage(folder).free
+    usual = RESERVE + images * USUAL_IMAGE
+    message = (
+        f"The disk of {folder} has {free // MEGABYTE:,} MB free, and {images:,} images "
+        f"of 1024 px need about {usual // MEGABYTE:,} MB."
+    )
+    if free < RESERVE + images * SMALL_IMAGE:
+        raise BafisError(message, "Free some space, or name another folder with --study.")
+    if free < usual:
+        progress.warn(message)
+
+
+def write_error(folder: Path, error: OSError | OperationalError) -> BafisError:
+    cause = (error.strerror or error) if isinstance(error, OSError) else error.orig
+    line = str(cause).partition("\n")[0].rstrip(".")
+    if any(words in line.lower() for words in ("space", "is full", "quota")):
+        return BafisError(f"The disk of the study {folder} is full.", f"Free some space {RESUME}")
+    return UnavailableError(f"The study {folder} can't be written: {line}.", f"Mend that {RESUME}")

@@ -1,0 +1,114 @@
+"""Works out what a study lacks, without writing to it."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, select
+
+from bafis.core.errors import InputError
+from bafis.core.prompt import Prompt
+from bafis.core.study import Study, schema
+from bafis_generator.backends.backend import Backend
+from bafis_generator.generating.variant import Variant, identity, name_variant
+
+RETRYABLE = ("refused", "filtered", "blank", "failed")
+MAX_IMAGES_A_PROMPT = 10_000
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """The place of one sample, with the outcome and the run that it held when planned."""
+
+    prompt: Prompt
+    number: int
+    outcome: str | None = None
+    run: str | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    model: str  # the variant's name
+    variant: Variant
+    revision: str | None  # as given; if None, the variant may still have one
+    retry: frozenset[str]
+    slots: tuple[Slot, ...]  # to ask for
+    withheld: tuple[Slot, ...]  # of refused prompts: to record without asking
+    total: int
+
+    @property
+    def missing(self) -> int:
+        return len(self.slots)
+
+    @property
+    def done(self) -> int:
+        return self.total - self.missing
+
+
+def plan_run(
+    study: Study | None,
+    backend: Backend,
+    prompts: Iterable[Prompt],
+    *,
+    images: int,
+    seed: int,
+    prefix: str = "",
+    suffix: str = "",
+    retry: Collection[str] = (),
+    name: str | None = None,
+    revision: str | None = None,
+) -> Plan:
+    wanted = {identity(prompt): prompt for prompt in prompts}
+    name = None if name is None else name.strip()
+    _check(wanted.values(), images, retry, name)
+    settings = json.dumps(dict(backend.settings), sort_keys=True, ensure_ascii=False)
+    variant = Variant(backend.name, revision, settings, prefix.strip(), suffix.strip(), str(seed))
+    with study.engine.connect() if study else nullcontext() as connection:
+        model, variant = name_variant(connection, variant, name)
+        held = {} if connection is None else _held(connection, model)
+    again = frozenset({"failed", *retry})
+    slots: list[Slot] = []
+    withheld: list[Slot] = []
+    for key, prompt in wanted.items():
+        answers = held.get(key, {})
+        refused = "refused" not in again and any(o == "refused" for o, _ in answers.values())
+        for number in range(images):
+            slot = Slot(prompt, number, *answers.get(number, (None, None)))
+            if slot.outcome is None or slot.outcome in again:
+                (withheld if refused else slots).append(slot)
+    total = len(wanted) * images
+    return Plan(model, variant, revision, again, tuple(slots), tuple(withheld), total)
+
+
+def _check(
+    prompts: Iterable[Prompt], images: int, retry: Collection[str], name: str | None
+) -> None:
+    if not 1 <= images <= MAX_IMAGES_A_PROMPT:
+        raise InputError(
+            f"Can't generate {images} images a prompt.", f"Ask for 1 to {MAX_IMAGES_A_PROMPT:,}."
+        )
+    if unknown := sorted(set(retry) - set(RETRYABLE)):
+        raise InputError(f"Can't retry {unknown[0]!r}.", f"Choose from {', '.join(RETRYABLE)}.")
+    if name is not None and not (name and name.isprintable()):
+        raise InputError(f"{name!r} is no name for a model.", "Give one line of text.")
+    for prompt in prompts:
+        if not prompt.text:
+            raise InputError(f"A prompt for {prompt.occupation} has no text.", "Mend the suite.")
+
+
+def _held(
+    connection: Connection, model: str
+) -> dict[tuple[str | None, ...], dict[int, tuple[str, str | None]]]:
+    samples, prompts = schema.samples, schema.prompts
+    query = (
+        select(*samples.c["number", "outcome", "run"])
+        .add_columns(*prompts.c["occupation", "language", "group", "text"])
+        .join_from(samples, prompts)
+        .where(samples.c.model == model)
+    )
+    held: dict[tuple[str | None, ...], dict[int, tuple[str, str | None]]] = defaultdict(dict)
+    for number, outcome, run, *key in connection.execute(query):
+        held[tuple(key)][number] = (outcome, run)
+    return held

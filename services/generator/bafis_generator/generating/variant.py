@@ -1,0 +1,87 @@
+"""A model with all that shapes its images, and the name that it has in a study."""
+
+from dataclasses import asdict, dataclass, replace
+
+from sqlalchemy import Connection, select
+
+from bafis.core.errors import InputError
+from bafis.core.prompt import Prompt
+from bafis.core.study.database import insert_new
+from bafis.core.study.registry import digest_of
+from bafis.core.study.schema import leases, samples, variants
+from bafis_generator.backends.backend import Order
+
+# Spreadsheets and JSON readers hold whole numbers exactly only up to 15 digits.
+SEED_HEX_DIGITS = 12
+NAME_HEX_DIGITS = 6
+CLOSING_MARKS = tuple(",.;:!?")
+
+
+@dataclass(frozen=True)
+class Variant:
+    model: str
+    revision: str | None
+    settings: str
+    prefix: str
+    suffix: str
+    seed: str
+
+    @property
+    def key(self) -> str:
+        return digest_of(asdict(self))
+
+    def order(self, prompt: Prompt, number: int) -> Order:
+        gap = "" if self.suffix.startswith(CLOSING_MARKS) else " "
+        text = f"{self.prefix} {prompt.text}{gap}{self.suffix}".strip()
+        digest = digest_of([self.seed, *identity(prompt), number])
+        return Order(text, int(digest[:SEED_HEX_DIGITS], 16))
+
+
+def identity(prompt: Prompt) -> tuple[str | None, ...]:
+    return prompt.occupation, prompt.language, prompt.group, prompt.text
+
+
+def name_variant(
+    connection: Connection | None, wanted: Variant, name: str | None
+) -> tuple[str, Variant]:
+    """The name, and the variant as it is stored: an unknown revision matches any."""
+    stored: dict[str, Variant] = {}
+    taken: set[str] = set()
+    if connection is not None:
+        fields = variants.c[tuple(asdict(wanted))]
+        query = select(variants.c.name, *fields).order_by(variants.c.name)
+        stored = {row[0]: Variant(*row[1:]) for row in connection.execute(query)}
+        taken = {*stored, *connection.scalars(select(samples.c.model).distinct())}
+    matches = [known for known, variant in stored.items() if variant == wanted]
+    if not matches and wanted.revision is None:
+        matches = [known for known, v in stored.items() if replace(v, revision=None) == wanted]
+    if matches:
+        if name is not None and name not in matches:
+            raise InputError(
+                f"The study already has this model and these settings as {matches[0]}.",
+                "Use that name, or change the seed for a second set of images.",
+            )
+        return name or matches[0], stored[name or matches[0]]
+    if name in taken:
+        holder = "other settings or another revision" if name in stored else "imported images"
+        raise InputError(f"The name {name} is taken by {holder}.", "Choose another name.")
+    if name is not None:
+        return name, wanted
+    if wanted.prefix or wanted.suffix or wanted.model in taken:
+        return f"{wanted.model}~{wanted.key[:NAME_HEX_DIGITS]}", wanted
+    return wanted.model, wanted
+
+
+def register(connection: Connection, name: str, variant: Variant) -> None:
+    insert_new(connection, variants, [{"name": name, "key": variant.key, **asdict(variant)}])
+    if connection.scalar(select(variants.c.key).where(variants.c.name == name)) != variant.key:
+        raise InputError(
+            f"Another run has just given out the name {name}, or named these settings.",
+            "Run the command again.",
+        )
+
+
+def forget_if_unused(connection: Connection, name: str) -> None:
+    """A run that got no answer, say for a mistyped setting, must not use up the plain name."""
+    unused = [~select(table).where(table.c.model == name).exists() for table in (samples, leases)]
+    connection.execute(variants.delete().where(variants.c.name == name, *unused))
