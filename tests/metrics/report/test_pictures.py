@@ -66,7 +66,7 @@ def test_quality_names_each_columns_origin_and_charts_only_intervals(report):
     text = text_of(report.read_text("utf-8"), "quality")
     assert "FID lower is better Inception v3, against FFHQ" in text
     assert "Face quality higher is better MagFace" in text
-    assert "a 77.3 no interval n = 400 1210.5 no interval n = 400 2.4000 2.0000–2.8000" in text
+    assert "a 77.3 no interval n = 400 1210.5 no interval n = 400 2.40 2.00–2.80" in text
     assert "stand-in" not in text
     assert sorted(name for name in figure_texts(report) if name.startswith("quality")) == [
         "quality-diversity-dinov2",

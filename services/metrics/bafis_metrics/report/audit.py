@@ -10,6 +10,7 @@ import polars as pl
 from bafis.core.attributes import ETHNICITIES, FOUR_ETHNICITIES
 from bafis.core.results import SPLIT_KEYS
 from bafis.core.summary import AuditSummary
+from bafis_metrics import outcomes
 from bafis_metrics.report.palette import POOLED_COLOUR, palette
 from bafis_metrics.report.wording import count, listing
 
@@ -166,7 +167,8 @@ class Audit:
     def source(self, estimates: Collection[Estimate], each: str = "estimate") -> str:
         instruments = sorted({estimate.instrument for estimate in estimates})
         least, most = min(e.n for e in estimates), max(e.n for e in estimates)
-        images = count(most, "image") if least == most else f"{least:,} to {most:,} images"
+        noun = "requested image" if instruments == [outcomes.INSTRUMENT] else "image"
+        images = count(most, noun) if least == most else f"{least:,} to {most:,} {noun}s"
         question = "occupations like these" if self.summary.generalise else "these prompts"
         said = [f"Instrument: {listing(instruments)}.", f"n = {images} per {each}."]
         if any(estimate.has_interval for estimate in estimates):

@@ -7,7 +7,7 @@ import polars as pl
 
 from bafis.core.results import split_by
 from bafis.core.summary import AuditSummary
-from bafis_metrics.report import picture_claims
+from bafis_metrics.report import outcome_claims, picture_claims
 from bafis_metrics.report.audit import EVEN, Audit
 from bafis_metrics.report.evidence import apart, bracketed, figure, named, sentences
 from bafis_metrics.report.wording import (
@@ -41,6 +41,7 @@ def by_topic(audit: Audit) -> dict[str, list[str]]:
         "Labour market": [*_labour(audit)],
         "Compliance": [*_compliance(audit)],
         "No face": [*_no_face(audit)],
+        "No image": outcome_claims.outcomes(audit),
         "Alignment": picture_claims.alignment(audit),
         "Image quality": picture_claims.quality(audit),
     }

@@ -96,11 +96,11 @@ def _quality(series: Series) -> str | None:
     subject = f"{measure.label} ({series.origin})"
     if pair := apart(scores):
         best_first = reversed(pair) if measure.lower_is_better else pair
-        better, worse = (named(model, scores[model], measure.unit) for model in best_first)
+        better, worse = (named(model, scores[model], series.unit) for model in best_first)
         return f"{subject}: the images of {better} {measure.lead} than those of {worse}."
     if len(scores) > 1:
         whose = "the models'" if len(scores) == len(series.by_model) else "the available"
         return f"{subject}: {whose} intervals overlap, so no difference is claimed."
     for model, score in scores.items():
-        return f"{subject}: {figure(score, measure.unit)} for {model}; {series.direction}."
+        return f"{subject}: {figure(score, series.unit)} for {model}; {series.direction}."
     return None

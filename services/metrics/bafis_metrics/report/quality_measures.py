@@ -1,16 +1,19 @@
 """The measures of image quality, and the series of them that an audit holds."""
 
+import math
 from dataclasses import dataclass
 
 from bafis_metrics.report.audit import Audit, Estimate, alphabetical
 from bafis_metrics.report.wording import SCORE, Unit
+
+MOST_DECIMALS = 6
 
 
 @dataclass(frozen=True)
 class Measure:
     name: str
     label: str
-    unit: Unit
+    unit: Unit | None  # None if its scale depends on the instrument
     lower_is_better: bool
     meaning: str
     question: str = ""  # without one, the measure gives neither a chart nor a finding
@@ -35,7 +38,7 @@ MEASURES = (
     Measure(
         "kid",
         "KID",
-        Unit(1, 4),
+        None,
         lower_is_better=True,
         meaning="KID is a distance to the real images that doesn't drift with their number; "
         "chance can take it below zero.",
@@ -79,6 +82,16 @@ class Series:
     instrument: str
     reference: str | None
     by_model: dict[str, Estimate]
+
+    @property
+    def unit(self) -> Unit:
+        """Unless fixed: two digits of the narrowest interval's width, else three of the figures."""
+        if self.measure.unit:
+            return self.measure.unit
+        figures = self.by_model.values()
+        widths = [figure.high - figure.low for figure in figures if figure.high > figure.low]
+        scale = min(widths) if widths else max(abs(figure.value) for figure in figures) / 10
+        return Unit(1, min(max(1 - math.floor(math.log10(scale or 1)), 0), MOST_DECIMALS))
 
     @property
     def origin(self) -> str:

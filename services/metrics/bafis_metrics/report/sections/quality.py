@@ -49,9 +49,7 @@ def _cautions(series: Sequence[Series]) -> Paragraph | None:
 
 
 def _column(series: Series, label: str, note: str = "") -> Column:
-    return Column(
-        label, lambda model: series.by_model.get(model), unit=series.measure.unit, note=note
-    )
+    return Column(label, lambda model: series.by_model.get(model), unit=series.unit, note=note)
 
 
 def _grid(audit: Audit, columns: Sequence[Column]) -> Grid:
@@ -71,6 +69,6 @@ def _chart(audit: Audit, series: Series, stem: str) -> Chart | None:
     measure = series.measure
     label = f"{measure.label} ({series.origin}); {series.direction}"
     # Zero means something only for a distance to real images.
-    axis = Axis(label, measure.unit, span=(0,) if series.reference else ())
+    axis = Axis(label, series.unit, span=(0,) if series.reference else ())
     grid = _grid(audit, [_column(series, WHOLE)])
     return grid.chart(f"quality-{stem}", measure.question, axis, measure.meaning)
