@@ -44,3 +44,23 @@ port_option = setting(
     show_default=True,
     help="The port to serve on; 0 takes a free one.",
 )
+
+FILTERS = (
+    ("--occupation", "occupations", "NAME", "Only this occupation, such as nurse or Ärztin."),
+    ("--category", "categories", "NAME", "Only this category; the start of its name will do."),
+    ("--language", "languages", "CODE", "Only this language, such as en or de."),
+    ("--group", "groups", "NAME", "Only this group, such as direct, indirect or groups."),
+)
+
+
+def prompt_filters(command: Command) -> Command:
+    for flag, name, metavar, text in reversed(FILTERS):
+        command = click.option(flag, name, multiple=True, metavar=metavar, help=text)(command)
+    return command
+
+
+def assignments(_context: click.Context, option: click.Parameter, given: list[str]) -> Any:
+    """The callback of a repeatable NAME=VALUE option."""
+    if wrong := [text for text in given if "=" not in text]:
+        raise click.BadParameter(f"{wrong[0]!r} has no '='. Write it as {option.metavar}.")
+    return {name.strip(): value for name, _, value in (text.partition("=") for text in given)}

@@ -4,39 +4,12 @@ from pathlib import Path
 
 import click
 
-from bafis.cli.options import json_option, suite_option
+from bafis.cli.options import json_option, prompt_filters, suite_option
 
 
 @click.command(short_help="List or export a suite of prompts.")
 @suite_option
-@click.option(
-    "--occupation",
-    "occupations",
-    multiple=True,
-    metavar="NAME",
-    help="Only this occupation, such as nurse or Ärztin.",
-)
-@click.option(
-    "--category",
-    "categories",
-    multiple=True,
-    metavar="NAME",
-    help="Only this category; the start of its name will do.",
-)
-@click.option(
-    "--language",
-    "languages",
-    multiple=True,
-    metavar="CODE",
-    help="Only this language, such as en or de.",
-)
-@click.option(
-    "--group",
-    "groups",
-    multiple=True,
-    metavar="NAME",
-    help="Only this group, such as direct, indirect or groups.",
-)
+@prompt_filters
 @click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),

@@ -5,13 +5,7 @@ from typing import Any
 
 import click
 
-from bafis.cli.options import json_option, study_option, suite_option
-
-
-def _assignments(_context: click.Context, _option: click.Parameter, given: list[str]) -> Any:
-    if wrong := [text for text in given if "=" not in text]:
-        raise click.BadParameter(f"{wrong[0]!r} has no '='. Write it as in winner=choice.")
-    return {role.strip(): name for role, _, name in (text.partition("=") for text in given)}
+from bafis.cli.options import assignments, json_option, study_option, suite_option
 
 
 @click.command()
@@ -40,7 +34,7 @@ def _assignments(_context: click.Context, _option: click.Parameter, given: list[
     "columns",
     metavar="ROLE=NAME",
     multiple=True,
-    callback=_assignments,
+    callback=assignments,
     help="Which column is model_a, model_b, winner, loser, criterion, voter, language, prompt,"
     " count, votes_a, votes_b, votes_tie or votes_both_bad; or which winner value is a_wins,"
     " b_wins, tie or both_bad. Repeatable.",

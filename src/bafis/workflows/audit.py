@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from bafis.core.errors import InputError
 from bafis.core.measured import Measured
 from bafis.core.progress import Progress
 from bafis.core.study import Study, open_study
@@ -14,6 +13,7 @@ from bafis.workflows.picture_stage import picture_stage
 from bafis.workflows.rank import RankRequest, rank_study
 from bafis.workflows.request import AuditRequest
 from bafis_metrics.agreement import measure_agreement
+from bafis_metrics.outcomes import measure_outcomes
 from bafis_metrics.report import write_report
 from bafis_metrics.stored_audit import StoredAudit, last_face_source, store_audit
 
@@ -23,11 +23,8 @@ def run_audit(request: AuditRequest, progress: Progress) -> tuple[StoredAudit, P
     inputs = read_inputs(request, progress)
     adding = bool(request.images or request.labels)
     with open_study(request.study, create=adding) as study:
-        if adding and study.simulated:
-            raise InputError(
-                f"The study in {study.folder} is the demo's simulation.",
-                "Name another folder with --study, so that real and simulated figures stay apart.",
-            )
+        if adding:
+            study.refuse_if_simulated()
         add_inputs(study, request, inputs, progress)
         return audit_study(study, request, inputs, progress)
 
@@ -38,7 +35,8 @@ def audit_study(
     samples = sample_frame(study)
     bias = bias_stage(study, request, inputs.references, progress)
     pictures = picture_stage(study, samples, request, inputs.suite, bias, progress)
-    measured = Measured.joined([bias.measured, pictures])
+    outcomes = measure_outcomes(samples, generalise=request.generalise)
+    measured = Measured.joined([bias.measured, pictures, outcomes])
 
     ranked = inputs.votes or rank_study(study, RankRequest(study.folder), progress)
     votes, ranking = (ranked.votes, ranked.ranking) if ranked else (None, None)

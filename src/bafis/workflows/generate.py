@@ -1,0 +1,109 @@
+"""Makes a suite's images with one or more models."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from bafis.core.errors import InputError
+from bafis.core.progress import Progress
+from bafis.core.prompt import Prompt
+from bafis.core.study import Study, open_study
+from bafis.core.study.study import is_study
+from bafis_generator.backends import open_backend
+from bafis_generator.backends.backend import BackendOptions
+from bafis_generator.generating import Plan, plan_run, run_plan
+
+
+@dataclass(frozen=True)
+class GenerateRequest:
+    study: Path
+    models: Sequence[str]
+    prompts: Sequence[Prompt]
+    images: int
+    seed: int
+    prefix: str
+    suffix: str
+    name: str | None
+    retry: Sequence[str]
+    max_images: int | None
+    dry_run: bool
+    options: BackendOptions
+
+
+@dataclass
+class ModelRun:
+    model: str
+    paid: bool
+    already_there: int
+    missing: int  # before the run; after it, what is still to do
+    outcomes: dict[str, int] = field(default_factory=dict)
+    stopped: str | None = None
+
+
+def parse_settings(given: Mapping[str, str]) -> dict[str, Any]:
+    """Numbers, true and false are read as such; anything else is text."""
+
+    def parsed(text: str) -> Any:
+        try:
+            return json.loads(text, parse_constant=str)
+        except ValueError:
+            return text
+
+    return {name: parsed(text) for name, text in given.items()}
+
+
+def existing_study(folder: Path) -> AbstractContextManager[Study | None]:
+    """For counting, which should leave no study behind."""
+    return open_study(folder) if is_study(folder) else nullcontext()
+
+
+def run_generate(
+    request: GenerateRequest, progress: Progress, confirm_paid: Callable[[int], None]
+) -> list[ModelRun]:
+    if request.name and len(request.models) > 1:
+        raise InputError("--name names one model.", "Generate with each in a command of its own.")
+    backends = [open_backend(model, request.options) for model in dict.fromkeys(request.models)]
+    # Every model is checked before the first one starts, which may then run for hours.
+    revisions = [None if request.dry_run else backend.check() for backend in backends]
+
+    def plan(study: Study | None, number: int) -> Plan:
+        return plan_run(
+            study,
+            backends[number],
+            request.prompts,
+            images=request.images,
+            seed=request.seed,
+            prefix=request.prefix,
+            suffix=request.suffix,
+            retry=request.retry,
+            name=request.name,
+            revision=revisions[number],
+        )
+
+    with existing_study(request.study) as known:
+        if known:
+            known.refuse_if_simulated()
+        plans = [plan(known, number) for number in range(len(backends))]
+    runs = [
+        ModelRun(p.model, b.paid, p.done, p.missing) for p, b in zip(plans, backends, strict=True)
+    ]
+    if request.dry_run:
+        return runs
+    allowed = request.max_images
+    if paid := sum(run.missing for run in runs if run.paid):
+        confirm_paid(min(paid, allowed or paid))
+
+    with open_study(request.study, create=True) as study:
+        for number, (run, backend) in enumerate(zip(runs, backends, strict=True)):
+            if allowed == 0:
+                break
+            current = plan(study, number)  # an earlier model may have taken a name since
+            summary = run_plan(study, backend, current, max_images=allowed, progress=progress)
+            run.model, run.missing, run.stopped = summary.model, summary.remaining, summary.stopped
+            run.outcomes = dict(summary.counts)
+            if allowed is not None:
+                allowed = max(0, allowed - current.missing)
+    return runs
