@@ -1,6 +1,5 @@
 """Imports a tool's downloads, each under the prompt that made it."""
 
-import hashlib
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from bafis.core.images import (
 from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
 from bafis.core.study import Study
+from bafis.core.study.image_store import image_hash
 from bafis.core.summary import Skipped
 from bafis_generator.importing.entries import Entry, Source
 from bafis_generator.importing.folders import cannot_read
@@ -100,7 +100,7 @@ class _Intake:
             self.doubts.append((entry.file, Doubt(cannot_read(error))))
 
     def _take_image(self, source: Source, entry: Entry, data: bytes) -> None:
-        file_hash = hashlib.sha256(data).hexdigest()
+        file_hash = image_hash(data)
         if held := self.filing.samples_of(file_hash):
             self.filing.already_there += held
             self.left_whole += self._split_grids and held == 1
