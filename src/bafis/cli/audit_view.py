@@ -50,7 +50,8 @@ def _figure(
     )
     if found.is_empty():
         return ""
-    return _with_interval(*found["estimate", "low", "high"].row(0), style)
+    estimate, low, high = found["estimate", "low", "high"].row(0)
+    return _with_interval(estimate, low, high, style)
 
 
 def _with_interval(estimate: float, low: float | None, high: float | None, style: str) -> str:
