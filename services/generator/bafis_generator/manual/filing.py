@@ -87,7 +87,7 @@ class Filing:
             .where(samples.c.model == self._model, samples.c.prompt_id.in_(list(ids.values())))
             .group_by(samples.c.prompt_id)
         )
-        free_number = Counter(dict(connection.execute(query).tuples().all()))
+        free_number = Counter(dict(connection.execute(query).all()))
         placed = [(ids[one.prompt], picture) for one in downloads for picture in one.pictures]
         insert_new(
             connection, images, [{"hash": p.image_hash, **asdict(p.info)} for _, p in placed]
