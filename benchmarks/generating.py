@@ -82,7 +82,7 @@ def time_api(files: list[bytes], delay: float) -> float:
     image_api = import_module("tests.generator.backends.image_api").image_api
     import_module("openai")  # a fixed cost, which a short run would magnify
     with image_api(images=files, delay=delay) as server:
-        os.environ.update(OPENAI_BASE_URL=server.url, OPENAI_API_KEY="simulated")
+        os.environ.update(server.env)
         backend = open_backend("openai:simulated", BackendOptions(concurrency=CONCURRENCY))
         return time_run(backend, len(files))
 
