@@ -11,7 +11,7 @@ from bafis.core.extras import require_extra
 from bafis.core.progress import Progress
 from bafis_generator.backends import diffusers_pipeline as pipelines
 from bafis_generator.backends import diffusers_sources as sources
-from bafis_generator.backends.backend import Answer, Backend, BackendOptions, Order
+from bafis_generator.backends.backend import Answer, BackendOptions, Order
 from bafis_generator.backends.diffusers_settings import (
     LOADING,
     PRESETS,
@@ -20,7 +20,7 @@ from bafis_generator.backends.diffusers_settings import (
 )
 
 
-def create(name: str, options: BackendOptions) -> Backend:
+def create(name: str, options: BackendOptions) -> "DiffusersBackend":
     if options.concurrency not in (None, 1) or options.per_minute is not None:
         raise InputError(
             f"Concurrency and rate limits are for APIs, and {name} runs on this computer.",

@@ -72,7 +72,7 @@ def hub_refusal(repo: str, error: BaseException) -> BafisError | None:
     cause: BaseException | None = error
     while cause and not isinstance(cause, errors.HfHubHTTPError):
         cause = cause.__cause__ or cause.__context__
-    if cause is None:
+    if not isinstance(cause, errors.HfHubHTTPError):
         return None
     if isinstance(cause, errors.GatedRepoError):
         return UnavailableError(
@@ -94,9 +94,10 @@ def _hub_file(repo: str, name: str, revision: str | None) -> Path:
     """The cache comes first, so that an update on the hub doesn't split a resumed run."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     import huggingface_hub as hub
-    from huggingface_hub import errors, utils
+    from huggingface_hub import errors
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
-    utils.disable_progress_bars()
+    disable_progress_bars()
     endpoint = os.environ.get("HF_ENDPOINT", "").strip().rstrip("/") or None
     try:
         if isinstance(cached := hub.try_to_load_from_cache(repo, name, revision=revision), str):
