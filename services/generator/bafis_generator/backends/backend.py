@@ -35,11 +35,14 @@ class Answer:
 
 class Backend(Protocol):
     name: str  # the model's name in a study, before any variant
-    settings: Mapping[str, Any]  # all that shapes the images and nothing else, as JSON; no secrets
     paid: bool
     takes_seed: bool
     batch_size: int  # orders in one call of `generate`
     concurrency: int  # calls at once, each on a thread of its own
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        """All that shapes the images and nothing else, as JSON. No secrets."""
 
     def check(self) -> str | None:
         """Quickly raise BafisError for what would stop a run; return the model's revision."""
