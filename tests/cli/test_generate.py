@@ -89,6 +89,13 @@ def test_from_generating_to_the_report(bafis, portraits, stand_ins, tmp_path):
     report = (tmp_path / "bafis-study" / "report.html").read_text(encoding="utf-8")
     assert "Prompts that gave no image" in report
     assert "police officer" in report
+    files = [face["file"] for face in csv_rows(bafis("export", "faces"))]
+    assert len(files) == 8
+    assert all((tmp_path / "bafis-study" / file).read_bytes() in portraits for file in files)
+
+    (tmp_path / "mine.jpg").write_bytes(portraits[-1])
+    for importing in (("audit", "mine.jpg", "--model"), ("generate", "--downloads", "mine.jpg")):
+        assert "generated its own" in bafis(*importing, "mitigated", status=2).stderr
 
 
 def test_a_tool_with_no_api(bafis, shared, tmp_path):

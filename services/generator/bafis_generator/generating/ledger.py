@@ -83,7 +83,8 @@ class Ledger:
             connection.execute(mine.values(expires=time.time() + LEASE_SECONDS))
 
     def record(self, slot: Slot, sample: Mapping[str, Any], image: ImageInfo | None) -> None:
-        values = {**sample, "run": self._run}
+        file = self._study.images.name_in_study(sample["image_hash"]) if image else None
+        values = {**sample, "run": self._run, "file": file}
         with self._transaction() as connection:
             mine = leases.c.run == self._run
             connection.execute(leases.delete().where(self._at(leases, slot), mine))

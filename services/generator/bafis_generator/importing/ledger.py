@@ -14,6 +14,7 @@ from bafis.core.summary import Skipped
 from bafis_generator.importing.entries import Problem
 from bafis_generator.importing.holdings import Holdings, Sample
 from bafis_generator.importing.identity import Arrival
+from bafis_generator.variant_names import refuse_generated_names
 
 BATCH = 5_000
 
@@ -34,6 +35,7 @@ def lock_for_import(connection: Connection) -> None:
 def write_samples(connection: Connection, arrivals: Sequence[Arrival]) -> None:
     shown = dict.fromkeys(arrival.sample for arrival in arrivals)
     touched = [sample for sample in shown if sample and (sample.id is None or sample.changed)]
+    refuse_generated_names(connection, {sample.facts.model for sample in touched})
     prompts = {facts: facts.prompt for facts in dict.fromkeys(sample.facts for sample in touched)}
     ids = prompt_ids(connection, prompts.values())
     keys = (samples.c.model, samples.c.prompt_id)

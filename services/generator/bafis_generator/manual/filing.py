@@ -14,6 +14,7 @@ from bafis.core.study.registry import digest_of, prompt_ids
 from bafis.core.study.schema import images, records, samples
 from bafis_generator.importing.intake import BATCH_FILES, BATCH_SECONDS
 from bafis_generator.importing.ledger import lock_for_import
+from bafis_generator.variant_names import refuse_generated_names
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +42,7 @@ class Filing:
         self._batch: list[Download] = []
         self._due = time.monotonic() + BATCH_SECONDS
         with study.engine.connect() as connection:
+            refuse_generated_names(connection, [model])
             self._held = self._samples_by_file(connection)
 
     def samples_of(self, file_hash: str) -> int:

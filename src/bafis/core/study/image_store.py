@@ -28,5 +28,8 @@ class ImageStore:
         """Raises FileNotFoundError if the store has lost the image."""
         return self._path(digest).read_bytes()
 
+    def name_in_study(self, digest: str) -> str:
+        return self._path(digest).relative_to(self.folder.parent).as_posix()
+
     def _path(self, digest: str) -> Path:
         return self.folder / digest[:2] / digest
