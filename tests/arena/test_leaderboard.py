@@ -19,7 +19,7 @@ from bafis.core.progress import Progress
 from bafis.core.study import open_study, schema
 from bafis.core.study.study import SIMULATION_RECORD
 from bafis.core.vote_table import CRITERIA
-from bafis.workflows.rank import study_ranking
+from bafis.workflows.arena import study_ranking
 from bafis_arena.app import create_app
 from bafis_arena.leaderboard import Leaderboard
 from bafis_arena.leaderboard.pace import Pace

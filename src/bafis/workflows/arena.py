@@ -1,17 +1,23 @@
 """Serves a study's arena, with its leaderboard ranked in this process."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from bafis.core.progress import Progress
 from bafis.core.ranking import Ranking
-from bafis.core.study import open_study
+from bafis.core.study import Study, open_study
 from bafis.workflows.rank import RankRequest, rank_study
 from bafis_arena.app import create_app
 from bafis_arena.server import serve
 from bafis_arena.settings import read_settings
 
 SETTINGS_NAME = "arena.toml"
+
+
+def study_ranking(study: Study) -> Ranking | None:
+    ranked = rank_study(study, RankRequest(study.folder), Progress())
+    return ranked.ranking if ranked else None
 
 
 def run_arena(
@@ -26,9 +32,5 @@ def run_arena(
         config = folder / SETTINGS_NAME
     settings = read_settings(config)
     with open_study(folder) as study:
-
-        def ranker() -> Ranking | None:
-            ranked = rank_study(study, RankRequest(folder), Progress())
-            return ranked.ranking if ranked else None
-
-        serve(create_app(study, settings, ranker, progress), host, port, on_ready)
+        app = create_app(study, settings, partial(study_ranking, study), progress)
+        serve(app, host, port, on_ready)
