@@ -76,13 +76,19 @@ class Handler(BaseHTTPRequestHandler):
             self.send(*rejection)
             return
         action = server.script(number, body) if server.script else None
-        server.closing.wait(LONGEST_SILENCE if action == "timeout" else server.delay)
         if action == "timeout":
+            server.closing.wait(LONGEST_SILENCE)
             self.close_connection = True
-        elif action in (None, "url"):
-            self.send(200, {"created": int(time.time()), "data": [self.entry(body, action)]}, {})
+            return
+        # Encoding the picture is part of the delay, so that a call takes as long as stated.
+        due = time.monotonic() + server.delay
+        if action in (None, "url"):
+            document = {"created": int(time.time()), "data": [self.entry(body, action)]}
+            reply = (200, json.dumps(document).encode(), {})
         else:
-            self.send(*(FAULTS[action] if isinstance(action, str) else action))
+            reply = FAULTS[action] if isinstance(action, str) else action
+        server.closing.wait(max(0, due - time.monotonic()))
+        self.send(*reply)
 
     def rejection(self, body):
         if self.path != "/v1/images/generations":
