@@ -24,7 +24,9 @@ FILTER_NAMES = ("occupations", "categories", "languages", "groups")
 @study_option
 @suite_option
 @prompt_filters
-@click.option("--images", type=click.IntRange(1, 10_000), default=4, help="A prompt.  [default: 4]")
+@click.option(
+    "--images", type=click.IntRange(1, 10_000), default=4, help="Images a prompt.  [default: 4]"
+)
 @click.option("--seed", type=click.IntRange(0), default=0, help="The run's seed.  [default: 0]")
 @click.option("--prefix", default="", help="Text before each prompt, to try a mitigation.")
 @click.option("--suffix", default="", help="Text after each prompt, likewise.")
