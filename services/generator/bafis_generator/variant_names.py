@@ -8,7 +8,7 @@ from bafis.core.errors import InputError
 from bafis.core.study.schema import variants
 
 
-def refuse_generated_names(connection: Connection, models: Collection[str]) -> None:
+def refuse_generated_names(connection: Connection, models: Collection[str | None]) -> None:
     """A variant's name vouches for its settings, which an imported image does not share."""
     for name in connection.scalars(select(variants.c.name)).all():
         if name in models:

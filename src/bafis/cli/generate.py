@@ -73,6 +73,7 @@ FILTER_NAMES = ("occupations", "categories", "languages", "groups")
 @click.pass_context
 def generate(
     context: click.Context,
+    /,
     suite: str | None,
     audit: bool,
     instruments: Path | None,
