@@ -124,6 +124,7 @@ def counted_audit(study: Study, images: Path, instruments: Path) -> str:
 def audit_memory(images: Path, instruments: Path, study: Path) -> str:
     """Resident memory of the command and any children, sampled 50 times a second."""
     options = ["--study", str(study), "--instruments", str(instruments), "--json"]
+    options += ["--measure", "bias"]  # the encoders have a benchmark of their own
     start, peak = time.perf_counter(), 0
     with TemporaryFile() as out, TemporaryFile() as errors:
         command = [sys.executable, "-m", "bafis", "audit", str(images), *options]
