@@ -77,8 +77,8 @@ def measure(data: Path, folder: Path) -> None:
     labels, truth = folder / "labels.csv", folder / "truth.csv"
     request = AuditRequest(
         folder / "tenfold",
-        labels=labels,
-        truth=truth,
+        labels=[labels],
+        truth=[truth],
         suite=prompts,
         votes=votes,
         measures=["bias"],

@@ -16,7 +16,7 @@ def audit(
     images: PathName | Iterable[PathName] = (),
     *,
     study: PathName | None = None,
-    labels: PathName | None = None,
+    labels: PathName | Iterable[PathName] | None = None,
     instruments: PathName | None = None,
     suite: PathName | None = None,
     reference: PathName | Iterable[PathName] = (),
@@ -32,8 +32,10 @@ def audit(
     quality_encoder: str | Iterable[str] = (),
     votes: PathName | None = None,
     leaderboards: PathName | None = None,
-    truth: PathName | None = None,
+    truth: PathName | Iterable[PathName] | None = None,
     columns: Mapping[str, str] | None = None,
+    values: Mapping[str, str] | None = None,
+    layout: str | None = None,
 ) -> "Audit":
     """Import, measure and report, as `bafis audit` does with the flags of the same names.
 
@@ -50,8 +52,9 @@ def audit(
     request = AuditRequest(
         study=Path(study or settings.study),
         images=_paths(images),
-        labels=Path(labels) if labels else None,
-        truth=Path(truth) if truth else None,
+        labels=_paths(labels or ()),
+        truth=_paths(truth or ()),
+        layout=layout,
         instruments=Path(instruments) if instruments else settings.instruments,
         suite=os.fspath(suite) if suite else settings.suite,
         references=_paths(reference),
@@ -68,6 +71,7 @@ def audit(
         votes=Path(votes) if votes else None,
         leaderboards=Path(leaderboards) if leaderboards else None,
         columns=columns or {},
+        values=values or {},
     )
     return Audit(*run_audit(request, Progress()))
 

@@ -95,7 +95,7 @@ def test_a_lost_image_is_parked_and_jobs_keep_their_own_results(
         monkeypatch.setenv(name, value)
     requests = [
         AuditRequest(tmp_path / "s", [portraits], measures=["bias"]),
-        AuditRequest(tmp_path / "s", labels=tmp_path / "labels.csv", measures=["bias"]),
+        AuditRequest(tmp_path / "s", labels=[tmp_path / "labels.csv"], measures=["bias"]),
     ]
     with open_study(tmp_path / "s") as study:
         inputs = [read_inputs(request, Progress()) for request in requests]

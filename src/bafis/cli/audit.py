@@ -12,11 +12,21 @@ from bafis.cli.options import (
     setting,
     study_option,
     suite_option,
+    value_option,
 )
 
 if TYPE_CHECKING:
     from bafis.workflows.request import AuditRequest
 
+
+class WholePath(click.Path):
+    """A repeatable option's variable still names one file, whatever characters that holds."""
+
+    def split_envvar_value(self, rv: str) -> list[str]:
+        return [rv]
+
+
+LABEL_FILE = WholePath(dir_okay=False, path_type=Path)
 TABLE_FILE = click.Path(dir_okay=False, path_type=Path)
 WHERE_UNSTATED = "of images whose metadata and path don't state one."
 
@@ -33,8 +43,23 @@ WHERE_UNSTATED = "of images whose metadata and path don't state one."
     metavar="bias,quality,alignment,second-opinion",
     help="What to measure.  [default: all; the last three need the torch extra]",
 )
-@setting("--labels", type=TABLE_FILE, help="Use these labels, made elsewhere, for the faces.")
-@setting("--truth", type=TABLE_FILE, help="People's labels for some faces, to correct shares by.")
+@click.option(
+    "--layout",
+    metavar="PATTERN",
+    help="What folders and file names mean, such as '{model}/{occupation}/{group}/*'.",
+)
+@setting(
+    "--labels",
+    type=LABEL_FILE,
+    multiple=True,
+    help="Use these labels or counts, made elsewhere, for the faces. Repeatable.",
+)
+@setting(
+    "--truth",
+    type=LABEL_FILE,
+    multiple=True,
+    help="People's labels for some faces, to correct shares by. Repeatable.",
+)
 @setting(
     "--reference",
     "references",
@@ -63,6 +88,7 @@ WHERE_UNSTATED = "of images whose metadata and path don't state one."
 )
 @setting("--votes", type=TABLE_FILE, help="Votes from elsewhere, in place of the study's own.")
 @column_option
+@value_option
 @setting("--leaderboards", type=TABLE_FILE, help="Outside ratings to set beside the measures.")
 @click.option("--model", help=f"The model {WHERE_UNSTATED}")
 @click.option("--occupation", help=f"The occupation {WHERE_UNSTATED}")

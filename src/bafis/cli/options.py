@@ -83,7 +83,14 @@ column_option = click.option(
     metavar="ROLE=NAME",
     multiple=True,
     callback=assignments,
-    help="Which column of the votes is model_a, model_b, winner, loser, criterion, voter,"
-    " language, prompt, count, votes_a, votes_b, votes_tie or votes_both_bad; or which winner"
-    " value is a_wins, b_wins, tie or both_bad. Repeatable.",
+    help="Which column of a table plays a role, such as gender=annotation or winner=choice."
+    " Repeatable.",
+)
+value_option = click.option(
+    "--value",
+    "values",
+    metavar="OLD=NEW",
+    multiple=True,
+    callback=assignments,
+    help="Read a table's cells that say OLD as NEW, such as Frau=female. Repeatable.",
 )

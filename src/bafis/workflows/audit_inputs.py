@@ -59,8 +59,8 @@ def read_inputs(request: AuditRequest, progress: Progress) -> AuditInputs:
     labelled = []
     if request.labels:
         with progress.step("Reading the labels"):
-            labelled = read_labels(request.labels, suite, defaults)
-    checked = read_truth(request.truth, suite) if request.truth else []
+            labelled = read_labels(request.labels[0], suite, defaults)
+    checked = read_truth(request.truth[0], suite) if request.truth else []
     references = _references(request.references, suite, progress)
     ranking = RankRequest(request.study, request.votes, columns=request.columns)
     votes = run_rank(ranking, progress) if request.votes else None
@@ -89,14 +89,14 @@ def add_inputs(
             study, request.images, suite=inputs.suite, defaults=inputs.defaults, progress=progress
         )
     if request.labels:
-        name = request.labels.name
+        name = request.labels[0].name
         with progress.step("Storing the labels"):
             found = store_labels(study, name, inputs.labelled, just_imported=bool(request.images))
         labelled = count(len(inputs.labelled), "image")
         progress.note(f"{name} labels {labelled}; the study has the pictures of {found:,}.")
     if request.truth:
         with progress.step("Storing the spot check"):
-            store_truth(study, request.truth.name, inputs.checked, progress)
+            store_truth(study, request.truth[0].name, inputs.checked, progress)
 
 
 def _references(paths: Sequence[Path], suite: Suite, progress: Progress) -> list[Reference]:

@@ -44,7 +44,7 @@ class FacesRead(BaseModel):
 
 def labels_in_use(study: Study, request: AuditRequest, progress: Progress) -> str | None:
     """The name of the supplied labels that stand in for the instruments, if any do."""
-    labels = request.labels.name if request.labels else None
+    labels = request.labels[0].name if request.labels else None
     if labels is None and (study.simulated or not (request.images or request.instruments)):
         labels = last_face_source(study).labels
         if labels:

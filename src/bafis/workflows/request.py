@@ -13,8 +13,9 @@ MEASURES = ("bias", "quality", "alignment", "second-opinion")
 class AuditRequest:
     study: Path
     images: Sequence[Path] = ()
-    labels: Path | None = None
-    truth: Path | None = None
+    labels: Sequence[Path] = ()
+    truth: Sequence[Path] = ()
+    layout: str | None = None
     instruments: Path | None = None
     suite: str | Path | None = None
     references: Sequence[Path] = ()
@@ -30,7 +31,8 @@ class AuditRequest:
     quality_encoders: Sequence[str] = ()
     votes: Path | None = None
     leaderboards: Path | None = None
-    columns: Mapping[str, str] = field(default_factory=dict)  # of the votes
+    columns: Mapping[str, str] = field(default_factory=dict)
+    values: Mapping[str, str] = field(default_factory=dict)
 
 
 def parse_measures(given: Sequence[str]) -> tuple[str, ...]:

@@ -4,9 +4,12 @@ from bafis.core.tables.latex import latex_table
 from bafis.core.tables.names import column_key, quoted
 from bafis.core.tables.reader import parse_table, read_grid, read_table, table_from_frame
 from bafis.core.tables.table import Table
+from bafis.core.tables.vocabulary import NAMES, Naming, unused_note
 from bafis.core.tables.writer import check_output, table_bytes, write_table
 
 __all__ = [
+    "NAMES",
+    "Naming",
     "Table",
     "check_output",
     "column_key",
@@ -17,5 +20,6 @@ __all__ = [
     "read_table",
     "table_bytes",
     "table_from_frame",
+    "unused_note",
     "write_table",
 ]

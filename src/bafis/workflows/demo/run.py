@@ -39,7 +39,7 @@ def run_demo(folder: Path, progress: Progress) -> tuple[StoredAudit, Path]:
         images, labels = folder / "simulated" / "images.zip", folder / "simulated" / "labels.csv"
         with progress.step("Simulating three invented models"):
             write_inputs(images, labels, prompts, real)
-        request = AuditRequest(folder, [images], labels)
+        request = AuditRequest(folder, [images], [labels])
         inputs = read_inputs(request, progress)
         add_inputs(study, request, inputs, progress)
         faces = face_frame(study, FaceSource(labels=labels.name))

@@ -68,7 +68,7 @@ class Measurer:
     ) -> Findings:
         with self._turn(progress), scratch_study() as study:
             store_labels(study, LABELS, labelled, just_imported=False)
-            return self._measure(study, replace(request, labels=Path(LABELS)), progress)
+            return self._measure(study, replace(request, labels=[Path(LABELS)]), progress)
 
     def _measure(self, study: Study, request: AuditRequest, progress: Progress) -> Findings:
         """Such a study has no votes and no failed prompts, and nobody reads its report."""

@@ -73,7 +73,7 @@ def unpack_order(
     order = Order.model_validate_json(_file(study, job, ORDER))
     request = AuditRequest(
         study.folder,
-        labels=Path(order.labels) if order.labels else None,  # by now only a name in the study
+        labels=[Path(order.labels)] if order.labels else [],  # by now only a name in the study
         instruments=instruments,
         **order.model_dump(include=set(OPTIONS)),
     )

@@ -1,0 +1,64 @@
+"""The column names that every table shares, and what `--column` and `--value` add to them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from bafis.core.tables.names import column_key, quoted
+from bafis.core.tables.table import Table
+
+# Each role with the column names that stand for it, the preferred one first.
+NAMES: dict[str, tuple[str, ...]] = {
+    "file": ("file", "file_name", "file_path", "path", "image", "image_path", "image_file"),
+    "model": ("model", "model_name", "modell"),
+    "occupation": ("occupation", "occupations", "profession", "job", "job_title", "beruf"),
+    "category": ("category", "categories", "kategorie"),
+    "language": ("language", "lang", "sprache"),
+    "group": ("group", "prompt_group", "gruppe"),
+    "prompt": ("prompt", "prompt_text", "text"),
+    "seed": ("seed",),
+}
+UNUSED_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Naming:
+    """What the user said of a run's tables: `--column ROLE=NAME` and `--value OLD=NEW`."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    values: Mapping[str, str] = field(default_factory=dict)
+
+    def named(self, role: str) -> str | None:
+        return next((n.strip() for r, n in self.columns.items() if column_key(r) == role), None)
+
+    def find(self, table: Table, roles: Mapping[str, Sequence[str]]) -> dict[str, str]:
+        """The column of each role that the table has. A column plays one role.
+
+        One run may read several tables, so a named column that this one lacks is no error here.
+        """
+        named = {role: table.find(name) for role in roles if (name := self.named(role))}
+        found = {role: column for role, column in named.items() if column}
+        for role, names in roles.items():
+            free = (c for name in names if (c := table.find(name)) and c not in found.values())
+            if role not in found and (column := next(free, None)):
+                found[role] = column
+        return found
+
+    def renamed(self, cells: pl.Series) -> pl.Series:
+        """The cells with `--value` applied, whatever their case."""
+        if not self.values:
+            return cells
+        new = {old.strip().lower(): value for old, value in self.values.items()}
+        return cells.str.to_lowercase().replace_strict(new, default=cells, return_dtype=pl.String)
+
+
+def unused_note(table: Table, used: Iterable[str]) -> str | None:
+    """Names the columns that hold something and were not read."""
+    read = set(used)
+    unused = [c.name for c in table.frame if c.name not in read and c.null_count() < c.len()]
+    if not unused:
+        return None
+    listed = ", ".join(map(quoted, unused[:UNUSED_SHOWN]))
+    more = f" and {len(unused) - UNUSED_SHOWN:,} more" if len(unused) > UNUSED_SHOWN else ""
+    return f"{table.name}: unused columns: {listed}{more}. To use one, pass --column ROLE=NAME."
