@@ -98,3 +98,21 @@ def test_latex_is_escaped_and_rounded():
         r"\bottomrule",
         r"\end{tabular}",
     ]
+
+
+def test_latex_gives_an_estimate_and_its_bounds_the_same_decimals():
+    rows = [
+        (0.371, 0.258, 0.495),
+        (0.0, 0.0, 0.021),
+        (77.31, None, None),
+        (24.04, 20.3, 127.7),
+        (0.50002, 0.49991, 0.50013),
+    ]
+    frame = pl.DataFrame(rows, ["estimate", "low", "high"], orient="row")
+    assert latex_table(frame).splitlines()[5:-2] == [
+        r"0.371 & 0.258 & 0.495 \\",
+        r"0.000 & 0.000 & 0.021 \\",
+        r"77.31 & -- & -- \\",
+        r"24.0 & 20.3 & 127.7 \\",
+        r"0.5000 & 0.4999 & 0.5001 \\",
+    ]

@@ -2,9 +2,12 @@
 
 import math
 import re
+from collections.abc import Iterator
 
 import polars as pl
+import polars.selectors as cs
 
+from bafis.core.phrases import shared_decimals
 from bafis.core.tables.cells import column_as_text
 
 _ESCAPES = str.maketrans(
@@ -19,12 +22,13 @@ _ESCAPES = str.maketrans(
     }
 )
 _MISSING = "--"
+_WITH_BOUNDS = ("estimate", "rating", "low", "high", "target")
 
 
 def latex_table(frame: pl.DataFrame) -> str:
-    """Text is escaped and set left; numbers are rounded alike within a column and set right."""
+    """Text is escaped and set left; numbers are set right, an estimate rounded like its bounds."""
     alignment = "".join("r" if dtype.is_numeric() else "l" for dtype in frame.dtypes)
-    rows = [list(map(_escape, frame.columns)), *zip(*map(_cells, frame), strict=True)]
+    rows = [list(map(_escape, frame.columns)), *zip(*_columns(frame), strict=True)]
     header, *body = (" & ".join(row) + r" \\" for row in rows)
     lines = [
         r"% Needs \usepackage{booktabs}",
@@ -41,19 +45,19 @@ def _escape(text: str) -> str:
     return "{}" + text if text.startswith(("[", "*", "(")) else text
 
 
-def _cells(column: pl.Series) -> list[str]:
-    if not column.dtype.is_numeric():
-        return [_MISSING if text is None else _escape(text) for text in column_as_text(column)]
-    decimals = _decimals([value for value in column if value is not None and math.isfinite(value)])
-    return [_number(value, decimals) for value in column]
-
-
-def _decimals(values: list[float]) -> int:
-    """Three decimals for shares, fewer for larger figures, more where all would round to zero."""
-    if all(value == int(value) for value in values):
-        return 0
-    magnitude = math.floor(math.log10(max(map(abs, values))))
-    return max(1, 3 - magnitude) if magnitude >= 0 else min(8, max(3, 1 - magnitude))
+def _columns(frame: pl.DataFrame) -> Iterator[list[str]]:
+    # A table of results mixes shares with distances, so each row has decimals of its own.
+    bounded = frame.select(cs.by_name(_WITH_BOUNDS, require_all=False) & cs.float())
+    by_row = [shared_decimals(row) for row in bounded.iter_rows()]
+    for column in frame:
+        if not column.dtype.is_numeric():
+            yield [_MISSING if text is None else _escape(text) for text in column_as_text(column)]
+        elif column.name in bounded.columns:
+            yield list(map(_number, column, by_row))
+        else:
+            known = [value for value in column if value is not None and math.isfinite(value)]
+            decimals = 0 if all(value == int(value) for value in known) else shared_decimals(known)
+            yield [_number(value, decimals) for value in column]
 
 
 def _number(value: float | None, decimals: int) -> str:
