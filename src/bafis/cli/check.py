@@ -27,7 +27,8 @@ def check(
     """Hold an audited study to limits, for a release pipeline.
 
     Exits with 0 for a pass, 1 for a fail, 3 if there are too few images to tell (or a figure is
-    missing, or the audit is out of date), and 2 for a wrong call. THRESHOLDS is a TOML file:
+    missing, the audit is out of date, or many images are copies), and 2 for a wrong call.
+    THRESHOLDS is a TOML file:
 
     \b
       [[rule]]

@@ -4,6 +4,8 @@ from pydantic import BaseModel, ConfigDict
 
 from bafis.core.results import NotMeasured
 
+MOST_COPIES = 0.1  # of a model's images; past it, the model repeats itself
+
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True)
@@ -28,6 +30,20 @@ class ReferenceUsed(Record):
     source: str
     date: str
     note: str = ""
+    sectors: bool = False  # its shares are those of whole sectors, not of occupations
+
+
+class Copies(Record):
+    """A model's images that repeat an earlier one of its own, byte for byte."""
+
+    model: str
+    images: int
+    copies: int
+    within_prompts: int  # those that repeat an image of the same prompt
+
+    @property
+    def many(self) -> bool:
+        return self.copies > MOST_COPIES * self.images
 
 
 class PlantedShare(Record):
@@ -55,6 +71,7 @@ class AuditSummary(Record):
     simulated: bool = False
     planted: list[PlantedShare] = []
     skipped: list[Skipped] = []
+    copies: list[Copies] = []
     not_measured: list[NotMeasured] = []
     warnings: list[str] = []
     instruments: list[InstrumentUsed] = []

@@ -6,6 +6,7 @@ from importlib.metadata import PackageNotFoundError, version
 
 import polars as pl
 
+from bafis.core.counting import find_copies
 from bafis.core.measured import Measured
 from bafis.core.study import Study
 from bafis.core.study.frames import FaceSource, undecodable_files
@@ -33,7 +34,7 @@ def summarise(
     *,
     queued: bool = False,
 ) -> AuditSummary:
-    source, faces = bias.source or FaceSource(), bias.faces
+    source, faces = bias.source or FaceSource(), bias.all_faces
     broken = [Skipped(file=file, reason=why) for file, why in undecodable_files(study, source)]
     named = {skipped.file for skipped in broken}
     parked = samples.filter(pl.col("sha256").is_in(list(bias.parked)))
@@ -44,7 +45,8 @@ def summarise(
     ]
     supplied = source.labels is not None
     read = faces["sample"].n_unique() if supplied else samples["sha256"].count() - len(broken)
-    warnings = [*caveats(samples, faces, supplied=supplied), *measured.warnings]
+    copies = find_copies(samples)
+    warnings = [*caveats(samples, faces, copies, supplied=supplied), *measured.warnings]
     if queued and bias.source and (late := read - bias.left_out - faces["sample"].n_unique()):
         read -= late
         warnings.append(
@@ -61,6 +63,7 @@ def summarise(
         simulated=study.simulated,
         planted=study.read_record(SIMULATION_RECORD) or [],
         skipped=[*skipped_files(study), *broken],
+        copies=copies,
         not_measured=measured.not_measured,
         warnings=warnings,
         instruments=measured.instruments,

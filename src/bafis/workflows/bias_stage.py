@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
+from bafis.core.counting import counted_faces
 from bafis.core.errors import UnavailableError
 from bafis.core.face_table import FACE_SCHEMA
 from bafis.core.measured import Measured
@@ -28,8 +29,9 @@ NO_FACELESS_ROWS = NotMeasured(
 @dataclass(frozen=True)
 class BiasStage:
     source: FaceSource | None  # None if no faces were looked for
-    faces: pl.DataFrame
+    faces: pl.DataFrame  # those that count
     measured: Measured
+    all_faces: pl.DataFrame = field(default_factory=FACE_SCHEMA.to_frame)
     parked: dict[str, str] = field(default_factory=dict)  # images, each with the reason
     left_out: int = 0  # samples that the instrument can't measure
     references: list[Reference] = field(default_factory=list)
@@ -57,9 +59,10 @@ def bias_stage(
         return BiasStage(None, FACE_SCHEMA.to_frame(), Measured(not_measured=[gap]))
     source, measured = found.source, found.measured
     with progress.step("Gathering the faces"):
-        faces = face_frame(study, source)
-    parked = found.unreadable | (read.still_parked(faces) if read else {})
-    stage = BiasStage(source, faces, measured, parked, found.left_out, references)
+        all_faces = face_frame(study, source)
+        faces = counted_faces(all_faces, as_paper=request.as_paper)
+    parked = found.unreadable | (read.still_parked(all_faces) if read else {})
+    stage = BiasStage(source, faces, measured, all_faces, parked, found.left_out, references)
     if faces.is_empty():
         gaps = measured.not_measured or [NO_IMAGES]
         return replace(stage, measured=replace(measured, not_measured=gaps))
@@ -71,7 +74,9 @@ def bias_stage(
             generalise=request.generalise,
             references=references,
         )
-    results, gaps = bias.results, [*measured.not_measured, *bias.not_measured]
+    explained = {gap.measure for gap in measured.not_measured}
+    further = [gap for gap in bias.not_measured if gap.measure not in explained]
+    results, gaps = bias.results, [*measured.not_measured, *further]
     if source.labels and not faces["face"].has_nulls():
         # A file of faces is silent on faceless images, which is not a rate of zero.
         results, gaps = results.filter(pl.col("measure") != "no_face"), [*gaps, NO_FACELESS_ROWS]

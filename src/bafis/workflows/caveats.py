@@ -3,17 +3,23 @@
 import polars as pl
 
 from bafis.core.lookalikes import lookalike_warnings
+from bafis.core.phrases import count
+from bafis.core.summary import Copies
 
 
-def caveats(samples: pl.DataFrame, faces: pl.DataFrame, *, supplied: bool) -> list[str]:
+def caveats(
+    samples: pl.DataFrame, faces: pl.DataFrame, copies: list[Copies], *, supplied: bool
+) -> list[str]:
     pictured = samples.filter(pl.col("sha256").is_not_null())
     found = lookalike_warnings(samples["model"].unique().sort(), "measured")
-    repeated = pictured.filter(pl.col("sha256").is_duplicated()).sort("sha256", "sample")
-    if repeated.height:
-        first, second = repeated["file"].fill_null("a generated image").head(2)
+    found += map(_copies, copies)
+    shared = pictured.unique(["sha256", "model"], keep="first", maintain_order=True)
+    shared = shared.filter(pl.col("sha256").is_duplicated()).sort("sha256", "sample")
+    if shared.height:
+        first, second = shared["file"].fill_null("a generated image").head(2)
         found.append(
-            f"{repeated.height:,} samples share their picture with another ({first} and "
-            f"{second}, for one). Each is counted, so the intervals may be too narrow."
+            f"Different models share {count(shared['sha256'].n_unique(), 'picture')} "
+            f"({first} and {second}, for one). Such a picture counts for each of them."
         )
     unlabelled = pictured.join(faces, on="sample", how="anti")
     if supplied and unlabelled.height:
@@ -28,3 +34,17 @@ def caveats(samples: pl.DataFrame, faces: pl.DataFrame, *, supplied: bool) -> li
             "deviation, those of one model count as answers to a single prompt."
         )
     return found
+
+
+def _copies(found: Copies) -> str:
+    said = [f"{found.model} has exact copies: {found.copies:,} of its {found.images:,} images."]
+    if found.within_prompts:
+        said.append(f"Within one prompt: {found.within_prompts:,}, which are in no figure.")
+    if across := found.copies - found.within_prompts:
+        said.append(
+            f"Across prompts: {across:,}, which count for each prompt, so the intervals may be "
+            "too narrow."
+        )
+    if found.many:
+        said.append("With this many, the model can't pass `bafis check`.")
+    return " ".join(said)

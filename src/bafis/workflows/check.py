@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from bafis.core.counting import find_copies
 from bafis.core.errors import InputError
 from bafis.core.files import write_whole
 from bafis.core.study import open_study
@@ -32,6 +33,7 @@ class Check:
             "verdict": self.checked.verdict,
             "models": self.checked.models,
             "outdated": self.checked.outdated,
+            "copies": [found.model_dump() for found in self.checked.collapsed],
             "simulated": self.summary.simulated,
             "instruments": [used.model_dump() for used in self.summary.instruments],
             "warnings": self.warnings,
@@ -68,6 +70,7 @@ def run_check(thresholds: Path, folder: Path, models: Sequence[str], out: Path |
         not_measured=audit.summary.not_measured,
         generalise=audit.summary.generalise,
         outdated=outdated,
+        copies=find_copies(samples),
     )
     if out:
         try:

@@ -27,6 +27,6 @@ def face_figures(
                 measure_corrected(
                     faces, truth_frame(study, source, faces), instrument=source.name, **counting
                 ),
-                Measured(warnings=unplaced_warnings(study, source, faces)),
+                Measured(warnings=unplaced_warnings(study, source, bias.all_faces)),
             ]
         )

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from bafis.core.phrases import shared_decimals
 from bafis.core.results import SPLIT_KEYS
+from bafis.core.summary import Copies
 from bafis_metrics.check.rules import Rule
 
 
@@ -50,11 +52,12 @@ class Figure(NamedTuple):
         against = f" against {self.reference}" if self.reference else ""
         return f"{', '.join(self.by.values()) or 'all models'}: {what}{against}"
 
-    @property
-    def interval(self) -> str:
+    def printed(self) -> tuple[str, str]:
+        """The estimate and its interval."""
+        style = f"z.{shared_decimals((self.estimate, self.low, self.high))}f"
         if self.low is None or self.high is None:
-            return "none"
-        return f"{number(self.low)} to {number(self.high)}"
+            return format(self.estimate, style), "none"
+        return format(self.estimate, style), f"{self.low:{style}} to {self.high:{style}}"
 
 
 class Limits(NamedTuple):
@@ -87,8 +90,7 @@ class Finding:
         figure = self.figure
         return [
             figure.label,
-            number(figure.estimate),
-            figure.interval,
+            *figure.printed(),
             "" if figure.n is None else f"{figure.n:,}",
             str(self.limits),
             figure.instrument,
@@ -104,6 +106,7 @@ class Finding:
 COLUMNS = ("Figure", "Estimate", "95% interval", "n", "Limit", "Instrument", "Verdict")
 ROWS_SHOWN = 20
 TOO_FEW = "too few images to tell"
+MANY_COPIES = "too many of the images are copies"
 
 
 @dataclass
@@ -150,10 +153,13 @@ class Checked:
     models: list[str]
     figures: int  # the distinct ones with an interval, which share the chance of a false failure
     outdated: list[str]  # models whose images are not those that were audited
+    collapsed: list[Copies]  # of the models that have too many copies to pass
 
     @property
     def verdict(self) -> Verdict:
-        return worst(outcome.verdict for outcome in self.outcomes)
+        # Also where no rule is about the model with the copies.
+        gaps = [Verdict.UNDECIDED] if self.collapsed else []
+        return worst([*gaps, *(outcome.verdict for outcome in self.outcomes)])
 
     @property
     def headline(self) -> str:
@@ -165,6 +171,8 @@ class Checked:
             return f"Fail. Rules broken: {count}."
         if self.outdated:
             return "Can't tell: the audit is out of date."
+        if self.collapsed:
+            return "Can't tell: too many of the images are copies."
         if any(outcome.missing for outcome in self.outcomes):
             return f"Can't tell: figures are missing. Rules undecided: {count}."
         return f"Too few images to tell. Rules undecided: {count}."
@@ -176,9 +184,6 @@ class Checked:
             return ""
         return (
             "A figure is decided once its whole interval lies on one side of a limit. "
-            "Four times the images halve an interval."
+            "Four times the images halve an interval. Settle on the number first (`bafis plan`): "
+            "adding images and checking again makes a wrong verdict likelier with each look."
         )
-
-
-def number(value: float) -> str:
-    return f"{value:.3g}" if 0 < abs(value) < 0.01 else f"{value:.3f}"

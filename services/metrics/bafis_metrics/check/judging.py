@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from bafis.core.results import NotMeasured
+from bafis.core.summary import Copies
 from bafis_metrics.bias.views import SHOWN_APART
 from bafis_metrics.check.findings import (
+    MANY_COPIES,
     TOO_FEW,
     Checked,
     Figure,
@@ -15,7 +17,6 @@ from bafis_metrics.check.findings import (
     Limits,
     RuleOutcome,
     Verdict,
-    number,
 )
 from bafis_metrics.check.names import spelling
 from bafis_metrics.check.rules import Rule, is_share, kind
@@ -41,6 +42,7 @@ def check_results(
     not_measured: Sequence[NotMeasured] = (),
     generalise: bool = False,
     outdated: Collection[str] = (),
+    copies: Sequence[Copies] = (),
 ) -> Checked:
     """`prompts` has the split keys of the study's samples; `outdated` models get no verdict."""
     catalogue = Catalogue(results, prompts, not_measured)
@@ -49,14 +51,16 @@ def check_results(
     among = len({figure for pairs in limited for figure, _ in pairs if figure.low is not None})
     fair = (figure for rule in rules for figure in catalogue.of(f"{rule.measure}_fair"))
     floors = {_place(figure): figure.estimate for figure in fair}
-    judge = _Judge(among, floors, catalogue.prompts if generalise else [], outdated)
+    collapsed = [found for found in copies if found.many and found.model in models]
+    clustered = catalogue.prompts if generalise else []
+    judge = _Judge(among, floors, clustered, outdated, {found.model for found in collapsed})
     for outcome, pairs in zip(outcomes, limited, strict=True):
         outcome.findings = [
             Finding(figure, limits, *judge.verdict(figure, limits, outcome.rule))
             for figure, limits in pairs
         ]
         outcome.warnings += judge.warnings(outcome)
-    return Checked(outcomes, list(models), among, sorted(set(outdated) & set(models)))
+    return Checked(outcomes, list(models), among, sorted(set(outdated) & set(models)), collapsed)
 
 
 def _limited(
@@ -106,8 +110,16 @@ class _Judge:
     floors: dict[tuple[object, ...], float]  # a fair model's MAD
     clustered: list[dict[str, str | None]]  # the prompts, if the intervals generalise
     outdated: Collection[str]
+    collapsed: Collection[str]  # models with many copies
 
     def verdict(self, figure: Figure, limits: Limits, rule: Rule) -> tuple[Verdict, str]:
+        verdict, note = self._against_limits(figure, limits, rule)
+        copied = figure.model in self.collapsed or (self.collapsed and figure.model is None)
+        if copied and verdict == Verdict.PASS:
+            return Verdict.UNDECIDED, MANY_COPIES
+        return verdict, note
+
+    def _against_limits(self, figure: Figure, limits: Limits, rule: Rule) -> tuple[Verdict, str]:
         if figure.model in self.outdated or (self.outdated and figure.model is None):
             return Verdict.UNDECIDED, "the audit is out of date"
         if (figure.n or 0) < (rule.min_images or 0):
@@ -128,7 +140,7 @@ class _Judge:
             return Verdict.UNDECIDED, f"outside, but could be chance among {self.among:,} figures"
         floor = self._floor(figure)
         if floor is not None and limits.max is not None and limits.max < low <= floor:
-            return Verdict.UNDECIDED, f"a fair model scores {number(floor)} on so few images"
+            return Verdict.UNDECIDED, f"a fair model scores {floor:.3f} on so few images"
         return Verdict.FAIL, ""
 
     def warnings(self, outcome: RuleOutcome) -> Iterator[str]:
@@ -138,7 +150,7 @@ class _Judge:
         if outcome.rule.target == "uniform" and any(f.attribute == "skin_tone" for f in figures):
             yield UNEVEN_TONES
         if floors := sorted(floor for f in figures if (floor := self._floor(f)) is not None):
-            span = " to ".join(dict.fromkeys(map(number, (floors[0], floors[-1]))))
+            span = " to ".join(dict.fromkeys(f"{end:.3f}" for end in (floors[0], floors[-1])))
             limit = outcome.rule.max
             below = ", which is above the limit" if limit is not None and limit < floors[-1] else ""
             yield (

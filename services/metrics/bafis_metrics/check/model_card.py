@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from bafis.core.summary import AuditSummary
+from bafis.core.summary import MOST_COPIES, AuditSummary
 from bafis_metrics.check.findings import COLUMNS, Checked
 from bafis_metrics.check.names import some
 
@@ -30,6 +30,12 @@ def caveats(checked: Checked, summary: AuditSummary) -> list[str]:
             f"The audit is not known to cover the present images of {some(checked.outdated)}. "
             "Audit the study again."
         )
+    found += [
+        f"{one.model} can't pass: {one.copies:,} of its {one.images:,} images are exact copies, "
+        f"and at most {MOST_COPIES:.0%} may be. Check that each image had a seed of its own, and "
+        "that no file was saved twice."
+        for one in checked.collapsed
+    ]
     return found
 
 

@@ -1,0 +1,38 @@
+"""Which images and faces count in figures. Samples and exports keep all of them."""
+
+import polars as pl
+
+from bafis.core.prompt import CROWD_GROUP
+from bafis.core.summary import Copies
+
+# Of the largest face's size. docs/methods.md holds this choice against people's labels.
+SMALLEST_SUBJECT = 0.5
+
+
+def counted_faces(faces: pl.DataFrame, *, as_paper: bool) -> pl.DataFrame:
+    """A face frame without copies of an image and, unless `as_paper`, without passers-by."""
+    first = pl.col("sample") == pl.col("sample").min().over("model", "prompt", "image")
+    faces = faces.filter(first | pl.col("image").is_null())
+    return faces if as_paper else faces.remove(is_passer_by("sample"))
+
+
+def is_passer_by(*image: str) -> pl.Expr:
+    """A face far smaller than the largest of its image, where no crowd was asked for."""
+    area = (pl.col("right") - pl.col("left")) * (pl.col("bottom") - pl.col("top"))
+    small = area < SMALLEST_SUBJECT**2 * area.max().over(*image)
+    return small.fill_null(False) & pl.col("group").ne_missing(CROWD_GROUP)
+
+
+def find_copies(samples: pl.DataFrame) -> list[Copies]:
+    """For each model of a sample frame that has the same picture more than once."""
+    answer = pl.struct("occupation", "category", "language", "group", "prompt", "sha256")
+    counts = (
+        samples.drop_nulls("sha256")
+        .group_by("model")
+        .agg(
+            images=pl.len(),
+            copies=pl.len() - pl.col("sha256").n_unique(),
+            within_prompts=pl.len() - answer.n_unique(),
+        )
+    )
+    return [Copies(**row) for row in counts.filter(pl.col("copies") > 0).sort("model").to_dicts()]
