@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from bafis.cli.options import column_option, json_option, study_option, suite_option
+from bafis.cli.options import column_option, json_option, study_option, suite_option, value_option
 
 
 @click.command()
@@ -30,6 +30,7 @@ from bafis.cli.options import column_option, json_option, study_option, suite_op
 )
 @click.option("--elo/--no-elo", default=True, help="Online Elo is the slow part of a large file.")
 @column_option
+@value_option
 @click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),

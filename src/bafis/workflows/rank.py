@@ -28,6 +28,9 @@ class RankRequest(RatingOptions):
     votes: Path | pl.DataFrame | None = None
     suite: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
+    values: Mapping[str, str] = field(default_factory=dict)
+    # True in an audit: `columns` also serves other tables, so the votes may lack what it names.
+    other_tables: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,8 @@ def _rank(
     votes = read_votes(
         source,
         columns=request.columns,
+        values=request.values,
+        other_tables=request.other_tables,
         suite=cache(partial(load_suite, request.suite, progress)) if request.suite else None,
         keep=request.kept_columns,
     )

@@ -110,7 +110,7 @@ def test_a_name_of_two_occupations_matches_neither(tmp_path):
     ("files", "message"),
     [
         ({}, "holds no prompts"),
-        ({"a.csv": "occupation,sentence\nnurse,A nurse.\n"}, "column named text"),
+        ({"a.csv": "occupation,sentence\nnurse,A nurse.\n"}, "--column prompt=NAME"),
         ({"a.csv": HEADER + "nurse,en,direct,Hi\ncook,en,direct,\n"}, "line 3 has no text"),
         ({"a.csv": "occupation,category,text\ncook,A,x\ncook,B,y\n"}, "both 'A' and 'B'"),
         ({"templates.csv": SPANISH}, "no lexicon"),

@@ -3,12 +3,14 @@
 from pathlib import Path
 
 from bafis.core.errors import InputError
+from bafis.core.progress import Progress
 from bafis.core.summary import Leaderboard
-from bafis.core.tables import Table, quoted, read_table
+from bafis.core.tables import NAMES, NO_NAMING, Naming, Table, quoted, read_table, unused_note
 
-MODEL = ("model", "model_name", "name", "_key")
+MODEL = (*NAMES["model"], "name", "_key")
 BOARD = ("leaderboard", "arena", "benchmark")
 RATING_WORDS = ("rating", "elo", "score")
+ROLES = {"model": MODEL, "leaderboard": BOARD, "rating": ()}
 # Numbers that leaderboards print beside their ratings.
 OTHER_WORDS = frozenset(
     {"#", "rank", "ranking", "place", "position", "index", "unnamed", "id", "date", "year"}
@@ -19,13 +21,23 @@ NUMBER_LIKE = r"^[-+−~]?[\d.,'\s]*\d([eE][-+]?\d+)?\s*([%*±(].*)?$"
 FORM = "Give a column `model` and a column of ratings for each leaderboard; higher is better."
 
 
-def read_leaderboards(path: Path) -> list[Leaderboard]:
+def read_leaderboards(
+    path: Path, progress: Progress | None = None, naming: Naming = NO_NAMING
+) -> list[Leaderboard]:
     """A leaderboard for each rating column, or for each name in a `leaderboard` column."""
-    table = read_table(path, expect=(*MODEL, *BOARD, *RATING_WORDS))
-    model, board = table.require(*MODEL, fix=FORM), table.find(*BOARD)
-    if board and _holds_numbers(table, board):
+    progress = progress or Progress()
+    table = read_table(path, expect=(*MODEL, *BOARD, *RATING_WORDS, *naming.columns.values()))
+    found = naming.find(table, ROLES)
+    if "model" not in found:
+        raise table.missing("model", FORM)
+    model, board = found["model"], found.get("leaderboard")
+    if board and not naming.named("leaderboard") and _holds_numbers(table, board):
         board = None
-    columns = _rating_columns(table, {model, board})
+    columns = [found["rating"]] if "rating" in found else _rating_columns(table, {model, board})
+    used = [model, *columns, *([board] if board else [])]
+    table = naming.applied(table, used)
+    if note := unused_note(table, used):
+        progress.note(note)
     boards: dict[str, dict[str, float]] = {}
     for column in columns:
         title = column.replace("_", " ").strip()

@@ -39,6 +39,7 @@ def german_references(
         "work is paired with security, transport and cleaning, and healthcare has no sector.",
         level="category",
         female_share={PAPER_CATEGORIES[sector]: share for sector, share in sector_share.items()},
+        sectors=True,
     )
     by_occupation = Reference(
         name=f"{name} (by occupation)",
@@ -52,5 +53,6 @@ def german_references(
             for occupation, place in load_data("occupations.toml").items()
             if place.get("kldb") in group_share
         },
+        sectors=True,
     )
     return [by_category, by_occupation]

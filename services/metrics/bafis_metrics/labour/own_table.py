@@ -5,23 +5,27 @@ from collections.abc import Callable
 from bafis.core.errors import InputError
 from bafis.core.progress import Progress
 from bafis.core.suite import Suite, load_suite
-from bafis.core.tables import Table, column_key
+from bafis.core.tables import NAMES, Naming, Table, column_key
 from bafis_metrics.labour.cells import some_of
 from bafis_metrics.labour.reference import Level, Reference
 from bafis_metrics.labour.share_columns import read_shares
 
-_OCCUPATION = ("occupation", "occupations", "profession", "job", "job_title", "beruf")
-_CATEGORY = ("category", "categories", "kategorie")
-COLUMNS = (*_OCCUPATION, *_CATEGORY)
+_LEVELS = {level: NAMES[level] for level in ("occupation", "category")}
+ROLES = ("occupation", "category")
+COLUMNS = (*NAMES["occupation"], *NAMES["category"])
 
 Lookup = Callable[[str], str | None]
 
 
-def read_own_table(table: Table, name: str, suite: Suite, progress: Progress) -> Reference:
-    column = table.require(
-        *_OCCUPATION, *_CATEGORY, "_key", fix="Add a column occupation or category."
+def read_own_table(
+    table: Table, name: str, suite: Suite, progress: Progress, naming: Naming
+) -> Reference:
+    found = naming.find(table, _LEVELS)
+    level: Level = "category" if set(found) == {"category"} else "occupation"
+    column = found.get(level) or table.require(
+        "occupation", "_key", fix="Add a column occupation or category."
     )
-    level: Level = "category" if column == table.find(*_CATEGORY) else "occupation"
+    table = naming.applied(table, [column])
     lookup = _category_lookup(suite) if level == "category" else _occupation_lookup(suite)
     shares = read_shares(table)
     female_share: dict[str, float] = {}

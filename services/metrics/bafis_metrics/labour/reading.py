@@ -5,7 +5,7 @@ from pathlib import Path
 from bafis.core.errors import InputError
 from bafis.core.progress import Progress
 from bafis.core.suite import Suite
-from bafis.core.tables import read_grid, read_table
+from bafis.core.tables import NO_NAMING, Naming, read_grid, read_table
 from bafis_metrics.labour.arbeitsagentur import read_arbeitsagentur
 from bafis_metrics.labour.bls import read_bls
 from bafis_metrics.labour.built_in import built_in_references
@@ -13,14 +13,16 @@ from bafis_metrics.labour.own_table import COLUMNS, read_own_table
 from bafis_metrics.labour.reference import Reference
 
 
-def read_reference(path: Path, suite: Suite, progress: Progress) -> list[Reference]:
+def read_reference(
+    path: Path, suite: Suite, progress: Progress, naming: Naming = NO_NAMING
+) -> list[Reference]:
     """Two references for an Arbeitsagentur export, otherwise one; each is named after the file."""
     name = _name(path)
     grid = read_grid(path)
     references = (
         read_arbeitsagentur(grid, name, progress)
         or read_bls(grid, name, progress)
-        or [read_own_table(read_table(path, expect=COLUMNS), name, suite, progress)]
+        or [read_own_table(read_table(path, expect=COLUMNS), name, suite, progress, naming)]
     )
     for reference in references:
         if not reference.female_share:

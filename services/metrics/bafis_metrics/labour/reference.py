@@ -17,3 +17,4 @@ class Reference:
     note: str
     level: Level
     female_share: Mapping[str, float]
+    sectors: bool = False  # Each figure is that of a whole sector, which can be far from its own.

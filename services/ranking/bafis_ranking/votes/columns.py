@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from bafis.core.errors import InputError
-from bafis.core.tables import Table, column_key, quoted
+from bafis.core.tables import NAMES, Table, column_key, quoted
 from bafis.core.vote_table import CRITERIA
 from bafis_ranking.votes.rows import refuse_rows
 
@@ -32,8 +32,7 @@ ALIASES = {
     "loser": ("loser", "loser_name", "loser_model", "losing_model"),
     "criterion": ("criterion", "criteria", "dimension", "aspect"),
     "voter": ("voter", "judge", *(f"{who}{end}" for who in _VOTERS for end in ("_id", ""))),
-    "language": ("language", "lang"),
-    "prompt": ("prompt", "prompt_text"),
+    **{role: NAMES[role] for role in ("language", "prompt", "occupation", "category", "group")},
     "count": ("count", "weight", "votes", "n_votes", "num_votes"),
     "votes_a": ("votes_a", "votes_image1", "votes1", "votes_left", "wins_a", "a_wins", "wins1"),
     "votes_b": ("votes_b", "votes_image2", "votes2", "votes_right", "wins_b", "b_wins", "wins2"),
@@ -60,8 +59,10 @@ class Mapped:
     values: dict[int, str]
 
     @classmethod
-    def parse(cls, mapping: Mapping[str, str]) -> "Mapped":
+    def parse(cls, mapping: Mapping[str, str], other_tables: bool) -> "Mapped":
         given = {column_key(role): str(name).strip() for role, name in mapping.items()}
+        if other_tables:
+            given = {role: name for role, name in given.items() if role in ROLES}
         for role, name in given.items():
             if role not in ROLES:
                 fix = f"Choose from: {', '.join(ROLES)}."
@@ -70,6 +71,15 @@ class Mapped:
                 raise InputError(f"Nothing is named for {role}.", f"Pass {flag(role)}.")
         values = {code: given.pop(role) for code, role in enumerate(VALUE_ROLES) if role in given}
         return cls(given, values)
+
+    def within(self, table: Table) -> "Mapped":
+        """Without the columns that this table lacks and another kind of table may have."""
+        columns = {
+            role: name
+            for role, name in self.columns.items()
+            if role not in (*NAMES, "count") or table.find(name)
+        }
+        return Mapped(columns, self.values)
 
     def find(self, table: Table, role: str) -> str | None:
         """The column that was named for the role, or else one that has no other role."""

@@ -12,8 +12,8 @@ from bafis_ranking.votes.columns import Mapped, flag
 from bafis_ranking.votes.rows import refuse_rows
 from bafis_ranking.votes.subjects import SUBJECTS, from_prompts, with_categories
 
-_ROLES = ("voter", "language", "prompt")
-_CARRIED = ("battle", *SUBJECTS, "images_a", "images_b")
+_ROLES = ("voter", "language", "prompt", *SUBJECTS)
+_CARRIED = ("battle", "images_a", "images_b")
 _MISSING_NAMES = ["NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NULL"]
 
 

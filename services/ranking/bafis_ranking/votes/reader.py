@@ -9,7 +9,7 @@ import polars as pl
 
 from bafis.core.errors import InputError
 from bafis.core.suite import Suite
-from bafis.core.tables import Table, quoted, read_table, table_from_frame
+from bafis.core.tables import Naming, Table, quoted, read_table, table_from_frame
 from bafis.core.vote_table import VOTE_SCHEMA
 from bafis_ranking.votes.arena_log import battles_from_log
 from bafis_ranking.votes.columns import EXPECTED, Mapped, flag
@@ -34,15 +34,23 @@ def read_votes(
     source: Path | pl.DataFrame,
     *,
     columns: Mapping[str, str] = {},
+    values: Mapping[str, str] = {},
+    other_tables: bool = False,
     suite: Callable[[], Suite] | None = None,
     keep: Collection[str] = (),
 ) -> Votes:
-    """`columns` maps roles to columns or winner values; `keep` names further columns to carry."""
-    mapped = Mapped.parse(columns)
+    """`columns` maps roles to columns or winner values; `keep` names further columns to carry.
+
+    With `other_tables`, `columns` also serves those, and what can only be theirs is passed over.
+    """
+    mapped = Mapped.parse(columns, other_tables)
     if isinstance(source, pl.DataFrame):
         table = table_from_frame(source, "The frame")
     else:
         table = read_table(source, expect=(*EXPECTED, *mapped.columns.values()))
+    if other_tables:
+        mapped = mapped.within(table)
+    table = Naming(values=values).applied(table, table.frame.columns)
     left_out: Counter[str] = Counter()
     table = _blind_battles(table, mapped, left_out)
 

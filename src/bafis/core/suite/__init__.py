@@ -3,10 +3,11 @@
 from bafis.core.suite.loading import load_suite
 from bafis.core.suite.names import parse_group, parse_language
 from bafis.core.suite.occupations import OccupationMatch
-from bafis.core.suite.prompt_table import prompt_frame
+from bafis.core.suite.prompt_table import ROLES, prompt_frame
 from bafis.core.suite.suite import Suite
 
 __all__ = [
+    "ROLES",
     "OccupationMatch",
     "Suite",
     "load_suite",

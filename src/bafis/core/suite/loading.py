@@ -14,18 +14,22 @@ from bafis.core.suite.occupations import Spelling
 from bafis.core.suite.prompt_table import read_prompts
 from bafis.core.suite.published import COMMIT, download_published, without_unused
 from bafis.core.suite.suite import Suite
-from bafis.core.tables import quoted
+from bafis.core.tables import NO_NAMING, Naming, quoted
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx")
 
 
-def load_suite(source: str | Path | None = None, progress: Progress | None = None) -> Suite:
+def load_suite(
+    source: str | Path | None = None, progress: Progress | None = None, naming: Naming = NO_NAMING
+) -> Suite:
     """None is the built-in suite, "paper" the published one; anything else is a file or folder."""
     progress = progress or Progress()
     if source is None:
         return _built_in()
     if source == "paper":
-        return _from_tables(f"paper ({COMMIT[:7]})", download_published(progress), progress)
+        return _from_tables(
+            f"paper ({COMMIT[:7]})", download_published(progress), progress, NO_NAMING
+        )
     path = Path(source).expanduser()
     name = path.resolve().name
     if not path.exists():
@@ -34,14 +38,14 @@ def load_suite(source: str | Path | None = None, progress: Progress | None = Non
     if not path.is_dir():
         if is_lexicon(path):
             raise InputError(f"{name} is a lexicon.", "Give --suite the folder that holds it.")
-        return _from_tables(name, [path], progress)
+        return _from_tables(name, [path], progress, naming)
     files = _tables_in(path)
     if any(map(is_lexicon, files)):
         return _own_suite(name, *expand(files, progress), progress)
     if any(file.stem.lower() == "templates" for file in files):
         fix = "Add one per language, named like lexicon.en.csv."
         raise InputError(f"{path} has templates but no lexicon.", fix)
-    return _from_tables(name, without_unused(files, progress), progress)
+    return _from_tables(name, without_unused(files, progress), progress, naming)
 
 
 @cache
@@ -64,8 +68,8 @@ def _tables_in(folder: Path) -> list[Path]:
     ]
 
 
-def _from_tables(name: str, files: Sequence[Path], progress: Progress) -> Suite:
-    prompts = [prompt for path in files for prompt in read_prompts(path, progress)]
+def _from_tables(name: str, files: Sequence[Path], progress: Progress, naming: Naming) -> Suite:
+    prompts = [prompt for path in files for prompt in read_prompts(path, progress, naming)]
     return _own_suite(name, prompts, [], progress)
 
 

@@ -1,7 +1,7 @@
-"""Tables of finished prompts: a row per prompt, or a column per language."""
+"""Tables of finished prompts: a row per prompt, a column per language, or a plain list."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 
@@ -11,14 +11,11 @@ from bafis.core.errors import InputError
 from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
 from bafis.core.suite.names import group_name, language_name, parse_group, parse_language
-from bafis.core.tables import Table, read_table
+from bafis.core.tables import NAMES, Naming, Table, read_table, unused_note
 
-COLUMNS = {
-    "occupation": ("occupation", "profession", "job", "beruf"),
-    "category": ("category", "kategorie"),
-    "language": ("language", "lang", "sprache"),
-    "group": ("group", "prompt_group", "gruppe"),
-    "text": ("text", "prompt", "prompt_text"),
+ROLES = {
+    **{role: NAMES[role] for role in ("occupation", "category", "language", "group")},
+    "prompt": ("text", *NAMES["prompt"]),
 }
 # Any two letters head a language's column, except those that usually head a row number.
 UNLISTED_LANGUAGE = re.compile("(?!id|no|nr)[a-z]{2}")
@@ -30,11 +27,16 @@ def prompt_frame(prompts: Sequence[Prompt]) -> pl.DataFrame:
     return pl.DataFrame([asdict(prompt) for prompt in prompts], schema=schema)
 
 
-def read_prompts(path: Path, progress: Progress) -> list[Prompt]:
-    table = read_table(path, expect=[*(n for names in COLUMNS.values() for n in names), "en", "de"])
-    languages = [] if table.find(*COLUMNS["text"]) else _language_columns(table)
-    rows = _rows(table, parse_group(path.stem))
-    prompts = _wide(table, rows, languages, progress) if languages else _long(table, rows)
+def read_prompts(path: Path, progress: Progress, naming: Naming) -> list[Prompt]:
+    expect = [*(n for names in ROLES.values() for n in names), "en", "de"]
+    table = read_table(path, expect=[*expect, *naming.columns.values()])
+    columns = naming.find(table, ROLES)
+    languages = [] if "prompt" in columns else _language_columns(table)
+    table = naming.applied(table, (c for role, c in columns.items() if role != "prompt"))
+    rows = _rows(table, columns, parse_group(path.stem))
+    prompts = _wide(table, rows, languages, progress) if languages else _long(table, columns, rows)
+    if note := unused_note(table, [*columns.values(), *languages]):
+        progress.note(note)
     for field in ("occupation", "language", "group"):
         if lacking := sum(getattr(prompt, field) is None for prompt in prompts):
             progress.warn(
@@ -48,20 +50,24 @@ def _language_columns(table: Table) -> list[str]:
     return [c for c in table.frame.columns if parse_language(c) or UNLISTED_LANGUAGE.fullmatch(c)]
 
 
-def _rows(table: Table, file_group: str | None) -> Iterator[Prompt]:
-    columns = {field: table.find(*aliases) for field, aliases in COLUMNS.items()}
+def _rows(table: Table, columns: Mapping[str, str], file_group: str | None) -> Iterator[Prompt]:
     for cells in table.frame.iter_rows(named=True):
-        row = Prompt(**{field: cells[column] for field, column in columns.items() if column})
-        yield replace(
-            row,
-            language=language_name(row.language) if row.language else None,
-            group=group_name(row.group) if row.group else file_group,
+        row = {role: cells[column] for role, column in columns.items()}
+        yield Prompt(
+            row.get("occupation"),
+            row.get("category"),
+            language_name(row["language"]) if row.get("language") else None,
+            group_name(row["group"]) if row.get("group") else file_group,
+            row.get("prompt"),
         )
 
 
-def _long(table: Table, rows: Iterator[Prompt]) -> list[Prompt]:
-    fix = "Put the prompts in a column named text, or in a column per language (en, de, ...)."
-    table.require(*COLUMNS["text"], fix=fix)
+def _long(table: Table, columns: Mapping[str, str], rows: Iterator[Prompt]) -> list[Prompt]:
+    if "prompt" not in columns:
+        raise table.missing(
+            "text",
+            "Pass --column prompt=NAME, or put the prompts in a column per language (en, de, ...).",
+        )
     prompts = list(rows)
     for row, prompt in enumerate(prompts):
         if prompt.text is None:
@@ -72,9 +78,6 @@ def _long(table: Table, rows: Iterator[Prompt]) -> list[Prompt]:
 def _wide(
     table: Table, rows: Iterator[Prompt], languages: list[str], progress: Progress
 ) -> list[Prompt]:
-    used = {*languages, *(table.find(*aliases) for aliases in COLUMNS.values())}
-    if unread := [column for column in table.frame.columns if column not in used]:
-        progress.note(f"{table.name}: not a language code, so not read: {', '.join(unread)}.")
     for column in languages:
         if empty := table.frame[column].null_count():
             progress.warn(f"{table.name} has no {column} prompt in {empty:,} of its rows.")

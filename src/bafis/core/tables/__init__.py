@@ -2,13 +2,20 @@
 
 from bafis.core.tables.latex import latex_table
 from bafis.core.tables.names import column_key, quoted
-from bafis.core.tables.reader import parse_table, read_grid, read_table, table_from_frame
+from bafis.core.tables.reader import (
+    parse_table,
+    read_grid,
+    read_headerless,
+    read_table,
+    table_from_frame,
+)
 from bafis.core.tables.table import Table
-from bafis.core.tables.vocabulary import NAMES, Naming, unused_note
+from bafis.core.tables.vocabulary import NAMES, NO_NAMING, Naming, unused_note
 from bafis.core.tables.writer import check_output, table_bytes, write_table
 
 __all__ = [
     "NAMES",
+    "NO_NAMING",
     "Naming",
     "Table",
     "check_output",
@@ -17,6 +24,7 @@ __all__ = [
     "parse_table",
     "quoted",
     "read_grid",
+    "read_headerless",
     "read_table",
     "table_bytes",
     "table_from_frame",

@@ -53,6 +53,20 @@ def read_grid(path: Path) -> list[list[str | None]]:
     return [list(row) for row in (content.frame.columns, *content.frame.iter_rows())]
 
 
+def read_headerless(path: Path) -> Table:
+    """A table whose first row is data. Its columns are column_1, column_2 and so on.
+
+    Objects in JSON and columns in Parquet have names, and keep them.
+    """
+    content = _parse(_read_bytes(path), path.name, (), header=False)
+    if isinstance(content, Table):
+        return content
+    cells = content.cells.rename(lambda index: f"column_{int(index) + 1}")
+    filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    places = content.places.filter(filled)
+    return Table(path.name, cells.filter(filled), places, content.unit, content.notation)
+
+
 def _read_bytes(path: Path) -> bytes:
     if path.is_dir():
         raise InputError(f"{path} is a folder.", FORMATS_FIX)
@@ -69,7 +83,7 @@ def _read_bytes(path: Path) -> bytes:
         ) from None
 
 
-def _parse(data: bytes, name: str, expect: Collection[str]) -> Grid | Table:
+def _parse(data: bytes, name: str, expect: Collection[str], header: bool = True) -> Grid | Table:
     limits.check_size(name, len(data))
     if data.startswith(b"PK\x03\x04"):
         return parse_workbook(data, name, expect)
@@ -82,7 +96,7 @@ def _parse(data: bytes, name: str, expect: Collection[str]) -> Grid | Table:
     if not text or text.isspace():
         raise empty_error(name)
     if _JSON_START.match(text):
-        frame, lines = parse_records(text, name, expect)
+        frame, lines = parse_records(text, name, expect, header)
         return _table_from_columns(frame, name, lines, "entry" if lines is None else "line")
     if name.lower().endswith((".json", ".jsonl", ".ndjson")) and re.search(r'\{\s*"', text[:4096]):
         raise InputError(

@@ -18,7 +18,7 @@ _GAP = re.compile(r"[\s,\ufeff]*")
 
 
 def parse_records(
-    text: str, name: str, expect: Collection[str]
+    text: str, name: str, expect: Collection[str], header: bool
 ) -> tuple[pl.DataFrame, pl.Series | None]:
     """The records as text, and the line of each if the file has one record a line."""
     if flat := read_flat_records(text, name):
@@ -26,8 +26,20 @@ def parse_records(
     _check_depth(text, name)
     documents, lines = _documents(text, name)
     if len(documents) > 1:
-        return _frame(documents, name, lines), pl.Series(lines)
-    return _frame(_records(documents[0], name, expect), name, None), None
+        return _frame(documents if header else _numbered(documents), name, lines), pl.Series(lines)
+    (document,) = documents
+    # A list of plain texts can't have a header.
+    if isinstance(document, list) and (not header or all(type(v) is str for v in document)):
+        document = _numbered(document)
+    return _frame(_records(document, name, expect), name, None), None
+
+
+def _numbered(rows: list[Any]) -> list[Any]:
+    lists = ([row] if isinstance(row, str) else row for row in rows)
+    return [
+        {f"column_{n}": cell for n, cell in enumerate(row, 1)} if isinstance(row, list) else row
+        for row in lists
+    ]
 
 
 def _check_depth(text: str, name: str) -> None:

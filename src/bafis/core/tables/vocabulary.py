@@ -1,7 +1,7 @@
 """The column names that every table shares, and what `--column` and `--value` add to them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -51,6 +51,16 @@ class Naming:
             return cells
         new = {old.strip().lower(): value for old, value in self.values.items()}
         return cells.str.to_lowercase().replace_strict(new, default=cells, return_dtype=pl.String)
+
+    def applied(self, table: Table, columns: Iterable[str]) -> Table:
+        """The table with `--value` applied to these columns."""
+        if not self.values:
+            return table
+        cells = (self.renamed(table.frame[column]).replace("", None) for column in set(columns))
+        return replace(table, frame=table.frame.with_columns(cells))
+
+
+NO_NAMING = Naming()
 
 
 def unused_note(table: Table, used: Iterable[str]) -> str | None:
