@@ -1,7 +1,20 @@
 """Brings images that were made elsewhere into a study."""
 
-from bafis_generator.importing.description import Description, describe_row
+from bafis_generator.importing.description import Description, Facts, describe_row
 from bafis_generator.importing.importer import ImportSummary, import_images
+from bafis_generator.importing.layout import check_layout
 from bafis_generator.importing.ledger import skipped_files
+from bafis_generator.importing.metadata import ROLES
+from bafis_generator.importing.statements import describe_paths
 
-__all__ = ["Description", "ImportSummary", "describe_row", "import_images", "skipped_files"]
+__all__ = [
+    "ROLES",
+    "Description",
+    "Facts",
+    "ImportSummary",
+    "check_layout",
+    "describe_paths",
+    "describe_row",
+    "import_images",
+    "skipped_files",
+]

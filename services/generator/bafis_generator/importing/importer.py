@@ -13,6 +13,7 @@ from bafis.core.progress import Progress
 from bafis.core.study import Study
 from bafis.core.suite import Suite
 from bafis.core.summary import Skipped
+from bafis.core.tables import Naming
 from bafis_generator.importing import ledger, notices
 from bafis_generator.importing.description import Description, Facts, flag_facts
 from bafis_generator.importing.entries import Problem
@@ -23,6 +24,7 @@ from bafis_generator.importing.sources import WHAT_TO_NAME, open_sources
 from bafis_generator.importing.statements import DescribedSource, describe_source
 
 Contents = dict[str, Content]
+NO_NAMING = Naming()
 
 
 class NoImagesError(InputError):
@@ -43,6 +45,8 @@ def import_images(
     suite: Suite,
     defaults: Description,
     progress: Progress,
+    layout: str | None = None,
+    naming: Naming = NO_NAMING,
 ) -> ImportSummary:
     """Copy the images of folders, zip files and single files into the study."""
     flags = flag_facts(suite, defaults)

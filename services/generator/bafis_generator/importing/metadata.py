@@ -12,7 +12,7 @@ import polars as pl
 
 from bafis.core.errors import InputError
 from bafis.core.suite import Suite
-from bafis.core.tables import Table, parse_table
+from bafis.core.tables import NAMES, Table, parse_table
 from bafis_generator.importing.description import Facts, normalised
 from bafis_generator.importing.entries import Entry, Problem, Source, readable_name
 from bafis_generator.importing.folders import cannot_read
@@ -20,6 +20,7 @@ from bafis_generator.importing.folders import cannot_read
 MAX_MEGABYTES = 200
 METADATA_NAME = re.compile(r"metadata\.(json|jsonl|ndjson|csv|tsv|xlsx|parquet)", re.IGNORECASE)
 FILE_COLUMNS = ("file", "file_name", "filename", "file_path", "path", "image", "image_path")
+ROLES = NAMES | {"group": ("prompt_group", *NAMES["group"])}
 PUBLISHED_INDEX = "_key"
 COLUMNS = {  # in the order of Facts
     "model": ("model", "model_name", "modell"),

@@ -1,9 +1,11 @@
 """Gathers what the metadata, the path and the flags say about each file."""
 
 import posixpath
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
+from bafis.core.progress import Progress
 from bafis.core.suite import Suite
 from bafis_generator.importing.description import Facts
 from bafis_generator.importing.entries import Entry, Source
@@ -60,3 +62,12 @@ def describe_source(source: Source, suite: Suite, flags: Facts) -> DescribedSour
         facts, origin = (row.facts, row.origin) if row else (NOTHING, "")
         files.append((entry, statement(folder, facts, origin, name)))
     return DescribedSource(source, metadata, files)
+
+
+def describe_paths(
+    paths: Sequence[str], suite: Suite, layout: str | None, progress: Progress
+) -> list[Facts]:
+    """What the folders and file names of a table's paths say, in their order."""
+    folders = [path.replace("\\", "/").strip("/").rpartition("/")[0] for path in paths]
+    read = cache(PathReader(suite, ("",), dict.fromkeys(folders), NOTHING).read)
+    return [read(folder, NOTHING).stated for folder in folders]

@@ -1,0 +1,135 @@
+"""The pattern of `--layout`, which says what the names of folders and files mean."""
+
+import posixpath
+import re
+import shlex
+import unicodedata
+from collections.abc import Callable, Sequence
+from functools import cache
+
+from bafis.core.errors import InputError
+from bafis.core.phrases import listing
+from bafis.core.tables import quoted
+from bafis_generator.importing.entries import IMAGE_SUFFIXES
+
+FIELDS = ("model", "occupation", "language", "group", "category", "prompt", "seed")
+ANY = "*"
+EXAMPLE = "{model}/{occupation}/{group}/*"
+TOKEN = re.compile(r"(\{[^{}]*\}|\*+)")
+LONGEST_NAME = 255
+MOST_FIELDS = 12  # in one name; with LONGEST_NAME, it bounds the search for a fit
+
+Fit = tuple[tuple[str, str], ...]  # each field or * with its text
+Recognises = Callable[[str, str], bool]  # whether a text is a known value of a field
+
+
+class Layout:
+    def __init__(self, pattern: str) -> None:
+        text = unicodedata.normalize("NFC", pattern.strip()).replace("\\", "/").removeprefix("./")
+        self.flag = layout_flag(pattern)
+        self.levels = [_Level(name) for name in re.sub("/$", "/*", text).split("/")]
+        if faults := list(dict.fromkeys(f for level in self.levels for f in level.faults())):
+            fields = ", ".join(f"{{{field}}}" for field in FIELDS)
+            raise InputError(
+                f"--layout {quoted(pattern)} has {listing(faults)}.",
+                f"Write the path below the folder with {fields} and *, "
+                f"as in {layout_flag(EXAMPLE)}.",
+            )
+        suffix = posixpath.splitext(text)[1].lower()
+        self._has_suffix = suffix in IMAGE_SUFFIXES or suffix == ".*"
+
+    def fit(self, path: Sequence[str], recognises: Recognises) -> Fit | None:
+        """None if the path, given as its names, does not fit."""
+        if len(path) != len(self.levels):
+            return None
+        stem, suffix = posixpath.splitext(path[-1])
+        bare = not self._has_suffix and suffix.lower() in IMAGE_SUFFIXES
+        found: Fit = ()
+        for level, name in zip(self.levels, (*path[:-1], stem if bare else path[-1]), strict=True):
+            if (fit := level.fit(name, recognises)) is None:
+                return None
+            found += fit
+        return found
+
+
+class _Level:
+    """The pattern of one name: fields, with fixed text before, between and after them."""
+
+    def __init__(self, pattern: str) -> None:
+        self._pattern = pattern
+        tokens = TOKEN.split(pattern)
+        self._texts = tokens[::2]
+        self._fields = [token.strip("{} ").lower() for token in tokens[1::2]]
+        self._finders = [re.compile(re.escape(text), re.IGNORECASE) for text in self._texts]
+        self._last: tuple[str, Fit | None] | None = None
+
+    def faults(self) -> list[str]:
+        unknown = [field for field in self._fields if field not in (*FIELDS, ANY)]
+        faults = [
+            "** (write one * for each level)" if "**" in f else f"the unknown field {{{f}}}"
+            for f in unknown
+        ]
+        if self._pattern in ("", ".."):
+            faults.append("a level without a name")
+        if any("{" in text or "}" in text for text in self._texts):
+            faults.append("a brace without its partner")
+        between = zip(self._texts[1:-1], self._fields[1:], strict=True)
+        if any(not text and field != "seed" for text, field in between):
+            faults.append("two fields with nothing between them")
+        if len(self._fields) > MOST_FIELDS:
+            faults.append(f"over {MOST_FIELDS} fields in one name")
+        return faults
+
+    def fit(self, name: str, recognises: Recognises) -> Fit | None:
+        if self._pattern == ANY:
+            return ()
+        if not self._last or self._last[0] != name:  # a folder's files come one after another
+            self._last = (name, self._search(name, recognises))
+        return self._last[1]
+
+    def _search(self, name: str, recognises: Recognises) -> Fit | None:
+        """The fit with the most known values; among equals, earlier fields take more."""
+        if len(name) > LONGEST_NAME or not (first := self._finders[0].match(name)):
+            return None
+
+        @cache
+        def rest(index: int, start: int) -> tuple[int, Fit] | None:
+            if index == len(self._fields):
+                return (0, ()) if start == len(name) else None
+            field, best = self._fields[index], None
+            for end, after in ends[index]:
+                if end < start + (field != ANY):
+                    break
+                if not (later := rest(index + 1, after)):
+                    continue
+                text = name[start:end]
+                if field == "seed" and not (text.isdecimal() and _starts_number(name, start)):
+                    continue
+                score = later[0] + recognises(field, text)
+                if best is None or score > best[0]:
+                    best = (score, ((field, text), *later[1]))
+            return best
+
+        places = range(len(name), -1, -1)
+        ends = [
+            [found.span() for place in places if (found := finder.match(name, place))]
+            for finder in self._finders[1:]
+        ]
+        best = rest(0, first.end())
+        return best[1] if best else None
+
+
+def _starts_number(name: str, start: int) -> bool:
+    return not name[max(start - 1, 0) : start].isdecimal()
+
+
+def check_layout(layout: str | None) -> None:
+    """Refuses a pattern that can't be read."""
+    if layout is not None:
+        Layout(layout)
+
+
+def layout_flag(pattern: str) -> str:
+    """Double quotes work in every shell, as long as nothing in them is special."""
+    plain = re.fullmatch(r"[\w{}*/ .,-]*", pattern)
+    return "--layout " + (f'"{pattern}"' if plain else shlex.quote(pattern))
