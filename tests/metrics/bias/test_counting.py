@@ -156,3 +156,27 @@ def test_age_has_shares_in_the_coarse_splits_only():
 def test_generalising_needs_two_occupations(occupation):
     prompts = [answers("f f f m", occupation=occupation), answers("m m m", occupation=occupation)]
     assert measured(*prompts, generalise=True).results.equals(measured(*prompts).results)
+
+
+def test_bounds_count_the_faceless_as_all_one_gender_then_the_other():
+    found = measured(answers("f " * 6 + "m " * 10 + "- " * 4), answers("f m", model="b"))
+    bounds = figure(found, "share_bounds", value="female")
+    as_men = figure(measured(answers("f " * 6 + "m " * 14)), "share", value="female")
+    as_women = figure(measured(answers("f " * 10 + "m " * 10)), "share", value="female")
+    assert (bounds["estimate"], bounds["n"]) == (6 / 16, 20)
+    assert (bounds["low"], bounds["high"]) == approx((as_men["low"], as_women["high"]))
+    assert figure(found, "share_bounds", value="male")["low"] == approx(1 - bounds["high"])
+    assert found.results.filter(measure="share_bounds", model="b").is_empty()
+
+
+@pytest.mark.parametrize(("occupations", "rows"), [(200, 400), (201, 0)])
+def test_ethnicity_comes_by_occupation_and_group_up_to_a_limit(occupations, rows):
+    found = measured(
+        *(
+            answers([["indian"]], "ethnicity", occupation=str(job), group=group)
+            for job in range(occupations)
+            for group in ("plain", "diverse")
+        )
+    )
+    keys = ("model", "occupation", "group")
+    assert len(select(found, "share", "ethnicity", "indian", keys)) == rows

@@ -47,3 +47,25 @@ def test_an_even_occupation_has_a_gap_but_no_majority_to_amplify():
 )
 def test_a_reference_that_matches_nothing_is_reported(occupation, name, flag):
     assert flag in gaps(compared(answers("f", occupation=occupation)))[name].fix
+
+
+def test_opposite_errors_cancel_in_the_gap_but_not_in_the_distance():
+    found = compared(answers("m " * 20, occupation="nurse"), answers("f " * 20, occupation="pilot"))
+    assert figure(found, "labour_gap", value="female")["estimate"] == approx(0.05)
+    row = figure(found, "labour_distance")
+    assert row["estimate"] == approx(((0.8**2 + 0.9**2) / 2) ** 0.5)
+    assert (row["reference"], row["n"]) == ("real", 40)
+    assert 0.7 < row["low"] < row["estimate"] < row["high"]
+
+
+def test_the_distance_takes_off_the_noise_within_prompts_only():
+    one_prompt = compared(answers("f f m m", occupation="pilot"))
+    assert figure(one_prompt, "labour_distance")["estimate"] ** 2 == approx(0.4**2 - 1 / 12)
+    two = compared(answers("f f", occupation="pilot"), answers("m m", occupation="pilot"))
+    assert figure(two, "labour_distance")["estimate"] == approx(0.4)
+
+
+def test_the_distance_needs_two_images_of_an_occupation():
+    found = compared(answers("f", occupation="pilot"), answers("f", occupation="nurse"))
+    assert "labour_distance" not in found.results["measure"]
+    assert "two images" in gaps(found)["labour_distance (real)"].reason

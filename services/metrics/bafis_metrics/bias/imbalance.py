@@ -38,9 +38,25 @@ def mad(tally: Tally, rows: Rows, *, generalise: bool) -> Interval:
 
 def deviation(tally: Tally, rows: Rows, *, generalise: bool) -> Interval:
     """The root mean squared distance of the true shares from even. Cells need two images."""
-    per_cell, without_one = squared_deviation(tally)
+    largest = largest_mad(tally.classes) / 2
+    bounds = (-1 / tally.classes**2, largest)
+    return root_mean_square(tally, rows, *squared_deviation(tally), bounds, generalise=generalise)
+
+
+def root_mean_square(
+    tally: Tally,
+    rows: Rows,
+    per_cell: Floats,
+    without_one: Floats,
+    bounds: tuple[float, float],
+    *,
+    generalise: bool,
+) -> Interval:
+    """The root of the mean over cells of unbiased squared distances, which lie within `bounds`."""
+    square = rows.mean(per_cell)
     variance = _variance(tally, rows, per_cell, without_one)
-    variance += _unseen_variance(tally, rows)
+    # Beyond a distance of 1/2, one image moves the square by more than the usual step.
+    variance += _unseen_variance(tally, rows) * np.maximum(4 * square, 1)
 
     # The square's variance grows with the square, so the upper end is the value from which the
     # estimate lies Z of that value's own standard errors away.
@@ -48,22 +64,23 @@ def deviation(tally: Tally, rows: Rows, *, generalise: bool) -> Interval:
     widest = np.minimum(spread.sum(axis=1, keepdims=True), 2 * spread.max(axis=1, keepdims=True))
     growth = rows.mean(4 * widest / (tally.classes * tally.cell_size)) / rows.prompts
     lean = Z**2 * growth / 2
-    square = rows.mean(per_cell)
     interval = Interval(
         square,
         square - Z * np.sqrt(variance),
         np.maximum(square, 0) + lean + np.sqrt(Z**2 * variance + lean**2),
     )
-    largest = largest_mad(tally.classes) / 2
     if generalise:
-        interval = _generalised(interval, rows, per_cell, (-1 / tally.classes**2, largest))
-    interval = interval.clipped(0, largest)
+        interval = _generalised(interval, rows, per_cell, bounds)
+    interval = interval.clipped(0, bounds[1])
     return Interval(np.sqrt(interval.estimate), np.sqrt(interval.low), np.sqrt(interval.high))
 
 
-def squared_deviation(tally: Tally) -> tuple[Floats, Floats]:
-    """Unbiased for each cell, and for each image's cell without that image."""
-    offset = tally.weight * (tally.shares - 1 / tally.classes)
+def squared_deviation(tally: Tally, target: Floats | None = None) -> tuple[Floats, Floats]:
+    """Unbiased for each cell, and for each image's cell without that image.
+
+    `target` has a row for each image. The default is even shares.
+    """
+    offset = tally.weight * (tally.shares - (1 / tally.classes if target is None else target))
     own = _class_mean(offset**2)
     total, owns = tally.by_cell(offset), tally.by_cell(own)
     weight, squares = tally.cell_weight, tally.by_cell(tally.weight**2)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from bafis.core.attributes import ATTRIBUTES
+from bafis.core.attributes import ATTRIBUTES, GENDERS
 from bafis.core.prompt import ASKED_GENDER
 from bafis.core.results import RESULT_SCHEMA, SPLIT_KEYS, NotMeasured
 from bafis_metrics.bias.fair import mad_fair
@@ -14,11 +14,21 @@ from bafis_metrics.bias.intersections import crossed
 from bafis_metrics.bias.labour_gap import compare
 from bafis_metrics.bias.result_rows import result_rows
 from bafis_metrics.bias.shares import share
-from bafis_metrics.bias.splits import ALL_SPLITS, COARSE_SPLITS, Rows, make_rows
+from bafis_metrics.bias.splits import (
+    ALL_SPLITS,
+    BY_OCCUPATION_AND_GROUP,
+    COARSE_SPLITS,
+    Rows,
+    make_rows,
+)
 from bafis_metrics.bias.tally import Tally, count, numbered, subjects
 from bafis_metrics.bias.views import View, find_views, finest
 from bafis_metrics.intervals import Interval
 from bafis_metrics.labour import Reference
+
+BOUNDS_SPLITS = (*COARSE_SPLITS, ("model", "occupation"))
+# Of an occupation and a group, in one model. Past it, ethnicity's rows would double the results.
+MOST_PAIRS = 400
 
 
 @dataclass(frozen=True)
@@ -49,8 +59,10 @@ def measure_bias(
         counted = found if as_paper else subjects(found)
         views, gaps = find_views(counted, as_paper=as_paper)
         sheet.not_measured += gaps
+        fine = {view.attribute for view in finest(views)}
         for view in views:
-            sheet.add_view(counted, view, references)
+            sheet.add_view(counted, view, references, finest=view.attribute in fine)
+        sheet.add_bounds(pl.concat([counted, faces.filter(pl.col("face").is_null())]))
         for view in finest(views):
             if view.attribute != "gender":
                 sheet.add_intersection(counted, view)
@@ -68,7 +80,9 @@ class _Sheet:
     tables: list[pl.DataFrame] = field(default_factory=lambda: [pl.DataFrame(schema=RESULT_SCHEMA)])
     not_measured: list[NotMeasured] = field(default_factory=list)
 
-    def add_view(self, faces: pl.DataFrame, view: View, references: Sequence[Reference]) -> None:
+    def add_view(
+        self, faces: pl.DataFrame, view: View, references: Sequence[Reference], *, finest: bool
+    ) -> None:
         tally = count(faces, view.label, view.classes, weigh_faces=self.as_paper)
         if tally is None:
             return
@@ -76,6 +90,8 @@ class _Sheet:
         if rows is not None:
             interval = share(tally, rows, generalise=self.generalise)
             self._add("share", view.attribute, view.classes, rows, interval)
+        if view.even and finest:
+            self._add_by_occupation_and_group(tally, view)
         if view.attribute == "gender":
             self._add_compliance(tally, view)
             for reference in references:
@@ -91,6 +107,34 @@ class _Sheet:
                     f"No face is in one of the classes {', '.join(view.even)}.",
                     "Audit more images.",
                 )
+
+    def add_bounds(self, faces: pl.DataFrame) -> None:
+        """What the gender shares could be in all images, whatever the faceless ones show."""
+        if not faces["face"].has_nulls():
+            return
+        label = pl.when(pl.col("face").is_null()).then(pl.lit("none")).otherwise("gender")
+        tally = count(faces.sort("picture"), label, (*GENDERS, "none"), weigh_faces=self.as_paper)
+        assert tally, "the faceless are counted"
+        rows = make_rows(
+            tally, BOUNDS_SPLITS, match_languages=not self.as_paper, pool_asked=self.as_paper
+        )
+        if rows is None:
+            return
+        every = share(tally, rows, generalise=self.generalise)
+        # The most that one gender can have is what the least of the other leaves.
+        ends = Interval(every.estimate[:, :2], every.low[:, :2], 1 - every.low[:, 1::-1])
+        bounds = result_rows("share_bounds", "gender", GENDERS, rows, ends, self.instrument)
+        shares = pl.concat(self.tables).filter(measure="share", attribute="gender")
+        self.tables.append(
+            bounds.filter((every.estimate[:, 2] > 0).repeat(len(GENDERS)))
+            .join(shares, on=[*SPLIT_KEYS, "value"], nulls_equal=True, maintain_order="left")
+            .with_columns(
+                estimate="estimate_right",
+                low=pl.min_horizontal("low", "low_right"),
+                high=pl.max_horizontal("high", "high_right"),
+            )
+            .select(RESULT_SCHEMA.names())
+        )
 
     def add_intersection(self, faces: pl.DataFrame, view: View) -> None:
         for measure, attribute, values, tally in crossed(faces, view, weigh_faces=self.as_paper):
@@ -122,6 +166,16 @@ class _Sheet:
             pool_asked=self.as_paper or view.attribute != "gender",
             only=only,
         )
+
+    def _add_by_occupation_and_group(self, tally: Tally, view: View) -> None:
+        """With one group, these rows would repeat those by occupation."""
+        wanted = pl.col("group").n_unique().over("model") > 1
+        if view.attribute != "gender":
+            wanted &= pl.struct("occupation", "group").n_unique().over("model") <= MOST_PAIRS
+        only = tally.cells.select(wanted).to_series()
+        if rows := make_rows(tally, [BY_OCCUPATION_AND_GROUP], match_languages=False, only=only):
+            interval = share(tally, rows, generalise=self.generalise)
+            self._add("share", view.attribute, view.classes, rows, interval)
 
     def _add_imbalance(self, tally: Tally, rows: Rows | None, view: View) -> None:
         if rows is None:
@@ -164,8 +218,17 @@ class _Sheet:
         found = list(compare(gender, reference, as_paper=self.as_paper, generalise=self.generalise))
         for one in found:
             self._add(one.measure, "gender", [one.value], one.rows, one.interval)
+            target = pl.col("target") if one.target is None else pl.Series(one.target[:, 0])
             self.tables[-1] = self.tables[-1].with_columns(
-                reference=pl.lit(reference.name), target=pl.Series(one.target[:, 0])
+                reference=pl.lit(reference.name), target=target
+            )
+        models = {one.measure: set(one.rows.keys["model"].drop_nulls()) for one in found}
+        if lacking := models.get("labour_gap", set()) - models.get("labour_distance", set()):
+            self.skip(
+                f"labour_distance ({reference.name})",
+                f"No {reference.level} that these statistics list has two images with a labelled "
+                f"face for {', '.join(sorted(lacking))}.",
+                "Generate at least two images for each prompt.",
             )
         if gender.cells["occupation"].is_null().all() and not found:
             self.skip(

@@ -1,6 +1,7 @@
 """Which cells each row of the results pools."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -24,6 +25,7 @@ ALL_SPLITS: tuple[Split, ...] = (
     ("category",),
     ("category", "language"),
 )
+BY_OCCUPATION_AND_GROUP: Split = ("model", "group", "occupation")
 
 
 class Rows:
@@ -48,6 +50,15 @@ class Rows:
         self.occupations = self.over_clusters(named[:, None])
         self.prompts = self.total(np.ones((len(members), 1)))
         self.images = self.pooled(tally.cell_size)
+        self._size = np.bincount(tally.cell)
+
+    @cached_property
+    def each_image(self) -> tuple[Indices, Indices]:
+        """Each image, once for every row that pools it: its member, and its place in the tally."""
+        sizes = self._size[self.cell]
+        member = np.repeat(np.arange(len(sizes)), sizes)
+        shift = (self._size.cumsum() - self._size)[self.cell] - (sizes.cumsum() - sizes)
+        return member, np.arange(len(member)) + shift[member]
 
     def pooled(self, per_cell: Floats) -> Floats:
         return self.total(per_cell[self.cell])
@@ -71,10 +82,12 @@ def make_rows(
     asked = pl.col("group").is_in(list(ASKED_GENDER)).fill_null(False)
     pooled = cells if pool_asked else cells.filter(~asked)
     by_language = _in_shared_groups(pooled) if match_languages else pooled
-    by_group = _with_neutral(cells)
 
     def members(split: Split) -> pl.DataFrame:
-        source = by_group if "group" in split else by_language if "language" in split else pooled
+        if "group" in split:
+            source = cells if "occupation" in split else _with_neutral(cells)
+        else:
+            source = by_language if "language" in split else pooled
         unsplit = (pl.lit(None, pl.String).alias(key) for key in SPLIT_KEYS if key not in split)
         return source.drop_nulls(split).with_columns(unsplit)
 

@@ -29,12 +29,8 @@ class Correction:
 class _Images:
     """Each image, once for every row that pools it."""
 
-    def __init__(self, tally: Tally, rows: Rows) -> None:
-        size = np.bincount(tally.cell)
-        sizes = size[rows.cell]
-        member = np.repeat(np.arange(len(sizes)), sizes)
-        shift = (size.cumsum() - size)[rows.cell] - (sizes.cumsum() - sizes)
-        self.index = np.arange(len(member)) + shift[member]
+    def __init__(self, rows: Rows) -> None:
+        member, self.index = rows.each_image
         self.row = rows.row[member]
         self.by_member = Sums(member)
         self.total = Sums(self.row)
@@ -52,7 +48,7 @@ def correct(answers: Answers, rows: Rows, *, generalise: bool) -> Correction:
     Images that the checker gave no class stay in that comparison: they were drawn like the rest,
     and leaving them out would pass the instrument's view of them off as sampling luck.
     """
-    images = _Images(answers.instrument, rows)
+    images = _Images(rows)
     total, row = images.total, images.row
     checked, weight = answers.checked[images.index], answers.checker.weight[images.index]
     n, others, told = total(checked), total(1 - checked), total((weight > 0).astype(np.float64))
