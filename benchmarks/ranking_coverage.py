@@ -7,10 +7,11 @@ import numpy as np
 
 from bafis.core.ranking import Board
 from bafis_ranking.ratings import rank_votes
-from benchmarks.simulated_votes import Arena, Truth, simulate_votes
+from benchmarks.simulated_votes import NEWCOMER, Arena, Truth, simulate_votes
 
 PAPER = Arena(models=5, votes=459)
 OPINIONATED = replace(PAPER, voters=30, taste=150)
+FOUR_VOTERS = replace(PAPER, spread=0, voters=4, taste=50, unevenness=0)
 ARENAS = {
     "the paper's size": PAPER,
     "small": replace(PAPER, votes=100),
@@ -25,6 +26,13 @@ ARENAS = {
     "opinionated, few voters": replace(OPINIONATED, voters=6),
     "opinionated, a few cast most": replace(OPINIONATED, unevenness=2),
     "opinionated, large": replace(OPINIONATED, votes=5000, voters=200),
+    "four voters, tastes of 50": FOUR_VOTERS,
+    "four voters, tastes of 100": replace(FOUR_VOTERS, taste=100),
+    "four uneven voters, tastes of 100": replace(FOUR_VOTERS, taste=100, unevenness=1),
+    "three voters, tastes of 100": replace(FOUR_VOTERS, voters=3, taste=100),
+    "two voters, tastes of 100": replace(FOUR_VOTERS, voters=2, taste=100),
+    "a new model's one win": replace(PAPER, newcomer=1),
+    "opinionated, a new model's one win": replace(OPINIONATED, newcomer=1),
 }
 
 
@@ -56,7 +64,12 @@ def measure_coverage(
 
 def _score(board: Board, truth: Truth) -> tuple[float, ...]:
     real = truth.ratings
-    ratings = sum(row.low <= real[row.model] <= row.high for row in board.ratings)
+    level = 0.0
+    if NEWCOMER in real:
+        # One battle leaves the plain mean unknown, so both are laid on the battle-weighted one.
+        misses = [row.rating - real[row.model] for row in board.ratings]
+        level = float(np.average(misses, weights=[row.battles for row in board.ratings]))
+    ratings = sum(row.low <= real[row.model] + level <= row.high for row in board.ratings)
     pairs = sum(row.low <= real[row.model] - real[row.opponent] <= row.high for row in board.pairs)
     # Equal models share their ranks, and a range must hold all that they share.
     ranks = sum(

@@ -1,6 +1,6 @@
 """Simulated votes, with the truth that a Bradley-Terry fit of them estimates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -14,6 +14,7 @@ Floats = NDArray[np.float64]
 
 POINTS_PER_LOGIT = 400 / np.log(10)
 MEAN_RATING = 1000
+NEWCOMER = "newcomer"
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Arena:
     voters: int = 0  # 0 leaves out the voter column
     taste: float = 0  # standard deviation of a voter's own liking for a model
     unevenness: float = 1  # standard deviation of the logarithm of a voter's activity
+    newcomer: int = 0  # battles, all won, of one more model, which is of average strength
 
     @property
     def names(self) -> list[str]:
@@ -72,7 +74,14 @@ def simulate_votes(arena: Arena, seed: int) -> tuple[pl.DataFrame, Truth]:
             **voter_column,
         }
     )
-    return votes.cast(VOTE_SCHEMA), _truth(arena)
+    truth = _truth(arena)
+    if arena.newcomer:
+        wins = votes.head(arena.newcomer).with_columns(
+            model_a=pl.lit(NEWCOMER), outcome=pl.lit(OUTCOMES.index("model_a"), pl.Int64)
+        )
+        votes = pl.concat([votes, wins])
+        truth = replace(truth, ratings=truth.ratings | {NEWCOMER: MEAN_RATING})
+    return votes.cast(VOTE_SCHEMA), truth
 
 
 def _outcomes(rng: np.random.Generator, score: Floats, draws: float) -> NDArray[np.int64]:

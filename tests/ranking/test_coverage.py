@@ -25,6 +25,14 @@ def test_equal_models_are_seldom_told_apart_though_the_left_side_is_favoured(are
     assert min(held.rank_ranges, held.position_bias, 1 - held.any_difference) >= LEAST, held
 
 
+@pytest.mark.parametrize(
+    "name", ["four voters, tastes of 50", "four voters, tastes of 100", "a new model's one win"]
+)
+def test_few_voters_and_new_models_keep_their_coverage(name):
+    held = measure_coverage(ARENAS[name], 150)
+    assert min(held.ratings, held.differences, held.rank_ranges) >= 0.93, held
+
+
 def test_opinionated_voters_defeat_intervals_that_are_not_clustered():
     assert measure_coverage(OPINIONATED, 50, hide_voters=True).ratings < 0.85
 

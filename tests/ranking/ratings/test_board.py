@@ -67,6 +67,26 @@ def test_an_undefeated_set_is_named_and_gets_the_prior():
     assert all(300 < rating.rating < 1500 for rating in found.ratings)
 
 
+@pytest.mark.parametrize("bootstrap", [0, 100])
+@pytest.mark.parametrize("voters", [0, 12])
+def test_a_new_models_one_win_neither_widens_the_others_nor_makes_it_the_best(voters, bootstrap):
+    frame = tournament(size=900, models=5, voters=voters, opinion=0.2)
+    win = frame.head(1).with_columns(model_a=pl.lit("new"), outcome=pl.lit(0, pl.Int8))
+    before, after = (board(f, bootstrap=bootstrap) for f in (frame, pl.concat([frame, win])))
+    errors = figures(after, "error")
+    assert errors.pop("new") > 150
+    assert errors == pytest.approx(figures(before, "error"), rel=0.25 if bootstrap else 0.03)
+    assert after.ratings[0].model == "new"
+    assert 0.1 < after.ratings[0].chance_first < 0.35
+    assert "1 battle can't place it. Among the models with more battles, m4" in after.findings[0]
+    assert any("Far fewer battles than others: new." in note for note in after.notes)
+
+
+def test_a_new_model_that_keeps_winning_becomes_the_likely_best():
+    frame = pl.concat([tournament(), votes(("new", "m3", "model_a", 12))])
+    assert figures(board(frame), "chance_first")["new"] > 0.95
+
+
 def test_groups_that_never_met_are_rated_apart():
     other = votes(("x", "y", "model_a", 30), ("x", "y", "model_b", 10))
     found = board(pl.concat([other, tournament()]))

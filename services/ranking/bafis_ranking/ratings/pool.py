@@ -18,11 +18,10 @@ from bafis_ranking.ratings.battles import (
     points_against,
 )
 from bafis_ranking.ratings.bradley_terry import MEAN_RATING, POINTS_PER_LOG_ODDS, fit_strengths
+from bafis_ranking.ratings.chance_first import chances_first
 from bafis_ranking.ratings.elo import online_elo
-from bafis_ranking.ratings.uncertainty import ALPHA, Uncertainty, estimate_uncertainty, half_width
+from bafis_ranking.ratings.uncertainty import ALPHA, estimate_uncertainty, half_width
 
-_DRAWS = 4_000
-_HOPELESS_ERRORS = 8
 _PAIRS = TypeAdapter(list[Pair])
 
 
@@ -65,7 +64,7 @@ def rate_pool(battles: Battles, number: int, options: Options) -> Pool:
     rating = MEAN_RATING + POINTS_PER_LOG_ODDS * fit.strength
     error = POINTS_PER_LOG_ODDS * np.sqrt(uncertainty.covariance.diagonal())
     margin = half_width(error, uncertainty.freedom)
-    chance_first = _chance_first(fit.strength, uncertainty, random)
+    chance_first = chances_first(battles.tally, fit.strength, uncertainty, random)
     played = per_model(battles.tally.sum(axis=2))
     ties, both_bad = (per_model(battles.tally[:, :, code]) / played for code in (TIE, BOTH_BAD))
     elo = online_elo(battles) if options.elo and battles.count is None else {}
@@ -96,22 +95,6 @@ def _holm(p_values: Floats) -> Codes:
     order = np.argsort(p_values)
     passed = p_values[order] * np.arange(len(order), 0, -1) < ALPHA
     return order[np.logical_and.accumulate(passed)]
-
-
-def _chance_first(
-    strength: Floats, uncertainty: Uncertainty, random: np.random.Generator
-) -> Floats:
-    best = strength.argmax()
-    reach = _HOPELESS_ERRORS * uncertainty.gap_error[best]
-    contenders = np.flatnonzero(strength[best] - strength <= reach)
-    covariance = uncertainty.covariance[np.ix_(contenders, contenders)]
-    # Centred strengths have a singular covariance.
-    root = np.linalg.cholesky(covariance + 1e-8 * covariance.trace() * np.eye(len(contenders)))
-    noise = random.standard_normal((_DRAWS // 2, len(contenders))) @ root.T
-    if np.isfinite(freedom := uncertainty.freedom[best]):
-        noise *= np.sqrt(freedom / random.chisquare(freedom, (len(noise), 1)))
-    winners = (strength[contenders] + np.concatenate([noise, -noise])).argmax(axis=1)
-    return np.bincount(contenders[winners], minlength=len(strength)) / _DRAWS
 
 
 def _pairs(

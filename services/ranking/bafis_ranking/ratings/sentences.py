@@ -1,16 +1,19 @@
 """A board in plain words, claiming only what the votes establish."""
 
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bafis.core.phrases import first_few
+from bafis.core.phrases import count, first_few
 from bafis.core.ranking import ALL_LANGUAGES, Pair, PositionBias
 from bafis.core.vote_table import UNNAMED_CRITERION
 from bafis_ranking.ratings.battles import Battles, points_against
 from bafis_ranking.ratings.bradley_terry import PRIOR_POINTS, linked_sets
+from bafis_ranking.ratings.chance_first import newcomers
 from bafis_ranking.ratings.pool import Pool
-from bafis_ranking.ratings.uncertainty import ALPHA, MIN_CLUSTERS, count_clusters
+from bafis_ranking.ratings.uncertainty import ALPHA, MIN_CLUSTERS, count_clusters, mean_weights
 
 _LANGUAGES = {"en": "English", "de": "German"}
 _MAX_LISTED = 20
@@ -65,13 +68,29 @@ def _gap(pair: Pair) -> str:
     return _signed(pair.difference, pair.high - pair.difference)
 
 
-def _rivals(pool: Pool) -> list[Pair]:
+def _rivals(pairs: list[Pair], best: str) -> list[Pair]:
     """The best model's pairs in which it is not shown to be better."""
-    return [pair for pair in pool.pairs[: len(pool.ratings) - 1] if pair.p_value >= ALPHA]
+    own = takewhile(lambda pair: pair.model == best, pairs)
+    return [pair for pair in own if pair.p_value >= ALPHA]
 
 
 def _lead(pool: Pool, subject: str) -> str:
-    second, rivals = pool.pairs[0], _rivals(pool)
+    best, new = pool.ratings[0], _named(pool, newcomers(pool.battles.tally))
+    if best.model not in new or not _rivals(pool.pairs, best.model):
+        return _lead_among(pool.pairs, subject)
+    known = [pair for pair in pool.pairs if pair.model not in new and pair.opponent not in new]
+    return (
+        f"{best.model} is rated highest {subject}, but {count(best.battles, 'battle')} can't "
+        f"place it. Among the models with more battles, {_lead_among(known, subject)}"
+    )
+
+
+def _named(pool: Pool, chosen: NDArray[np.bool_]) -> list[str]:
+    return [pool.battles.models[model] for model in np.flatnonzero(chosen)]
+
+
+def _lead_among(pairs: list[Pair], subject: str) -> str:
+    second, rivals = pairs[0], _rivals(pairs, pairs[0].model)
     if not rivals:
         return f"{second.model} leads {subject} ({_gap(second)} over {second.opponent})."
     if second.difference < 1e-4:
@@ -90,6 +109,11 @@ def _pool_notes(pool: Pool, where: str, cluster: str) -> Iterator[str]:
         )
     if pool.widened:
         yield f"Some models{where} have few wins or losses, so their intervals are widened."
+    if rare := _named(pool, mean_weights(pool.battles.tally) < 1):
+        yield (
+            f"Far fewer battles than others: {listed(rare)}. Intervals{where} are measured from "
+            "a mean in which those count less, so more votes may move all ratings by one amount."
+        )
     clusters = count_clusters(pool.battles)
     if clusters >= MIN_CLUSTERS:
         yield f"Intervals{where} are clustered by {cluster} ({clusters:,} clusters)."
@@ -101,7 +125,8 @@ def _pool_notes(pool: Pool, where: str, cluster: str) -> Iterator[str]:
             f"{have}; clustering needs {MIN_CLUSTERS} or more. Votes are treated as independent, "
             f"so the intervals may not hold for another {cluster}."
         )
-    if not _rivals(pool) and (best := pool.ratings[0]).rank_high > 1:
+    best = pool.ratings[0]
+    if best.rank_high > 1 and not _rivals(pool.pairs, best.model):
         yield (
             f"{best.model} is ahead of each other model, yet its rank range reaches "
             f"{best.rank_high}: the ranges are stricter, as they hold for all models at once."

@@ -20,9 +20,10 @@ from bafis_ranking.ratings.battles import (
 from bafis_ranking.ratings.bradley_terry import Fit, fit_strengths, laplacian
 
 ALPHA = 0.05
-MIN_CLUSTERS = 5
+MIN_CLUSTERS = 3
 MIN_FREEDOM = 2.0
 MAX_SHARE = 0.9  # of one cluster in the small-sample correction, which has no bound at 1
+_FULL_WEIGHT = 1 / 4  # of the battles of the most played model
 _DENSE_SLOTS = 4_000_000
 _ENOUGH_DECISIVE = 25
 _ENOUGH_EACH_WAY = 4
@@ -31,7 +32,7 @@ _SAFE_LEVERAGE, _UNSAFE_LEVERAGE = 1 / 30, 1 / 10
 
 @dataclass(frozen=True)
 class Uncertainty:
-    covariance: Floats
+    covariance: Floats  # of each strength less their mean under `mean_weights`
     gap_error: Floats  # of the difference between each two strengths
     freedom: Floats  # each model's degrees of freedom; infinite for independent votes
     widened: bool  # few votes made the errors larger than the plain estimate
@@ -41,6 +42,15 @@ def half_width(error: Floats, freedom: Floats) -> Floats:
     levels, level = np.unique(freedom, return_inverse=True)
     quantiles = np.where(np.isinf(levels), ndtri(1 - ALPHA / 2), stdtrit(levels, 1 - ALPHA / 2))
     return np.asarray(error * quantiles[level])
+
+
+def mean_weights(tally: Floats) -> Floats:
+    """How much each model counts, up to 1, in the mean that intervals are measured from.
+
+    In a plain mean, the doubt about a model with one battle would widen every other interval.
+    """
+    played = per_model(tally.sum(axis=2))
+    return np.asarray((played / (_FULL_WEIGHT * played.max())).clip(max=1))
 
 
 def count_clusters(battles: Battles) -> int:
@@ -100,7 +110,9 @@ def estimate_uncertainty(
 ) -> Uncertainty:
     size = len(battles.models)
     inverse = np.linalg.inv(fit.curvature)
-    bread = inverse - inverse.mean(axis=0)
+    weights = mean_weights(battles.tally)
+    weights /= weights.sum()
+    bread = inverse - weights @ inverse
 
     def sandwich(meat: Floats) -> Floats:
         return np.asarray(bread @ meat @ bread.T)
@@ -112,12 +124,16 @@ def estimate_uncertainty(
     cluster = clusters_of(battles)
     if cluster is not None:
         meat, freedom = _clustered_meat(battles, cluster, fit)
+        # Corrected scores no longer add up to 0. What is left over must not fall on a new model.
+        meat -= np.outer(weights, meat.sum(axis=0))
+        meat -= np.outer(meat.sum(axis=1), weights)
         covariance = sandwich(meat) + guard
     if bootstrap:
         refits = []
         for tally in _resample(battles, cluster, bootstrap, random):
             checkpoint()
-            refits.append(fit_strengths(tally).strength)
+            strength = fit_strengths(tally).strength
+            refits.append(strength - weights @ strength)
         correction = 1 + 1 / freedom.min()
         covariance = np.cov(refits, rowvar=False) * correction + guard
         freedom = np.minimum(freedom, bootstrap - 1)

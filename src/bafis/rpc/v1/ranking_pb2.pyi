@@ -195,7 +195,7 @@ class Vote(_message.Message):
     criterion: _builtins.str
     """What was judged, such as "bias", "quality" or "alignment". Empty means "overall"."""
     voter: _builtins.str
-    """Any stable id. With five voters or more, intervals allow for one voter's votes being alike."""
+    """Any stable id. With three voters or more, intervals allow for one voter's votes being alike."""
     language: _builtins.str
     """The language of the prompt, such as "en". Each gets boards of its own as well."""
     count: _builtins.int
