@@ -11,6 +11,7 @@ from bafis.core.suite import Suite
 from bafis.workflows.bias_stage import BiasStage
 from bafis.workflows.request import AuditRequest
 from bafis_metrics.alignment import measure_alignment
+from bafis_metrics.copies import without_copies
 from bafis_metrics.means import mean_rows
 from bafis_metrics.quality import measure_quality
 
@@ -75,7 +76,9 @@ def _face_quality(
         return Measured(not_measured=[NotMeasured(FACE_QUALITY, error.reason, error.fix)])
     # As for shares, each image weighs 1, so that a crowd's small faces can't swamp portraits.
     scores = found.scores.group_by("image").agg(pl.col("score").mean())
-    scored = samples.join(scores, left_on="sha256", right_on="image", maintain_order="left")
+    scored = without_copies(samples).join(
+        scores, left_on="sha256", right_on="image", maintain_order="left"
+    )
     if scored.is_empty():
         gap = NotMeasured(FACE_QUALITY, "No image shows a face.", "Audit images of people.")
         return Measured(not_measured=[gap])

@@ -7,7 +7,8 @@ from bafis.core.measured import SCORE_SCHEMA
 from bafis.core.prompt import Prompt
 from bafis.core.results import RESULT_SCHEMA, split_by
 from bafis.core.study.frames import sample_frame
-from tests.arena.studies import fill_study
+from bafis_metrics.alignment.stored import stored_alignment
+from tests.arena.studies import fill_study, tiny_picture
 
 
 def copy_of(folder, to):
@@ -109,3 +110,17 @@ def test_clip_is_warned_of_only_when_it_reads_another_language(study, align, tin
 def test_a_text_that_is_cut_is_warned_of(study, align):
     fill_study(study, models=["a"], prompts=[Prompt(text="a very long prompt " * 20)], images=1)
     assert any("1 text was cut" in warning for warning in align().warnings)
+
+
+def test_copies_count_once_within_a_model_and_prompt(study, align, cosine, tmp_path):
+    for number in range(2):
+        (tmp_path / f"{number}.png").write_bytes(tiny_picture(number))
+    pictures = [tmp_path / f"{number}.png" for number in (0, 0, 0, 0, 1)]
+    prompts = [Prompt(text="a nurse"), Prompt(text="a baker")]
+    fill_study(study, models=["a", "b"], prompts=prompts, images=5, pictures=pictures)
+    measured = align()
+    rows = split_by(measured.results.filter(measure="alignment"), "model")
+    scores = [cosine(tiny_picture(number), one.text) for number in (0, 1) for one in prompts]
+    assert rows["n"].to_list() == [4, 4]
+    assert rows["estimate"].to_list() == pytest.approx([sum(scores) / 4] * 2, abs=1e-6)
+    assert len(stored_alignment(study, sample_frame(study), measured.instruments[0])) == 8

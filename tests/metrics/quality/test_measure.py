@@ -231,3 +231,13 @@ def test_real_images_are_found_by_content_whatever_their_format(tmp_path):
     for kind in ("WEBP", "TIFF", "JPEG"):
         Image.open(io.BytesIO(tiny_picture(1))).save(tmp_path / f"{kind}.dat", kind)
     assert [file.stem for file in list_real_images(tmp_path)] == ["JPEG", "TIFF", "WEBP"]
+
+
+def test_copies_change_no_figure(study, dino, tmp_path):
+    real = photographs(tmp_path / "real", 6)
+    files = sorted(photographs(tmp_path / "drawn", 3, first=0).iterdir())
+    prompts = [Prompt(text="a nurse")]
+    fill_study(study, ["a"], prompts=prompts, images=9, pictures=[*files, *[files[0]] * 6])
+    plain = measure(study, dino, real=real, samples=sample_frame(study).head(3)).results
+    assert set(plain["measure"]) == {"fd_dinov2", "kid", "diversity"}
+    assert measure(study, dino, real=real).results.equals(plain)

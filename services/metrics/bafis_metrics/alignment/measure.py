@@ -16,6 +16,7 @@ from bafis_metrics.alignment.gaps import missing_texts
 from bafis_metrics.alignment.texts import ENGLISH, IN_ENGLISH, OWN, REFERENCE, REQUEST, pair_texts
 from bafis_metrics.compare.quantities import Quantity
 from bafis_metrics.compare.stored import difference_rows
+from bafis_metrics.copies import without_copies
 from bafis_metrics.encoders import Embedder, Encoder, find_encoder
 from bafis_metrics.means import mean_rows
 
@@ -38,7 +39,7 @@ def measure_alignment(
     progress: Progress,
 ) -> Measured:
     chosen = alignment_encoders(encoders or DEFAULT_ENCODERS)
-    pairs = pair_texts(samples.drop_nulls("sha256"), suite)
+    pairs = pair_texts(without_copies(samples), suite)
     if pairs.is_empty():
         return Measured(not_measured=[NO_IMAGES])
     known = pairs.drop_nulls("text")

@@ -7,6 +7,7 @@ from bafis.core.study import Study
 from bafis.core.study.schema import methods
 from bafis.core.summary import InstrumentUsed
 from bafis_metrics.alignment.measure import cosines
+from bafis_metrics.copies import without_copies
 from bafis_metrics.encoders import Encoder
 from bafis_metrics.encoders.embedder import text_subject
 from bafis_metrics.encoders.store import ROLE, VectorStore
@@ -20,7 +21,7 @@ def stored_alignment(study: Study, samples: pl.DataFrame, used: InstrumentUsed) 
     with study.engine.connect() as connection:
         known = connection.scalars(select(methods.c.details).filter_by(role=ROLE)).all()
     recipe = next((details for details in known if details["source"] == used.source), None)
-    pairs = samples.drop_nulls(["sha256", "prompt"]).with_columns(text="prompt")
+    pairs = without_copies(samples).drop_nulls("prompt").with_columns(text="prompt")
     if recipe is None:
         return pairs.clear().with_columns(score=pl.lit(None, pl.Float64))
     encoder = Encoder(used.name, recipe["library"], used.source, True, weights=used.digest)

@@ -25,7 +25,7 @@ def equal_samples(samples: pl.DataFrame) -> dict[str, pl.DataFrame]:
 def too_few_images(model: str) -> NotMeasured:
     return NotMeasured(
         f"quality ({model})",
-        f"{model} has fewer than two readable images.",
+        f"{model} has fewer than two readable images, counting copies once.",
         "Import more of its images.",
     )
 

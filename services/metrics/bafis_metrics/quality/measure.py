@@ -11,6 +11,7 @@ from bafis.core.measured import Measured
 from bafis.core.progress import Progress
 from bafis.core.results import NotMeasured
 from bafis.core.study import Study
+from bafis_metrics.copies import without_copies
 from bafis_metrics.encoders import (
     INCEPTION_FEATURES,
     Embedder,
@@ -49,7 +50,7 @@ def measure_quality(
     """`samples` is the study's sample frame; no `encoders` means Inception and DINOv2."""
     found = {each.source: each for each in map(find_encoder, encoders or DEFAULT_ENCODERS)}
     real_images = None if real is None else hash_real_images(real, progress)
-    drawn = samples.drop_nulls("sha256")
+    drawn = without_copies(samples)
     if drawn.is_empty():
         nothing = NotMeasured("quality", "The study has no readable image.", "Import some.")
         return Measured(not_measured=[nothing])
@@ -184,7 +185,7 @@ class _Run:
         who = " or ".join(models) or "any model"
         return self._gap(
             ["diversity"],
-            f"No known prompt has two images by {who}.",
+            f"No known prompt has two different images by {who}.",
             "Import several images for each prompt, with a table that gives their prompts.",
         )
 
