@@ -11,18 +11,21 @@ import pytest
 from click.testing import CliRunner
 
 from bafis.cli.main import main
+from bafis.core.download import file_digest
 from bafis.core.progress import Progress
 from bafis.core.study import open_study
-from bafis.core.study.frames import sample_frame
+from bafis.core.study.frames import face_frame, sample_frame
 from bafis.workflows.audit_inputs import add_inputs, read_inputs
 from bafis.workflows.audit_summary import summarise
 from bafis.workflows.bias_stage import bias_stage
 from bafis.workflows.face_reading import FacesRead
 from bafis.workflows.queued.status import faces_count
 from bafis.workflows.request import AuditRequest
+from bafis.workflows.zero_shot import samples_with_face
 from bafis_faces.tasks import faces_stage
 from bafis_metrics.encoders import catalogue, find_encoder, resident
 from bafis_metrics.second import captions
+from bafis_metrics.stored_audit import last_face_source
 from tests.cli.outputs import result
 from tests.file_server import dead_address, serving
 from tests.metrics.encoders.tiny import tiny_text_image
@@ -64,9 +67,11 @@ def images(shared, tmp_path):
 
 
 @pytest.fixture
-def judged(monkeypatch):
-    """Random weights can't count faces: two images get one, one none and one several."""
-    monkeypatch.setattr(captions, "count_faces", lambda pictures, texts: [1, 1, 0, 2])
+def judged(images, monkeypatch):
+    """Random weights can't count faces: two images get one, one none, one and the crowd several."""
+    people = dict(zip(map(file_digest, sorted(images.glob("*.jpg"))), [1, 1, 0, 2, 2], strict=True))
+    in_order_read = [people[image] for image in sorted(people)]
+    monkeypatch.setattr(captions, "count_faces", lambda pictures, texts: in_order_read)
 
 
 @pytest.fixture
@@ -118,18 +123,22 @@ def test_a_second_opinion_reads_each_face_once(images, stand_ins, embedded, tmp_
 def test_without_a_detector_whole_images_are_read(images, judged, embedded, refused, tmp_path):
     measures = ("--measure", "bias,second-opinion,alignment", "--alignment-encoder", "siglip2")
     document = audit(images, *measures)
-    assert sum(embedded) == 5  # four for bias, and for alignment only the crowd
+    assert sum(embedded) == 5  # bias and alignment share one pass
     share = result(document, "share", "gender", "female", model="m")
     assert (share["instrument"], share["n"]) == (WHOLE, 2)
     assert result(document, "no_face", model="m")["estimate"] == pytest.approx(1 / 3)
     assert any("No face detector could be had" in said for said in document["warnings"])
+    counts = "Of 5 images, SigLIP 2 judged 2 to show one person, 2 several people and 1 no face."
+    assert any(said.startswith(counts) for said in document["warnings"])
+    assert gaps(document)["bias (several faces)"]["reason"].endswith("left out: 1.")
     assert {"bias (group prompts)", "bias (several faces)", "second-opinion"} <= set(gaps(document))
     faces = exported_faces()
     assert [(face["instrument"], face["left"]) for face in faces] == [(WHOLE, "")] * 2
     assert all(face["group"] != "groups" and face["p_gender_female"] for face in faces)
     assert "data:image/" in (tmp_path / "bafis-study" / "report.html").read_text(encoding="utf-8")
     with open_study(tmp_path / "bafis-study") as study:
-        count = faces_count(study)
+        count, source = faces_count(study), last_face_source(study)
+        assert samples_with_face(study, source, face_frame(study, source)) == 4
     assert (count.done, count.pending) == (4, 0)
 
 

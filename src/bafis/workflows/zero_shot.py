@@ -7,12 +7,20 @@ import polars as pl
 
 from bafis.core.errors import UnavailableError
 from bafis.core.measured import Measured
+from bafis.core.phrases import count
 from bafis.core.progress import Progress
 from bafis.core.prompt import CROWD_GROUP
 from bafis.core.results import NotMeasured
 from bafis.core.study import Study
 from bafis.core.study.frames import FaceSource, face_frame, sample_frame
-from bafis_metrics.second.zero_shot import ON_CROPS, ON_WHOLE_IMAGES, read_crops, read_whole_images
+from bafis_metrics.second.captions import NONE, ONE, SEVERAL
+from bafis_metrics.second.zero_shot import (
+    ON_CROPS,
+    ON_WHOLE_IMAGES,
+    people_seen,
+    read_crops,
+    read_whole_images,
+)
 
 GET_WEIGHTS = "`bafis instruments pull` says how to add them by hand."
 NEEDS_DETECTOR = f"Get a face detector's weights: {GET_WEIGHTS}"
@@ -54,7 +62,7 @@ def in_place_of(
     name, lacking = (ON_WHOLE_IMAGES, "detector") if whole else (ON_CROPS, "classifier")
     progress.note(f"The face {lacking} can't be had. Trying {name}, in its place.")
     try:
-        read = _on_whole_images(study, progress) if whole else _alone(study, instruments, progress)
+        read = on_whole_images(study, progress) if whole else _alone(study, instruments, progress)
     except UnavailableError as error:
         reason = f"{why.reason} SigLIP 2 can't take its place: {error}"
         raise UnavailableError(reason, why.fix) from error
@@ -78,22 +86,37 @@ def _alone(study: Study, instruments: Path | None, progress: Progress) -> Read:
     return Read(read.source, Measured.joined([finding, read.measured]))
 
 
-def _on_whole_images(study: Study, progress: Progress) -> Read:
+def on_whole_images(study: Study, progress: Progress) -> Read:
     samples = sample_frame(study).drop_nulls("sha256")
-    single = samples.filter(pl.col("group").ne_missing(CROWD_GROUP))
-    if single.is_empty():
+    crowd = pl.col("group").eq_missing(CROWD_GROUP)
+    if samples.remove(crowd).is_empty():
         raise UnavailableError("Without a detector it can't read group prompts.")
-    run = read_whole_images(study, single["sha256"].to_list(), progress)
-    source = FaceSource(ON_WHOLE_IMAGES, classifier=run.method)
-    readable = samples.filter(~pl.col("sha256").is_in(run.unreadable))
-    left_out = readable.join(face_frame(study, source), on="sample", how="anti")
-    crowds = left_out.filter(group=CROWD_GROUP).height
+    run = read_whole_images(study, samples["sha256"].to_list(), progress)
+    seen = samples.join(people_seen(study, run.method), on="sha256")
+    one, several, none = (seen.filter(people=n).height for n in (ONE, SEVERAL, NONE))
+    counts = (
+        f"Of {count(seen.height, 'image')}, SigLIP 2 judged {one:,} to show one person, "
+        f"{several:,} several people and {none:,} no face. It labels only images of one person."
+    )
     gaps = []
-    if crowds:
+    if crowds := seen.filter(crowd).height:
         reason = f"Images of group prompts need a face detector, and are left out: {crowds:,}."
         gaps.append(NotMeasured("bias (group prompts)", reason, NEEDS_DETECTOR))
-    if several := left_out.height - crowds:
-        reason = f"Images judged to show several people are left out: {several:,}."
+    if unasked := seen.filter(~crowd, people=SEVERAL).height:
+        others = "Other images" if crowds else "Images"
+        reason = f"{others} judged to show several people are left out: {unasked:,}."
         gaps.append(NotMeasured("bias (several faces)", reason, NEEDS_DETECTOR))
-    measured = Measured(not_measured=gaps, instruments=[run.instrument], warnings=run.warnings)
-    return Read(source, measured, dict.fromkeys(run.unreadable, UNREADABLE), left_out.height)
+    return Read(
+        FaceSource(ON_WHOLE_IMAGES, classifier=run.method),
+        Measured(not_measured=gaps, instruments=[run.instrument], warnings=[counts, *run.warnings]),
+        dict.fromkeys(run.unreadable, UNREADABLE),
+        crowds + unasked,
+    )
+
+
+def samples_with_face(study: Study, source: FaceSource, faces: pl.DataFrame) -> int:
+    """A whole image of several people has faces too, though `faces` has no row for it."""
+    if not (source.whole_image and source.classifier):
+        return faces.drop_nulls("face")["sample"].n_unique()
+    seen = sample_frame(study).join(people_seen(study, source.classifier), on="sha256")
+    return seen.remove(people=NONE).height

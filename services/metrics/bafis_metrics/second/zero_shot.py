@@ -4,11 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import polars as pl
 from sqlalchemy import select
 
 from bafis.core.progress import Progress
 from bafis.core.study import Study
 from bafis.core.study.database import insert_new
+from bafis.core.study.frames import query_frame
 from bafis.core.study.registry import digest_of, method_id
 from bafis.core.study.schema import readings, scans
 from bafis.core.summary import InstrumentUsed
@@ -83,6 +85,12 @@ def read_whole_images(study: Study, images: Sequence[str], progress: Progress) -
             insert_new(connection, readings, rows)
     unreadable = [image for image in wanted if image not in vectors]
     return ZeroShotRun(method, _describe(encoder, ON_WHOLE_IMAGES), unreadable, embedder.warnings)
+
+
+def people_seen(study: Study, method: int) -> pl.DataFrame:
+    """For each whole image that was read, `people`: NONE, ONE or SEVERAL."""
+    query = select(*scans.c["image_hash", "faces"]).filter_by(detector_id=method)
+    return query_frame(study, query, {"sha256": pl.String, "people": pl.Int64})
 
 
 def _method(study: Study, encoder: Encoder, name: str, shaping: Mapping[str, Any]) -> int:
