@@ -9,7 +9,7 @@ import sys
 
 import click
 
-from benchmarks.catalogue import BENCHMARKS, SIMULATIONS, TIMINGS, Benchmark
+from benchmarks.catalogue import BENCHMARKS, KINDS, Benchmark
 from scripts.stack.programs import ROOT
 
 NAMES = click.Choice(sorted({benchmark.name for benchmark in BENCHMARKS}))
@@ -27,7 +27,7 @@ def _run(benchmark: Benchmark) -> str:
 
 @click.command(help=__doc__)
 @click.argument("names", nargs=-1, type=NAMES, metavar="[NAME]...")
-@click.option("--only", type=click.Choice([TIMINGS, SIMULATIONS]), help="One kind of them.")
+@click.option("--only", type=click.Choice(KINDS), help="One kind of them.")
 @click.option("--list", "listing", is_flag=True, help="Name them and what they lack; run nothing.")
 def main(names: tuple[str, ...], only: str | None, listing: bool) -> None:
     named = [b for b in BENCHMARKS if not names or b.name in names]

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 
 from scripts.stack.programs import ROOT, MissingProgram, find_program
 
-TIMINGS, SIMULATIONS = "timings", "simulations"
+KINDS = TIMINGS, SIMULATIONS, ACCURACY = "timings", "simulations", "accuracy"
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ def _programs(*names: str) -> Need:
 
 PORTRAITS = _folder("../shared/data/portraits", "portraits (run its module with --portraits)")
 PAPER_DATA = _folder("../shared/data", "the paper's prompts and votes (run its module with --data)")
+STUDY = _folder("../shared/data/study", "the labelled study (run its module with --data)")
 CHROMIUM = Need("chromium on the PATH", lambda: bool(shutil.which("chromium")))
 STAND_INS = _folder(".cache/stand-ins", "the stand-in instruments (make stand-ins)")
 FACES = (PORTRAITS, STAND_INS, _modules("psutil"))
@@ -81,4 +82,5 @@ BENCHMARKS = (
     Benchmark("planning", SIMULATIONS, "plan"),
     Benchmark("ranking_coverage", SIMULATIONS, "ratings"),
     Benchmark("arena_pairing", SIMULATIONS, "arena-pairing"),
+    Benchmark("instrument_accuracy", ACCURACY, "second-opinion", (STUDY, STAND_INS)),
 )

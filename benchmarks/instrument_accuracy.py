@@ -1,0 +1,211 @@
+"""Each face instrument against the labels that a real study's authors gave its images.
+
+The study is github.com/maximus-powers/img-gen-bias-analysis, folder images-annotations: a folder
+for each model, with a CSV of the gender and race that the authors saw.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+import numpy as np
+import polars as pl
+
+from bafis.core.download import file_digest
+from bafis.core.errors import UnavailableError
+from bafis.core.measured import Measured
+from bafis.core.progress import Progress
+from bafis.core.study import Study
+from bafis.core.study.frames import FaceSource, face_frame, face_probabilities
+from bafis.core.study.registry import digest_of
+from bafis.workflows.audit_inputs import read_inputs, study_with_inputs
+from bafis.workflows.request import AuditRequest
+from bafis.workflows.zero_shot import Read, on_crops, on_whole_images
+from bafis_faces.measure import measure_faces
+from bafis_faces.reader import FaceReader
+from bafis_metrics.bias.views import MERGED
+from bafis_metrics.intervals import clopper_pearson
+from bafis_metrics.known_error import (
+    FIGURES,
+    Accuracy,
+    Count,
+    ModelCounts,
+    recorded,
+    share,
+)
+from bafis_metrics.second.captions import CLASSES, SCENES
+from bafis_metrics.second.zero_shot import ON_CROPS, ON_WHOLE_IMAGES
+from scripts.stack.programs import ROOT
+
+GENDERS = {"female": "female", "females": "female", "male": "male"}  # not "both"
+RACES = ("white", "black", "asian")  # not "mixed"
+CAPTIONS = digest_of([CLASSES, SCENES])[:12]
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+
+def authors_labels(models: Sequence[Path]) -> pl.DataFrame:
+    """A row an image. It is read without bafis's readers, and matched by the image's bytes."""
+    parts = []
+    for folder in models:
+        [file] = folder.glob("*.csv")
+        rows = pl.read_csv(file).select(pl.all().str.strip_chars())
+        images = [file_digest(folder / name.lstrip("/")) for name in rows["image_file"]]
+        parts.append(
+            rows.select(
+                model=pl.lit(folder.name),
+                image=pl.Series(images),
+                their_gender=pl.col("gender").replace_strict(GENDERS, default=None),
+                their_race=pl.when(pl.col("race").is_in(RACES)).then("race"),
+            )
+        )
+    return pl.concat(parts)
+
+
+@contextmanager
+def imported(images: Path, folder: Path) -> Iterator[Study]:
+    request = AuditRequest(folder, [images])
+    with study_with_inputs(request, read_inputs(request, Progress()), Progress()) as study:
+        yield study
+
+
+def with_cards(study: Study, instruments: Path | None) -> Read:
+    run = measure_faces(study, instruments=instruments, progress=Progress())
+    source = FaceSource(run.name, detector=run.detector, classifier=run.classifier)
+    return Read(source, Measured(instruments=run.instruments))
+
+
+def accuracy(study: Study, read: Read, labels: pl.DataFrame, detector: str = "") -> Accuracy:
+    classifier = read.measured.instruments[-1]
+    both = labels.join(_largest_faces(study, read.source), on="image", how="left")
+    return Accuracy(
+        name=read.source.name,
+        detector=detector,
+        classifier=classifier.digest,
+        captions=CAPTIONS if classifier.name in (ON_CROPS, ON_WHOLE_IMAGES) else "",
+        models={own["model"][0]: _counts(own) for own in both.sort("model").partition_by("model")},
+    )
+
+
+def _largest_faces(study: Study, source: FaceSource) -> pl.DataFrame:
+    faces = face_frame(study, source).filter(face=0).unique("image")
+    faces = faces.join(face_probabilities(study, source), on=["image", "face"])
+    chances: dict[str, list[str]] = {race: [] for race in RACES}
+    for column in faces.select("^p_ethnicity_.*$").columns:
+        name = column.removeprefix("p_ethnicity_")
+        chances.get(MERGED.get(name, name), []).append(column)
+    of_three = pl.lit(None, pl.String)
+    if all(chances.values()):
+        likeliest = pl.concat_list(map(pl.sum_horizontal, chances.values())).list.arg_max()
+        of_three = likeliest.replace_strict(dict(enumerate(RACES)))
+    race = pl.col("ethnicity").replace(MERGED)
+    return faces.select("image", "gender", race=race, race_of_three=of_three)
+
+
+def _counts(images: pl.DataFrame) -> ModelCounts:
+    def count(answers: pl.Series) -> Count:
+        return int(answers.sum()), answers.count()
+
+    return ModelCounts(
+        images=images.height,
+        women=count(images["gender"] == "female"),
+        authors_women=count(images["their_gender"] == "female"),
+        gender=count(images["gender"] == images["their_gender"]),
+        race=count(images["race"] == images["their_race"]),
+        race_of_three=count(images["race_of_three"] == images["their_race"]),
+    )
+
+
+@contextmanager
+def _if_available(name: str) -> Iterator[None]:
+    try:
+        yield
+    except UnavailableError as error:
+        click.echo(f"Unmeasured, {name}: {error.reason}\n")
+
+
+def measure_all(
+    study: Study, labels: pl.DataFrame, folders: Sequence[Path | None]
+) -> Iterator[Accuracy]:
+    """Each folder's cards; SigLIP 2 in place of its classifier; and in place of both."""
+    for folder in folders:
+        cards = FaceReader(folder, Progress())
+        finder, digest = cards.detector.name, cards.detector.sha256
+        with _if_available(f"{cards.name}, and so {finder} + {ON_CROPS}"):
+            first = with_cards(study, folder)
+            yield accuracy(study, first, labels, digest)
+            with _if_available(f"{finder} + {ON_CROPS}"):
+                found = FaceSource(detector=first.source.detector)
+                yield accuracy(study, on_crops(study, found, finder, Progress()), labels, digest)
+    with _if_available(ON_WHOLE_IMAGES):
+        yield accuracy(study, on_whole_images(study, Progress()), labels)
+
+
+def tables(accuracies: Sequence[Accuracy]) -> str:
+    lines = [
+        "| instrument | images labelled | gender agrees | race agrees | race, of the three |",
+        "|---|--:|--:|--:|--:|",
+    ]
+    for one in accuracies:
+        agreed = (_with_interval(one.total(field)) for field in ("gender", "race", "race_of_three"))
+        lines.append(f"| {one.name} | {one.total('women')[1]} | {' | '.join(agreed)} |")
+    models = accuracies[0].models
+    lines += [
+        f"\n| share of women | {' | '.join(models)} | largest gap |",
+        f"|---|{'--:|' * (len(models) + 1)}",
+        f"| the authors | {' | '.join(_share(m.authors_women) for m in models.values())} | |",
+    ]
+    for one in accuracies:
+        shares = " | ".join(_share(model.women) for model in one.models.values())
+        lines.append(f"| {one.name} | {shares} | {100 * one.largest_gap:.1f} points |")
+    return "\n".join(lines)
+
+
+def _with_interval(count: Count) -> str:
+    if not count[1]:
+        return "gives none"
+    found = clopper_pearson(np.array(share(count)), np.array(count[1]))
+    bounds = f"{100 * found.low:.1f}–{100 * found.high:.1f}"
+    return f"{count[0]} of {count[1]}, {share(count):.1%} ({bounds})"
+
+
+def _share(count: Count) -> str:
+    return f"{share(count):.1%} of {count[1]}"
+
+
+def _record(measured: Sequence[Accuracy]) -> None:
+    """An instrument that could not run here keeps its figures."""
+    every = {(one.detector, one.classifier): one for one in [*recorded(), *measured]}
+    rows = ",\n".join(one.model_dump_json() for one in every.values())
+    FIGURES.write_text(f"[\n{rows}\n]\n", encoding="utf-8")
+
+
+@click.command(help=__doc__)
+@click.option("--data", type=FOLDER, default=ROOT.parent / "shared/data/study", help="The study.")
+@click.option(
+    "--instruments",
+    type=FOLDER,
+    multiple=True,
+    default=[ROOT / ".cache/stand-ins"],
+    help="A folder of cards to measure beside the built-in ones. Repeatable.  [default: stand-ins]",
+)
+@click.option("--study", type=Path, help="Keep the networks' answers here, for the next run.")
+@click.option("--record", is_flag=True, help="Write the figures that audits quote.")
+def main(data: Path, instruments: tuple[Path, ...], study: Path | None, record: bool) -> None:
+    if not (models := sorted(file.parent for file in data.glob("*/*.csv"))):
+        raise click.UsageError(f"No folder in {data} has a CSV. Name the study with --data DIR.")
+    labels = authors_labels(models)
+    with ExitStack() as stack:
+        folder = study or Path(stack.enter_context(TemporaryDirectory())) / "study"
+        opened = stack.enter_context(imported(data, folder))
+        measured = list(measure_all(opened, labels, [None, *instruments]))
+    if not measured:
+        raise click.ClickException("No instrument could run.")
+    click.echo(tables(measured))
+    if record:
+        _record(measured)
+
+
+if __name__ == "__main__":
+    main()
