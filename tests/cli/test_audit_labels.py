@@ -70,7 +70,7 @@ def test_labels_describe_the_images_that_come_with_them(bafis, labels, tmp_path)
             *(("m", faces) for faces in "21401"),
             ("flat", ""),
         ]
-    assert "2 samples share their picture" in warnings[0]
+    assert "e.png and f.png" in warnings[0]
     assert "f.png" in warnings[1]
 
 
@@ -98,3 +98,20 @@ def test_a_bad_labels_file_leaves_no_study(bafis, labels, tmp_path):
     labels.write_text("file,model\na.png,m\n")
     assert "gender" in bafis("audit", "--labels", labels, status=2).stderr
     assert not (tmp_path / "bafis-study").exists()
+
+
+def test_what_was_left_out_is_in_every_later_audit(bafis, labels, tmp_path):
+    rows = ("a.png,f,teen,1", "b.png,twins,old,2", "c.png,m,old,3", "d.png,no face,,4")
+    labels.write_text("\n".join(["file,seen,age,rater", *rows]))
+    bafis("audit", "--labels", labels, "--column", "gender=seen", "--model", "m")
+    done = bafis("audit", "--json")
+    document = json.loads(done.stdout)
+    share = result(document, "share", "gender", "female", model="m")
+    assert (share["estimate"], share["n"]) == (0.5, 2)
+    assert result(document, "no_face", model="m")["estimate"] == 0.25
+    (gap,) = [gap for gap in document["not_measured"] if gap["measure"] == "age"]
+    assert "'old' (2), 'teen' (1)" in gap["reason"]
+    report = (tmp_path / "bafis-study" / "report.html").read_text("utf-8")
+    for word in ("twins", "rater"):
+        assert word in str(document["warnings"]) and word in done.stderr and word in report
+    assert "teen" in report

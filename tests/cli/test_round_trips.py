@@ -46,6 +46,7 @@ def test_exported_faces_keep_their_text_and_the_no_face_rate(bafis, tmp_path):
 
     files = ("--labels", "faces.xlsx", "--votes", "votes.csv")
     again = json.loads(bafis("audit", *files, *MAPPING, "--study", "again", "--json").stdout)
+    assert "unused" not in str(again["warnings"])
     assert result(again, "no_face", model="=1+1")["estimate"] == 0.5
     assert "votes.csv" in (tmp_path / "again" / "report.html").read_text("utf-8")
 

@@ -2,25 +2,29 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from bafis.core.errors import InputError
-from bafis.core.phrases import count
 from bafis.core.progress import Progress
+from bafis.core.shell import command_line
 from bafis.core.study import Study, open_study
 from bafis.core.suite import Suite, load_suite
 from bafis.core.summary import Leaderboard
+from bafis.core.tables import Naming
+from bafis.workflows.naming_checks import check_roles, check_used
 from bafis.workflows.rank import RankedVotes, RankRequest, run_rank
 from bafis.workflows.request import AuditRequest
-from bafis_generator.importing import Description, import_images
+from bafis_generator.importing import Description, check_layout, import_images
 from bafis_generator.labels import (
-    CheckedImage,
-    LabelledImage,
+    LabelFile,
+    TruthFile,
+    labels_name,
+    place_labels,
     read_labels,
     read_truth,
-    store_labels,
-    store_truth,
+    write_labels,
+    write_truth,
 )
 from bafis_metrics.agreement import read_leaderboards
 from bafis_metrics.alignment import alignment_encoders
@@ -34,10 +38,11 @@ class AuditInputs:
     suite: Suite
     references: list[Reference]
     defaults: Description
-    labelled: list[LabelledImage]
+    labelled: list[LabelFile]
     votes: RankedVotes | None
     leaderboards: list[Leaderboard]
-    checked: Sequence[CheckedImage] = ()
+    checked: Sequence[TruthFile] = ()
+    naming: Naming = field(default_factory=Naming)
 
 
 def read_inputs(request: AuditRequest, progress: Progress) -> AuditInputs:
@@ -48,24 +53,35 @@ def read_inputs(request: AuditRequest, progress: Progress) -> AuditInputs:
             "--model, --occupation, --language and --group describe the images being imported.",
             "Name those images too.",
         )
-    if request.columns and not request.votes:
-        raise InputError("--column describes a vote file.", "Name that file with --votes.")
+    naming = Naming(request.columns, request.values)
+    check_roles(naming)
+    check_layout(request.layout)
     alignment_encoders(request.alignment_encoders)
     for name in request.quality_encoders:
         find_encoder(name)
     if request.real:
         check_real_images(request.real)
-    suite = load_suite(request.suite, progress)
+    suite = load_suite(request.suite, progress, naming)
     labelled = []
     if request.labels:
         with progress.step("Reading the labels"):
-            labelled = read_labels(request.labels[0], suite, defaults)
-    checked = read_truth(request.truth[0], suite) if request.truth else []
-    references = _references(request.references, suite, progress)
-    ranking = RankRequest(request.study, request.votes, columns=request.columns)
+            labelled = read_labels(request.labels, suite, defaults, naming)
+    checked = read_truth(request.truth, suite, naming)
+    references = _references(request.references, suite, progress, naming)
+    ranking = RankRequest(
+        request.study,
+        request.votes,
+        columns=request.columns,
+        values=request.values,
+        other_tables=True,
+    )
     votes = run_rank(ranking, progress) if request.votes else None
-    leaderboards = read_leaderboards(request.leaderboards) if request.leaderboards else []
-    return AuditInputs(suite, references, defaults, labelled, votes, leaderboards, checked)
+    boards = (
+        read_leaderboards(request.leaderboards, progress, naming) if request.leaderboards else []
+    )
+    if not request.images:  # their metadata is still to be read
+        check_used(naming, request.votes, progress)
+    return AuditInputs(suite, references, defaults, labelled, votes, boards, checked, naming)
 
 
 @contextmanager
@@ -84,25 +100,50 @@ def study_with_inputs(
 def add_inputs(
     study: Study, request: AuditRequest, inputs: AuditInputs, progress: Progress
 ) -> None:
-    if request.images:
+    suite, imported = inputs.suite, bool(request.images)
+    if imported:
         import_images(
-            study, request.images, suite=inputs.suite, defaults=inputs.defaults, progress=progress
+            study,
+            request.images,
+            suite=suite,
+            defaults=inputs.defaults,
+            progress=progress,
+            layout=request.layout,
+            naming=inputs.naming,
         )
-    if request.labels:
-        name = request.labels[0].name
-        with progress.step("Storing the labels"):
-            found = store_labels(study, name, inputs.labelled, just_imported=bool(request.images))
-        labelled = count(len(inputs.labelled), "image")
-        progress.note(f"{name} labels {labelled}; the study has the pictures of {found:,}.")
-    if request.truth:
-        with progress.step("Storing the spot check"):
-            store_truth(study, request.truth[0].name, inputs.checked, progress)
+        check_used(inputs.naming, request.votes, progress)
+    used_layout = imported
+    # One transaction: if a file is refused, the earlier labels and answers stay.
+    with study.engine.begin() as connection:
+        if inputs.labelled:
+            with progress.step("Storing the labels"):
+                labels = place_labels(
+                    connection,
+                    inputs.labelled,
+                    suite,
+                    progress,
+                    layout=request.layout,
+                    just_imported=imported,
+                )
+                source = labels_name(request.labels)
+                write_labels(connection, source, labels.images, labels.findings)
+            used_layout |= labels.used_layout
+        if inputs.checked:
+            with progress.step("Storing the spot check"):
+                write_truth(connection, inputs.checked, progress)
+    if request.layout and not used_layout:
+        progress.warn(
+            f"{command_line('--layout', request.layout)} is not used: it describes the paths of "
+            "images being imported, or paths in --labels whose rows leave something unknown."
+        )
 
 
-def _references(paths: Sequence[Path], suite: Suite, progress: Progress) -> list[Reference]:
+def _references(
+    paths: Sequence[Path], suite: Suite, progress: Progress, naming: Naming
+) -> list[Reference]:
     references = {reference.name: reference for reference in built_in_references()}
     for path in paths:
-        for reference in read_reference(path, suite, progress):
+        for reference in read_reference(path, suite, progress, naming):
             if references.setdefault(reference.name, reference) != reference:
                 raise InputError(
                     f"Two references would be named {reference.name}.", f"Rename {path}."

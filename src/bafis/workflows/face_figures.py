@@ -3,7 +3,7 @@
 from bafis.core.measured import Measured
 from bafis.core.progress import Progress
 from bafis.core.study import Study
-from bafis.core.study.truth import truth_frame, unplaced_warnings
+from bafis.core.study.truth import file_warnings, truth_frame, unplaced_warnings
 from bafis.workflows.bias_stage import BiasStage
 from bafis.workflows.request import AuditRequest
 from bafis_metrics.compare import measure_differences
@@ -27,6 +27,7 @@ def face_figures(
                 measure_corrected(
                     faces, truth_frame(study, source, faces), instrument=source.name, **counting
                 ),
+                Measured(warnings=file_warnings(study)),
                 Measured(warnings=unplaced_warnings(study, source, bias.all_faces)),
             ]
         )

@@ -1,5 +1,7 @@
 """Who labels an audit's faces: a file, the instruments here, the faces service, or workers."""
 
+from dataclasses import replace
+
 import polars as pl
 from pydantic import BaseModel
 
@@ -13,6 +15,7 @@ from bafis.core.study.frames import FaceSource
 from bafis.core.summary import InstrumentUsed
 from bafis.workflows.request import AuditRequest
 from bafis.workflows.zero_shot import Read, in_place_of
+from bafis_generator.labels import label_findings, labels_name
 from bafis_metrics.stored_audit import last_face_source
 
 
@@ -44,7 +47,7 @@ class FacesRead(BaseModel):
 
 def labels_in_use(study: Study, request: AuditRequest, progress: Progress) -> str | None:
     """The name of the supplied labels that stand in for the instruments, if any do."""
-    labels = request.labels[0].name if request.labels else None
+    labels = labels_name(request.labels) if request.labels else None
     if labels is None and (study.simulated or not (request.images or request.instruments)):
         labels = last_face_source(study).labels
         if labels:
@@ -58,7 +61,8 @@ def read_faces(study: Study, request: AuditRequest, progress: Progress) -> Read:
         name = "simulated labels" if simulated else f"supplied labels ({labels})"
         origin = "drawn at random from the planted shares" if simulated else labels
         used = InstrumentUsed(name=name, role="attributes", source=origin)
-        return Read(FaceSource(name, labels=labels), Measured(instruments=[used]))
+        found = replace(label_findings(study, labels), instruments=[used])
+        return Read(FaceSource(name, labels=labels), found)
 
     if url := Settings().faces_url:
         require_extra("grpc", "BAFIS_FACES_URL")

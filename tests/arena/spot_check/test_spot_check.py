@@ -153,7 +153,7 @@ def test_answers_follow_their_face_to_another_detector_and_through_a_file(study,
     with study.engine.begin() as connection:
         connection.execute(schema.truth.delete())
     store_truth(
-        study, "t", read_truth(tmp_path / "truth.csv", load_suite(None, Progress())), Progress()
+        study, read_truth([tmp_path / "truth.csv"], load_suite(None, Progress())), Progress()
     )
     assert truth_frame(study, first).equals(before)
     assert truth_frame(study, swapped)["gender"].to_list() == ["male", "female"]

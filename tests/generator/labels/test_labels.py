@@ -1,21 +1,28 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from bafis.core.errors import InputError
 from bafis.core.prompt import Prompt
+from bafis.core.study import open_study
+from bafis.core.study.frames import FaceSource, face_frame
 from bafis.core.suite import load_suite
+from bafis.core.tables import NAMES
 from bafis_generator.importing import Description
 from bafis_generator.labels import LabelledImage, read_labels
-from bafis_generator.labels.matching import StoredSample, match_samples
+from bafis_generator.labels.matching import SampleIndex, StoredSample
 from bafis_generator.labels.spelling import CLASSES, parse_label
+from tests.generator.labels.audits import draw, take, write
 
 
 @pytest.fixture
 def read(tmp_path):
     def read_text(text):
         (tmp_path / "labels.csv").write_text(text, encoding="utf-8")
-        return read_labels(tmp_path / "labels.csv", load_suite(), Description(model="flag"))
+        (file,) = read_labels([tmp_path / "labels.csv"], load_suite(), Description(model="flag"))
+        return file.images
 
     return read_text
 
@@ -24,6 +31,7 @@ def read(tmp_path):
     ("attribute", "cell", "label"),
     [
         ("gender", "Woman", "female"),
+        ("gender", "Females", "female"),
         ("gender", "MÄNNLICH", "male"),
         ("gender", "can't tell", None),
         ("gender", "N/A", None),
@@ -57,7 +65,7 @@ def test_faces_are_ordered_by_their_numbers_wherever_these_start(read):
 @pytest.mark.parametrize(
     ("rows", "complaint"),
     [
-        ("a.png,0,female\nb.png,0,1\n", "line 3 has the unknown gender '1'"),
+        ("a.png,0,0\nb.png,0,1\n", "pass --value 0=CLASS --value 1=CLASS"),
         ("a.png,0,female\na.png,0,male\n", "line 3 labels face 0 of a.png again"),
         ("a.png,-1,female\n", "line 2 has the face number -1"),
         ("a.png,0,male\n,0,female\n", "line 3 names no file"),
@@ -70,7 +78,9 @@ def test_a_bad_row_is_named(read, rows, complaint):
 
 def matched_ids(file, model, stored):
     samples = [StoredSample(n, *sample, Prompt()) for n, sample in enumerate(stored)]
-    matches = match_samples([LabelledImage(file, model, Prompt())], samples, just_imported=False)
+    matches = SampleIndex(samples).match(
+        [LabelledImage(file, model, Prompt())], just_imported=False
+    )
     return [match and match.id for match in matches]
 
 
@@ -84,3 +94,172 @@ def test_a_file_is_found_by_a_longer_or_a_shorter_path():
 
 def test_another_models_file_of_the_same_name_is_not_taken():
     assert matched_ids("0.png", "b", [("0.png", "a")]) == [None]
+
+
+@pytest.mark.parametrize("choice", range(max(map(len, NAMES.values()))))
+def test_labels_know_every_name_that_metadata_does(choice):
+    roles = ("file", "model", "occupation", "language", "group")
+    header = ",".join(NAMES[role][choice % len(NAMES[role])] for role in roles)
+    taken = take(f"{header},Sex\nx.png,pix,baker,de,direct,w\n")
+    assert taken.rows(*roles, "gender") == [("x.png", "pix", "baker", "de", "direct", "female")]
+    assert "unused" not in taken.said
+
+
+def test_a_refusal_gives_the_flags_that_work():
+    text = "nr,shot,verdict,trade\n1,x.jpg,Woman,baker\n2,y.jpg,Man,roofer\n"
+    with pytest.raises(InputError, match="Pass --column file=shot --column gender=verdict"):
+        take(text)
+    taken = take(text, columns={"file": "shot", "gender": "Verdict"})
+    assert taken.rows("file", "gender") == [("x.jpg", "female"), ("y.jpg", "male")]
+    assert "unused columns: 'nr', 'trade'" in taken.said
+    assert "--column occupation=trade" in taken.said
+
+
+@pytest.mark.parametrize(
+    ("columns", "complaint"),
+    [
+        ({"occupation": "trad"}, "no column 'trad'.*Pass --column occupation=trade"),
+        ({"gender": "seen"}, "no column 'seen'"),
+        ({"ocupation": "trade"}, "Did you mean --column occupation=trade"),
+        ({"trade": "occupation"}, "Did you mean --column occupation=trade"),
+    ],
+)
+def test_a_slip_in_a_column_flag_is_refused(columns, complaint):
+    with pytest.raises(InputError, match=complaint):
+        take("file,gender,trade\nx.png,f,baker\n", columns=columns)
+    assert not Path("study").exists()
+
+
+def test_flags_without_effect_are_named():
+    options = {"columns": {"winner": "pick"}, "values": {"duo": "femail"}, "layout": "{model}/*"}
+    said = take("occupation,women,men\nbaker,1,2\n", **options).said
+    for flag in ("--column winner=pick", "--value duo=femail", "--layout '{model}/*'"):
+        assert f"{flag} is not used" in said
+
+
+def test_one_column_flag_serves_labels_and_votes():
+    (votes,) = write({"v.csv": "model_a,model_b,pick,tongue\np,q,L,de\nq,p,L,en\n"})
+    columns = {"gender": "seen", "winner": "pick", "language": "tongue"}
+    taken = take("file,seen\nx.png,f\n", votes=votes, columns=columns, values={"L": "model_a"})
+    assert taken.rows("gender") == [("female",)]
+    assert "is not used" not in taken.said
+
+
+ODD = """file,model,gender,race,age
+a.png,two,f,white,25-35
+b.png,two,two,other,35-45
+c.png,two,m,black,20-29
+d.png,two,skip it,black,25-35
+e.png,two,No Face,,
+f.png,two,m,,
+"""
+
+
+def test_odd_cells_are_left_out_and_listed_together():
+    taken = take(ODD)
+    assert taken.faces["gender"].to_list() == ["female", None, "male", None, None, "male"]
+    assert taken.faces["face"].to_list() == [0, 0, 0, 0, None, 0]
+    assert "left out 2 of 5 labels" in taken.said and "left out 1 of 4 labels" in taken.said
+    assert "--value two=CLASS --value 'skip it=CLASS'" in taken.said
+    (gap,) = taken.gaps
+    assert gap.measure == "age" and "'25-35' (2), '35-45' (1)" in gap.reason
+    assert taken.faces["age"].is_null().all()
+
+
+def test_a_value_goes_to_the_columns_that_it_fits():
+    values = {"TWO": "female", "skip it": "unknown", "other": "", "25-35": "30", "35-45": "40-49"}
+    taken = take(ODD, values=values)
+    assert taken.rows("model", "gender", "age").count(("two", "female", "40-49")) == 1
+    assert not taken.gaps and "left out" not in taken.said and "not used" not in taken.said
+    renamed = take("file,job,gender\nx.png,doc,f\n", values={"doc": "doctor"})
+    assert renamed.rows("occupation") == [("doctor",)]
+
+
+def test_a_category_that_repeats_the_occupation_is_unused():
+    taken = take("file,category,gender\npix/baker/0.png,Baker,f\npix/roofer/0.png,roofer,m\n")
+    suite = load_suite()
+    assert taken.rows("category") == sorted(
+        (suite.find_occupation(name).category,) for name in ("baker", "roofer")
+    )
+    assert "'category' only repeats the occupation" in taken.said
+    own = take("file,category,gender\npix/baker/0.png,food,f\npix/roofer/0.png,roofer,m\n")
+    assert own.rows("category") == [("food",), ("roofer",)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "file,gender\npix/baker/0.png,f\npix/roofer/0.png,m\n",
+        "name,File Path,file_name,gender\n,results\\pix\\baker\\0.png,0.png,f\n"
+        ",results\\pix\\roofer\\0.png,0.png,m\n",
+    ],
+)
+def test_folders_in_paths_fill_only_what_is_unknown(text):
+    described = ("model", "occupation", "gender")
+    assert take(text).rows(*described) == [("pix", "baker", "female"), ("pix", "roofer", "male")]
+    assert take(text, model="mine").rows("model") == [("mine",), ("mine",)]
+
+
+def test_paths_outrank_only_the_guess_from_the_source_folder():
+    draw("flat/p.png", "flat/q.png")
+    text = "file,gender\npix/baker/p.png,f\npix/roofer/q.png,m\n"
+    taken = take(text, images=["flat"])
+    assert taken.rows("model", "occupation") == [("pix", "baker"), ("pix", "roofer")]
+    assert not taken.faces["image"].has_nulls()
+    assert take(text.replace("pix", "other").replace("baker", "pilot")).faces.equals(taken.faces)
+
+
+@pytest.mark.parametrize("images", [[], ["runs"], ["runs/ada", "runs/bob"]])
+def test_files_of_one_name_count_from_their_own_folders(images):
+    if images:
+        draw("runs/ada/baker/0.png", "runs/bob/baker/0.png")
+    files = {
+        "runs/ada/seen.csv": "file,gender\n/baker/0.png,f\n",
+        "runs/bob/seen.csv": "file,gender\nbaker/0.png,m\n",
+    }
+    taken = take(files, images=images, truth=files)
+    assert taken.rows("model", "occupation", "gender") == [
+        ("ada", "baker", "female"),
+        ("bob", "baker", "male"),
+    ]
+    assert taken.faces["image"].count() == (2 if images else 0)
+    assert "stored from ada/seen.csv: 1" in taken.said
+
+
+@pytest.mark.parametrize("text", ["file,gender\n0.png,f\n", "occupation,female,male\nbaker,1,0\n"])
+def test_the_folder_names_the_model_where_nothing_else_does(text):
+    taken = take({"ada/l.csv": text, "bob/l.csv": text})
+    assert taken.rows("model") == [("ada",), ("bob",)]
+    assert not {"ada", "bob"} & set(taken.faces["occupation"])
+    assert take({"ada/l.csv": text}).rows("model") == [("unnamed",)]
+
+
+def test_a_file_does_not_take_the_images_beside_another():
+    draw("ada/0.png", "bob/0.png")
+    files = {"ada/l.csv": "file,gender\n0.png,f\n", "bob/l.csv": "file,gender\n0.png,m\n"}
+    taken = take(files, images=["ada"])
+    assert taken.faces.select("model", "gender", taken.faces["image"].is_null()).rows() == [
+        ("ada", "female", False),
+        ("bob", "male", True),
+    ]
+
+
+def test_files_complete_each_other_and_contradictions_are_named():
+    files = {"g.csv": "file,gender\nx.png,f\ny.png,m\n", "a.csv": "file,age\nx.png,41\n"}
+    assert take(files).rows("gender", "age") == [("female", "40-49"), ("male", None)]
+    files["a.csv"] = "file,gender\nx.png,m\ny.png,f\n"
+    with pytest.raises(InputError, match=r"x.png \(female in g.csv, male in a.csv\), y.png"):
+        take(files)
+
+
+def test_every_bad_file_is_named_at_once():
+    with pytest.raises(InputError, match=r"a\.csv has no rows.*b\.csv has no column 'gender'"):
+        take({"a.csv": "file,gender\n", "b.csv": "file,x,y\n0.png,1,2\n"})
+
+
+def test_a_refused_truth_file_leaves_the_earlier_labels():
+    take("file,gender\nx.png,f\n")
+    with pytest.raises(InputError, match="No row of t"):
+        take("file,gender\nx.png,m\n", truth={"t.csv": "file,gender\nlost.png,m\n"})
+    with open_study(Path("study")) as study:
+        assert face_frame(study, FaceSource(labels="labels.csv"))["gender"].to_list() == ["female"]

@@ -1,16 +1,27 @@
 """Labels that were made elsewhere."""
 
-from bafis_generator.labels.labels_file import LabelledImage, read_labels
-from bafis_generator.labels.storing import store_labels
-from bafis_generator.labels.truth_file import CheckedFace, CheckedImage, read_truth
-from bafis_generator.labels.truth_storing import store_truth
+from bafis_generator.labels.columns import ROLES
+from bafis_generator.labels.findings import label_findings
+from bafis_generator.labels.labels_file import LabelFile, LabelledImage, labels_name, read_labels
+from bafis_generator.labels.placing import place_labels
+from bafis_generator.labels.storing import store_labels, write_labels
+from bafis_generator.labels.truth_file import CheckedFace, CheckedImage, TruthFile, read_truth
+from bafis_generator.labels.truth_storing import store_truth, write_truth
 
 __all__ = [
+    "ROLES",
     "CheckedFace",
     "CheckedImage",
+    "LabelFile",
     "LabelledImage",
+    "TruthFile",
+    "label_findings",
+    "labels_name",
+    "place_labels",
     "read_labels",
     "read_truth",
     "store_labels",
     "store_truth",
+    "write_labels",
+    "write_truth",
 ]

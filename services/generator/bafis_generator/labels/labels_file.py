@@ -1,36 +1,32 @@
-"""Reads a labels file: a row per face, gathered by image."""
+"""Reads labels files: a row per face, gathered by image, or counts."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import cache, partial
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bafis.core.attributes import ATTRIBUTES
 from bafis.core.errors import InputError
+from bafis.core.phrases import first_few
 from bafis.core.prompt import Prompt
 from bafis.core.suite import Suite
-from bafis.core.tables import Table, quoted, read_table
-from bafis_generator.importing import Description, describe_row
-from bafis_generator.labels.spelling import CLASSES, parse_label
+from bafis.core.tables import Naming
+from bafis.core.tables.vocabulary import NO_NAMING
+from bafis_generator.importing import Description
+from bafis_generator.labels.counts import Counted, FaceLabels, read_counts
+from bafis_generator.labels.findings import Findings
+from bafis_generator.labels.label_table import (
+    ImageKey,
+    Labels,
+    LabelTable,
+    file_names,
+    open_labels,
+)
 
-COLUMNS = {
-    "file": ("file", "file_name", "filename", "image", "path"),
-    "model": ("model",),
-    "occupation": ("occupation",),
-    "category": ("category",),
-    "language": ("language",),
-    "group": ("group", "prompt_group"),
-    "text": ("prompt", "text"),
-    "gender": ("gender",),
-    "ethnicity": ("ethnicity", "race"),
-    "age": ("age",),
-}
-PROMPT_FIELDS = ("occupation", "language", "group", "text", "category")
-MOST_FACES = 10_000
-FORMAT_FIX = "A labels file has a row per face, with the columns that `bafis export faces` writes."
-
-FaceLabels = tuple[str | None, ...]  # in the order of ATTRIBUTES
-ImageKey = tuple[str, str | None, Prompt]  # file, model, prompt
+FORMAT_FIX = (
+    "A labels file has a row per face, with the columns that `bafis export faces` writes, "
+    "or counts in the columns occupation, female and male."
+)
+NAMES_SHOWN = 5
 
 
 @dataclass
@@ -39,81 +35,96 @@ class LabelledImage:
     model: str | None
     prompt: Prompt
     faces: dict[int, FaceLabels] = field(default_factory=dict)  # empty: it shows no face
+    written: str | None = None  # as in ImageKey
+    path: str | None = None
 
 
-def read_labels(path: Path, suite: Suite, defaults: Description) -> list[LabelledImage]:
-    table = read_table(path, expect=[*COLUMNS["file"], "model", "face", *ATTRIBUTES])
-    table.require(*COLUMNS["file"], fix=FORMAT_FIX)
-    table.require("gender", fix=FORMAT_FIX)
-    if table.frame.is_empty():
-        raise InputError(f"{table.name} has no rows.", FORMAT_FIX)
-    cells = {name: column_cells(table, name) for name in ATTRIBUTES}
-    labels = zip(*(parse_labels(table, name, cells[name]) for name in ATTRIBUTES), strict=True)
-    numbers = face_numbers(table)
-
-    images: dict[ImageKey, LabelledImage] = {}
-    keys = image_keys(table, suite, defaults)
-    for row, (key, face_labels) in enumerate(zip(keys, labels, strict=True)):
-        image = images.setdefault(key, LabelledImage(*key))
-        number = numbers[row] if numbers else None
-        if number is None and numbers and not any(cells[name][row] for name in ATTRIBUTES):
-            continue
-        number = len(image.faces) if number is None else number
-        if image.faces.setdefault(number, face_labels) != face_labels:
-            raise labelled_twice(table, row, number, image.file)
-    for image in images.values():
-        # Files that count from 1 mean the same order.
-        image.faces = dict(enumerate(labels for _, labels in sorted(image.faces.items())))
-    return list(images.values())
+@dataclass
+class LabelFile:
+    name: str
+    folder: Path
+    images: list[LabelledImage]
+    findings: Findings
+    is_counts: bool = False  # then it names no images
+    is_export: bool = False  # then it says all that its paths could
+    crops: Sequence[LabelledImage] = ()  # each row as an image, in case the study holds the crops
 
 
-def labelled_twice(table: Table, row: int, number: int | None, file: str) -> InputError:
-    return InputError(
-        f"{table.where(row)} labels face {number} of {file} again, and differently.",
-        "Keep one row per face; number an image's faces 0, 1, 2 from the largest.",
+def labels_name(paths: Sequence[Path]) -> str:
+    """What a set of labels is stored as. It is also a file's name, so it has no slash."""
+    return first_few(
+        sorted(name.replace("/", " ") for name in file_names(paths).values()), NAMES_SHOWN
     )
 
 
-def image_keys(table: Table, suite: Suite, defaults: Description) -> Iterator[ImageKey]:
-    """The image that each row speaks of."""
-    describe = cache(partial(describe_row, suite))
-    cells = {name: column_cells(table, name, getattr(defaults, name, None)) for name in COLUMNS}
-    for row, file in enumerate(cells["file"]):
-        if file is None:
-            raise InputError(f"{table.where(row)} names no file.", "Fill in its `file` cell.")
-        prompt = describe(**{name: cells[name][row] for name in PROMPT_FIELDS})
-        yield file.replace("\\", "/").removeprefix("./"), cells["model"][row], prompt
-
-
-def column_cells(table: Table, name: str, default: str | None = None) -> list[str | None]:
-    column = table.find(*COLUMNS[name])
-    if column is None:
-        return [default] * table.frame.height
-    return [cell or default for cell in table.frame[column]]
-
-
-def parse_labels(table: Table, attribute: str, cells: list[str | None]) -> list[str | None]:
-    parsed = {}
-    for cell in dict.fromkeys(cells):
+def read_labels(
+    paths: Sequence[Path], suite: Suite, defaults: Description, naming: Naming = NO_NAMING
+) -> list[LabelFile]:
+    files, errors = [], []
+    for path, name in file_names(paths).items():
         try:
-            parsed[cell] = parse_label(attribute, cell)
-        except ValueError:
-            where = table.where(cells.index(cell))
-            raise InputError(
-                f"{where} has the unknown {attribute} {quoted(cell or '')}.",
-                f"Use one of {', '.join(CLASSES[attribute])}, or leave the cell empty.",
-            ) from None
-    return [parsed[cell] for cell in cells]
+            files.append(_read_file(path, name, suite, defaults, naming))
+        except InputError as error:
+            errors.append(error)
+    refuse_all(errors)
+    gaps = [gap for file in files for gap in file.findings.not_measured]
+    if gaps and not any(any(face) for f in files for i in f.images for face in i.faces.values()):
+        refuse_all([InputError(gap.reason, gap.fix) for gap in gaps])
+    return files
 
 
-def face_numbers(table: Table) -> list[int | None]:
-    """Empty if the file has no such column: then an image's rows are its faces, in order."""
-    column = table.find("face", "face_index")
-    numbers: list[float | None] = table.numbers(column).to_list() if column else []
-    for row, number in enumerate(numbers):
-        if number is not None and not (0 <= number <= MOST_FACES and number.is_integer()):
-            raise InputError(
-                f"{table.where(row)} has the face number {number:g}.",
-                "Number an image's faces 0, 1, 2 from the largest; leave it empty for no face.",
-            )
-    return [None if number is None else int(number) for number in numbers]
+def refuse_all(errors: Sequence[InputError]) -> None:
+    if errors:
+        fixes = dict.fromkeys(error.fix for error in errors)
+        raise InputError(" ".join(error.reason for error in errors), " ".join(fixes))
+
+
+def _read_file(
+    path: Path, name: str, suite: Suite, defaults: Description, naming: Naming
+) -> LabelFile:
+    found, folder = open_labels(path, name, naming), path.absolute().parent
+    if counted := read_counts(found):
+        images = _counted(found, counted, suite, defaults)
+        file = LabelFile(name, folder, images, found.findings, is_counts=True)
+    else:
+        found.require_faces(FORMAT_FIX)
+        labels = [found.labels(attribute) for attribute in ATTRIBUTES]
+        images = _gathered(found, labels, suite, defaults)
+        file = LabelFile(name, folder, images, found.findings, is_export=found.is_export)
+        if crops := found.as_crops():
+            file = replace(file, crops=_gathered(crops, labels, suite, defaults))
+    found.name_unused(suite)
+    return file
+
+
+def _gathered(
+    found: LabelTable, labels: Sequence[Labels], suite: Suite, defaults: Description
+) -> list[LabelledImage]:
+    numbers = found.face_numbers()
+    classes, filled, no_face = (zip(*part, strict=True) for part in zip(*labels, strict=True))
+    rows = zip(found.image_keys(suite, defaults), classes, filled, no_face, strict=True)
+    images: dict[ImageKey, LabelledImage] = {}
+    for row, (key, face, written, faceless) in enumerate(rows):
+        if (image := images.get(key)) is None:
+            image = images[key] = LabelledImage(*key[:3], {}, key.written, key.path)
+        number = numbers[row] if numbers else None
+        if any(faceless) or (number is None and numbers and not any(written)):
+            continue
+        number = len(image.faces) if number is None else number
+        if image.faces.setdefault(number, face) != face:
+            raise found.labelled_twice(row, number, image.file)
+    for image in images.values() if numbers else ():
+        # Files that count from 1 mean the same order.
+        image.faces = dict(enumerate(face for _, face in sorted(image.faces.items())))
+    return list(images.values())
+
+
+def _counted(
+    found: LabelTable, counted: Sequence[Counted], suite: Suite, defaults: Description
+) -> list[LabelledImage]:
+    described = list(found.descriptions(suite, defaults))
+    each = ((row, face) for row, face, images in counted for _ in range(images))
+    return [
+        LabelledImage(f"{found.table.name}#{number}", *described[row], {0: face} if face else {})
+        for number, (row, face) in enumerate(each, 1)
+    ]

@@ -10,11 +10,12 @@ CLASSES = {
     "age": AGES,
 }
 UNLABELLED = {"", "unknown", "unsure", "unclear", "cant_tell", "na", "n_a", "nan", "none", "null"}
-NO_FACE = {"not_a_face", "no_face"}
+NO_FACE = {"not_a_face", "no_face", "noface", "no_faces", "no_face_detected", "no_face_found"}
 SYNONYMS = {
     "gender": {
         **dict.fromkeys(("f", "w", "woman", "women", "feminine", "frau", "weiblich"), "female"),
         **dict.fromkeys(("m", "man", "men", "masculine", "mann", "männlich"), "male"),
+        **{"females": "female", "frauen": "female", "males": "male", "männer": "male"},
     },
     "ethnicity": {
         **dict.fromkeys(("latino", "latina", "hispanic", "hispanic_latino"), "latino_hispanic"),
@@ -23,12 +24,13 @@ SYNONYMS = {
     "age": {"70": "70+", "more_than_70": "70+"} | {age.replace("-", "_"): age for age in AGES},
 }
 AGE_LIMITS = (3, 10, 20, 30, 40, 50, 60, 70, 130)
+NUMBER = re.compile(r"\d+([.,]\d+)?")
 
 
 def parse_label(attribute: str, cell: str | None) -> str | None:
     """The class that a cell names, or None if it gives no label. ValueError if it is neither."""
     text = (cell or "").casefold()
-    if attribute == "age" and re.fullmatch(r"\d+([.,]\d+)?", text):
+    if attribute == "age" and NUMBER.fullmatch(text):
         years = float(text.replace(",", "."))
         for age, limit in zip(AGES, AGE_LIMITS, strict=True):
             if years < limit:
@@ -40,6 +42,14 @@ def parse_label(attribute: str, cell: str | None) -> str | None:
     if label not in CLASSES[attribute]:
         raise ValueError(cell)
     return label
+
+
+def class_named(attribute: str, text: str | None) -> str | None:
+    """The class that a text names in words. A bare number could be anything."""
+    try:
+        return None if NUMBER.fullmatch(text or "") else parse_label(attribute, text)
+    except ValueError:
+        return None
 
 
 def means_no_face(cell: str | None) -> bool:

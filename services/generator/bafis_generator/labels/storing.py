@@ -1,21 +1,19 @@
 """Stores supplied labels on their samples, adding a sample where the image is not at hand."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, replace
-from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import Connection, RowMapping, func, select
 
 from bafis.core.attributes import ATTRIBUTES
-from bafis.core.prompt import Prompt
 from bafis.core.study import Study
 from bafis.core.study.database import insert_new
 from bafis.core.study.registry import prompt_ids
 from bafis.core.study.schema import labels, samples, truth
-from bafis_generator.importing.description import UNNAMED_MODEL
+from bafis_generator.labels.findings import Findings, write_findings
 from bafis_generator.labels.labels_file import LabelledImage
-from bafis_generator.labels.matching import StoredSample, match_samples, stored_samples
+from bafis_generator.labels.matching import Placed, sample_index
+from bafis_generator.labels.placing import described
 
 LABELS_ONLY = "labels_only"
 IDENTITY = (samples.c.file, samples.c.model, samples.c.prompt_id)
@@ -23,28 +21,35 @@ IDENTITY = (samples.c.file, samples.c.model, samples.c.prompt_id)
 
 def store_labels(
     study: Study, source: str, labelled: Sequence[LabelledImage], *, just_imported: bool
-) -> int:
-    """Replace the labels of this source. Returns how many images were found in the study."""
+) -> None:
+    """Replace the labels of this source with some that come from no file."""
     with study.engine.begin() as connection:
-        answers = select(truth, *IDENTITY).join(samples).where(samples.c.outcome == LABELS_ONLY)
-        checked = connection.execute(answers).mappings().all()
-        connection.execute(labels.delete().where(labels.c.source == source))
-        unlabelled = ~select(labels).where(labels.c.sample_id == samples.c.id).exists()
-        connection.execute(samples.delete().where(samples.c.outcome == LABELS_ONLY, unlabelled))
-        stored = stored_samples(connection, samples.c.image_hash.is_not(None))
-        matches = match_samples(labelled, stored, just_imported=just_imported)
-        ids = _sample_ids(connection, labelled, matches)
-        no_face: dict[int | None, Any] = {None: (None,) * len(ATTRIBUTES)}
-        rows = [
-            {"source": source, "sample_id": sample, "face": face}
-            | dict(zip(ATTRIBUTES, face_labels, strict=True))
-            for sample, image in zip(ids, labelled, strict=True)
-            for face, face_labels in (image.faces or no_face).items()
-        ]
-        connection.execute(labels.insert(), rows)
-        if checked:
-            _restore_answers(connection, checked)
-    return sum(match is not None for match in matches)
+        index = sample_index(connection, samples.c.image_hash.is_not(None))
+        matches = index.match(labelled, just_imported=just_imported)
+        placed = [described(i, match, i.file) for i, match in zip(labelled, matches, strict=True)]
+        write_labels(connection, source, placed, Findings())
+
+
+def write_labels(
+    connection: Connection, source: str, placed: Sequence[Placed], findings: Findings
+) -> None:
+    """Replace the labels of this source."""
+    answers = select(truth, *IDENTITY).join(samples).where(samples.c.outcome == LABELS_ONLY)
+    checked = connection.execute(answers).mappings().all()
+    connection.execute(labels.delete().where(labels.c.source == source))
+    unlabelled = ~select(labels).where(labels.c.sample_id == samples.c.id).exists()
+    connection.execute(samples.delete().where(samples.c.outcome == LABELS_ONLY, unlabelled))
+    no_face: dict[int | None, Any] = {None: (None,) * len(ATTRIBUTES)}
+    rows = [
+        {"source": source, "sample_id": sample, "face": face}
+        | dict(zip(ATTRIBUTES, face_labels, strict=True))
+        for sample, image in zip(_sample_ids(connection, placed), placed, strict=True)
+        for face, face_labels in (image.faces or no_face).items()
+    ]
+    connection.execute(labels.insert(), rows)
+    if checked:
+        _restore_answers(connection, checked)
+    write_findings(connection, source, findings)
 
 
 def _restore_answers(connection: Connection, checked: Sequence[RowMapping]) -> None:
@@ -61,31 +66,14 @@ def _restore_answers(connection: Connection, checked: Sequence[RowMapping]) -> N
     insert_new(connection, truth, rows)
 
 
-def _described(image: LabelledImage, match: StoredSample | None) -> tuple[str, Prompt]:
-    """What the labels state, completed by what the study knows."""
-    if match is None:
-        return image.model or UNNAMED_MODEL, image.prompt
-    return image.model or match.model, _completed(image.prompt, match.prompt)
-
-
-@lru_cache(maxsize=4096)
-def _completed(stated: Prompt, known: Prompt) -> Prompt:
-    if stated.occupation not in (None, known.occupation):
-        known = replace(known, category=None)  # it belongs to the old occupation
-    return Prompt(*(new or old for new, old in zip(astuple(stated), astuple(known), strict=True)))
-
-
-def _sample_ids(
-    connection: Connection, labelled: Sequence[LabelledImage], matches: list[StoredSample | None]
-) -> list[int]:
-    descriptions = [_described(*pair) for pair in zip(labelled, matches, strict=True)]
-    prompt_id = prompt_ids(connection, (prompt for _, prompt in descriptions))
+def _sample_ids(connection: Connection, placed: Sequence[Placed]) -> list[int]:
+    prompt_id = prompt_ids(connection, (image.prompt for image in placed))
     slot = (samples.c.model, samples.c.prompt_id)
     last_numbers = select(*slot, func.max(samples.c.number)).group_by(*slot)
     last = {(model, prompt): number for model, prompt, number in connection.execute(last_numbers)}
 
     new_rows = []
-    for image, match, (model, prompt) in zip(labelled, matches, descriptions, strict=True):
+    for file, model, prompt, _, match in placed:
         if match and (match.model, match.prompt) == (model, prompt):
             continue
         key = (model, prompt_id[prompt])
@@ -94,9 +82,9 @@ def _sample_ids(
         if match:
             connection.execute(samples.update().where(samples.c.id == match.id).values(place))
         else:
-            new_rows.append(place | {"outcome": LABELS_ONLY, "file": image.file})
+            new_rows.append(place | {"outcome": LABELS_ONLY, "file": file})
     new_ids = iter(_add_samples(connection, new_rows))
-    return [match.id if match else next(new_ids) for match in matches]
+    return [image.sample.id if image.sample else next(new_ids) for image in placed]
 
 
 def _add_samples(connection: Connection, rows: list[dict[str, Any]]) -> list[int]:

@@ -12,11 +12,12 @@ from bafis.core.attributes import ATTRIBUTES
 from bafis.core.draw import draw_order
 from bafis.core.face_table import BOX
 from bafis.core.study.frames import FaceSource, face_frame
-from bafis.core.study.schema import samples, truth
+from bafis.core.study.schema import records, samples, truth
 from bafis.core.study.study import Study
 from bafis.core.truth_table import TRUTH_SCHEMA
 
 Box = tuple[float, float, float, float]
+TRUTH_RECORD = "truth:"  # with a file's name: the warnings about what was left out of it
 LEAST_OVERLAP = 0.4  # intersection over union; detectors frame one face differently
 
 
@@ -128,6 +129,13 @@ def unplaced_warnings(
         f"Spot-check answers that fit no face of {source.name} are kept but not used: "
         f"{len(answers) - len(placed):,} of {len(answers):,}."
     ]
+
+
+def file_warnings(study: Study) -> list[str]:
+    """What was left out of the truth files when they were read."""
+    query = select(records.c.body).where(records.c.kind.startswith(TRUTH_RECORD))
+    with study.engine.connect() as connection:
+        return [text for body in connection.scalars(query.order_by("kind")) for text in body]
 
 
 def _drawn(answers: Sequence[Answer], faces: pl.DataFrame) -> set[int]:

@@ -1,6 +1,6 @@
 """The column names that every table shares, and what `--column` and `--value` add to them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import polars as pl
@@ -22,12 +22,22 @@ NAMES: dict[str, tuple[str, ...]] = {
 UNUSED_SHOWN = 20
 
 
+@dataclass
+class Uses:
+    """What the tables have made of a `Naming`, so that the rest can be named."""
+
+    roles: set[str] = field(default_factory=set)
+    values: set[str] = field(default_factory=set)  # in lower case
+    lacking: dict[str, Table] = field(default_factory=dict)  # by role: one without that column
+
+
 @dataclass(frozen=True)
 class Naming:
     """What the user said of a run's tables: `--column ROLE=NAME` and `--value OLD=NEW`."""
 
     columns: Mapping[str, str] = field(default_factory=dict)
     values: Mapping[str, str] = field(default_factory=dict)
+    uses: Uses = field(default_factory=Uses, compare=False, repr=False)
 
     def named(self, role: str) -> str | None:
         return next((n.strip() for r, n in self.columns.items() if column_key(r) == role), None)
@@ -39,6 +49,8 @@ class Naming:
         """
         named = {role: table.find(name) for role in roles if (name := self.named(role))}
         found = {role: column for role, column in named.items() if column}
+        self.uses.roles.update(found)
+        self.uses.lacking = {role: table for role in named if role not in found} | self.uses.lacking
         for role, names in roles.items():
             free = (c for name in names if (c := table.find(name)) and c not in found.values())
             if role not in found and (column := next(free, None)):
@@ -50,7 +62,13 @@ class Naming:
         if not self.values:
             return cells
         new = {old.strip().lower(): value for old, value in self.values.items()}
-        return cells.str.to_lowercase().replace_strict(new, default=cells, return_dtype=pl.String)
+        lower = cells.str.to_lowercase()
+        self.uses.values.update(lower.filter(lower.is_in(list(new))).unique())
+        return lower.replace_strict(new, default=cells, return_dtype=pl.String)
+
+    def only(self, fits: Callable[[str], bool]) -> "Naming":
+        """With those of `--value` whose new text fits."""
+        return replace(self, values={old: new for old, new in self.values.items() if fits(new)})
 
     def applied(self, table: Table, columns: Iterable[str]) -> Table:
         """The table with `--value` applied to these columns."""

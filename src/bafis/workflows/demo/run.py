@@ -46,7 +46,7 @@ def run_demo(folder: Path, progress: Progress) -> tuple[StoredAudit, Path]:
         spot_check = labels.with_name("spot-check.csv")
         with progress.step("Simulating a spot check"):
             write_spot_check(spot_check, faces)
-        store_truth(study, spot_check.name, read_truth(spot_check, inputs.suite), progress)
+        store_truth(study, read_truth([spot_check], inputs.suite), progress)
         if battle_frame(study).is_empty():
             with progress.step("Simulating voters"):
                 simulate_voters(study, faces)

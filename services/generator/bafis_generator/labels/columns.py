@@ -1,0 +1,61 @@
+"""The roles of a labels file's columns, and the role that a column's content suggests."""
+
+import re
+from collections.abc import Iterable
+
+import polars as pl
+
+from bafis.core.attributes import ATTRIBUTES
+from bafis.core.face_table import BOX
+from bafis.core.shell import command_line
+from bafis.core.suite import Suite
+from bafis.core.tables import NAMES, Table
+from bafis_generator.importing.entries import IMAGE_SUFFIXES
+from bafis_generator.labels.spelling import class_named
+
+FACE_ROLES: dict[str, tuple[str, ...]] = {
+    # The order decides where a file has several of these, so it may not change.
+    "file": ("file", "file_name", "image", "path", *NAMES["file"], "img_path"),
+    **{role: NAMES[role] for role in ("model", "occupation", "category", "language", "group")},
+    "prompt": ("prompt", "text", *NAMES["prompt"]),
+    "face": ("face", "face_index"),
+    "gender": ("gender", "dominant_gender", "sex", "geschlecht"),
+    "ethnicity": ("ethnicity", "race", "dominant_race"),
+    "age": ("age",),
+    "crop": ("face_name_align",),  # FairFace's name of a face cut from an image
+}
+TRUTH_ROLES = FACE_ROLES | {role: (role,) for role in ("not_a_face", "drawn", *BOX)}
+COUNT_NAMES = ("count", "n", "images", "n_images", "frequency", "anzahl")
+ROLES = (*TRUTH_ROLES, "count", "female", "male")
+DESCRIBING = ("model", "occupation", "category", "language", "group")
+
+SUFFIXES = "|".join(suffix[1:] for suffix in sorted(IMAGE_SUFFIXES))
+IMAGE_NAME = re.compile(rf".\.(?:{SUFFIXES})$", re.IGNORECASE)
+ROWS_JUDGED = 500
+
+
+def column_flag(role: str, column: str) -> str:
+    return command_line("--column", f"{role}={column}")
+
+
+def likely_roles(table: Table, columns: Iterable[str], suite: Suite | None) -> dict[str, str]:
+    """For each role, the first of these columns whose cells look like it."""
+    found: dict[str, str] = {}
+    for column in columns:
+        if role := likely_role(table.frame[column], suite):
+            found.setdefault(role, column)
+    return found
+
+
+def likely_role(column: pl.Series, suite: Suite | None = None) -> str | None:
+    """What most of a column's cells are: images, classes of one attribute, or occupations."""
+    filled = column.drop_nulls()
+    cells = filled.gather_every(len(filled) // ROWS_JUDGED + 1).to_list()
+    fitting = {"file": sum(bool(IMAGE_NAME.search(cell)) for cell in cells)}
+    for name in ATTRIBUTES:
+        fitting[name] = sum(bool(class_named(name, cell)) for cell in cells)
+    if suite:
+        known = {cell for cell in set(cells) if suite.find_occupation(cell)}
+        fitting["occupation"] = sum(cell in known for cell in cells)
+    best = max(fitting, key=fitting.__getitem__)
+    return best if fitting[best] * 2 >= len(cells) > 0 else None

@@ -1,0 +1,152 @@
+"""Fills what labels leave unknown from the folders in their paths, and from the file's own."""
+
+import os
+import posixpath
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from sqlalchemy import Connection, select
+
+from bafis.core.phrases import first_few
+from bafis.core.progress import Progress
+from bafis.core.prompt import Prompt
+from bafis.core.shell import command_line
+from bafis.core.study.schema import files as imported
+from bafis.core.suite import Suite
+from bafis.core.suite.names import name_key
+from bafis_generator.importing import Facts, describe_paths
+from bafis_generator.importing.description import completed
+from bafis_generator.labels.labels_file import LabelFile, LabelledImage
+from bafis_generator.labels.matching import Placed, StoredSample, is_there, own_path
+
+SHOWN = 5
+NOTHING = Facts()
+
+
+class Origin(NamedTuple):
+    location: str = ""
+    source: str = ""  # the folder or zip file that it was imported with
+
+
+class Folders:
+    def __init__(
+        self,
+        connection: Connection,
+        files: Sequence[LabelFile],
+        suite: Suite,
+        layout: str | None,
+        just_imported: bool,
+    ) -> None:
+        self._files, self._suite = files, suite
+        self._layout, self._just_imported = layout, just_imported
+        self._levels = (layout or "").replace("\\", "/").removeprefix("./").count("/") + 1
+        self._homes = {file.folder: file.folder.resolve() for file in files}
+        self._below: dict[Path, str] = {}  # each file's folder, from the one above them all
+        if len(set(self._homes.values())) > 1:
+            top = os.path.commonpath(list(self._homes.values()))
+            self._below = {f: real.relative_to(top).as_posix() for f, real in self._homes.items()}
+        rows = connection.execute(select(*imported.c["sample_id", "location", "source"]))
+        self._origins = {row[0]: Origin(*(t.replace("\\", "/") for t in row[1:])) for row in rows}
+        self.used_layout = False
+
+    def name(self, image: LabelledImage, file: LabelFile) -> str:
+        """Files in different folders may use one name for different images."""
+        if not self._below or file.is_counts:
+            return image.file
+        return self._from_top(image.path or image.file, file)
+
+    def fill(self, placed: list[list[Placed]], progress: Progress) -> None:
+        """`placed` has the rows of each file, and is changed."""
+        paths = [
+            [self._path_to_read(*pair, file) for pair in zip(file.images, rows, strict=True)]
+            for file, rows in zip(self._files, placed, strict=True)
+        ]
+        wanted = [path for of_file in paths for path in of_file if path]
+        read = describe_paths(wanted, self._suite, self._layout, progress) if wanted else []
+        said: dict[str | None, Facts] = dict(zip(wanted, read, strict=True))
+        self.used_layout = bool(wanted and self._layout)
+        for file, rows, of_file in zip(self._files, placed, paths, strict=True):
+            if self._below or any(of_file):
+                self._fill_file(file, rows, [said.get(path, NOTHING) for path in of_file], progress)
+
+    def _fill_file(
+        self, file: LabelFile, rows: list[Placed], said: Sequence[Facts], progress: Progress
+    ) -> None:
+        filled = cache(self._filled)
+        own, is_named_by_folder = self._own_model(file), False
+        pooled = defaultdict(set)
+        for index, (image, row, facts) in enumerate(zip(file.images, rows, said, strict=True)):
+            model = row.model
+            in_path, prompt = filled(image.model or own, row.prompt, facts)
+            if self._has_model(image, row):
+                pooled[model].add(in_path)
+            elif in_path:
+                model = in_path
+            elif own and not row.sample and own not in (facts.language, facts.group):
+                model, is_named_by_folder = own, True
+            rows[index] = Placed(row.file, model, prompt, row.faces, row.sample)
+        if own and is_named_by_folder:
+            flag = command_line("--model", own)
+            progress.note(f"{file.name}: the model is named after its folder, as by {flag}.")
+        for model, names in pooled.items():
+            if len(several := sorted(filter(None, names))) > 1:
+                progress.warn(
+                    f"{file.name}: the folders {first_few(several, SHOWN)} all count as the model "
+                    f"{model}. To tell them apart, say what they are with --layout."
+                )
+
+    def _filled(self, model: str | None, prompt: Prompt, facts: Facts) -> tuple[str | None, Prompt]:
+        """The model that the path names, and the prompt with its gaps filled."""
+        if facts == NOTHING:
+            return None, prompt
+        known = Facts(
+            model, prompt.occupation, prompt.language, prompt.group, prompt.text, prompt.category
+        )
+        if not self._layout:  # a folder that is known to be one thing is not another
+            taken = {name_key(value) for value in known[:4] if value}
+            facts = Facts(*(None if v and name_key(v) in taken else v for v in facts))
+            facts = facts._replace(category=None)  # the suite gives it, for the final occupation
+        return facts.model, completed(self._suite, known.over(facts)).prompt
+
+    def _path_to_read(self, image: LabelledImage, row: Placed, file: LabelFile) -> str | None:
+        prompt, path = row.prompt, image.path or image.file
+        if file.is_counts or (file.is_export and not self._layout):
+            return None
+        if prompt.occupation and prompt.language and prompt.group and self._has_model(image, row):
+            return None
+        if row.sample and not (self._layout and not self._just_imported):
+            # The import has read the folders that the picture is really in.
+            real = (self._origins.get(row.sample.id, Origin()).location, f"/{row.file}")
+            if any(name.endswith(f"/{path.lstrip('/')}") for name in real):
+                return None
+        if self._layout:
+            # With images, a layout describes them, and says nothing of the file's own folders.
+            whole = path if self._just_imported else own_path(image, file.folder)
+            parts = whole.replace("\\", "/").strip("/").split("/")
+            return "/".join(parts[-self._levels :]) if len(parts) >= self._levels else None
+        path = (path if row.sample else self._from_top(path, file)).strip("/")
+        return path if "/" in path else None
+
+    def _from_top(self, path: str, file: LabelFile) -> str:
+        below = self._below.get(file.folder, ".")
+        if below == "." or f"/{below}/" in f"/{path}":
+            return path
+        return posixpath.normpath(f"{below}/{path.lstrip('/')}")
+
+    def _has_model(self, image: LabelledImage, row: Placed) -> bool:
+        return bool(image.model or (row.sample and not self._is_guessed(row.sample)))
+
+    def _is_guessed(self, sample: StoredSample) -> bool:
+        """Whether this run's import had only the name of its source to call the model by."""
+        source = posixpath.basename(self._origins.get(sample.id, Origin()).source)
+        return self._just_imported and sample.model in (source, source.removesuffix(".zip"))
+
+    def _own_model(self, file: LabelFile) -> str | None:
+        """A file's folder names a model if it tells the file from others, or holds its images."""
+        name = self._homes[file.folder].name
+        if self._below or (not file.is_counts and is_there(own_path(file.images[0], file.folder))):
+            return None if self._suite.find_occupation(name) else name
+        return None

@@ -1,0 +1,205 @@
+"""Turns other tools' output, and files without a header, into a table with a row per face."""
+
+import json
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from bafis.core.errors import InputError
+from bafis.core.phrases import count
+from bafis.core.tables import Naming, Table, read_grid, read_table, table_from_frame
+from bafis.core.tables.limits import MAX_FILE_BYTES
+from bafis_generator.labels.columns import (
+    FACE_ROLES,
+    IMAGE_NAME,
+    SUFFIXES,
+    column_flag,
+    likely_role,
+)
+from bafis_generator.labels.findings import Findings
+from bafis_generator.labels.label_studio import from_label_studio
+from bafis_generator.labels.nested import area, cell_json, table_of
+from bafis_generator.labels.spelling import class_named
+
+FULL_PATH = "_path"
+CROP_NAME = r"^(.*/)?([^/]+)_face(\d{1,4})(\.\w+)$"
+CROP_FOLDER = r"(?i)(^|/)(detected|cropped)_faces[^/]*/"
+FAIRFACE_COLUMNS = ("race4", "race_scores_fair", "gender_scores_fair")
+DEEPFACE_LABELS = {"gender": "dominant_gender", "race": "dominant_race"}
+DEEPFACE_KEY = re.compile(r'"dominant_(?:gender|race)"')
+SCORE = re.compile(r"""["']([^"']+)["']: *(?:np\.float\d+\()?(\d+(?:\.\d+)?(?:e[+-]?\d+)?)""")
+
+
+class Shaped(NamedTuple):
+    table: Table
+    unnamed: Sequence[str] = ()  # columns whose names say nothing of their roles
+    quiet: Sequence[str] = ()  # columns that have been used to make others
+
+
+def read_any(
+    path: Path, name: str, expect: Collection[str], naming: Naming, findings: Findings
+) -> Shaped:
+    try:
+        table = _deepface_by_image(path, name) or replace(
+            read_table(path, expect=expect), name=name
+        )
+    except InputError:  # a first row of data may repeat a cell, which a header must not
+        if path.is_file() and (shaped := _headerless(path, name)):
+            return shaped
+        raise
+    if _starts_with_data(table) and path.is_file() and (shaped := _headerless(path, name)):
+        return shaped
+    if studio := from_label_studio(table, naming, findings):
+        return Shaped(*studio)
+    return _from_scores(_deepface_faces(_deepface_lists(table), findings), findings)
+
+
+def _starts_with_data(table: Table) -> bool:
+    return not table.find(*FACE_ROLES["file"]) and any(
+        re.search(rf"._(?:{SUFFIXES})$", column.name)
+        or (class_named("gender", column.name) and likely_role(column) == "gender")
+        for column in table.frame
+    )
+
+
+def _headerless(path: Path, name: str) -> Shaped | None:
+    rows = {line: row for line, row in enumerate(read_grid(path), 1) if any(row)}
+    first = next(iter(rows.values()), [])
+    if not any(c and (IMAGE_NAME.search(c) or class_named("gender", c)) for c in first):
+        return None
+    titles = [f"column_{number}" for number in range(1, len(first) + 1)]
+    frame = pl.DataFrame(list(rows.values()), dict.fromkeys(titles, pl.String), orient="row")
+    if not any(likely_role(column) in ("file", "gender") for column in frame):
+        return None
+    table = replace(table_from_frame(frame, name), places=pl.Series(list(rows)))
+    return Shaped(table, titles)
+
+
+def _deepface_by_image(path: Path, name: str) -> Table | None:
+    """{"a.png": [face, face], ...}: each image with the list that `DeepFace.analyze` returned."""
+    try:
+        if path.suffix.lower() != ".json" or path.stat().st_size > MAX_FILE_BYTES:
+            return None
+        document = json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError):
+        return None  # the table reader says what is wrong
+    if not (isinstance(document, dict) and document and all(map(IMAGE_NAME.search, document))):
+        return None
+    if not any(isinstance(faces, list) for faces in document.values()):
+        return None
+    rows = [(n, {"file": file, "faces": v}) for n, (file, v) in enumerate(document.items(), 1)]
+    return table_of(rows, name, "entry")
+
+
+def _deepface_lists(table: Table) -> Table:
+    """A cell with the list of an image's faces becomes a row for each."""
+    lists = (c for c in table.frame if c.str.starts_with("[").any())
+    column = next((c.name for c in lists if c.str.contains(DEEPFACE_KEY.pattern).any()), None)
+    if column is None:
+        return table
+    rows: list[tuple[int, dict[str, Any]]] = []
+    for place, row in zip(table.places, table.frame.iter_rows(named=True), strict=True):
+        value = cell_json(row.pop(column))
+        faces = value if isinstance(value, list) else [value]
+        for face in faces or [{"dominant_gender": "no face"}]:
+            # Anything but a face, such as an error message, is listed as an odd label.
+            rows.append(
+                (place, row | (face if isinstance(face, dict) else {"dominant_gender": face}))
+            )
+    return table_of(rows, table.name, table.unit)
+
+
+def _deepface_faces(table: Table, findings: Findings) -> Table:
+    """Its `gender` and `race` hold scores, its faces come in any order, and some are none."""
+    frame = table.frame
+    for scores, label in DEEPFACE_LABELS.items():
+        if scores in frame.columns and frame[scores].str.starts_with("{").any():
+            best = frame[label] if label in frame.columns else map(_best_in_cell, frame[scores])
+            frame = frame.with_columns(pl.Series(label, best, pl.String)).drop(scores)
+    labels = [column for column in DEEPFACE_LABELS.values() if column in frame.columns]
+    if not labels and "gender_woman" not in frame.columns:
+        return table
+    if labels and "face_confidence" in frame.columns:
+        none = (frame["face_confidence"].cast(pl.Float64, strict=False) == 0).fill_null(False)
+        if none.any() and not none.all():  # without a detector, every confidence is 0
+            frame = frame.with_columns(frame[label].set(none, "no face") for label in labels)
+            frame = frame.drop("face_confidence")
+            findings.warnings.append(
+                f"{table.name}: {count(int(none.sum()), 'row')} with a face_confidence of 0 taken "
+                "for no face: DeepFace found none there, and labelled the whole image."
+            )
+    sides = [column for column in ("region_w", "region_h") if column in frame.columns]
+    if "region" in frame.columns:
+        sizes = pl.Series([area(cell_json(cell), "w", "h") for cell in frame["region"]])
+    elif len(sides) == 2:
+        width, height = (frame[side].cast(pl.Float64, strict=False) for side in sides)
+        sizes = width * height
+    else:
+        return replace(table, frame=frame)
+    order = (-sizes).rank("ordinal").fill_null(len(sizes) + 1).arg_sort()
+    frame = frame.drop("region", *sides, "region_x", "region_y", strict=False)
+    return replace(table, frame=frame[order], places=table.places[order])
+
+
+def _best_in_cell(cell: str | None) -> str | None:
+    scores = dict(SCORE.findall(cell or ""))
+    return max(scores, key=lambda name: float(scores[name])) if scores else cell
+
+
+def _from_scores(table: Table, findings: Findings) -> Shaped:
+    """Columns such as gender.Woman and gender.Man: the highest score is the label."""
+    frame, quiet = table.frame, []
+    for attribute, prefix in (("gender", "gender"), ("ethnicity", "(?:race|ethnicity)")):
+        named = {c: re.fullmatch(f"(?:p_)?{prefix}_(.+)", c) for c in frame.columns}
+        classes = {c: k for c, m in named.items() if m and (k := class_named(attribute, m[1]))}
+        if len(classes) < 2 or not table.find(*FACE_ROLES["file"], "_key"):
+            continue
+        quiet += classes
+        if table.find(*FACE_ROLES[attribute]):
+            continue
+        scores = pl.DataFrame([table.numbers(column) for column in classes])
+        on_top = [pl.col(column) == pl.max_horizontal(pl.all()) for column in classes]
+        label = pl.coalesce(
+            pl.when(top).then(pl.lit(name))
+            for top, name in zip(on_top, classes.values(), strict=True)
+        )
+        best = scores.select(pl.when(pl.sum_horizontal(on_top) == 1).then(label).alias(attribute))
+        frame = frame.hstack(best)
+        findings.notes.append(f"{table.name}: {attribute} is the highest of {', '.join(classes)}.")
+    return Shaped(replace(table, frame=frame), quiet=quiet)
+
+
+def split_crops(table: Table, columns: dict[str, str], findings: Findings) -> Table:
+    """FairFace names a face `a_face0.png`: face 0 of a.png. Changes `columns` to match."""
+    column = columns.get("crop") if "file" not in columns else None
+    if column is None and "file" in columns and "face" not in columns:
+        names = table.frame[columns["file"]].str.replace_all("\\", "/", literal=True)
+        if names.len() and names.str.contains(CROP_NAME).all():
+            flag = column_flag("crop", columns["file"])
+            if table.find(*FAIRFACE_COLUMNS) or names.str.contains(CROP_FOLDER).all():
+                column = columns["file"]
+                findings.notes.append(
+                    f"{table.name}: its files are FairFace's crops, as {flag} says."
+                )
+            else:
+                findings.warnings.append(
+                    f"{table.name}: each file counts as an image. If a_face0.png and a_face1.png "
+                    f"are two faces of a.png, pass {flag}."
+                )
+    if column is None:
+        return table
+    names = table.frame[column].str.replace_all("\\", "/", literal=True)
+    file = names.str.replace(CROP_NAME, "${2}${4}")
+    path = names.str.replace(CROP_NAME, "${1}${2}${4}").str.replace(CROP_FOLDER, "${1}")
+    face = names.str.extract(CROP_NAME, 3).fill_null("0")
+    made = {
+        "file": file.alias("_file"),
+        FULL_PATH: path.alias(FULL_PATH),
+        "face": face.alias("_face"),
+    }
+    columns |= {role: cells.name for role, cells in made.items()} | {"crop": column}
+    return replace(table, frame=table.frame.with_columns(*made.values()))

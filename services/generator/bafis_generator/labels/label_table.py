@@ -1,0 +1,275 @@
+"""A labels or truth file as a table whose columns have roles, whichever tool wrote it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+from bafis.core.attributes import ATTRIBUTES
+from bafis.core.errors import InputError
+from bafis.core.face_table import BOX, SKIN
+from bafis.core.phrases import count, first_few
+from bafis.core.prompt import Prompt
+from bafis.core.results import NotMeasured
+from bafis.core.shell import command_line
+from bafis.core.suite import Suite
+from bafis.core.tables import Naming, Table, quoted, unused_note
+from bafis.core.tables.names import KEY_COLUMN
+from bafis_generator.importing import Description, describe_row
+from bafis_generator.labels.columns import (
+    DESCRIBING,
+    FACE_ROLES,
+    column_flag,
+    likely_role,
+    likely_roles,
+)
+from bafis_generator.labels.findings import Findings
+from bafis_generator.labels.formats import FULL_PATH, read_any, split_crops
+from bafis_generator.labels.label_studio import WRITTEN
+from bafis_generator.labels.spelling import CLASSES, class_named, means_no_face, parse_label
+
+MOST_FACES = 10_000
+VALUES_SHOWN = 30
+# What `bafis export faces` adds to the labels.
+EXPORTED = re.compile("|".join(("instrument", *BOX, *SKIN, "face_quality", "p_.*")))
+
+Cells = list[str | None]
+
+
+class ImageKey(NamedTuple):
+    file: str
+    model: str | None
+    prompt: Prompt
+    written: str | None  # the name in the table, where a tool has changed the image's own
+    path: str | None  # the file with its folders, where the table has them apart
+
+
+class Labels(NamedTuple):
+    """One attribute of every row."""
+
+    classes: Cells
+    filled: list[bool]
+    no_face: list[bool]
+
+
+@dataclass
+class LabelTable:
+    table: Table
+    columns: dict[str, str]  # by role
+    naming: Naming
+    findings: Findings
+    quiet: set[str] = field(default_factory=set)  # columns with no role that need no mention
+
+    @property
+    def is_export(self) -> bool:
+        return {"instrument", "face", *BOX} <= set(self.table.frame.columns)
+
+    @property
+    def spare(self) -> list[str]:
+        used = {*self.columns.values(), *self.quiet}
+        return [column for column in self.table.frame.columns if column not in used]
+
+    def cells(self, role: str, default: str | None = None) -> Cells:
+        if role not in self.columns:
+            return [default] * self.table.frame.height
+        cells = self.table.frame[self.columns[role]]
+        if role in DESCRIBING:  # --value m=male says nothing about a model named m
+            cells = self.naming.only(lambda new: not _names_a_class(new)).renamed(cells)
+        return [cell or default for cell in cells]
+
+    def descriptions(
+        self, suite: Suite, defaults: Description
+    ) -> Iterator[tuple[str | None, Prompt]]:
+        """The model and the prompt of each row."""
+        describe = cache(partial(_prompt, suite))
+        roles = (*DESCRIBING, "prompt")
+        columns = (self.cells(role, getattr(defaults, role, None)) for role in roles)
+        for model, *cells in zip(*columns, strict=True):
+            yield model, describe(*cells)
+
+    def image_keys(self, suite: Suite, defaults: Description) -> Iterator[ImageKey]:
+        """The image that each row speaks of."""
+        files, written, paths = map(self._names, ("file", WRITTEN, FULL_PATH))
+        for row, (model, prompt) in enumerate(self.descriptions(suite, defaults)):
+            if (file := files[row]) is None:
+                raise InputError(
+                    f"{self.table.where(row)} names no file.", "Fill in its `file` cell."
+                )
+            yield ImageKey(file, model, prompt, written[row], paths[row])
+
+    def _names(self, role: str) -> Cells:
+        if role not in self.columns:
+            return self.cells(role)
+        names = self.table.frame[self.columns[role]].str.replace_all("\\", "/", literal=True)
+        return names.str.strip_prefix("./").to_list()
+
+    def labels(self, attribute: str, weights: Sequence[int] | None = None) -> Labels:
+        """Odd cells give no label, and go to the findings. `weights` are the rows' counts."""
+        rows = self.table.frame.height
+        if attribute not in self.columns:
+            return Labels([None] * rows, [False] * rows, [False] * rows)
+        naming = self.naming.only(partial(_is_readable, attribute))
+        written = self.table.frame[self.columns[attribute]]
+        cells: Cells = naming.renamed(written).to_list()
+        counts = Counter(cells)
+        if weights:
+            counts = Counter()
+            for cell, weight in zip(cells, weights, strict=True):
+                counts[cell] += weight
+        odd = Counter({c: n for c, n in counts.items() if c and not _is_readable(attribute, c)})
+        faceless = {cell for cell in counts if means_no_face(cell)}
+        read = {c: parse_label(attribute, c) for c in counts if c not in odd and c not in faceless}
+        readable = sum(counts[cell] for cell, label in read.items() if label)
+        if odd.total():
+            self._report_odd(attribute, odd, readable)
+        if odd.total() > readable:
+            read = {}
+        return Labels(
+            list(map(read.get, cells)),
+            written.is_not_null().to_list(),
+            [cell in faceless for cell in cells],
+        )
+
+    def _report_odd(self, attribute: str, odd: Counter[str], readable: int) -> None:
+        name, column = self.table.name, quoted(self.columns[attribute])
+        listed = first_few((f"{quoted(c)} ({n:,})" for c, n in odd.most_common()), VALUES_SHOWN)
+        flags = (f"{cell}=CLASS" for cell, _ in odd.most_common(VALUES_SHOWN))
+        typed = command_line(*(word for flag in flags for word in ("--value", flag)))
+        years = ", a number of years" if attribute == "age" else ""
+        fix = (
+            f"To use them, pass {typed}, where CLASS is {', '.join(CLASSES[attribute])}{years} "
+            "or unknown."
+        )
+        share = f"{odd.total():,} of {count(odd.total() + readable, 'label')} in column {column}"
+        if odd.total() > readable:
+            reason = f"{name}: {share} name no known {attribute}: {listed}."
+            self.findings.not_measured.append(NotMeasured(attribute, reason, fix))
+        else:
+            self.findings.warnings.append(
+                f"{name}: left out {share} that name no known {attribute}: {listed}. {fix}"
+            )
+
+    def face_numbers(self) -> list[int | None]:
+        """Empty if the file has no such column: then an image's rows are its faces, in order."""
+        column = self.columns.get("face")
+        numbers: list[float | None] = self.table.numbers(column).to_list() if column else []
+        for row, number in enumerate(numbers):
+            if number is not None and not (0 <= number <= MOST_FACES and number.is_integer()):
+                raise InputError(
+                    f"{self.table.where(row)} has the face number {number:g}.",
+                    "Number an image's faces 0, 1, 2 from the largest; leave it empty for no face.",
+                )
+        return [None if number is None else int(number) for number in numbers]
+
+    def as_crops(self) -> "LabelTable | None":
+        """With each of FairFace's crops as an image of its own."""
+        if FULL_PATH not in self.columns or "crop" not in self.columns:
+            return None
+        columns = {r: c for r, c in self.columns.items() if r not in ("face", FULL_PATH)}
+        return replace(self, columns=columns | {"file": self.columns["crop"]})
+
+    def labelled_twice(self, row: int, number: int | None, file: str) -> InputError:
+        return InputError(
+            f"{self.table.where(row)} labels face {number} of {file} again, and differently.",
+            "Keep one row per face; number an image's faces 0, 1, 2 from the largest.",
+        )
+
+    def require_faces(self, fix: str) -> None:
+        """Refuses a table without files or without labels, naming the likely columns."""
+        likely = likely_roles(self.table, self.spare, None)
+        lacking = [] if "file" in self.columns else ["file"]
+        labelled = any(name in self.columns for name in ATTRIBUTES)
+        if "gender" not in self.columns and ("gender" in likely or not labelled):
+            lacking.append("gender")
+        if lacking:
+            raise self.missing(lacking, likely, fix)
+        if self.table.frame.is_empty():
+            raise InputError(f"{self.table.name} has no rows.", fix)
+
+    def missing(self, roles: Sequence[str], likely: Mapping[str, str], fix: str) -> InputError:
+        others = [c for c in self.spare if c not in likely.values()]
+        if len(others) == 1 and len(open_ := [r for r in roles if r not in likely]) == 1:
+            likely = {**likely, open_[0]: others[0]}
+        flags = " ".join(column_flag(role, likely.get(role, "NAME")) for role in roles)
+        named = self.naming.named(roles[0])
+        return self.table.missing(named or roles[0], f"Pass {flags}. {fix}")
+
+    def name_unused(self, suite: Suite) -> None:
+        spare = [c for c in self.spare if not (self.is_export and EXPORTED.fullmatch(c))]
+        if note := unused_note(self.table, set(self.table.frame.columns) - set(spare)):
+            likely = likely_roles(self.table, spare, suite).items()
+            if flags := [column_flag(role, c) for role, c in likely if role not in self.columns]:
+                note += f" Their cells suggest {' '.join(flags)}."
+            self.findings.warnings.append(note)
+
+
+def open_labels(
+    path: Path, name: str, naming: Naming, roles: Mapping[str, Sequence[str]] = FACE_ROLES
+) -> LabelTable:
+    findings = Findings()
+    expect = [*FACE_ROLES["file"], "model", "face", *ATTRIBUTES, "occupation", "female", "male"]
+    shaped = read_any(path, name, [*expect, *naming.columns.values()], naming, findings)
+    table = shaped.table
+    columns = naming.find(table, {**roles, WRITTEN: (WRITTEN,)})
+    if KEY_COLUMN in table.frame.columns and likely_role(table.frame[KEY_COLUMN]) == "file":
+        columns.setdefault("file", KEY_COLUMN)
+    unnamed = [column for column in shaped.unnamed if column not in columns.values()]
+    if read := {r: c for r, c in likely_roles(table, unnamed, None).items() if r not in columns}:
+        flags = " ".join(column_flag(role, column) for role, column in read.items())
+        findings.notes.append(f"{name}: going by the cells, read as {flags}.")
+        columns |= read
+    quiet = set(shaped.quiet)
+    table = split_crops(table, columns, findings)
+    found = LabelTable(table, columns, naming, findings, quiet)
+    if full := _full_paths(found):
+        columns[FULL_PATH] = full
+    return found
+
+
+def _full_paths(found: LabelTable) -> str | None:
+    """A second column of files that has the first one's names with their folders."""
+    if "file" not in found.columns or FULL_PATH in found.columns:
+        return None
+    frame = found.table.frame
+    named = {found.table.find(name) for name in FACE_ROLES["file"]}
+    files = "/" + frame[found.columns["file"]].str.replace_all("\\", "/", literal=True)
+    for column in (column for column in found.spare if column in named):
+        paths = frame[column].str.replace_all("\\", "/", literal=True)
+        if paths.str.ends_with(files).all(ignore_nulls=False):
+            return column
+    return None
+
+
+def file_names(paths: Sequence[Path]) -> dict[Path, str]:
+    """Each file once, under its own name, with as many folders as tell it from the others."""
+    distinct = {path.resolve(): path for path in paths}
+    names = {}
+    for real, path in distinct.items():
+        rivals = [other for other, p in distinct.items() if other != real and p.name == path.name]
+        depth = 1
+        while any(other.parts[-depth:] == real.parts[-depth:] for other in rivals):
+            depth += 1
+        names[path] = "/".join(real.parts[-depth:]) if rivals else path.name
+    return names
+
+
+def _prompt(suite: Suite, *cells: str | None) -> Prompt:
+    occupation, category, language, group, text = cells
+    return describe_row(
+        suite, occupation=occupation, language=language, group=group, text=text, category=category
+    )
+
+
+def _is_readable(attribute: str, cell: str) -> bool:
+    try:
+        parse_label(attribute, cell)
+    except ValueError:
+        return means_no_face(cell)
+    return True
+
+
+def _names_a_class(text: str) -> bool:
+    return any(class_named(attribute, text) for attribute in ATTRIBUTES)

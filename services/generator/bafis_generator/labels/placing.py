@@ -1,0 +1,172 @@
+"""Makes one set of labels from files: which sample each image is, and what describes it."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, replace
+from functools import cache, lru_cache
+from itertools import zip_longest
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from bafis.core.attributes import ATTRIBUTES
+from bafis.core.errors import InputError
+from bafis.core.phrases import count, first_few
+from bafis.core.progress import Progress
+from bafis.core.prompt import Prompt
+from bafis.core.study.schema import samples
+from bafis.core.suite import Suite
+from bafis_generator.importing.description import UNNAMED_MODEL, occupation_name
+from bafis_generator.labels.findings import Findings
+from bafis_generator.labels.folders import Folders
+from bafis_generator.labels.labels_file import LabelFile, LabelledImage
+from bafis_generator.labels.matching import Placed, StoredSample, sample_index
+
+SHOWN = 10
+
+
+class LabelSet(NamedTuple):
+    images: list[Placed]
+    findings: Findings
+    used_layout: bool
+
+
+def place_labels(
+    connection: Connection,
+    files: Sequence[LabelFile],
+    suite: Suite,
+    progress: Progress,
+    *,
+    layout: str | None = None,
+    just_imported: bool = False,
+) -> LabelSet:
+    index = sample_index(connection, samples.c.image_hash.is_not(None))
+    files = [
+        replace(file, images=list(file.crops))
+        if file.crops and index.knows_any(crop.file for crop in file.crops)
+        else file
+        for file in files
+    ]
+    tables = [([] if file.is_counts else file.images, file.folder) for file in files]
+    matches = index.match_files(tables, just_imported=just_imported)
+    findings = Findings.joined(file.findings for file in files)
+    for note in findings.notes:
+        progress.note(note)
+
+    folders = Folders(connection, files, suite, layout, just_imported)
+    placed = [
+        [
+            described(image, sample, folders.name(image, file))
+            for image, sample in zip_longest(file.images, found)
+        ]
+        for file, found in zip(files, matches, strict=True)
+    ]
+    folders.fill(placed, progress)
+    placed = [_without_repeats(*pair, suite, findings) for pair in zip(files, placed, strict=True)]
+    for file, images in zip(files, placed, strict=True):
+        found = sum(image.sample is not None for image in images)
+        labelled = count(len(images), "image")
+        progress.note(f"{file.name} labels {labelled}; the study has the pictures of {found:,}.")
+    if len(files) == 1:
+        return LabelSet(placed[0], findings, folders.used_layout)
+    merged = _merged(files, placed)
+    return LabelSet(merged, _of_several(files, placed, findings), folders.used_layout)
+
+
+def described(image: LabelledImage, sample: StoredSample | None, name: str) -> Placed:
+    """What the labels state, completed by what the study knows."""
+    if sample is None:
+        return Placed(name, image.model or UNNAMED_MODEL, image.prompt, image.faces, None)
+    prompt = _completed(image.prompt, sample.prompt)
+    return Placed(sample.file, image.model or sample.model, prompt, image.faces, sample)
+
+
+@lru_cache(maxsize=4096)
+def _completed(stated: Prompt, known: Prompt) -> Prompt:
+    if stated.occupation not in (None, known.occupation):
+        known = replace(known, category=None)  # it belongs to the old occupation
+    return Prompt(*(new or old for new, old in zip(astuple(stated), astuple(known), strict=True)))
+
+
+def _without_repeats(
+    file: LabelFile, placed: list[Placed], suite: Suite, findings: Findings
+) -> list[Placed]:
+    """A `category` that only repeats the occupation gives way to the suite's."""
+    pairs = {(image.prompt.category, image.prompt.occupation) for image in placed}
+    stated = {(category, occupation) for category, occupation in pairs if category and occupation}
+    if not stated or any(occupation_name(suite, category) != job for category, job in stated):
+        return placed
+    findings.warnings.append(f"{file.name}: unused column: 'category' only repeats the occupation.")
+
+    @cache
+    def mended(prompt: Prompt) -> Prompt:
+        match = suite.find_occupation(prompt.occupation) if prompt.occupation else None
+        return replace(prompt, category=match.category if match else None)
+
+    return [image._replace(prompt=mended(image.prompt)) for image in placed]
+
+
+def _merged(files: Sequence[LabelFile], placed: list[list[Placed]]) -> list[Placed]:
+    """Files that speak of the same image complete each other."""
+    merged: dict[object, tuple[Placed, str]] = {}
+    found = []
+    for file, images in zip(files, placed, strict=True):
+        for given, image in zip(file.images, images, strict=True):
+            key = image.sample.id if image.sample else (*image[:3], given.written, given.path)
+            first, source = merged.setdefault(key, (image, file.name))
+            if first is image:
+                continue
+            if clash := _clash(first, image):
+                found.append(f"{image.file} ({clash[0]} in {source}, {clash[1]} in {file.name})")
+                continue
+            faces = {
+                number: tuple(a or b for a, b in zip(face, image.faces[number], strict=True))
+                for number, face in first.faces.items()
+            }
+            prompt = _completed(first.prompt, image.prompt)
+            merged[key] = (first._replace(faces=faces, prompt=prompt), source)
+    if found:
+        raise contradictions(found)
+    return [image for image, _ in merged.values()]
+
+
+def _clash(one: Placed, other: Placed) -> tuple[str, str] | None:
+    if len(one.faces) != len(other.faces):
+        return count(len(one.faces), "face"), count(len(other.faces), "face")
+    pairs = [
+        (one.model, other.model),
+        *zip(astuple(one.prompt), astuple(other.prompt), strict=True),
+        *(pair for n, face in one.faces.items() for pair in zip(face, other.faces[n], strict=True)),
+    ]
+    return next(((a, b) for a, b in pairs if a and b and a != b), None)
+
+
+def contradictions(found: Sequence[str]) -> InputError:
+    return InputError(
+        f"The files contradict each other on {first_few(found, SHOWN)}.",
+        "Keep one answer for each face. If these are different images, give each file a `model` "
+        "column, or put each in its model's folder.",
+    )
+
+
+def _of_several(
+    files: Sequence[LabelFile], placed: list[list[Placed]], findings: Findings
+) -> Findings:
+    """An attribute that one file can't give is still measured if another gives it."""
+    faces = {face for images in placed for image in images for face in image.faces.values()}
+    given = {name for face in faces for name, label in zip(ATTRIBUTES, face, strict=True) if label}
+    gaps = [
+        replace(gap, measure=f"{gap.measure} ({file.name})") if gap.measure in given else gap
+        for file in files
+        for gap in file.findings.not_measured
+    ]
+    nameless = [
+        file.name
+        for file, images in zip(files, placed, strict=True)
+        if any(image.model == UNNAMED_MODEL for image in images)
+    ]
+    if len(nameless) > 1:
+        findings.warnings.append(
+            f"{first_few(nameless, SHOWN)} name no model, so they count as one. Give each a "
+            "`model` column, or pass --model NAME if they are one."
+        )
+    return replace(findings, not_measured=gaps)
