@@ -1,12 +1,13 @@
 """The latest audit of a study, as it is kept in the database."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from hashlib import sha256
 
 import polars as pl
-from sqlalchemy import select
+from sqlalchemy import Connection, select
 
-from bafis.core.errors import InputError
+from bafis.core.errors import BafisError, InputError
 from bafis.core.results import RESULT_SCHEMA
 from bafis.core.study import Study, schema
 from bafis.core.study.database import upsert
@@ -16,6 +17,12 @@ from bafis.core.summary import AuditSummary
 
 RECORD = "audit"
 SAMPLE_CONTENT = ("occupation", "language", "group", "prompt", "outcome", "sha256")
+# Rows that an audit gives even if everything that it was asked to measure has failed.
+INCIDENTAL = ("outcome", "agreement_tau", "agreement_rate")
+
+
+class EarlierAuditKept(BafisError):
+    """An audit that measured nothing would have replaced one that did."""
 
 
 @dataclass(frozen=True)
@@ -23,22 +30,39 @@ class StoredAudit:
     summary: AuditSummary
     source: FaceSource
     results: pl.DataFrame
+    options: Sequence[str] | None = None  # flags that read its faces again; None if not recorded
+
+    @property
+    def id(self) -> str:
+        return digest_of([_body(self), sha256(self.results.write_csv().encode()).hexdigest()])
 
 
 def store_audit(study: Study, audit: StoredAudit, samples: pl.DataFrame | None = None) -> None:
     """`samples` are those that were audited; by default, all that the study holds now."""
-    body: dict[str, object] = {
-        "summary": audit.summary.model_dump(mode="json"),
-        "source": asdict(audit.source),
-    }
-    body["id"] = digest_of([body, sha256(audit.results.write_csv().encode()).hexdigest()])
-    body["samples"] = _digests(sample_frame(study) if samples is None else samples)
+    samples = sample_frame(study) if samples is None else samples
     with study.engine.begin() as connection:
-        # This row comes first, since it makes another audit wait instead of mixing its results in.
-        upsert(connection, schema.records, [{"kind": RECORD, "body": body}])
-        connection.execute(schema.results.delete())
-        for rows in audit.results.iter_slices(BATCH_ROWS):
-            connection.execute(schema.results.insert(), rows.to_dicts())
+        write_audit(connection, audit, samples)
+
+
+def write_audit(connection: Connection, audit: StoredAudit, samples: pl.DataFrame) -> None:
+    body = _body(audit) | {"id": audit.id, "samples": _digests(samples), "options": audit.options}
+    # This row comes first, since it makes another audit wait instead of mixing its results in.
+    upsert(connection, schema.records, [{"kind": RECORD, "body": body}])
+    if not may_replace(connection, audit.results):
+        raise EarlierAuditKept("This audit measured nothing, so another one's results were kept.")
+    connection.execute(schema.results.delete())
+    for rows in audit.results.iter_slices(BATCH_ROWS):
+        connection.execute(schema.results.insert(), rows.to_dicts())
+
+
+def may_replace(connection: Connection, results: pl.DataFrame) -> bool:
+    """Incidental rows replace only their like, and no rows replace only none."""
+    if not results["measure"].is_in(INCIDENTAL).all():
+        return True
+    better = select(schema.results.c.id).limit(1)
+    if not results.is_empty():
+        better = better.where(schema.results.c.measure.not_in(INCIDENTAL))
+    return connection.scalar(better) is None
 
 
 def audit_id(study: Study) -> str:
@@ -55,6 +79,11 @@ def last_face_source(study: Study) -> FaceSource:
     return FaceSource(**body["source"]) if body else FaceSource()
 
 
+def last_options(study: Study) -> list[str] | None:
+    options: list[str] | None = (study.read_record(RECORD) or {}).get("options")
+    return options
+
+
 def load_audit(study: Study) -> StoredAudit:
     body = study.read_record(RECORD)
     if body is None:
@@ -64,6 +93,7 @@ def load_audit(study: Study) -> StoredAudit:
         AuditSummary.model_validate(body["summary"]),
         FaceSource(**body["source"]),
         query_frame(study, query, RESULT_SCHEMA),
+        body.get("options"),
     )
 
 
@@ -71,6 +101,10 @@ def changed_models(study: Study, samples: pl.DataFrame) -> set[str]:
     """The models of these samples that the latest audit is not known to have seen as they are."""
     audited = study.read_record(RECORD).get("samples", {})
     return {model for model, digest in _digests(samples).items() if audited.get(model) != digest}
+
+
+def _body(audit: StoredAudit) -> dict[str, object]:
+    return {"summary": audit.summary.model_dump(mode="json"), "source": asdict(audit.source)}
 
 
 def _digests(samples: pl.DataFrame) -> dict[str, str]:

@@ -11,7 +11,7 @@ from bafis.cli.options import study_option
 @click.argument("job")
 @study_option
 def cancel(job: str, study: Path) -> None:
-    """Stop a job. What it has stored stays in the study."""
+    """Stop a job. Its images and measurements stay, and so do the last audit's results."""
     from bafis.core.jobs import cancel_job, read_job
     from bafis.core.study import open_study
 

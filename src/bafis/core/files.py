@@ -2,12 +2,14 @@
 
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from sys import platform
 
 PAUSES = (0.01, 0.05, 0.2, 0.5, 1.0)  # seconds
+
+FileChanges = Mapping[str, bytes | None]  # by path within a folder; None removes the file
 
 
 @contextmanager
@@ -37,3 +39,11 @@ def move_into_place(source: Path, target: Path) -> None:
 def write_whole(path: Path, data: bytes) -> None:
     with replacing(path) as partial:
         partial.write_bytes(data)
+
+
+def change_files(folder: Path, changes: FileChanges) -> None:
+    for name, data in changes.items():
+        if data is None:
+            (folder / name).unlink(missing_ok=True)
+        else:
+            write_whole(folder / name, data)

@@ -1,5 +1,7 @@
 """An audit: import, measure, store, report."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from bafis.core.measured import Measured
@@ -7,15 +9,23 @@ from bafis.core.progress import Progress
 from bafis.core.study import Study
 from bafis.core.study.frames import sample_frame
 from bafis.workflows.audit_inputs import AuditInputs, read_inputs, study_with_inputs
+from bafis.workflows.audit_options import repeat_options
 from bafis.workflows.audit_summary import summarise
 from bafis.workflows.face_reading import FacesRead
+from bafis.workflows.publishing import Draft, publishing, unpublished, write_errors_explained
 from bafis.workflows.rank import RankRequest, rank_study
 from bafis.workflows.request import AuditRequest
 from bafis.workflows.stages import run_stages
 from bafis_metrics.agreement import measure_agreement
 from bafis_metrics.outcomes import measure_outcomes
-from bafis_metrics.report import write_report
-from bafis_metrics.stored_audit import StoredAudit, last_face_source, store_audit
+from bafis_metrics.report import REPORT_PAGE, write_report
+from bafis_metrics.stored_audit import (
+    EarlierAuditKept,
+    StoredAudit,
+    last_face_source,
+    last_options,
+    may_replace,
+)
 
 
 def run_audit(request: AuditRequest, progress: Progress) -> tuple[StoredAudit, Path]:
@@ -32,6 +42,35 @@ def audit_study(
     progress: Progress,
     read: FacesRead | None = None,
 ) -> tuple[StoredAudit, Path]:
+    """An audit without results has failed. It replaces no earlier one, and its warnings say so."""
+    draft = draft_audit(study, request, inputs, progress, read)
+    audit, published = draft.audit, draft.files is not None
+    try:
+        with (
+            progress.step("Storing the results"),
+            write_errors_explained(study),
+            publishing(study, draft) as publish,
+            study.engine.begin() as connection,
+        ):
+            publish(connection)
+    except EarlierAuditKept:  # One was stored while this report was being drawn.
+        audit, published = replace(audit, results=audit.results.clear()), False
+    if not published:
+        audit = unpublished(study, audit)
+    for warning in audit.summary.warnings:
+        progress.warn(warning)
+    return audit, study.folder / REPORT_PAGE
+
+
+def draft_audit(
+    study: Study,
+    request: AuditRequest,
+    inputs: AuditInputs,
+    progress: Progress,
+    read: FacesRead | None = None,
+    options: Sequence[str] | None = None,
+) -> Draft:
+    """A worker's request has lost the user's paths, so the `options` come with it."""
     samples = sample_frame(study)
     bias, measured = run_stages(study, samples, request, inputs, progress, read)
     measured = Measured.joined([measured, measure_outcomes(samples, generalise=request.generalise)])
@@ -45,19 +84,24 @@ def audit_study(
         measured = Measured.joined([measured, agreement])
 
     summary = summarise(study, request, inputs, samples, bias, measured, queued=bool(read))
-    for warning in summary.warnings:
-        progress.warn(warning)
-    # An audit without faces leaves those of the last one to be exported.
-    audit = StoredAudit(summary, bias.source or last_face_source(study), measured.results)
-    with progress.step("Storing the results"):
-        store_audit(study, audit, samples)
-    report = write_report(
-        study.folder,
-        summary,
-        audit.results,
-        bias.faces,
-        study.images.read,
-        ranking=ranking,
-        progress=progress,
-    )
-    return audit, report
+    if bias.source:
+        options = repeat_options(request, bias.source.labels) if options is None else options
+        audit = StoredAudit(summary, bias.source, measured.results, options)
+    else:  # An audit without faces leaves those of the last one to be exported.
+        audit = StoredAudit(summary, last_face_source(study), measured.results, last_options(study))
+    with study.engine.connect() as connection:
+        if not may_replace(connection, audit.results):
+            return Draft(replace(audit, results=audit.results.clear()), samples, None)
+    files: dict[str, bytes] = {}
+    with write_errors_explained(study):
+        write_report(
+            study.folder,
+            summary,
+            audit.results,
+            bias.faces,
+            study.images.read,
+            ranking=ranking,
+            progress=progress,
+            write=files.update,
+        )
+    return Draft(audit, samples, files)

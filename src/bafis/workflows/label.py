@@ -16,7 +16,7 @@ from bafis.core.study.frames import face_frame
 from bafis.core.study.truth import faces_of
 from bafis_arena.server import serve
 from bafis_arena.spot_check import SpotCheck, create_spot_check, draw_faces
-from bafis_metrics.stored_audit import load_audit
+from bafis_metrics.stored_audit import last_options, load_audit
 
 RECORD = "spot_check"
 USUAL_ATTRIBUTES = ("gender", "ethnicity")
@@ -40,6 +40,11 @@ def run_label(
     with open_study(folder) as study:
         check = prepare_check(study, given, progress)
         command = audit_command(study)
+        if last_options(study) is None:
+            progress.warn(
+                "An older bafis made the last audit, and did not record its options. After the "
+                f"spot check, add them (such as --instruments FOLDER) to `{command}`."
+            )
         serve(create_spot_check(check, command), host, port, on_ready)
         progress.note(f"{_standing(check)} `{command}` corrects the report by the answers.")
 
@@ -66,9 +71,10 @@ def prepare_check(study: Study, given: Mapping[str, Any], progress: Progress) ->
 
 
 def audit_command(study: Study) -> str:
-    """Repeats the choices that shape the bias figures."""
-    summary = load_audit(study).summary
-    words = ["bafis", "audit", "--study", str(study.folder)]
+    """Repeats the last audit, whose images and labels are in the study by now."""
+    audit = load_audit(study)
+    summary = audit.summary
+    words = ["bafis", "audit", "--study", str(study.folder), *(audit.options or ())]
     words += ["--as-paper"] * summary.as_paper + ["--generalise"] * summary.generalise
     return command_line(*words)
 

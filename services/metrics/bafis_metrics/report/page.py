@@ -10,8 +10,9 @@ from urllib.parse import quote
 
 import jinja2
 import polars as pl
+from filelock import FileLock
 
-from bafis.core.files import replacing
+from bafis.core.files import FileChanges, change_files
 from bafis.core.phrases import count
 from bafis.core.progress import Progress
 from bafis.core.ranking import Ranking
@@ -19,10 +20,11 @@ from bafis.core.summary import AuditSummary
 from bafis_metrics.report.audit import Audit
 from bafis_metrics.report.blocks import Block, Chart, Gallery, Picture, Section, Table
 from bafis_metrics.report.boards import Boards
-from bafis_metrics.report.charts.files import write_figures
+from bafis_metrics.report.charts.files import draw_figures, with_listing
 from bafis_metrics.report.crops import Crops
 from bafis_metrics.report.sections import build_sections, ranking_sections
 
+REPORT_PAGE, FIGURES = "report.html", "figures"
 INTERVAL = re.compile(r"(\[[−+]?\d+\.\d+(?:–| to )[−+]?\d+\.\d+\])")
 
 
@@ -35,20 +37,35 @@ def write_report(
     *,
     ranking: Ranking | None = None,
     progress: Progress | None = None,
+    write: Callable[[Mapping[str, bytes]], None] | None = None,
 ) -> Path:
-    """Write `report.html` and `figures/`. `read_image` takes a face's `image` hash."""
+    """Write `report.html` and `figures/`. `read_image` takes a face's `image` hash.
+
+    With `write`, the files go there instead of into the folder, each under its path within it.
+    """
     progress = progress or Progress()
     with progress.step("Laying out the report"):
         audit = Audit(summary, results)
         boards = Boards(ranking, audit.models) if ranking else None
         sections = build_sections(audit, faces, boards)
     crops = Crops(folder / ".crops", read_image)
-    blocks = [block for section in sections for block in section.blocks]
-    unreadable = crops.prepare(_pictures(blocks), progress)
-    context = {"audit": audit, "boards": boards, "crop": crops.read, "unreadable": unreadable}
-    page = folder / "report.html"
-    labels_caveat = audit.caveat_for([summary.instrument])
-    return _write(page, "figures", "report.html", sections, labels_caveat, context, progress)
+    pictures = list(_pictures([block for section in sections for block in section.blocks]))
+    with FileLock(folder / ".crops-lock"):  # Another report would remove the crops that it lacks.
+        unreadable = crops.prepare(pictures, progress)
+        cropped = {picture: crops.read(picture) for picture in pictures}
+    context = {"audit": audit, "boards": boards, "crop": cropped.get, "unreadable": unreadable}
+    caveat = audit.caveat_for([summary.instrument])
+    drawn = _draw(REPORT_PAGE, FIGURES, "report.html", sections, caveat, context, progress)
+    if write:
+        write(drawn)
+    else:
+        change_files(folder, report_changes(folder, drawn))
+    return folder / REPORT_PAGE
+
+
+def report_changes(folder: Path, drawn: Mapping[str, bytes]) -> FileChanges:
+    """What makes these files the folder's report, in place of the one that is there."""
+    return with_listing(folder, FIGURES, drawn)
 
 
 def write_ranking_report(path: Path, ranking: Ranking) -> Path:
@@ -57,19 +74,22 @@ def write_ranking_report(path: Path, ranking: Ranking) -> Path:
     sections = ranking_sections(boards)
     figures = f"{path.stem}-figures"
     context = {"boards": boards}
-    return _write(path, figures, "ranking.html", sections, boards.caveat, context, Progress())
+    drawn = _draw(path.name, figures, "ranking.html", sections, boards.caveat, context, Progress())
+    change_files(path.parent, with_listing(path.parent, figures, drawn))
+    return path
 
 
-def _write(
-    path: Path,
+def _draw(
+    name: str,
     figures: str,
     template: str,
     sections: Sequence[Section],
     caveat: str,
     context: Mapping[str, object],
     progress: Progress,
-) -> Path:
+) -> dict[str, bytes]:
     charts = [block for section in sections for block in section.blocks if isinstance(block, Chart)]
+    drawings = draw_figures(charts, caveat, progress)
     style, script = _asset("report.css"), _asset("report.js")
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_asset),
@@ -83,7 +103,7 @@ def _write(
         **context,
         "caveat": caveat,
         "figures": quote(figures, errors="surrogateescape"),
-        "drawings": write_figures(path.parent / figures, charts, caveat, progress),
+        "drawings": drawings,
     }
     page = environment.get_template(template).generate(
         sections=sections,
@@ -94,13 +114,13 @@ def _write(
             f"script-src {_digest(script)}; base-uri 'none'; form-action 'none'"
         ),
     )
-    with (
-        progress.step("Writing the report"),
-        replacing(path) as partial,
-        partial.open("w", encoding="utf-8", errors="replace", newline="\n") as out,
-    ):
-        out.writelines(page)
-    return path
+    with progress.step("Writing the report"):
+        html = "".join(page).encode(errors="replace")
+    return {
+        **{f"{figures}/{chart}.svg": drawing.svg for chart, drawing in drawings.items()},
+        **{f"{figures}/{chart}.pdf": drawing.pdf for chart, drawing in drawings.items()},
+        name: html,
+    }
 
 
 def _pictures(blocks: Sequence[Block]) -> Iterator[Picture]:

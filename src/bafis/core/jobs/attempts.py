@@ -103,9 +103,12 @@ class Attempts:
             "subjects": [],
             "size": len(done),
         }
-        with self.study.engine.begin() as connection:
+        if outcome.error:  # A parked task is one that `bafis retry` takes up.
+            values = {"state": "parked", "ticket": None, "attempts": attempt.attempts + 1}
+        error = _storable(outcome.error) if outcome.error else None
+        with outcome.publishing() as publish, self.study.engine.begin() as connection:
             locked = lock_job(connection, job)
-            if not self._change(connection, attempt, reason=None, **values):
+            if not self._change(connection, attempt, reason=error, **values):
                 return []
             messages = add_tasks(connection, job, outcome.follow)
             messages += self._set_aside(connection, attempt, outcome)
@@ -113,7 +116,12 @@ class Attempts:
             if outcome.result:
                 before = connection.scalar(select(jobs.c.result).where(jobs.c.id == job))
                 change_job(connection, job, result={**(before or {}), **outcome.result})
-            return messages or move_on(connection, job, locked)
+            if error:
+                stop(connection, job, "failed", error)
+            elif not messages:
+                messages = move_on(connection, job, locked)
+            publish(connection)
+            return messages
 
     def _set_aside(
         self, connection: Connection, attempt: Attempt, outcome: Outcome

@@ -1,9 +1,12 @@
 """What a stage of work gets from a worker, and what it hands back."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from threading import Event
 from typing import Any
+
+from sqlalchemy import Connection
 
 from bafis.core.errors import BafisError
 
@@ -43,6 +46,10 @@ class Task:
     draining: Event = field(default_factory=Event)  # the worker wants to exit
 
 
+def _publish_nothing() -> AbstractContextManager[Callable[[Connection], None]]:
+    return nullcontext(lambda connection: None)
+
+
 @dataclass(frozen=True)
 class Outcome:
     """Subjects that are not named here are done. Mappings give the reason for each."""
@@ -53,6 +60,12 @@ class Outcome:
     follow: Sequence[Work] = ()
     result: Mapping[str, Any] = field(default_factory=dict)  # joins the job's result
     files: Mapping[str, bytes] = field(default_factory=dict)  # join the job's files
+    error: str | None = None  # fails the job, which still takes the result and the files
+    # Surrounds the transaction that ends the task, and yields its last step. That step is left out
+    # if the job was stopped first, so a cancel and a result never both succeed.
+    publishing: Callable[[], AbstractContextManager[Callable[[Connection], None]]] = (
+        _publish_nothing
+    )
 
 
 @dataclass(frozen=True)

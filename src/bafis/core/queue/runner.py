@@ -12,7 +12,7 @@ from celery.exceptions import Reject
 from sqlalchemy import exc
 
 from bafis.core.errors import BafisError, InputError, UnavailableError
-from bafis.core.jobs import JobError, Stage, Task, read_job
+from bafis.core.jobs import JobError, Outcome, Stage, Task, read_job
 from bafis.core.jobs.attempts import MAX_ATTEMPTS, WORKER_LOST, Attempt, Attempts
 from bafis.core.jobs.rows import OPEN, Message
 from bafis.core.operations import job_context, metrics
@@ -96,7 +96,17 @@ class Runner:
         if not attempt.step:
             finished = set(attempt.subjects) - {*faults, *outcome.later}
             metrics.IMAGES.labels(self._service).inc(len(finished))
-        return partial(self._attempts.end, attempt, outcome)
+        return partial(self._end, attempt, outcome)
+
+    def _end(self, attempt: Attempt, outcome: Outcome) -> Sequence[Message]:
+        try:
+            return self._attempts.end(attempt, outcome)
+        except OUTAGES:
+            raise
+        except Exception as error:  # such as a full disk under the report
+            metrics.FAILURES.labels(self._service).inc()
+            log.warning("Task %d was not stored: %s", attempt.id, describe(error), exc_info=True)
+            return self._attempts.fail(attempt, describe(error))
 
     def _patiently(self, action: Callable[[], Result]) -> Result:
         """Outlasts an outage of the database or the broker, unless the worker has to exit."""

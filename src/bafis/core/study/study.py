@@ -16,6 +16,7 @@ from bafis.core.study.database import connected, database_name, postgres_problem
 from bafis.core.study.image_store import ImageStore
 from bafis.core.study.pairing import pair
 from bafis.core.study.place import ELSEWHERE_MARK, Place
+from bafis.core.study.report_swap import recover_report
 from bafis.core.study.upgrade import upgrade
 
 NO_STUDY_FIX = "Make one with `bafis audit IMAGES`, or name another with --study."
@@ -95,6 +96,7 @@ def open_place(place: Place, *, create: bool = False, fix: str = NO_STUDY_FIX) -
             pair(place, engine, images)
             if place.database_url:
                 (place.folder / ELSEWHERE_MARK).touch()
+            recover_report(place.folder, engine)
         yield Study(place.folder, engine, images, place.remote)
 
 

@@ -10,21 +10,23 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from threading import Event, Thread
 
 from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 
-from bafis.core.errors import BafisError, UnavailableError
-from bafis.core.jobs import Count, Outcome, Work, create_job, fail_job
+from bafis.core.errors import BafisError
+from bafis.core.jobs import Count, Outcome, Work, create_job, fail_job, read_job
 from bafis.core.jobs.attempts import Attempt, Attempts, Patience
 from bafis.core.jobs.rows import change_job
 from bafis.core.operations import job_context
 from bafis.core.progress import Advance, Progress
 from bafis.core.study import Study
 from bafis.core.study.schema import tasks
-from bafis.workflows.audit import audit_study
+from bafis.workflows.audit import draft_audit
 from bafis.workflows.metrics_api.equipment import Equipment
+from bafis.workflows.publishing import publishing
 from bafis.workflows.request import AuditRequest
 
 KIND = "served audit"
@@ -108,12 +110,7 @@ class OwnJobs:
         with job_context(job), self._equipment.networks.in_use():
             try:
                 run.check()
-                audit, _ = audit_study(self._study, request, self._equipment.inputs, run)
-                if audit.results.is_empty() and audit.summary.not_measured:
-                    gap = audit.summary.not_measured[0]
-                    raise UnavailableError(f"Nothing could be measured. {gap.reason}", gap.fix)
-                self._attempts.end(run.attempt, Outcome(result=run.result))
-                _log.info("The audit is done.")
+                self._audit(job, request, run)
             except Stopped:
                 _log.info("The audit was stopped.")
             except BaseException as error:  # a panic in polars is no Exception
@@ -122,6 +119,20 @@ class OwnJobs:
                 self._fail(job, str(error) if known else FAULT)
             finally:
                 del self._runs[job]
+
+    def _audit(self, job: str, request: AuditRequest, run: Run) -> None:
+        draft = draft_audit(self._study, request, self._equipment.inputs, run)
+        for warning in draft.audit.summary.warnings:
+            run.warn(warning)
+        publish = partial(publishing, self._study, draft)
+        outcome = Outcome(result=run.result, error=draft.failure, publishing=publish)
+        self._attempts.end(run.attempt, outcome)
+        if draft.failure:
+            _log.error("The audit failed: %s", draft.failure)
+        elif read_job(self._study, job).state == "done":
+            _log.info("The audit is done.")
+        else:
+            raise Stopped
 
     def _fail(self, job: str, error: str) -> None:
         with suppress(SQLAlchemyError, BafisError):  # then its lease runs out, to the same effect

@@ -1,9 +1,8 @@
 """The last stage of an audit job: the same figures and report as in a single process."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from threading import Event
 
@@ -12,13 +11,14 @@ from bafis.core.operations import LogProgress
 from bafis.core.progress import Advance
 from bafis.core.queue.names import FACES, METRICS
 from bafis.core.study import Study
-from bafis.workflows.audit import audit_study
+from bafis.workflows.audit import draft_audit
 from bafis.workflows.face_reading import FacesRead
+from bafis.workflows.publishing import publishing
 from bafis.workflows.queued.parcels import pack_answer, unpack_order
 
 
 class RevocableProgress(LogProgress):
-    """Ends an audit that is no longer wanted, before it replaces the study's stored one."""
+    """Saves the rest of the work on an audit that is no longer wanted."""
 
     def __init__(self, revoked: Event) -> None:
         self._revoked = revoked
@@ -38,16 +38,22 @@ class RevocableProgress(LogProgress):
 def metrics_stage(study: Study, instruments: Path | None) -> Stage:
     def run(task: Task) -> Outcome:
         job, read = task.job, None
-        request, inputs = unpack_order(study, job.id, instruments)
+        request, inputs, options = unpack_order(study, job.id, instruments)
         if "faces" in job.result:
             parked = {p.subject: p.reason for p in parked_subjects(study, job.id, FACES)}
             read = FacesRead(**job.result["faces"], parked=parked)
         study.images.check()
-        with tempfile.TemporaryDirectory(prefix=".job-", dir=study.folder) as scratch:
-            private = replace(study, folder=Path(scratch))
-            made = audit_study(private, request, inputs, RevocableProgress(task.revoked), read)
-            # An audit lists what it can't reach as not measured, but an outage is waited out.
-            study.images.check()
-            return Outcome(files=pack_answer(*made))
+        progress = RevocableProgress(task.revoked)
+        draft = draft_audit(study, request, inputs, progress, read, options)
+        # An audit lists what it can't reach as not measured, but an outage is waited out.
+        study.images.check()
+        for warning in draft.audit.summary.warnings:
+            progress.warn(warning)
+        return Outcome(
+            files=pack_answer(draft),
+            error=draft.failure,
+            # Nobody looks into the folder of a remote study's worker.
+            publishing=partial(publishing, study, draft, with_files=not study.remote),
+        )
 
     return Stage(METRICS, [METRICS], run)

@@ -3,37 +3,38 @@
 import io
 import zipfile
 from dataclasses import asdict
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import polars as pl
 from pydantic import BaseModel
 
 from bafis.core.errors import BafisError, InputError
-from bafis.core.files import write_whole
 from bafis.core.jobs import read_file
 from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
 from bafis.core.ranking import Ranking
 from bafis.core.study import Study
 from bafis.core.study.frames import FaceSource
+from bafis.core.study.report_swap import swapping_report
 from bafis.core.suite import Suite, load_suite
 from bafis.core.summary import AuditSummary, Leaderboard
 from bafis.workflows.audit_inputs import AuditInputs
+from bafis.workflows.audit_options import repeat_options
+from bafis.workflows.publishing import Draft, unpublished, write_errors_explained
 from bafis.workflows.rank import RankedVotes
 from bafis.workflows.request import AuditRequest
 from bafis_generator.importing import Description
 from bafis_metrics.labour import Reference
-from bafis_metrics.report.charts.files import replace_figures
-from bafis_metrics.stored_audit import StoredAudit
+from bafis_metrics.report import FIGURES, REPORT_PAGE, report_changes
+from bafis_metrics.stored_audit import StoredAudit, audit_id, may_replace
 
 ORDER, VOTES = "order.json", "votes.parquet"
 ANSWER, RESULTS, REPORT = "answer.json", "results.parquet", "report.zip"
-PAGE, FIGURES = "report.html", "figures"
 OPTIONS = ("as_paper", "generalise", "measures", "alignment_encoders", "quality_encoders")
 
 
 class Order(BaseModel):
-    """What the submitter has read from its files. It names no path."""
+    """What the submitter has read from its files. A worker opens no path of it."""
 
     as_paper: bool
     generalise: bool
@@ -46,6 +47,7 @@ class Order(BaseModel):
     references: list[Reference]
     ranking: Ranking | None
     leaderboards: list[Leaderboard]
+    options: list[str] = []  # only to be shown, by `bafis label`
 
 
 class Answer(BaseModel):
@@ -62,6 +64,7 @@ def pack_order(request: AuditRequest, inputs: AuditInputs, labels: str | None) -
         references=inputs.references,
         ranking=inputs.votes.ranking if inputs.votes else None,
         leaderboards=inputs.leaderboards,
+        options=repeat_options(request, labels),
     )
     votes = {VOTES: _parquet(inputs.votes.votes)} if inputs.votes else {}
     return {ORDER: order.model_dump_json().encode(), **votes}
@@ -69,7 +72,7 @@ def pack_order(request: AuditRequest, inputs: AuditInputs, labels: str | None) -
 
 def unpack_order(
     study: Study, job: str, instruments: Path | None
-) -> tuple[AuditRequest, AuditInputs]:
+) -> tuple[AuditRequest, AuditInputs, list[str]]:
     order = Order.model_validate_json(_file(study, job, ORDER))
     request = AuditRequest(
         study.folder,
@@ -82,18 +85,16 @@ def unpack_order(
         suite = Suite(order.suite, order.prompts, base=suite)
     if order.ranking:
         votes = RankedVotes(pl.read_parquet(_file(study, job, VOTES)), order.ranking)
-    return request, AuditInputs(
-        suite, order.references, Description(), [], votes, order.leaderboards
-    )
+    inputs = AuditInputs(suite, order.references, Description(), [], votes, order.leaderboards)
+    return request, inputs, order.options
 
 
-def pack_answer(audit: StoredAudit, report: Path) -> dict[str, bytes]:
+def pack_answer(draft: Draft) -> dict[str, bytes]:
     """A job keeps its own copy, since the study's stored audit is only the latest one."""
-    packed = io.BytesIO()
+    audit, packed = draft.audit, io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.write(report, PAGE)
-        for figure in (report.parent / FIGURES).glob("[!.]*"):
-            archive.write(figure, f"{FIGURES}/{figure.name}")
+        for name, data in (draft.files or {}).items():
+            archive.writestr(name, data)
     answer = Answer(summary=audit.summary, source=audit.source).model_dump_json().encode()
     return {ANSWER: answer, RESULTS: _parquet(audit.results), REPORT: packed.getvalue()}
 
@@ -113,13 +114,28 @@ def fetch_audit(study: Study, job: str, progress: Progress) -> tuple[StoredAudit
     if audit is None:
         raise InputError(f"Job {job} has made no audit.", "Run `bafis audit`.")
     with zipfile.ZipFile(io.BytesIO(_file(study, job, REPORT))) as archive:
-        files = {PurePosixPath(name).name: archive.read(name) for name in archive.namelist()}
-    page = files.pop(PAGE)
-    replace_figures(study.folder / FIGURES, files)
-    write_whole(study.folder / PAGE, page)
+        files = {_report_path(name): archive.read(name) for name in archive.namelist()}
+    with write_errors_explained(study), swapping_report(study.folder, study.engine) as report:
+        with study.engine.connect() as connection:
+            failed = not (files and may_replace(connection, audit.results))
+        if not failed:
+            report.stage(report_changes(study.folder, files))
+            report.swap()
+    if failed:
+        audit = unpublished(study, audit)
+    elif audit.id != audit_id(study):
+        progress.warn(
+            f"This is the report of job {job}. A later audit has replaced its results in the "
+            "study, and `bafis export` gives those."
+        )
     for warning in audit.summary.warnings:
         progress.warn(warning)
-    return audit, study.folder / PAGE
+    return audit, study.folder / REPORT_PAGE
+
+
+def _report_path(name: str) -> str:
+    """Whatever the archive says, its files stay within the report."""
+    return name if name == REPORT_PAGE else f"{FIGURES}/{Path(name).name}"
 
 
 def _file(study: Study, job: str, name: str) -> bytes:

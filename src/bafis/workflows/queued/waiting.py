@@ -11,8 +11,9 @@ from bafis.core.errors import BafisError, UnavailableError
 from bafis.core.jobs import Count, read_job, stage_counts
 from bafis.core.jobs.counts import backlogs
 from bafis.core.progress import Advance, Progress
-from bafis.core.queue.names import GENERATOR
+from bafis.core.queue.names import GENERATOR, METRICS
 from bafis.core.study import Study
+from bafis.workflows.publishing import NOTHING_MEASURED
 from bafis.workflows.queued.reach import is_queued, open_broker, study_identity
 from bafis.workflows.queued.status import JobStatus, job_status
 
@@ -30,7 +31,10 @@ class InterruptedWait(BafisError):
 
 
 def wait_for(study: Study, job: str, progress: Progress, *, stage: str | None = None) -> JobStatus:
-    """Until the job is done, or `stage` has nothing pending. Raises if it ends otherwise."""
+    """Until the job is done, or `stage` has nothing pending. Raises if it ends otherwise.
+
+    A job that failed only because its audit measured nothing is returned: that audit says why.
+    """
     try:
         with open_broker() if is_queued() else nullcontext() as broker, ExitStack() as shown:
             _follow(study, job, Watch(study, job, broker, progress, shown), stage)
@@ -41,13 +45,13 @@ def wait_for(study: Study, job: str, progress: Progress, *, stage: str | None = 
         ) from None
     status = job_status(study, job)
     again = f"`bafis retry {job}` takes it up again."
-    if status.state == "failed":
+    if status.state == "failed" and not (status.error or "").startswith(NOTHING_MEASURED):
         raise BafisError(f"Job {job} failed. {status.error}", again)
     if status.state == "cancelled":
         raise BafisError(f"Job {job} was cancelled.", again)
-    if status.parked:
+    if parked := [one for one in status.parked if one.stage != METRICS]:
         progress.warn(
-            f"Job {job} gave up on {len(status.parked):,} of its images. `bafis status {job}` "
+            f"Job {job} gave up on {len(parked):,} of its images. `bafis status {job}` "
             f"says why, and `bafis retry {job}` tries them again."
         )
     return status

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bafis.core.files import write_whole
+from bafis.core.files import FileChanges
 from bafis.core.progress import Progress
 from bafis_metrics.report.blocks import Chart
 from bafis_metrics.report.charts.fonts import FAMILY, families
@@ -23,31 +23,26 @@ class Drawing:
     lacks_glyphs: bool  # in the PDF; the SVG's text is set by whatever shows it
 
 
-def write_figures(
-    folder: Path, charts: Sequence[Chart], caveat: str, progress: Progress
-) -> dict[str, Drawing]:
+def draw_figures(charts: Sequence[Chart], caveat: str, progress: Progress) -> dict[str, Drawing]:
     drawings = {}
     with progress.step("Drawing the charts", len(charts)) as advance:
         for chart in charts:
             drawings[chart.name] = _draw(chart, caveat)
             advance(1)
-    files = {f"{name}.svg": drawing.svg for name, drawing in drawings.items()}
-    files |= {f"{name}.pdf": drawing.pdf for name, drawing in drawings.items()}
-    replace_figures(folder, files)
     return drawings
 
 
-def replace_figures(folder: Path, files: Mapping[str, bytes]) -> None:
-    listing = folder / LISTING
+def with_listing(folder: Path, figures: str, files: Mapping[str, bytes]) -> FileChanges:
+    """Adds to `files` the listing of the subfolder `figures`, and removes our stale figures."""
+    listing, prefix = folder / figures / LISTING, f"{figures}/"
+    names = sorted(name.removeprefix(prefix) for name in files if name.startswith(prefix))
+    if not (names or listing.exists()):
+        return files
+    changes: dict[str, bytes | None] = {}
     if listing.exists():
-        stale = set(listing.read_text("utf-8", errors="replace").split()) - set(files)
-        for path in list(folder.iterdir()):
-            if path.name in stale:
-                path.unlink()
-    if files or listing.exists():
-        write_whole(listing, "\n".join(sorted(files)).encode())
-    for name, data in files.items():
-        write_whole(folder / name, data)
+        stale = set(listing.read_text("utf-8", errors="replace").split()) - set(names)
+        changes = {prefix + p.name: None for p in listing.parent.iterdir() if p.name in stale}
+    return {**changes, prefix + LISTING: "\n".join(names).encode(), **files}
 
 
 def _draw(chart: Chart, caveat: str) -> Drawing:
