@@ -9,6 +9,7 @@ from sqlalchemy import Connection, select
 
 from bafis.core.errors import BafisError, InputError
 from bafis.core.results import RESULT_SCHEMA
+from bafis.core.shell import command_line
 from bafis.core.study import Study, schema
 from bafis.core.study.database import upsert
 from bafis.core.study.frames import BATCH_ROWS, FaceSource, query_frame, sample_frame
@@ -87,7 +88,8 @@ def last_options(study: Study) -> list[str] | None:
 def load_audit(study: Study) -> StoredAudit:
     body = study.read_record(RECORD)
     if body is None:
-        raise InputError(f"The study in {study.where} has no audit yet.", "Run `bafis audit`.")
+        command = command_line("bafis", "audit", "--study", study.folder)
+        raise InputError(f"The study in {study.where} has no audit yet.", f"Run `{command}`.")
     query = select(*schema.results.c[tuple(RESULT_SCHEMA)]).order_by(schema.results.c.id)
     return StoredAudit(
         AuditSummary.model_validate(body["summary"]),

@@ -54,7 +54,7 @@ def prepare_check(study: Study, given: Mapping[str, Any], progress: Progress) ->
     study.refuse_if_simulated()
     audit = load_audit(study)
     faces = face_frame(study, audit.source).drop_nulls("face")
-    _require_pictures(faces, progress)
+    _require_pictures(study, faces, progress)
     chosen = Choices(**{**(study.read_record(RECORD) or {}), **given})
     attributes = _attributes(faces, chosen.attributes, audit.source.name)
     study.write_record(RECORD, asdict(chosen))
@@ -84,23 +84,24 @@ def _standing(check: SpotCheck) -> str:
     return f"Faces answered: {total - len(check.standing().open):,} of {total:,}."
 
 
-def _require_pictures(faces: pl.DataFrame, progress: Progress) -> None:
+def _require_pictures(study: Study, faces: pl.DataFrame, progress: Progress) -> None:
+    adding = command_line("bafis", "audit", "IMAGES", "--study", study.folder)
     if faces.is_empty():
         raise InputError(
             "The latest audit has no face to check.",
-            "Run `bafis audit IMAGES` on pictures of people, with bias among its measures.",
+            f"Run `{adding}` on pictures of people, with bias among its measures.",
         )
     lacking = faces.filter(pl.col("image").is_null())["sample"].n_unique()
     if lacking == faces["sample"].n_unique():
         raise InputError(
             "The study has labels, but none of their images to show.",
-            "Add them with `bafis audit IMAGES --labels FILE`, "
-            "or bring answers made elsewhere with `bafis audit --truth FILE`.",
+            f"Add them with `{adding} --labels FILE`, "
+            f"or bring answers made elsewhere with `{audit_command(study)} --truth FILE`.",
         )
     if lacking:
         progress.warn(
             f"The study lacks {lacking:,} of the labelled images, so the answers may not be a "
-            "random sample. Add them with `bafis audit IMAGES --labels FILE`."
+            f"random sample. Add them with `{adding} --labels FILE`."
         )
 
 

@@ -63,15 +63,17 @@ def unpublished(study: Study, audit: StoredAudit) -> StoredAudit:
 
 
 @contextmanager
-def write_errors_explained(study: Study) -> Iterator[None]:
-    fix = f"Check the free space and the files in {study.folder}, and run this again."
+def write_errors_explained(
+    study: Study, kept: str = "Any earlier results, report and figures were kept."
+) -> Iterator[None]:
+    fix = f"Check the free space and the files in {study.folder}."
     try:
         yield
     except PermissionError:
         raise  # The command line names the locked file.
     except OSError as error:
-        raise BafisError(f"The report can't be written: {error}. {KEPT}", fix) from error
+        raise BafisError(f"The report can't be written: {error}. {kept}", fix) from error
     except OperationalError as error:
         if not isinstance(error.orig, sqlite3.Error):
             raise  # PostgreSQL's errors are explained where the study is opened.
-        raise BafisError(f"The results can't be stored: {error.orig}. {KEPT}", fix) from error
+        raise BafisError(f"The results can't be stored: {error.orig}. {kept}", fix) from error

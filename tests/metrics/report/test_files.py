@@ -90,7 +90,8 @@ def test_another_process_and_style_file_give_the_same_bytes(tmp_path):
         "import pathlib, tests.metrics.report.test_files as t;"
         "t.portraits().write(pathlib.Path('there'))"
     )
-    env = os.environ | {"PYTHONPATH": str(ROOT), "PYTHONHASHSEED": "7"}
+    env = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path])}
+    env["PYTHONHASHSEED"] = "7"
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=env, check=True)
     assert contents(tmp_path / "here") == contents(tmp_path / "there")
 

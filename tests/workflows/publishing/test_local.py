@@ -66,7 +66,7 @@ def test_an_audit_that_breaks_off_leaves_the_earlier_one(scene):
         stderr = scene.run(*OTHER, status=status).stderr
         assert scene.traps.reached
         if action == "fill":
-            assert f"No space left on device. {KEPT}" in stderr
+            assert "No space left on device. Any earlier results" in stderr
         if action != "kill":
             assert scene.files() == before[1], moment
         assert scene.state() == before, moment

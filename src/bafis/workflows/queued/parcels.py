@@ -13,6 +13,7 @@ from bafis.core.jobs import read_file
 from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
 from bafis.core.ranking import Ranking
+from bafis.core.shell import command_line
 from bafis.core.study import Study
 from bafis.core.study.frames import FaceSource
 from bafis.core.study.report_swap import swapping_report
@@ -112,10 +113,12 @@ def fetch_audit(study: Study, job: str, progress: Progress) -> tuple[StoredAudit
     """Writes the job's report into the study's folder, as an audit in this process would."""
     audit = job_audit(study, job)
     if audit is None:
-        raise InputError(f"Job {job} has made no audit.", "Run `bafis audit`.")
+        command = command_line("bafis", "audit", "--study", study.folder)
+        raise InputError(f"Job {job} has made no audit.", f"Run `{command}`.")
     with zipfile.ZipFile(io.BytesIO(_file(study, job, REPORT))) as archive:
         files = {_report_path(name): archive.read(name) for name in archive.namelist()}
-    with write_errors_explained(study), swapping_report(study.folder, study.engine) as report:
+    kept = f"The job keeps its report, and `bafis status {job} --wait` fetches it again."
+    with write_errors_explained(study, kept), swapping_report(study.folder, study.engine) as report:
         with study.engine.connect() as connection:
             failed = not (files and may_replace(connection, audit.results))
         if not failed:
