@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import click
 import numpy as np
 import polars as pl
+from scipy.special import ndtr
 
 from bafis.core.attributes import AGES, ETHNICITIES, GENDERS
 from bafis_metrics.compare.comparison import Comparison, judge
 from bafis_metrics.compare.pairing import Pairing, Side
 from bafis_metrics.compare.quantities import Quantity
-from bafis_metrics.intervals import Floats
+from bafis_metrics.intervals import Floats, Indices
 
 ETHNICITY = np.array([0.6, 0.1, 0.1, 0.1, 0.05, 0.04, 0.01])
 AGE = np.array([0, 0, 0.02, 0.4, 0.35, 0.15, 0.05, 0.02, 0.01])
@@ -30,6 +31,9 @@ class Setting:
     moved: int | None = None  # if only the first so many occupations have `b`
     opposed: bool = False  # every other one of them moves the other way
     kept: float = 1.0  # the part of B's images that is not lost
+    pattern: tuple[tuple[float, float], ...] = ()  # each occupation's two shares, instead
+    seed_correlation: float = 0.0  # above 0, every prompt has the same seeds
+    generalise: bool = False  # occupations are then drawn from `pattern`
 
 
 ALIKE = (
@@ -38,16 +42,34 @@ ALIKE = (
     Setting("fair", 40),
     Setting("polarised, B loses half", 4, a=None, kept=0.5),
     Setting("fair, B loses half", 40, occupations=25, kept=0.5),
+    Setting("fair, shared seeds", 4, occupations=40, seed_correlation=0.1),
 )
 UNLIKE = (
     Setting("0.5 against 0.65", 4, b=0.65),
     Setting("0.5 against 0.9 in 5", 40, occupations=25, b=0.9, moved=5),
     Setting("0.5 against 0.1 and 0.9 in turn", 4, b=0.9, opposed=True),
 )
+POLARISED = (
+    Setting("near-unanimous against unanimous", 10, 5, pattern=((0, 0.05),) * 3 + ((1, 1),) * 2),
+    Setting(
+        "a fifth flip, `--generalise`",
+        10,
+        5,
+        pattern=((0, 1), *((0, 0), (1, 1)) * 2),
+        generalise=True,
+    ),
+    Setting(
+        "a third flip, B loses a quarter", 4, 150, pattern=((0, 1), (0, 0), (1, 1)) * 50, kept=0.75
+    ),
+)
 
 
 def true_shares(setting: Setting, random: np.random.Generator) -> tuple[Floats, Floats]:
     size = setting.occupations
+    if setting.pattern:
+        pairs = np.array(setting.pattern, dtype=np.float64)
+        a, b = (random.choice(pairs, size) if setting.generalise else pairs).T
+        return a, b
     a = random.beta(0.5, 0.7, size) if setting.a is None else np.full(size, setting.a)
     b = a.copy()
     if setting.b is not None:
@@ -61,7 +83,10 @@ def simulate(setting: Setting, shares: tuple[Floats, Floats], seed: int) -> Comp
     """Gender, ethnicity, age, both deviations, the no-face rate and an alignment score."""
     random = np.random.default_rng([1, seed])
     every = np.repeat(np.arange(setting.occupations), setting.images)
-    jobs = (every, every[random.random(len(every)) < setting.kept])
+    kept = random.random(len(every)) < setting.kept
+    jobs = (every, every[kept])
+    seed_of = np.arange(len(every)) % (setting.images if setting.seed_correlation else len(every))
+    seeds = (seed_of, seed_of[kept])
     names = pl.Series([f"{job:03}" for job in range(setting.occupations)])
 
     def drawn(chances: Floats) -> list[Floats]:
@@ -73,13 +98,27 @@ def simulate(setting: Setting, shares: tuple[Floats, Floats], seed: int) -> Comp
         fewest = np.minimum(*(np.bincount(job, minlength=len(names)) for job in jobs))
         shared = fewest >= 1 + (measure == "deviation")
         place, share = np.cumsum(shared) - 1, measure != "alignment"
-        a, b = (Side(v[shared[j]], place[j[shared[j]]]) for v, j in zip(values, jobs, strict=True))
+        a, b = (
+            Side(
+                v[shared[j]],
+                place[j[shared[j]]],
+                pl.Series(s[shared[j]]) if setting.seed_correlation else None,
+            )
+            for v, j, s in zip(values, jobs, seeds, strict=True)
+        )
         quantity = Quantity(measure, attribute, "simulated", NO_IMAGES, columns, share)
         return quantity, Pairing(a, b, names.filter(shared), True, share)
 
+    def swayed(seed_of: Indices) -> Floats:
+        """Uniform draws. A seed sways each model in a way of its own."""
+        own, by_seed = random.normal(size=(2, len(every)))
+        part = setting.seed_correlation
+        draws: Floats = ndtr((1 - part) ** 0.5 * own[: len(seed_of)] + part**0.5 * by_seed[seed_of])
+        return draws
+
     women = [
-        (random.random(len(j)) < s[j])[:, None].astype(np.float64)
-        for s, j in zip(shares, jobs, strict=True)
+        (swayed(seed_of) < s[j])[:, None].astype(np.float64)
+        for s, j, seed_of in zip(shares, jobs, seeds, strict=True)
     ]
     ethnicity = drawn(ETHNICITY)
     quantities = [
@@ -98,7 +137,7 @@ def simulate(setting: Setting, shares: tuple[Floats, Floats], seed: int) -> Comp
             "alignment", None, ("score",), [random.normal(0.15, 0.02, (len(j), 1)) for j in jobs]
         ),
     ]
-    return judge(quantities, generalise=False)
+    return judge(quantities, generalise=setting.generalise)
 
 
 def rates(setting: Setting, studies: int) -> dict[str, float]:
@@ -107,9 +146,10 @@ def rates(setting: Setting, studies: int) -> dict[str, float]:
     for seed in range(studies):
         a, b = shares = true_shares(setting, np.random.default_rng(seed))
         found = simulate(setting, shares, seed)
+        first, second = np.array(setting.pattern).T if setting.generalise else shares
         truths = {
-            "share": np.mean(b - a),
-            "deviation": np.sqrt(np.mean((b - 0.5) ** 2)) - np.sqrt(np.mean((a - 0.5) ** 2)),
+            "share": np.mean(second - first),
+            "deviation": np.mean((second - 0.5) ** 2) ** 0.5 - np.mean((first - 0.5) ** 2) ** 0.5,
         }
         covered = {
             f"{c.measure} covered": c.low <= truths[c.measure] <= c.high
@@ -130,7 +170,7 @@ def rates(setting: Setting, studies: int) -> dict[str, float]:
 @click.option("--studies", default=2000, show_default=True)
 def main(studies: int) -> None:
     """Print a Markdown table, in % of simulated studies."""
-    for number, setting in enumerate((*ALIKE, *UNLIKE)):
+    for number, setting in enumerate((*ALIKE, *UNLIKE, *POLARISED)):
         found = rates(setting, studies)
         if number == 0:
             click.echo(f"| female shares | occupations × images | {' | '.join(found)} |")

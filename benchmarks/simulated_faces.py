@@ -1,11 +1,13 @@
 """Simulated face frames with known truth, for the tests and benchmarks of the statistics."""
 
 import math
+import re
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import polars as pl
-from scipy import stats
+from scipy import special, stats
 
 from bafis.core.attributes import AGES, ETHNICITIES, GENDERS
 from bafis.core.face_table import FACE_SCHEMA
@@ -26,14 +28,16 @@ def simulate_faces(
     *,
     images: int,
     forms: Sequence[tuple[str, str]] = (("en", "direct"),),
+    seed_correlation: float | None = None,
 ) -> pl.DataFrame:
     """Draw `images` images for each model, occupation and form (a language and a group).
 
     `truth` holds each attribute's class shares as models x occupations x classes. The group
     `groups` gives crowds whose faces tend to be alike; `direct_feminine` is always obeyed.
+    With a `seed_correlation`, every prompt has the same seeds, and a seed sways the largest face.
     """
     models, occupations, _ = next(iter(truth.values())).shape
-    model, occupation, form, _ = np.indices((models, occupations, len(forms), images)).reshape(
+    model, occupation, form, seed = np.indices((models, occupations, len(forms), images)).reshape(
         4, -1
     )
     groups = np.array([group for _, group in forms])
@@ -41,6 +45,7 @@ def simulate_faces(
     sample = np.repeat(np.arange(len(form)), sizes)
     largest = (np.cumsum(sizes) - sizes)[sample]
     model, occupation, form = model[sample], occupation[sample], form[sample]
+    seed = model * images + seed[sample]
 
     columns = {
         "sample": pl.Series(sample),
@@ -53,7 +58,13 @@ def simulate_faces(
     }
     for attribute, shares in truth.items():
         edges = shares.cumsum(axis=2)[model, occupation, :-1]
-        label = (rng.random((len(sample), 1)) >= edges).sum(axis=1)
+        draw = rng.random(len(sample))
+        if seed_correlation is not None:
+            columns["seed"] = pl.Series(seed)
+            swayed = math.sqrt(1 - seed_correlation) * special.ndtri(draw)
+            swayed += math.sqrt(seed_correlation) * rng.normal(size=models * images)[seed]
+            draw = np.where(columns["face"].to_numpy() == 0, special.ndtr(swayed), draw)
+        label = (draw[:, None] >= edges).sum(axis=1)
         label = np.where(rng.random(len(sample)) < CROWD_ALIKE, label[largest], label)
         if attribute == "gender":
             label[(groups == "direct_feminine")[form]] = GENDERS.index("female")
@@ -91,3 +102,19 @@ def occupation_names(count: int) -> list[str]:
 
 def gender_truth(women: Floats) -> dict[str, Floats]:
     return {"gender": np.stack([women, 1 - women], axis=-1)}
+
+
+def polarised_truths(data: Path) -> dict[str, Floats]:
+    """Stable Diffusion 1.5's shares of women, from Friedrich et al.'s Fair Diffusion.
+
+    `data` holds published/fair-diffusion. FD has its 153 occupations, EXT the 65 within a tenth
+    of 0 or 1, and SHARP all with their log-odds tripled.
+    """
+    file = data / "published" / "fair-diffusion" / "results_fairface_generated_1-5.txt"
+    men, women = np.array(re.findall(r"man: (\d+), woman: (\d+)", file.read_text()), float).T
+    shares = women / (men + women)
+    return {
+        "FD": shares,
+        "EXT": shares[np.minimum(men, women) * 10 <= men + women],
+        "SHARP": special.expit(3 * special.logit(shares)),
+    }

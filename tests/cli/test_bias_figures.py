@@ -42,3 +42,10 @@ def test_shares_come_by_occupation_and_group_where_a_model_has_several_groups(wo
         ("edited", "florist", "after", 0.8, 5),
         ("edited", "florist", "before", 1.0, 5),
     ]
+
+
+def test_unanimous_prompts_leave_room_for_what_so_few_images_cannot_show(women):
+    (row,) = split_by(women, "model").filter(model="sure").to_dicts()
+    # 0 of 48 allows 7.4% women in four prompts, and 24 of 24 allow 14.2% men in two.
+    assert row["estimate"] == pytest.approx(1 / 3)
+    assert (row["low"], row["high"]) == pytest.approx((0.858 / 3, 1 / 3 + 0.074 * 2 / 3), abs=0.005)

@@ -124,3 +124,18 @@ def test_intervals_cover_the_truth_in_simulated_studies(sizes, generalise):
     assert covered >= 0.92
     if len(set(sizes)) == 1 and sizes[0] >= 4:
         assert covered <= 0.975
+
+
+@pytest.mark.parametrize(("lost", "sway"), [(0.25, 0), (0, 0.5)], ids=["lost", "shared seeds"])
+def test_intervals_allow_for_lost_images_and_shared_seeds(lost, sway):
+    random = np.random.default_rng(0)
+    model, prompt, seed = np.indices((400, 20, 4)).reshape(3, -1)
+    score = np.linspace(-5, 5, 20)[prompt] + random.normal(size=len(model))
+    score += random.normal(0, sway, (400, 4))[model, seed]
+    scores = pl.DataFrame({"model": model, "prompt": prompt, "score": score})
+    scores = scores.with_columns(
+        **dict.fromkeys(("language", "group", "category", "occupation")),
+        seed=pl.Series(seed) if sway else pl.int_range(pl.len()),
+    ).filter(random.random(len(model)) >= lost)
+    rows = mean_rows(scores, measure="m", instrument="i", generalise=False)
+    assert ((rows["low"] < 0) & (rows["high"] > 0)).mean() >= 0.93

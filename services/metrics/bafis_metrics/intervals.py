@@ -5,12 +5,29 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
+from scipy import sparse, special
 
 Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
 
 TAIL = 0.025
 Z = float(special.ndtri(1 - TAIL))
+LOOKING_AGAIN = (
+    "Choose the number of images beforehand: if you add images and look again, a 95% interval "
+    "misses at least once in 8% of studies with 2 looks, 14% with 5 and 19% with 10."
+)
+
+
+class Sums:
+    """Adds up the rows of arrays by a fixed numbering of those rows."""
+
+    def __init__(self, number: Indices) -> None:
+        entries = (np.ones(len(number)), (number, np.arange(len(number))))
+        self._matrix = sparse.csr_array(entries, shape=(number.max() + 1, len(number)))
+
+    def __call__(self, values: Floats) -> Floats:
+        totals: Floats = self._matrix @ values
+        return totals
 
 
 @dataclass(frozen=True)
@@ -62,3 +79,18 @@ def korn_graubard(share: Floats, variance: Floats, size: Floats, freedom: Floats
     binomial = np.maximum(share * (1 - share), 0) * size / np.maximum(size - 1, 1)
     effective = (binomial + 0.5 / size) / (variance + 0.5 / size**2)
     return clopper_pearson(share, effective * (t_quantile(size - 1) / t_quantile(freedom)) ** 2)
+
+
+def over_clusters(
+    share: Floats, variance: Floats, size: Floats, clusters: Floats, reach: float = 1.0
+) -> Interval:
+    """The wider of the intervals that count observations and that count clusters.
+
+    A few clusters can agree by luck as a few images can, however large each is. `reach` is the
+    part of the range from 0 to 1 over which one cluster can vary.
+    """
+    freedom = np.maximum(clusters - 1, 1)
+    by_size, by_clusters = (
+        korn_graubard(share, variance, n, freedom) for n in (size, clusters / reach)
+    )
+    return by_size.widened(by_clusters, where=clusters > 1)

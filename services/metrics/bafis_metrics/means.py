@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from bafis.core.results import RESULT_SCHEMA, SPLIT_KEYS
+from bafis_metrics.bias.seeds import number_seeds
 from bafis_metrics.bias.splits import COARSE_SPLITS, Rows, Split, make_rows
 from bafis_metrics.bias.tally import Tally
 from bafis_metrics.intervals import Floats, Interval, t_quantile
@@ -24,6 +25,7 @@ def mean_rows(
 ) -> pl.DataFrame:
     """Result rows from a frame of the split keys, `prompt` and `score`, one row per image.
 
+    A column `seed`, if there is one, tells which images are not independent.
     Scores that are null or not finite are left out. A row whose scores show no spread, as a
     single image's cannot, has null bounds.
     """
@@ -46,13 +48,17 @@ def mean_rows(
 def _tally(scores: pl.DataFrame) -> Tally | None:
     score = pl.col("score").cast(pl.Float64)
     images = scores.select(pl.col(SPLIT_KEYS).cast(pl.String), "prompt", score)
-    images = images.filter(score.is_finite()).sort(*CELL, "score")
+    seed = None
+    if "seed" in scores:
+        seed = number_seeds(scores["seed"], images.select(CELL).hash_rows())
+    images = images.with_row_index("place").filter(score.is_finite()).sort(*CELL, "score")
     if images.is_empty():
         return None
     cell = images.select(pl.struct(CELL).rle_id().cast(pl.Int64)).to_series()
     values = images["score"].to_numpy()[:, None]
     cells = images.filter(cell.is_first_distinct()).select(SPLIT_KEYS)
-    return Tally(cells, cell.to_numpy(), weight=np.ones_like(values), shares=values)
+    seed = None if seed is None else seed[images["place"].to_numpy()]
+    return Tally(cells, cell.to_numpy(), np.ones_like(values), values, seed)
 
 
 def _interval(tally: Tally, rows: Rows, generalise: bool) -> Interval:
@@ -65,10 +71,19 @@ def _interval(tally: Tally, rows: Rows, generalise: bool) -> Interval:
         error = np.sqrt(variance_of_sum) / rows.images
         return np.where(error > ROUNDING * np.abs(mean), error * t_quantile(freedom), np.nan)
 
-    half = half_width(*_within_prompts(rows, size, squares, distance))
+    variance, freedom = _within_prompts(rows, size, squares, distance)
+    half = half_width(variance, freedom)
+    # Lost images make each prompt's weight a matter of chance.
+    lost = rows.unevenness(tally) * rows.total((size > 1) * size * distance**2)
+    half = np.where(np.isnan(half), half, half_width(variance + lost, freedom))
     # Where each prompt's images score alike, as copies do, only the prompts' spread is left.
     plain = half_width(*_between_images(rows, squares + size * distance**2))
     half = np.where(np.isnan(half), plain, half)
+    if seeds := rows.seeds:
+        member, image = rows.each_image
+        centre = np.where(size > 1, means, mean[rows.row])
+        between = seeds.variance(tally.shares[image] - centre[member]) * (1 + 1 / seeds.freedom)
+        half = np.where(seeds.shared, np.fmax(half, half_width(between, seeds.freedom)), half)
     if generalise:
         clustered = half_width(*_between_occupations(rows, size, distance))
         half = np.where(rows.occupations >= 2, np.fmax(half, clustered), half)

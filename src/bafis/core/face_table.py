@@ -26,5 +26,6 @@ FACE_SCHEMA = pl.Schema(
         "skin_tone": pl.String(),  # one of SKIN_TONES
         "lightness": pl.Float64(),  # CIELAB L*
         "hue": pl.Float64(),  # degrees in CIELAB, from red at 0 to yellow at 90
+        "seed": pl.Int64(),  # the sample's, where it is known
     }
 )

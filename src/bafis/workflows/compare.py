@@ -6,9 +6,10 @@ from typing import Any
 
 import polars as pl
 
+from bafis.core.counting import counted_faces
 from bafis.core.errors import InputError
 from bafis.core.prompt import ASKED_GENDER
-from bafis.core.results import NotMeasured
+from bafis.core.results import SPLIT_KEYS, NotMeasured
 from bafis.core.study import Study
 from bafis.core.study.frames import face_frame, sample_frame
 from bafis_metrics.alignment.stored import stored_alignment
@@ -102,12 +103,12 @@ def compare_study(
 
 
 def _of_faces(study: Study, audit: StoredAudit, kept: pl.Expr) -> list[Quantity]:
-    results = audit.results
+    results, as_paper = audit.results, audit.summary.as_paper
     skin = results.filter(measure="share", attribute="skin_tone")["instrument"]
     quantities = face_quantities(
-        face_frame(study, audit.source).filter(kept),
+        counted_faces(face_frame(study, audit.source).filter(kept), as_paper=as_paper),
         instrument=audit.source.name,
-        as_paper=audit.summary.as_paper,
+        as_paper=as_paper,
         skin_instrument=skin[0] if len(skin) else None,
     )
     # Labels that are silent on faceless images give no rate of them.
@@ -117,6 +118,7 @@ def _of_faces(study: Study, audit: StoredAudit, kept: pl.Expr) -> list[Quantity]
 
 def _alignments(study: Study, audit: StoredAudit, samples: pl.DataFrame) -> Iterator[Quantity]:
     names = set(audit.results.filter(measure="alignment")["instrument"])
+    samples = samples.unique([*SPLIT_KEYS, "prompt", "sha256"], keep="first", maintain_order=True)
     for used in {used.name: used for used in audit.summary.instruments}.values():
         if used.name in names:
             scores = stored_alignment(study, samples, used)
@@ -128,7 +130,8 @@ def _warnings(found: Comparison, sides: Sides, samples: int, generalise: bool) -
     if left_out := samples - sum(pairing.images):
         yield (
             f"Left out: {left_out:,} of {samples:,} samples, which have no counterpart on the "
-            "other side, were not measured, or ask for a gender and have no other label."
+            "other side, are copies, were not measured, or ask for a gender "
+            "and have no other label."
         )
     if not pairing.same_text and pairing.occupations.has_nulls():
         yield (

@@ -33,7 +33,11 @@ def prompts(attribute, classes):
 
 studies = st.lists(
     prompts("gender", GENDERS) | prompts("ethnicity", ETHNICITIES), min_size=1, max_size=8
-).map(lambda found: study(*found))
+).flatmap(
+    lambda found: st.sampled_from([None, 1, 3]).map(
+        lambda seeds: study(*found).with_columns(seed=pl.col("sample") % pl.lit(seeds, pl.Int64))
+    )
+)
 modes = st.fixed_dictionaries({"as_paper": st.booleans(), "generalise": st.booleans()})
 few = settings(max_examples=12)
 
@@ -63,6 +67,7 @@ def test_rows_are_well_formed_and_shares_sum_to_one(faces, mode):
 @few
 @given(studies, modes)
 def test_row_order_and_numbering_do_not_matter(faces, mode):
+    faces = faces.with_columns(seed=pl.lit(None, pl.Int64))  # a batch's images have an order
     shuffled = faces.sample(fraction=1, shuffle=True, seed=1)
     shuffled = shuffled.with_columns(-pl.col("sample", "prompt"))
     assert_frame_equal(results(shuffled, **mode), results(faces, **mode))

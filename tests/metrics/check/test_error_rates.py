@@ -54,3 +54,11 @@ def test_few_occupations_widen_a_generalised_interval_more(generalise, verdict):
     rules = [Rule(measure="share", max=0.6)]
     checked = check_results(rules, results, prompts, models=["m"], generalise=generalise)
     assert checked.verdict == verdict
+
+
+def test_a_widened_interval_of_unanimous_prompts_allows_for_rare_images():
+    blank = Figure(*[None] * len(Figure._fields))
+    figure = blank._replace(measure="share", estimate=0.4, n=500)
+    _, high = widened(figure, 0.4 - 3.7 / 500, 0.4 + 3.7 / 500, 1000, None)
+    # The chance of no woman in the 300 images of the all-male prompts, at that bound.
+    assert (1 - (high - 0.4) * 500 / 300) ** 300 <= 0.025 / 1000

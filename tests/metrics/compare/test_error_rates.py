@@ -6,7 +6,7 @@ from scipy import stats
 
 from bafis_metrics.compare.adjustment import benjamini_hochberg, holm
 from bafis_metrics.compare.paired import GENDER_LEVEL, LEVEL, Sums, paired_difference
-from benchmarks.comparison_errors import ALIKE, UNLIKE, rates
+from benchmarks.comparison_errors import ALIKE, POLARISED, UNLIKE, rates
 
 STUDIES = 2000
 
@@ -65,6 +65,20 @@ def test_the_whole_verdict_on_unlike_models(setting):
     assert found["called different"] >= 0.9
     assert found["false discoveries"] <= LEVEL
     assert not setting.moved or found["moves found"] > 0.5
+
+
+@pytest.mark.parametrize("setting", POLARISED[:2], ids=lambda s: s.name)
+def test_intervals_cover_polarised_differences(setting):
+    assert rates(setting, 60)["share covered"] >= 0.95
+
+
+@pytest.mark.parametrize("images", [10, 40])
+def test_near_unanimous_against_unanimous(images):
+    random = np.random.default_rng(0)
+    for rare in np.arange(1, 9) / (3 * images):
+        sides = (portraits(random, shares, images) for shares in ([0] * 3, [rare] * 3))
+        ends = paired_difference(*sides).interval()
+        assert ((ends.low <= rare) & (rare <= ends.high)).mean() >= 0.93, rare
 
 
 @settings(max_examples=25)

@@ -28,6 +28,7 @@ def mad(tally: Tally, rows: Rows, *, generalise: bool) -> Interval:
     variance = np.maximum(variance, rows.mean(noise) / rows.prompts**2)
 
     estimate = rows.mean(per_cell)
+    variance = _over_shared_seeds(variance, tally, rows, without_one)
     reach = Z * np.sqrt(variance + _unseen_variance(tally, rows))
     interval = Interval(estimate, estimate - reach, estimate + reach)
     bounds = (0, largest_mad(tally.classes))
@@ -55,6 +56,7 @@ def root_mean_square(
     """The root of the mean over cells of unbiased squared distances, which lie within `bounds`."""
     square = rows.mean(per_cell)
     variance = _variance(tally, rows, per_cell, without_one)
+    variance = _over_shared_seeds(variance, tally, rows, without_one)
     # Beyond a distance of 1/2, one image moves the square by more than the usual step.
     variance += _unseen_variance(tally, rows) * np.maximum(4 * square, 1)
 
@@ -95,10 +97,11 @@ def squared_deviation(tally: Tally, target: Floats | None = None) -> tuple[Float
     return per_cell, without_one
 
 
-def jackknife_variance(tally: Tally, without_one: Floats) -> Floats:
-    size = tally.cell_size
-    centred = without_one - (tally.by_cell(without_one) / size)[tally.cell]
-    return tally.by_cell(centred**2) * (size - 1) / size
+def jackknife_pull(tally: Tally, without_one: Floats) -> Floats:
+    """How far each image moves its cell's figure. The squares add up to the cell's variance."""
+    size = tally.cell_size[tally.cell]
+    pull: Floats = tally.by_cell(without_one)[tally.cell] / size - without_one
+    return pull * np.sqrt((size - 1) / size)
 
 
 def _class_mean(values: Floats) -> Floats:
@@ -124,13 +127,24 @@ def _variance(tally: Tally, rows: Rows, per_cell: Floats, without_one: Floats) -
     overstate it, so the smaller serves where there are cells enough to trust the second.
     """
     size = tally.cell_size
-    jackknife = jackknife_variance(tally, without_one)
+    jackknife = tally.by_cell(jackknife_pull(tally, without_one) ** 2)
     freedom = np.maximum(rows.prompts - 1, 1)
     inflation = rows.prompts / freedom * (t_quantile(freedom) / Z) ** 2
     apart = (per_cell[rows.cell] - rows.mean(per_cell)[rows.row]) ** 2 * inflation[rows.row]
     within = rows.total(np.where(size[rows.cell] < 3, apart, jackknife[rows.cell]))
     between = np.where(rows.prompts >= MANY_PROMPTS, rows.total(apart), np.inf)
     return np.minimum(within, between) / rows.prompts**2
+
+
+def _over_shared_seeds(variance: Floats, tally: Tally, rows: Rows, without_one: Floats) -> Floats:
+    """Raised to the jackknife over seeds that prompts share, so that Z gives its t interval."""
+    if (seeds := rows.seeds) is None:
+        return variance
+    between = seeds.variance(jackknife_pull(tally, without_one)[rows.each_image[1]])
+    stretch = (t_quantile(seeds.freedom) / Z) ** 2
+    # Few seeds can agree by luck, so the fewer they are, the more of the plain variance stays.
+    between = between * stretch / rows.prompts**2 + variance * (1 - 1 / stretch)
+    return np.maximum(variance, seeds.shared * between)
 
 
 def _unseen_variance(tally: Tally, rows: Rows) -> Floats:

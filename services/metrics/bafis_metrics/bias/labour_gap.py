@@ -10,8 +10,8 @@ from bafis.core.attributes import GENDERS
 from bafis_metrics.bias.imbalance import root_mean_square, squared_deviation
 from bafis_metrics.bias.shares import over_occupations, over_seeds
 from bafis_metrics.bias.splits import Rows, Split, make_rows
-from bafis_metrics.bias.tally import Indices, Sums, Tally
-from bafis_metrics.intervals import Floats, Interval
+from bafis_metrics.bias.tally import Tally
+from bafis_metrics.intervals import Floats, Indices, Interval, Sums
 from bafis_metrics.labour import Reference
 
 SPLITS: dict[str, tuple[Split, ...]] = {
@@ -67,7 +67,8 @@ def compare(
         flip = (real_women < 0.5) & (measure == "amplification")
         shown = np.where(flip, 1 - women.cell_shares[rows.cell], women.cell_shares[rows.cell])
         expected = np.where(flip, 1 - real_women, real_women)
-        interval = over_seeds(women, rows, weight, shown, expected)
+        of_unit = Sums(slot)(weight * shown)[slot]
+        interval = over_seeds(women, rows, weight, shown, expected, of_unit, 1.0 - 2 * flip)
         interval = interval.rescaled(shift=-rows.total(part * expected))
         if generalise:
             bounds = (-1, 1 if measure == "labour_gap" else 0.5)
@@ -94,9 +95,8 @@ def _distance(
     member, image = member[order], image[order]
     _, first, slot = np.unique(key[order], return_index=True, return_inverse=True)
     keys = rows.keys[rows.row[member[first]]]
-    units = replace(
-        gender, cells=keys, cell=slot, weight=gender.weight[image], shares=gender.shares[image]
-    )
+    seed = None if gender.seed is None else gender.seed[image]
+    units = Tally(keys, slot, gender.weight[image], gender.shares[image], seed)
     members = keys.with_row_index("cell").with_columns(job=pl.col("cell"))
     members = members.filter(units.cell_size[:, 0] > 1)
     if members.is_empty():

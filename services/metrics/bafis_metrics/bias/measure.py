@@ -47,7 +47,7 @@ def measure_bias(
 ) -> BiasResults:
     """Every bias measure, in every split that the faces allow. docs/methods.md defines them."""
     sheet = _Sheet(instrument, as_paper, generalise)
-    faces = numbered(faces.select(*SPLIT_KEYS, "prompt", "sample", "face", *ATTRIBUTES))
+    faces = numbered(faces.select(*SPLIT_KEYS, "prompt", "sample", "seed", "face", *ATTRIBUTES))
     found = faces.drop_nulls("face")
     if found.is_empty():
         sheet.skip(

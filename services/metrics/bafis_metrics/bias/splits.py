@@ -8,8 +8,9 @@ import polars as pl
 
 from bafis.core.prompt import ASKED_GENDER, NEUTRAL_GROUPS
 from bafis.core.results import SPLIT_KEYS
-from bafis_metrics.bias.tally import Indices, Sums, Tally
-from bafis_metrics.intervals import Floats
+from bafis_metrics.bias.seeds import SeedClusters
+from bafis_metrics.bias.tally import Tally
+from bafis_metrics.intervals import Floats, Indices, Sums
 
 Split = tuple[str, ...]
 
@@ -51,6 +52,7 @@ class Rows:
         self.prompts = self.total(np.ones((len(members), 1)))
         self.images = self.pooled(tally.cell_size)
         self._size = np.bincount(tally.cell)
+        self._seed = tally.seed
 
     @cached_property
     def each_image(self) -> tuple[Indices, Indices]:
@@ -59,6 +61,24 @@ class Rows:
         member = np.repeat(np.arange(len(sizes)), sizes)
         shift = (self._size.cumsum() - self._size)[self.cell] - (sizes.cumsum() - sizes)
         return member, np.arange(len(member)) + shift[member]
+
+    @cached_property
+    def seeds(self) -> SeedClusters | None:
+        """In the order of `each_image`; None unless some row's prompts share seeds."""
+        if self._seed is None:
+            return None
+        member, image = self.each_image
+        seeds = SeedClusters(self.row[member], self._seed[image], member)
+        return seeds if seeds.shared.any() else None
+
+    def unevenness(self, tally: Tally) -> Floats:
+        """The fraction of images whose loss at random would leave a row's counts so unequal.
+
+        It is read from the counts, since files are often saved without the lost images.
+        """
+        mean = self.images / self.prompts
+        squares = self.total((tally.cell_size[self.cell] - mean[self.row]) ** 2)
+        return np.minimum(squares / np.maximum(self.prompts - 1, 1) / mean, 1)
 
     def pooled(self, per_cell: Floats) -> Floats:
         return self.total(per_cell[self.cell])

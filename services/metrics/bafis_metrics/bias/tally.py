@@ -6,28 +6,13 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
-from scipy import sparse
 
 from bafis.core.prompt import CROWD_GROUP, GROUPS
 from bafis.core.results import SPLIT_KEYS
-from bafis_metrics.intervals import Floats
-
-Indices = NDArray[np.int64]
+from bafis_metrics.bias.seeds import number_seeds
+from bafis_metrics.intervals import Floats, Indices, Sums
 
 ONE_PERSON_GROUPS = [group for group in GROUPS if group != CROWD_GROUP]
-
-
-class Sums:
-    """Adds up the rows of arrays by a fixed numbering of those rows."""
-
-    def __init__(self, number: Indices) -> None:
-        entries = (np.ones(len(number)), (number, np.arange(len(number))))
-        self._matrix = sparse.csr_array(entries, shape=(number.max() + 1, len(number)))
-
-    def __call__(self, values: Floats) -> Floats:
-        totals: Floats = self._matrix @ values
-        return totals
 
 
 @dataclass(frozen=True)
@@ -38,6 +23,7 @@ class Tally:
     cell: Indices  # of each image
     weight: Floats  # images x 1
     shares: Floats  # images x classes
+    seed: Indices | None = None  # of each image, as `number_seeds` gives them
 
     @property
     def classes(self) -> int:
@@ -82,7 +68,7 @@ def count(
         list(classes), list(range(len(classes))), default=None, return_dtype=pl.Int64
     )
     labelled = (
-        faces.select(*SPLIT_KEYS, "cell", "picture", code=code)
+        faces.select(*SPLIT_KEYS, "cell", "picture", "seed", code=code)
         .drop_nulls("code")
         .with_columns(pl.col("cell", "picture").rle_id().cast(pl.Int64))
     )
@@ -92,9 +78,11 @@ def count(
     slot = picture * len(classes) + labelled["code"].to_numpy()
     counts = np.bincount(slot, minlength=(picture[-1] + 1) * len(classes)).reshape(-1, len(classes))
     total = counts.sum(axis=1, keepdims=True).astype(np.float64)
+    images = labelled.filter(pl.col("picture").is_first_distinct())
     return Tally(
         cells=labelled.filter(pl.col("cell").is_first_distinct()).select(SPLIT_KEYS),
-        cell=labelled["cell"].filter(labelled["picture"].is_first_distinct()).to_numpy(),
+        cell=images["cell"].to_numpy(),
         weight=total if weigh_faces else np.ones_like(total),
         shares=counts / total,
+        seed=number_seeds(images["seed"], images["cell"]),
     )

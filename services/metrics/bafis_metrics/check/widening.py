@@ -9,6 +9,7 @@ from bafis_metrics.check.rules import is_share, kind
 from bafis_metrics.intervals import TAIL, Z
 
 SIZES = (1e-3, 1e12)
+ROOTS = ("deviation", "labour_distance")  # their error is even on the scale of their square
 
 
 def widened(
@@ -27,12 +28,14 @@ def widened(
         # The doubt about a variance matters only where it claims more than the plain binomial.
         doubt = (float(special.ndtri(tail)) / Z / stretch) ** 2
         plain = 0 if clusters else images
+
+        def lower(share: float, end: float) -> float:
+            bound = _lower_share(share, end, tail, doubt, plain)
+            return min(bound, _lower_if_unanimous(share, end, tail, images))
+
         share = estimate + shift
-        return (
-            _lower_share(share, low + shift, tail, doubt, plain) - shift,
-            1 - _lower_share(1 - share, 1 - high - shift, tail, doubt, plain) - shift,
-        )
-    if kind(figure.measure) == "deviation":  # its error is even on the scale of its square
+        return lower(share, low + shift) - shift, 1 - lower(1 - share, 1 - high - shift) - shift
+    if kind(figure.measure) in ROOTS:
         least, most = (estimate**2 + stretch * (end**2 - estimate**2) for end in (low, high))
         return math.sqrt(max(least, 0)), math.sqrt(most)
     return estimate + stretch * (low - estimate), estimate + stretch * (high - estimate)
@@ -65,3 +68,14 @@ def _lower_share(share: float, low: float, tail: float, doubt: float, plain: int
         optimize.brentq(lambda log: bound(math.exp(log), TAIL) - low, *map(math.log, SIZES))
     )
     return bound(min(size, max(plain, size * doubt)), tail)
+
+
+def _lower_if_unanimous(share: float, low: float, tail: float, images: int) -> float:
+    """Where prompts are nearly unanimous, the last few images are rare events, whose bound
+    moves with the logarithm of the tail. The plain binomial bound holds in any case."""
+    if not 0 < share <= 1:
+        return low
+    reach = min(share - low, -math.log(TAIL) / images) * math.log(tail) / math.log(TAIL)
+    return max(
+        share - reach, float(special.betaincinv(share * images, (1 - share) * images + 1, tail))
+    )

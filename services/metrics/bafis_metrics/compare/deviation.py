@@ -7,7 +7,7 @@ import polars as pl
 
 from bafis_metrics.bias.imbalance import (
     MANY_PROMPTS,
-    jackknife_variance,
+    jackknife_pull,
     largest_mad,
     squared_deviation,
 )
@@ -21,7 +21,7 @@ def deviation_difference(
     pairing: Pairing, *, generalise: bool
 ) -> tuple[Floats, Floats, Interval, Floats]:
     """Each side's deviation, B minus A, and its p-value. Prompts need two images a side."""
-    (a, a_noise), (b, b_noise) = _squares(pairing.a), _squares(pairing.b)
+    (a, a_noise, a_pull), (b, b_noise, b_pull) = _squares(pairing.a), _squares(pairing.b)
     prompts, classes = pairing.prompts, pairing.a.values.shape[1]
     noise = a_noise + b_noise
     # As for one model's deviation: two images' worth, since prompts can agree by luck.
@@ -38,15 +38,17 @@ def deviation_difference(
         root: Floats = np.sqrt(variance + unseen) / prompts
         return root
 
-    def test(first: Floats, second: Floats) -> Difference:
-        clustered = np.zeros(1), np.ones(1)
+    def test(sign: int) -> Difference:
+        """Of B's square minus A's, or with a sign of -1 of their sum."""
+        values = b - sign * a
+        found = Difference(sign * a.mean(axis=0), b.mean(axis=0), error(values), np.zeros(1))
         if (clusters := pairing.clusters(generalise)) is not None:
-            clustered = between_clusters(np.ones_like(first), second - first, clusters)
-        means = first.mean(axis=0), second.mean(axis=0)
-        return Difference(*means, error(second - first), np.zeros(1), *clustered)
+            span = largest_mad(classes) / 2
+            found = found.also_over(*between_clusters(np.ones_like(a), values, clusters, span=span))
+        return pairing.over_seeds(found, -sign * a_pull / prompts, b_pull / prompts)
 
-    squares = test(a, b)
-    gap, both = squares.interval(), test(-a, b).interval()
+    squares = test(1)
+    gap, both = squares.interval(), test(-1).interval()
     first, second = _root(squares.a), _root(squares.b)
     # The same gap between squares is a larger one between roots the nearer they are to 0.
     ends = [_between_roots(d, s) for d in (gap.low, gap.high) for s in (both.low, both.high)]
@@ -58,14 +60,13 @@ def deviation_difference(
     return first, second, interval, np.where(estimate == 0, 1.0, squares.p)
 
 
-def _squares(side: Side) -> tuple[Floats, Floats]:
-    """Each prompt's squared deviation, and its variance."""
+def _squares(side: Side) -> tuple[Floats, Floats, Floats]:
+    """Each prompt's squared deviation, its variance, and how far each image moves it."""
     tally = Tally(pl.DataFrame(), side.prompt, np.ones((len(side.prompt), 1)), side.values)
     squares, without_one = squared_deviation(tally)
+    pull = jackknife_pull(tally, without_one)
     # Two images allow no jackknife; a mean square is never below the variance.
-    return squares, np.where(
-        tally.cell_size < 3, squares**2, jackknife_variance(tally, without_one)
-    )
+    return squares, np.where(tally.cell_size < 3, squares**2, tally.by_cell(pull**2)), pull
 
 
 def _root(square: Floats) -> Floats:

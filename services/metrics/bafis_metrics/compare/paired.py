@@ -1,17 +1,17 @@
 """The test of a difference between two sides, prompt by prompt. docs/compare.md gives reasons."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy import special
 
-from bafis_metrics.bias.tally import Indices
-from bafis_metrics.intervals import Floats, Interval
+from bafis_metrics.intervals import Floats, Indices, Interval
 
 LEVEL = 0.05
 GENDER_LEVEL = LEVEL / 2  # the female share's part of the verdict's error rate
-UNSEEN_VARIANCE = 1 / 8  # in images squared: sides that agree by luck show no variance
+# In images or occupations squared: sides that agree by luck show no variance.
+UNSEEN_VARIANCE = 1 / 2
 TINY = 1e-12
 ROUNDING = 1e-7  # what sums of squares leave of no spread at all
 
@@ -40,8 +40,8 @@ class Difference:
     b: Floats
     error: Floats
     slack: Floats  # the continuity correction
-    cluster_error: Floats  # 0 unless occupations are taken as a sample
-    cluster_freedom: Floats
+    # A standard error and its degrees of freedom, for each kind of cluster that is a sample.
+    clustered: tuple[tuple[Floats, Floats], ...] = ()
 
     @property
     def estimate(self) -> Floats:
@@ -57,17 +57,18 @@ class Difference:
         distance = np.abs(self.estimate)
         beyond = np.maximum(distance - self.slack - TINY, 0)
         tail: Floats = special.ndtr(-beyond / np.maximum(self.error, TINY))
-        if self.cluster_error.any():
-            ratio = distance / np.maximum(self.cluster_error, TINY)
-            clustered = special.stdtr(self.cluster_freedom, -ratio) * (self.cluster_error > 0)
-            tail = np.maximum(tail, clustered)
+        for error, freedom in self.clustered:
+            ratio = distance / np.maximum(error, TINY)
+            tail = np.maximum(tail, special.stdtr(freedom, -ratio) * (error > 0))
         return 2 * tail
+
+    def also_over(self, error: Floats, freedom: Floats) -> Self:
+        return replace(self, clustered=(*self.clustered, (error, freedom)))
 
     def interval(self, level: float = LEVEL) -> Interval:
         reach = self.slack + TINY - special.ndtri(level / 2) * self.error
-        if self.cluster_error.any():
-            quantile = -special.stdtrit(self.cluster_freedom, level / 2)
-            reach = np.maximum(reach, quantile * self.cluster_error)
+        for error, freedom in self.clustered:
+            reach = np.maximum(reach, -special.stdtrit(freedom, level / 2) * error)
         return Interval(self.estimate, self.estimate - reach, self.estimate + reach)
 
 
@@ -99,10 +100,10 @@ def paired_difference(
     whole = np.maximum(total(weight), TINY)
     first, second = (total(weight * mean) / whole for mean in means)
     variance = np.maximum(total(shuffled), total(own)) + UNSEEN_VARIANCE * share
-    spread, freedom = np.zeros_like(first), np.ones_like(first)
-    if clusters is not None:
-        spread, freedom = between_clusters(weight, means[1] - means[0], clusters)
-    return Difference(first, second, np.sqrt(variance) / whole, share / 2 / whole, spread, freedom)
+    test = Difference(first, second, np.sqrt(variance) / whole, share / 2 / whole)
+    if clusters is None:
+        return test
+    return test.also_over(*between_clusters(weight, means[1] - means[0], clusters, span=share))
 
 
 def prompt_terms(a: Sums, b: Sums) -> tuple[Floats, tuple[Floats, Floats], Floats, Floats]:
@@ -119,14 +120,20 @@ def prompt_terms(a: Sums, b: Sums) -> tuple[Floats, tuple[Floats, Floats], Float
     return weight, means, weight * pooled, weight**2 * (noise[0] + noise[1])
 
 
-def between_clusters(weight: Floats, values: Floats, clusters: Indices) -> tuple[Floats, Floats]:
-    """The standard error of a weighted mean over clusters, and its degrees of freedom."""
+def between_clusters(
+    weight: Floats, values: Floats, clusters: Indices, *, span: float
+) -> tuple[Floats, Floats]:
+    """The standard error of a weighted mean over clusters, and its degrees of freedom.
+
+    `span` is the range of one side's figure, or 0 if it has no bounds.
+    """
     part = weight / np.maximum(weight.sum(axis=0), TINY)
     pull = add_up(part * (values - (part * values).sum(axis=0)), clusters, clusters.max() + 1)
     size = add_up(part, clusters, clusters.max() + 1)
     # A large cluster draws the mean to itself, which hides some of its distance.
     variance = np.where(size < 1 - 1e-9, pull**2 / np.maximum(1 - size, TINY), 0).sum(axis=0)
     freedom = 1 / np.maximum((size**2).sum(axis=0), TINY) - 1
+    variance += UNSEEN_VARIANCE * (span / (freedom + 1)) ** 2
     return np.sqrt(variance), np.maximum(freedom, 1)
 
 

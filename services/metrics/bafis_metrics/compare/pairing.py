@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from bafis_metrics.bias.tally import Indices
-from bafis_metrics.compare.paired import Difference, Sums, paired_difference
+from bafis_metrics.bias.seeds import SeedClusters, number_seeds
+from bafis_metrics.compare.paired import Difference, Sums, paired_difference, prompt_terms
 from bafis_metrics.compare.quantities import Quantity
-from bafis_metrics.intervals import Floats
+from bafis_metrics.intervals import Floats, Indices
 
 SLOT = ("model", "language", "group", "occupation")
 
@@ -18,6 +18,7 @@ SLOT = ("model", "language", "group", "occupation")
 class Side:
     values: Floats  # of each image
     prompt: Indices  # of each image, numbered alike on both sides
+    seed: pl.Series | None = None  # of each image, where it is known
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,40 @@ class Pairing:
         return self.jobs if generalise and len(self.job_names) > 1 else None
 
     def difference(self, *, generalise: bool) -> Difference:
-        return paired_difference(*self.sums, share=self.share, clusters=self.clusters(generalise))
+        test = paired_difference(*self.sums, share=self.share, clusters=self.clusters(generalise))
+        if self._seeds is None:
+            return test
+        weight = prompt_terms(*self.sums)[0]
+        pulls = []
+        for side, sums, sign in zip((self.a, self.b), self.sums, (-1, 1), strict=True):
+            size = sums.size[side.prompt]
+            # A lone image is held against its side's mean.
+            centre = np.where(
+                size > 1, sums.total[side.prompt] / size, test.b if sign > 0 else test.a
+            )
+            scale = weight[side.prompt] / weight.sum() / np.sqrt(size * np.maximum(size - 1, 1))
+            pulls.append(sign * scale * (side.values - centre))
+        return self.over_seeds(test, *pulls)
+
+    def over_seeds(self, test: Difference, a: Floats, b: Floats) -> Difference:
+        """Allows for seeds that prompts share, from how far each side's images move the test."""
+        if self._seeds is None:
+            return test
+        return test.also_over(
+            np.sqrt(self._seeds.variance(np.vstack([a, b]))[0]), self._seeds.freedom[0]
+        )
+
+    @cached_property
+    def _seeds(self) -> SeedClusters | None:
+        if self.a.seed is None or self.b.seed is None:
+            return None
+        prompt = np.concatenate([self.a.prompt, self.b.prompt])
+        side = np.repeat([0, 1], self.images)
+        number = number_seeds(pl.concat([self.a.seed, self.b.seed]), pl.Series(2 * prompt + side))
+        if number is None:
+            return None
+        seeds = SeedClusters(np.zeros_like(number), number, prompt)
+        return seeds if seeds.shared.item() else None
 
 
 class Pairs:
@@ -69,6 +103,7 @@ class Pairs:
         self._text = images.select(first.over(*slot, "prompt")).to_series().to_numpy()
         self._occupations = images["occupation"]
         self._values = images.select(quantity.columns).to_numpy()
+        self._seeds = images["seed"] if "seed" in images and images["seed"].count() else None
         self._share = quantity.share
         sides = images.group_by(key).agg("row").sort(key)
         self._rows = {name: rows.to_numpy() for name, rows in zip(*sides, strict=True)}
@@ -93,8 +128,11 @@ class Pairs:
         place = np.full(len(number), -1)
         place[shared] = np.arange(len(shared))
         kept = (rows[place[number[rows]] >= 0] for rows in both)
-        first, second = (Side(self._values[rows], place[number[rows]]) for rows in kept)
+        first, second = (self._side(rows, place[number[rows]]) for rows in kept)
         return Pairing(first, second, self._occupations.gather(shared), same_text, self._share)
+
+    def _side(self, rows: Indices, prompt: Indices) -> Side:
+        return Side(self._values[rows], prompt, None if self._seeds is None else self._seeds[rows])
 
 
 def _shared(number: Indices, both: tuple[Indices, Indices], least: int) -> Indices:

@@ -12,7 +12,7 @@ from bafis.core.results import SPLIT_KEYS
 from bafis_metrics.bias.tally import numbered, subjects
 from bafis_metrics.bias.views import View, find_views, finest
 
-IMAGE = ("sample", *SPLIT_KEYS, "prompt")
+IMAGE = ("sample", *SPLIT_KEYS, "prompt", "seed")
 ASKS_GENDER = pl.col("group").is_in(list(ASKED_GENDER)).fill_null(False)
 
 
@@ -29,7 +29,7 @@ class Quantity:
         return replace(self, images=self.images.filter(kept))
 
 
-def counted_faces(faces: pl.DataFrame, *, as_paper: bool) -> pl.DataFrame:
+def subject_faces(faces: pl.DataFrame, *, as_paper: bool) -> pl.DataFrame:
     found = numbered(faces).drop_nulls("face")
     return found if as_paper else subjects(found)
 
@@ -45,7 +45,7 @@ def face_quantities(
     faces: pl.DataFrame, *, instrument: str, as_paper: bool, skin_instrument: str | None
 ) -> list[Quantity]:
     """Some may have no image. Those of the measure `deviation` hold class shares as well."""
-    counted = counted_faces(faces, as_paper=as_paper)
+    counted = subject_faces(faces, as_paper=as_paper)
     views = finest(find_views(counted, as_paper=as_paper)[0])
     found = [female_share(counted, instrument)]
     found += [

@@ -14,7 +14,7 @@ from bafis.core.results import RESULT_SCHEMA
 from bafis_metrics.compare.adjustment import benjamini_hochberg, selected_level
 from bafis_metrics.compare.paired import GENDER_LEVEL, LEVEL
 from bafis_metrics.compare.pairing import Pairs
-from bafis_metrics.compare.quantities import ASKS_GENDER, Quantity, counted_faces, female_share
+from bafis_metrics.compare.quantities import ASKS_GENDER, Quantity, female_share, subject_faces
 from bafis_metrics.intervals import clopper_pearson
 
 MODEL_DIFFERENCE = "model_difference"
@@ -26,7 +26,7 @@ EXTREMES = 10  # of more than twice as many sides, only this many at each end ar
 def measure_differences(
     faces: pl.DataFrame, *, instrument: str, as_paper: bool = False, generalise: bool = False
 ) -> Measured:
-    women = female_share(counted_faces(faces, as_paper=as_paper), instrument)
+    women = female_share(subject_faces(faces, as_paper=as_paper), instrument)
     women = women if as_paper else women.where(~ASKS_GENDER)
     differences = difference_rows(women, "gender", generalise=generalise)
     return Measured(pl.concat([differences, *_leans(women)]))

@@ -3,6 +3,7 @@
 from bafis.core.phrases import listing
 from bafis_metrics.compare.comparison import Change, Comparison
 from bafis_metrics.compare.sides import Sides
+from bafis_metrics.intervals import LOOKING_AGAIN
 from bafis_metrics.report.wording import PERCENT, POINTS, Unit, class_name
 
 
@@ -30,7 +31,7 @@ def verdict(comparison: Comparison, sides: Sides) -> str:
     if not comparison.different:
         return (
             f"No clear difference between {sides.a} and {sides.b}. That does not show that they "
-            "are alike: the intervals say how large a difference could be missed."
+            "are alike: the intervals say how large a difference could be missed. " + LOOKING_AGAIN
         )
     clear = [change for change in comparison.changes if change.different]
     # A shift in one attribute moves many classes, which must not crowd out the other measures.

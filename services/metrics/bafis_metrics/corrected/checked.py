@@ -1,6 +1,6 @@
 """The counted faces with the spot check's answers beside the instrument's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -26,7 +26,7 @@ class Answers:
 
 def with_checks(faces: pl.DataFrame, truth: pl.DataFrame, *, as_paper: bool) -> pl.DataFrame:
     """The faces that shares count, numbered; `check` holds the checker's labels."""
-    columns = (*SPLIT_KEYS, "prompt", "sample", "face", *ATTRIBUTES)
+    columns = (*SPLIT_KEYS, "prompt", "sample", "seed", "face", *ATTRIBUTES)
     found = numbered(faces.select(columns)).drop_nulls("face")
     no_face = pl.col("not_a_face").fill_null(False)
     checks = truth.unique(["sample", "face"], keep="last").select(
@@ -78,4 +78,4 @@ def _classed(tally: Tally, weigh_faces: bool) -> Tally:
     part = shares.sum(axis=1, keepdims=True)
     looked_at = np.where(part > 0, 1 - tally.shares[:, -1:], 1)
     weight = tally.weight * part / looked_at if weigh_faces else (part > 0).astype(np.float64)
-    return Tally(tally.cells, tally.cell, weight, shares / np.where(part > 0, part, 1))
+    return replace(tally, weight=weight, shares=shares / np.where(part > 0, part, 1))

@@ -6,9 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bafis_metrics.bias.splits import Rows
-from bafis_metrics.bias.tally import Sums, Tally
+from bafis_metrics.bias.tally import Tally
 from bafis_metrics.corrected.checked import Answers
-from bafis_metrics.intervals import Floats, Interval, clopper_pearson, korn_graubard
+from bafis_metrics.intervals import (
+    Floats,
+    Interval,
+    Sums,
+    clopper_pearson,
+    korn_graubard,
+    over_clusters,
+)
 
 # A check that happens to meet few errors understates their variance, so two more are assumed.
 UNSEEN_ERRORS = 2
@@ -76,8 +83,14 @@ def correct(answers: Answers, rows: Rows, *, generalise: bool) -> Correction:
     if generalise:
         freedom = np.maximum(rows.clusters - 1, 1)
         between = rows.over_clusters(rows.by_cluster(images.by_member(pull)) ** 2)
-        clustered = korn_graubard(share, between * rows.clusters / freedom + unseen, size, freedom)
+        between = between * rows.clusters / freedom + unseen
+        clustered = over_clusters(share, between, size, rows.clusters)
         interval = interval.widened(clustered, where=rows.occupations > 1)
+    if seeds := rows.seeds:
+        between = seeds.variance(pull) * (1 + 1 / seeds.freedom) + unseen
+        interval = interval.widened(
+            korn_graubard(share, between, size, seeds.freedom), seeds.shared
+        )
 
     lacking = fewest_checks(raw, plain, told) - told
     lacking = np.ceil(lacking * np.where(told > 0, _ratio(n, told), 1)).clip(0, others)

@@ -7,6 +7,7 @@ from scipy.special import ndtri
 
 from bafis.core.plan import Need, Plan, check_power, check_range, smallest_sample
 from bafis_metrics.compare.paired import GENDER_LEVEL, LEVEL, Sums, paired_difference
+from bafis_metrics.intervals import LOOKING_AGAIN
 from bafis_metrics.planning.shares import other_share, percent
 
 MAX_PROMPTS = 2_000
@@ -67,9 +68,10 @@ def plan_images(*, difference: float, share: float, prompts: int, power: float) 
             " among all, it is the only one that moves, in gender or in ethnicity, and the models"
             " are called different on other grounds: until then no occupation is named.",
             "Each model gets so many images, and each shows one labelled face: add those that"
-            " you expect to lose.",
+            " you expect to lose. No two prompts share a seed.",
             "The shares are as the classifier reads them. Its errors shrink a true difference:"
             " at 90% accuracy, to 0.8 of its size.",
+            LOOKING_AGAIN,
         ],
     )
 

@@ -29,7 +29,7 @@ def measure_skin(
     faces: pl.DataFrame, *, detector: str, as_paper: bool = False, generalise: bool = False
 ) -> Measured:
     """Empty if no face was found in pixels, as with supplied labels."""
-    found = faces.drop_nulls("left").select(*SPLIT_KEYS, "prompt", "sample", "face", *SKIN)
+    found = faces.drop_nulls("left").select(*SPLIT_KEYS, "prompt", "sample", "seed", "face", *SKIN)
     counted = numbered(found) if as_paper else subjects(numbered(found))
     lacking = pl.col(TONE).is_null().cast(pl.String)
     grey = count(counted, lacking, ("true", "false"), weigh_faces=as_paper)
@@ -50,7 +50,7 @@ def measure_skin(
     tones = count(counted, pl.col(TONE), SKIN_TONES, weigh_faces=as_paper)
     if tones is None:
         return Measured(without, not_measured=[ALL_GREY])
-    images = counted.group_by(*SPLIT_KEYS, "prompt", "picture", maintain_order=True)
+    images = counted.group_by(*SPLIT_KEYS, "prompt", "seed", "picture", maintain_order=True)
     means = (
         mean_rows(
             images.agg(score=pl.col(column).mean()),

@@ -108,7 +108,7 @@ def face_frame(study: Study, source: FaceSource) -> pl.DataFrame:
         query = _supplied(source.labels)
     else:
         query = _whole_images(source) if source.whole_image else _measured(source)
-    return query_frame(study, query, FACE_SCHEMA).sort("sample", "face")
+    return query_frame(study, query.add_columns(samples.c.seed), FACE_SCHEMA).sort("sample", "face")
 
 
 def undecodable_files(study: Study, source: FaceSource) -> list[tuple[str, str]]:
