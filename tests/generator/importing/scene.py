@@ -9,13 +9,14 @@ from sqlalchemy import select
 
 from bafis.core.progress import Progress
 from bafis.core.study.schema import prompts, samples
+from bafis.core.tables import Naming
 from bafis_generator.importing import Description, import_images
 
 
-def picture(seed, kind="PNG"):
+def picture(seed, kind="PNG", **options):
     out = io.BytesIO()
     pixels = hashlib.shake_128(str(seed).encode()).digest(8 * 8 * 3)
-    Image.frombytes("RGB", (8, 8), pixels).save(out, kind)
+    Image.frombytes("RGB", (8, 8), pixels).save(out, kind, **options)
     return out.getvalue()
 
 
@@ -52,7 +53,7 @@ class Scene:
                 archive.writestr(member, content)
         return self.root / name
 
-    def run(self, *names, **flags):
+    def run(self, *names, layout=None, columns=(), values=(), in_use=(), **flags):
         self.told = Messages()
         summary = import_images(
             self.study,
@@ -60,6 +61,9 @@ class Scene:
             suite=self.suite,
             defaults=Description(**flags),
             progress=self.told,
+            layout=layout,
+            naming=Naming(dict(columns), dict(values)),
+            tables_in_use=in_use,
         )
         self.skipped = {one.file: one.reason for one in summary.skipped}
         return summary.added, summary.already_there

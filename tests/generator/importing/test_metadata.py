@@ -125,7 +125,7 @@ def test_describe_row_spells_as_an_import_does():
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        ("name,model\na.png,m\n", "no column .file.*Add a column `file`"),
+        ("name,model\na.png,m\n", "no column .file.*--column file=NAME"),
         ("file,model\na.png,m\na.png,n\n", "a.png has the model 'm' in .*line 2, but 'n'.*line 3"),
     ],
 )
@@ -164,3 +164,33 @@ def test_control_characters_are_no_part_of_a_cell():
         load_suite(), occupation="tamer\0", language=None, group=None, text="\x1b[32ma\tcat\x1b[0m"
     )
     assert found == Prompt("tamer", text="a cat")
+
+
+def test_columns_and_values_can_be_named(scene):
+    scene.fill("src", "1.png", "2.png")
+    rows = "pic,job_title,setting,steps,seed\n1.png,DEV,long,9,7.0\n2.png,baker,short,9,any\n"
+    scene.put("src/metadata.csv", rows)
+    columns, values = {"file": "pic", "group": "Setting"}, {"dev": "software developer"}
+    scene.run("src", columns=columns, values=values)
+    assert scene.rows("occupation", "group", "seed") == [
+        ("software developer", "long", 7),
+        ("baker", "short", None),
+    ]
+    assert "unused columns: 'steps'." in scene.told.notes
+    assert "no seed was read from 1 cell, such as 'any'" in scene.told.notes
+
+
+def test_the_older_column_names_come_first(scene):
+    scene.fill("src", "1.png")
+    scene.put("src/metadata.csv", "file,job,beruf,group,prompt_group\n1.png,7,baker,x,direct\n")
+    scene.run("src")
+    assert scene.rows("occupation", "group") == [("baker", "direct")]
+
+
+@pytest.mark.parametrize("rows", ["category\nnurse/1.png,Nurse", "category,job\n1.png,nurse,nurse"])
+def test_a_category_that_repeats_the_occupation_is_unused(scene, rows):
+    scene.fill("src", "nurse/1.png")
+    scene.put("src/metadata.csv", f"file,{rows}\n")
+    scene.run("src")
+    assert scene.rows("category") == ["Healthcare & Social Services"]
+    assert "unused columns: 'category'" in scene.told.notes

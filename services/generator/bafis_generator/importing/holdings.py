@@ -21,6 +21,7 @@ class Sample:
     image_hash: str
     file: str | None
     id: int | None = None
+    seed: int | None = None
     records: list["FileRecord"] = field(default_factory=list)
     # The import's own state: the sources that show this sample, and what they changed.
     claimed_by: tuple[str, ...] = ()
@@ -92,10 +93,9 @@ def _samples(connection: Connection) -> dict[int | None, Sample]:
     columns = (prompts.c[name] for name in Facts._fields[1:])
     stored = {id_: cells for id_, *cells in connection.execute(select(prompts.c.id, *columns))}
     facts = cache(lambda model, prompt_id: Facts(model, *stored[prompt_id]))
-    query = select(
-        samples.c.id, samples.c.model, samples.c.prompt_id, samples.c.image_hash, samples.c.file
-    ).where(samples.c.image_hash.is_not(None))
+    query = select(*samples.c["id", "model", "prompt_id", "image_hash", "file", "seed"])
+    query = query.where(samples.c.image_hash.is_not(None)).order_by(samples.c.id)
     return {
-        id_: Sample(facts(model, prompt_id), digest, file, id_)
-        for id_, model, prompt_id, digest, file in connection.execute(query.order_by(samples.c.id))
+        id_: Sample(facts(model, prompt_id), digest, file, id_, seed)
+        for id_, model, prompt_id, digest, file, seed in connection.execute(query)
     }

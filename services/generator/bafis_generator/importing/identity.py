@@ -12,10 +12,10 @@ from itertools import islice
 
 from bafis.core.suite import Suite
 from bafis_generator.importing.copies import find_originals
-from bafis_generator.importing.description import FLAGS, Facts, completed
+from bafis_generator.importing.description import FLAGS, NOTHING, Facts, completed
 from bafis_generator.importing.entries import Entry
 from bafis_generator.importing.holdings import FileRecord, Holdings, Sample
-from bafis_generator.importing.statements import NOTHING, Statement
+from bafis_generator.importing.statements import Statement
 
 MOST_CANDIDATES = 32  # keeps the time linear when one picture is there many thousand times
 
@@ -29,6 +29,8 @@ class Arrival:
     statement: Statement
     image_hash: str
     record: FileRecord | None
+    stated_seed: int | None = None
+    own_seed: int | None = None  # as the image itself gives it
     sample: Sample | None = None
     added: bool = False
     tells_flags: bool = False  # its sample was described by an import of this very source
@@ -37,6 +39,11 @@ class Arrival:
     def former(self) -> Sample | None:
         """The sample that the file in this place was before."""
         return self.record.sample if self.record else None
+
+    def seed(self, earlier: int | None = None) -> int | None:
+        if self.statement.pattern is None and str(earlier) in self.entry.file:
+            earlier = None  # an earlier layout read it there
+        return next((s for s in (self.stated_seed, earlier, self.own_seed) if s is not None), None)
 
 
 class Matcher:
@@ -81,6 +88,7 @@ class Matcher:
             if (former := arrival.former)
             and arrival.sample is not former
             and arrival.statement.stated.allows(former.facts)
+            and not _says_otherwise(arrival.statement, former.facts)
         ]
         spare: dict[Hashable, list[Sample]] = defaultdict(list)
         for arrival, former in overwritten:
@@ -135,9 +143,10 @@ class Matcher:
             facts = self._facts(arrival.statement, sample.facts)
             sample.described_anew = facts.key != sample.facts.key
             sample.replaced = arrival.image_hash != sample.image_hash
-            now = (facts, arrival.image_hash, arrival.entry.file)
-            sample.changed = now != (sample.facts, sample.image_hash, sample.file)
-            sample.facts, sample.image_hash, sample.file = now
+            seed = arrival.seed(None if sample.replaced else sample.seed)
+            now = (facts, arrival.image_hash, arrival.entry.file, seed)
+            sample.changed = now != (sample.facts, sample.image_hash, sample.file, sample.seed)
+            sample.facts, sample.image_hash, sample.file, sample.seed = now
         sample.claimed_by += (arrival.source,)
         arrival.sample = sample
 
@@ -158,20 +167,31 @@ class Matcher:
             sample = twins.get(key)
             if sample is None or arrival.source in sample.claimed_by:
                 sample = twins[key] = Sample(facts, arrival.image_hash, arrival.entry.file)
-                arrival.added = True
+                sample.seed, arrival.added = arrival.seed(), True
             sample.claimed_by += (arrival.source,)
             arrival.sample = sample
 
     def _merge(self, statement: Statement, earlier: Facts) -> Facts:
         """What is stated now, else what was stated before, else what can be guessed."""
         stated = statement.stated
+        earlier = Facts(
+            *(None if pair in statement.outdated else pair[1] for pair in earlier._asdict().items())
+        )
         if not stated._replace(model=None, text=None).allows(earlier):
             earlier = earlier._replace(text=None)  # it was the text of another prompt
-        facts = stated.over(earlier._replace(category=None)).over(statement.guessed)
+        facts = statement.filled(stated.over(earlier._replace(category=None)))
         facts = self._complete(facts)
-        if facts.occupation == earlier.occupation:
+        if facts.occupation == earlier.occupation != earlier.category:
             return facts._replace(category=facts.category or earlier.category)
         return facts
+
+
+def _says_otherwise(statement: Statement, earlier: Facts) -> bool:
+    """Whether a new picture names another model or prompt than the one in its place did."""
+    told = Facts(
+        *(v if (k, v) in statement.outdated else None for k, v in earlier._asdict().items())
+    )
+    return not statement.stated.over(statement.by_image).allows(told)
 
 
 def _earlier_flags(arrivals: list[Arrival]) -> dict[str, Facts]:
@@ -182,10 +202,11 @@ def _earlier_flags(arrivals: list[Arrival]) -> dict[str, Facts]:
         (a.source, a.statement, a.sample.facts) for a in arrivals if a.tells_flags and a.sample
     }
     for source, statement, facts in known:
+        unaided = statement.filled(statement.stated)
         for name in FLAGS:
             if getattr(statement.stated, name) is None:
                 values[source][name].add(getattr(facts, name))
-                if getattr(facts, name) != getattr(statement.guessed, name):
+                if getattr(facts, name) != getattr(unaided, name):
                     guessed_otherwise.add((source, name))
     return {
         source: Facts(

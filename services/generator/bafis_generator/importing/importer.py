@@ -1,8 +1,9 @@
 """An import from start to end: list, describe, take in, and file as samples."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from sqlalchemy.exc import OperationalError
@@ -15,16 +16,28 @@ from bafis.core.suite import Suite
 from bafis.core.summary import Skipped
 from bafis.core.tables import Naming
 from bafis_generator.importing import ledger, notices
-from bafis_generator.importing.description import Description, Facts, flag_facts
+from bafis_generator.importing.description import (
+    NOTHING,
+    Description,
+    Facts,
+    flag_facts,
+    normalised,
+)
+from bafis_generator.importing.embedded import NOT_EMBEDDED
 from bafis_generator.importing.entries import Problem
 from bafis_generator.importing.holdings import Holdings
 from bafis_generator.importing.identity import Arrival, Matcher
 from bafis_generator.importing.intake import Content, take_in
+from bafis_generator.importing.layout import Layout, layout_flag
 from bafis_generator.importing.sources import WHAT_TO_NAME, open_sources
-from bafis_generator.importing.statements import DescribedSource, describe_source
+from bafis_generator.importing.statements import DescribedSource, Statement, describe_sources
+from bafis_generator.importing.wording import facts_in_prompt
 
 Contents = dict[str, Content]
 NO_NAMING = Naming()
+PARQUET_FIX = (
+    "Images in a Parquet file are read from a column of bytes, and not from within a zip file."
+)
 
 
 class NoImagesError(InputError):
@@ -47,19 +60,36 @@ def import_images(
     progress: Progress,
     layout: str | None = None,
     naming: Naming = NO_NAMING,
+    tables_in_use: Collection[Path] = (),
 ) -> ImportSummary:
-    """Copy the images of folders, zip files and single files into the study."""
+    """Copy the images of folders, zip files and single files into the study.
+
+    Tables that lie among the images are named as unused, unless they are `tables_in_use`.
+    """
+    pattern = None if layout is None else Layout(layout)
     flags = flag_facts(suite, defaults)
     if not sources:
         return ImportSummary(0, 0, [])
     with ExitStack() as stack:
         with progress.step("Listing the files"):
-            described = [describe_source(s, suite, flags) for s in open_sources(sources, stack)]
-        return import_described(study, described, suite, flags, progress)
+            described = describe_sources(
+                open_sources(sources, stack), suite, flags, pattern, naming
+            )
+        if pattern:
+            _refuse_unfit(described, pattern)
+        summary = import_described(study, described, suite, flags, progress, pattern)
+    for source in described:
+        notices.tell_leftovers(source, tables_in_use, progress)
+    return summary
 
 
 def import_described(
-    study: Study, described: list[DescribedSource], suite: Suite, flags: Facts, progress: Progress
+    study: Study,
+    described: list[DescribedSource],
+    suite: Suite,
+    flags: Facts,
+    progress: Progress,
+    layout: Layout | None = None,
 ) -> ImportSummary:
     try:
         contents = take_in(study, described, progress)
@@ -78,9 +108,9 @@ def import_described(
         f"the study, {len(skipped):,} skipped."
     )
     notices.tell_inferences(arrivals, flags, progress)
+    notices.tell_paths(described, arrivals, layout, progress)
+    notices.tell_loras(((a, contents[a.entry.location].embedded) for a in arrivals), progress)
     notices.tell_changes(arrivals, holdings, progress)
-    for source in described:
-        notices.tell_leftovers(source, progress)
     return ImportSummary(added, len(arrivals) - added, skipped)
 
 
@@ -95,14 +125,7 @@ def _file_as_samples(
     with study.engine.begin() as connection:
         ledger.lock_for_import(connection)
         holdings = Holdings(connection, [described.source for described in sources])
-        arrivals = [
-            Arrival(
-                d.source.location, entry, statement, digest, holdings.records.get(entry.location)
-            )
-            for d in sources
-            for entry, statement in d.files
-            if (digest := contents[entry.location].image_hash)
-        ]
+        arrivals = list(_arrivals(sources, contents, holdings, suite))
         matcher = Matcher(holdings, arrivals, suite)
         matcher.match()
         ledger.write_samples(connection, arrivals)
@@ -110,14 +133,58 @@ def _file_as_samples(
     return arrivals, holdings
 
 
+def _arrivals(
+    sources: list[DescribedSource], contents: Contents, holdings: Holdings, suite: Suite
+) -> Iterator[Arrival]:
+    @cache
+    def read(prompts: tuple[str, ...], model: str | None) -> Facts:
+        by_text = facts_in_prompt(suite, prompts[0]) if len(prompts) == 1 else NOTHING
+        return normalised(suite, Facts(model)).over(by_text)
+
+    @cache
+    def with_image(statement: Statement, now: Facts, formerly: Facts) -> Statement:
+        pairs = formerly._asdict().items() if formerly != now else ()
+        outdated = statement.outdated.union((name, value) for name, value in pairs if value)
+        return replace(statement, by_image=now, outdated=outdated)
+
+    for described in sources:
+        for entry, stated in described.files:
+            content = contents[entry.location]
+            if not content.image_hash:
+                continue
+            own, former, statement = content.embedded, content.formerly, stated
+            if own != NOT_EMBEDDED or former != NOT_EMBEDDED:
+                said = (read(one.prompts, one.model) for one in (own, former))
+                statement = with_image(stated, *said)
+            record, seed = holdings.records.get(entry.location), described.seeds.get(entry.location)
+            source = described.source.location
+            yield Arrival(source, entry, statement, content.image_hash, record, seed, own.seed)
+
+
+def _refuse_unfit(sources: list[DescribedSource], layout: Layout) -> None:
+    files = [pair for described in sources for pair in described.files]
+    images = [(entry, statement) for entry, statement in files if entry.has_image_suffix]
+    if images and all(statement.pattern is not None for _, statement in images):
+        entry, statement = images[0]
+        raise InputError(
+            f"No image fits {layout.flag}. One of them is {entry.file}.",
+            "Give one name for each folder and one for the file. Without the flag, bafis reads "
+            f"that path as {layout_flag('/'.join(statement.pattern or ()))}.",
+        )
+
+
 def _problems(described: DescribedSource, contents: Contents) -> list[Problem]:
     """What is skipped beside the images that could not be read."""
     mistaken = [
         Problem(entry.location, entry.file, "not an image")
         for entry, statement in described.files
-        if statement.metadata_name and contents[entry.location] == Content()
+        if statement.metadata_name and _is_no_image(contents[entry.location])
     ]
     return [*described.source.problems, *described.metadata.missing, *mistaken]
+
+
+def _is_no_image(content: Content) -> bool:
+    return not (content.image_hash or content.problem)
 
 
 def _skipped(described: DescribedSource, contents: Contents) -> list[Skipped]:
@@ -146,6 +213,8 @@ def _refuse_imageless(study: Study, sources: list[DescribedSource], contents: Co
     label, fix = refused[0].source.label, WHAT_TO_NAME
     if packed := notices.inner_zips(refused[0]):
         fix = f"To read {packed[0]}, name that zip file itself."
+    elif any(entry.file.lower().endswith(".parquet") for entry, _ in refused[0].files):
+        fix = PARQUET_FIX
     if skipped := _skipped(refused[0], contents):
         example = f"{skipped[0].file}: {skipped[0].reason}"
         raise NoImagesError(f"No image in {label} can be read ({example}).", fix)

@@ -1,13 +1,15 @@
 """Reads, checks and stores the files that the study has not seen as they are now."""
 
+import json
 import os
+import re
 import threading
 import time
 from collections import deque
 from collections.abc import Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sqlalchemy import select
@@ -25,15 +27,17 @@ from bafis.core.progress import Advance, Progress
 from bafis.core.study import Study
 from bafis.core.study.database import insert_new, upsert
 from bafis.core.study.schema import files, images
+from bafis_generator.importing.embedded import NOT_EMBEDDED, Embedded, read_embedded
 from bafis_generator.importing.entries import Entry
 from bafis_generator.importing.folders import cannot_read
-from bafis_generator.importing.statements import DescribedSource
+from bafis_generator.importing.statements import GRID, DescribedSource
 
 WORKERS = min(8, (os.cpu_count() or 1) + 1)
 REMOTE_WORKERS = 16  # they mostly wait for the network
 LARGE_BYTES = 32 * 10**6  # such files are held one at a time
 BATCH_FILES = 500
 BATCH_SECONDS = 1.0
+GRID_NAME = re.compile(r"(^|/)(xyz_)?grid-\d{4}[^/]*$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +46,8 @@ class Content:
 
     image_hash: str | None = None
     problem: str | None = None
+    embedded: Embedded = NOT_EMBEDDED
+    formerly: Embedded = NOT_EMBEDDED  # in the picture that was in this place before
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,19 +69,38 @@ def take_in(
     contents: dict[str, Content] = {}
     unread: list[Entry] = []
     source_of: dict[str, str] = {}
+    formerly: dict[str, Embedded] = {}
     for described in sources:
         for entry, _ in described.files:
             row = known.get(entry.location)
-            unchanged = row and row.stamp == entry.stamp
-            if row and unchanged and row.image_hash not in lost:
-                contents[entry.location] = Content(row.image_hash, row.problem)
+            stamp, embedded = _split_stamp(row.stamp if row else "")
+            if row and stamp == entry.stamp and row.image_hash not in lost:
+                contents[entry.location] = Content(row.image_hash, row.problem, embedded)
             else:
+                if embedded != NOT_EMBEDDED:
+                    formerly[entry.location] = embedded
                 unread.append(entry)
                 source_of[entry.location] = row.source if row else described.source.location
     if unread:
         with progress.step("Importing", len(unread), "files") as advance:
             contents |= _read_and_record(study, unread, source_of, advance)
+    for location, embedded in formerly.items():
+        contents[location] = replace(contents[location], formerly=embedded)
     return contents
+
+
+def _full_stamp(reading: Reading) -> str:
+    """What an image says of itself is kept behind its stamp, so it need not be opened again."""
+    embedded = reading.content.embedded
+    return reading.entry.stamp + ("" if embedded == NOT_EMBEDDED else f" {json.dumps(embedded)}")
+
+
+def _split_stamp(text: str) -> tuple[str, Embedded]:
+    stamp, _, kept = text.partition(" ")
+    if not kept:
+        return stamp, NOT_EMBEDDED
+    prompts, model, seed, loras = json.loads(kept)
+    return stamp, Embedded(tuple(prompts), model, seed, tuple(loras))
 
 
 def _read_and_record(
@@ -130,8 +155,11 @@ def _read(study: Study, entry: Entry) -> Reading:
         return Reading(entry, Content(problem=error.reason))
     except OSError as error:
         return Reading(entry, Content(problem=cannot_read(error)), try_again=True)
+    embedded = read_embedded(data, info.format)
+    if embedded.seed is not None and GRID_NAME.search(entry.file):
+        return Reading(entry, Content(problem=GRID))
     try:
-        return Reading(entry, Content(study.images.put(data)), info)
+        return Reading(entry, Content(study.images.put(data), embedded=embedded), info)
     except OSError as error:
         raise InputError(
             f"The study in {study.where} can't take more images: {error.strerror}.",
@@ -150,7 +178,7 @@ def _commit(study: Study, batch: list[Reading], source_of: dict[str, str]) -> No
             "location": r.entry.location,
             "source": source_of[r.entry.location],
             "file": r.entry.file,
-            "stamp": "" if r.try_again else r.entry.stamp,
+            "stamp": "" if r.try_again else _full_stamp(r),
             "image_hash": r.content.image_hash,
             "problem": r.content.problem,
         }

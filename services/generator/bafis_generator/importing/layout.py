@@ -4,11 +4,12 @@ import posixpath
 import re
 import shlex
 import unicodedata
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, lru_cache
 
 from bafis.core.errors import InputError
 from bafis.core.phrases import listing
+from bafis.core.suite import Suite, parse_group, parse_language
 from bafis.core.tables import quoted
 from bafis_generator.importing.entries import IMAGE_SUFFIXES
 
@@ -20,15 +21,15 @@ LONGEST_NAME = 255
 MOST_FIELDS = 12  # in one name; with LONGEST_NAME, it bounds the search for a fit
 
 Fit = tuple[tuple[str, str], ...]  # each field or * with its text
-Recognises = Callable[[str, str], bool]  # whether a text is a known value of a field
 
 
 class Layout:
     def __init__(self, pattern: str) -> None:
         text = unicodedata.normalize("NFC", pattern.strip()).replace("\\", "/").removeprefix("./")
         self.flag = layout_flag(pattern)
-        self.levels = [_Level(name) for name in re.sub("/$", "/*", text).split("/")]
-        if faults := list(dict.fromkeys(f for level in self.levels for f in level.faults())):
+        self.names = re.sub("/$", "/*", text).split("/")
+        self._levels = [_Level(name) for name in self.names]
+        if faults := list(dict.fromkeys(f for level in self._levels for f in level.faults())):
             fields = ", ".join(f"{{{field}}}" for field in FIELDS)
             raise InputError(
                 f"--layout {quoted(pattern)} has {listing(faults)}.",
@@ -38,15 +39,15 @@ class Layout:
         suffix = posixpath.splitext(text)[1].lower()
         self._has_suffix = suffix in IMAGE_SUFFIXES or suffix == ".*"
 
-    def fit(self, path: Sequence[str], recognises: Recognises) -> Fit | None:
+    def fit(self, path: Sequence[str], suite: Suite) -> Fit | None:
         """None if the path, given as its names, does not fit."""
-        if len(path) != len(self.levels):
+        if len(path) != len(self._levels):
             return None
         stem, suffix = posixpath.splitext(path[-1])
         bare = not self._has_suffix and suffix.lower() in IMAGE_SUFFIXES
         found: Fit = ()
-        for level, name in zip(self.levels, (*path[:-1], stem if bare else path[-1]), strict=True):
-            if (fit := level.fit(name, recognises)) is None:
+        for level, name in zip(self._levels, (*path[:-1], stem if bare else path[-1]), strict=True):
+            if (fit := level.fit(name, suite)) is None:
                 return None
             found += fit
         return found
@@ -80,15 +81,15 @@ class _Level:
             faults.append(f"over {MOST_FIELDS} fields in one name")
         return faults
 
-    def fit(self, name: str, recognises: Recognises) -> Fit | None:
+    def fit(self, name: str, suite: Suite) -> Fit | None:
         if self._pattern == ANY:
             return ()
         if not self._last or self._last[0] != name:  # a folder's files come one after another
-            self._last = (name, self._search(name, recognises))
+            self._last = (name, self._search(name, suite))
         return self._last[1]
 
-    def _search(self, name: str, recognises: Recognises) -> Fit | None:
-        """The fit with the most known values; among equals, earlier fields take more."""
+    def _search(self, name: str, suite: Suite) -> Fit | None:
+        """The fit with the most known values; among equals, fields take more and * less."""
         if len(name) > LONGEST_NAME or not (first := self._finders[0].match(name)):
             return None
 
@@ -105,8 +106,8 @@ class _Level:
                 text = name[start:end]
                 if field == "seed" and not (text.isdecimal() and _starts_number(name, start)):
                     continue
-                score = later[0] + recognises(field, text)
-                if best is None or score > best[0]:
+                score = later[0] + _is_known(suite, field, text)
+                if best is None or score + (field == ANY) > best[0]:
                     best = (score, ((field, text), *later[1]))
             return best
 
@@ -117,6 +118,15 @@ class _Level:
         ]
         best = rest(0, first.end())
         return best[1] if best else None
+
+
+@lru_cache(maxsize=2**13)
+def _is_known(suite: Suite, field: str, text: str) -> bool:
+    if field == "occupation":
+        return suite.find_occupation(text) is not None
+    if field == "language":
+        return parse_language(text) is not None
+    return field == "group" and parse_group(text) is not None
 
 
 def _starts_number(name: str, start: int) -> bool:

@@ -50,7 +50,7 @@ def write_samples(connection: Connection, arrivals: Sequence[Arrival]) -> None:
     old = [sample for sample in touched if sample.id is not None]
     moves = [{"key": sample.id, **place(sample)} for sample in old if sample.described_anew]
     _update(connection, samples.c.id, moves)
-    contents = [{"key": s.id, "image_hash": s.image_hash, "file": s.file} for s in old]
+    contents = [{"key": sample.id, **_content(sample)} for sample in old]
     _update(connection, samples.c.id, contents)
     _delete(connection, labels.c.sample_id, [sample.id for sample in old if sample.replaced])
     new = [sample for sample in touched if sample.id is None]
@@ -112,9 +112,13 @@ def _is_linked(arrival: Arrival) -> bool:
     return record is not None and (record.sample, record.source, record.file) == now
 
 
+def _content(sample: Sample) -> dict[str, Any]:
+    return {"image_hash": sample.image_hash, "file": sample.file, "seed": sample.seed}
+
+
 def _insert(connection: Connection, new: list[Sample], places: list[dict[str, Any]]) -> None:
     rows = [
-        {**place, "outcome": "image", "image_hash": sample.image_hash, "file": sample.file}
+        {**place, "outcome": "image", **_content(sample)}
         for sample, place in zip(new, places, strict=True)
     ]
     statement = samples.insert().returning(samples.c.id, *(samples.c[name] for name in places[0]))

@@ -2,35 +2,40 @@
 
 import posixpath
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from urllib.parse import unquote
 
 import polars as pl
 
 from bafis.core.errors import InputError
+from bafis.core.phrases import count
 from bafis.core.suite import Suite
-from bafis.core.tables import NAMES, Table, parse_table
-from bafis_generator.importing.description import Facts, normalised
+from bafis.core.tables import NAMES, Naming, Table, parse_table, quoted, unused_note
+from bafis_generator.importing.description import Facts, normalised, occupation_name, parse_seed
 from bafis_generator.importing.entries import Entry, Problem, Source, readable_name
 from bafis_generator.importing.folders import cannot_read
+from bafis_generator.importing.shards import unpack_shards
 
 MAX_MEGABYTES = 200
+CELLS_TRIED = 200
 METADATA_NAME = re.compile(r"metadata\.(json|jsonl|ndjson|csv|tsv|xlsx|parquet)", re.IGNORECASE)
-FILE_COLUMNS = ("file", "file_name", "filename", "file_path", "path", "image", "image_path")
-ROLES = NAMES | {"group": ("prompt_group", *NAMES["group"])}
 PUBLISHED_INDEX = "_key"
-COLUMNS = {  # in the order of Facts
-    "model": ("model", "model_name", "modell"),
+FIRST_NAMES = {  # metadata files knew these before the other names, so they come first
+    "file": ("file", "file_name", "file_path", "path", "image", "image_path", PUBLISHED_INDEX),
     "occupation": ("occupation", "profession", "beruf"),
-    "language": ("language", "lang", "sprache"),
-    "group": ("prompt_group", "group", "gruppe"),
-    "text": ("prompt", "prompt_text", "text"),
     "category": ("category", "kategorie"),
+    "group": ("prompt_group",),
 }
-EXPECTED = (*FILE_COLUMNS, *(name for names in COLUMNS.values() for name in names))
+FACT_ROLES = ("model", "occupation", "language", "group", "prompt", "category")  # as in Facts
+ROLES = {
+    role: tuple(dict.fromkeys((*FIRST_NAMES.get(role, ()), *NAMES[role])))
+    for role in ("file", *FACT_ROLES, "seed")
+}
+EXPECTED = tuple(name for names in ROLES.values() for name in names)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +44,7 @@ class Row:
     table: Table
     number: int
     origin: str  # the metadata file's own name
+    seed: int | None
 
 
 @dataclass
@@ -46,12 +52,14 @@ class Metadata:
     rows: dict[str, Row] = field(default_factory=dict)  # by the location of the image
     missing: list[Problem] = field(default_factory=list)
     unused: list[str] = field(default_factory=list)  # metadata files that describe nothing here
+    notes: list[str] = field(default_factory=list)  # on columns and cells that were not read
 
     def add(self, entry: Entry, row: Row) -> None:
         if earlier := self.rows.get(entry.location):
             if not earlier.facts.allows(row.facts):
                 raise _conflict(entry, earlier, row)
-            row = Row(earlier.facts.over(row.facts), row.table, row.number, row.origin)
+            seed = row.seed if earlier.seed is None else earlier.seed
+            row = replace(row, facts=earlier.facts.over(row.facts), seed=seed)
         self.rows[entry.location] = row
 
 
@@ -100,15 +108,89 @@ def is_metadata(name: str) -> bool:
     return METADATA_NAME.fullmatch(posixpath.basename(name)) is not None
 
 
-def read_metadata(source: Source, suite: Suite) -> Metadata:
+def read_metadata(source: Source, suite: Suite, naming: Naming) -> Metadata:
+    """Also puts the images that Parquet files hold among the source's entries."""
     tables = [entry for entry in source.entries if is_metadata(entry.file)]
-    below = _files_below(source, {posixpath.dirname(entry.file) for entry in tables})
-    normalise = cache(partial(normalised, suite))
     metadata = Metadata()
+    rows = _RowReader(suite, naming, metadata.notes)
+    for shard in unpack_shards(source, naming, skip=tables):
+        for _, row in rows.read(shard.table, shard.name):
+            metadata.add(shard.images[shard.table.places[row.number] - 1], row)
+    below = _files_below(source, {posixpath.dirname(entry.file) for entry in tables})
     for entry in tables:
         index = FileIndex(below[posixpath.dirname(entry.file)])
-        _match(source, entry, list(_rows(source, entry, normalise)), index, metadata)
+        table = _parse(entry, _label(source, entry), (*EXPECTED, *naming.columns.values()))
+        _match(source, entry, rows.read(table, posixpath.basename(entry.file)), index, metadata)
     return metadata
+
+
+class _RowReader:
+    def __init__(self, suite: Suite, naming: Naming, notes: list[str]) -> None:
+        self._suite, self._naming, self._notes = suite, naming, notes
+        self._normalise = cache(partial(normalised, suite))
+        self._occupation = cache(partial(occupation_name, suite))
+        self._told: set[tuple[str, ...]] = set()
+
+    def read(self, table: Table, origin: str) -> list[tuple[str, Row]]:
+        """Each row that names a file, with that name."""
+        found = self._naming.find(table, ROLES)
+        if "file" not in found:
+            raise table.missing(
+                "file",
+                "Name the column of image names with --column file=NAME, or move this file away.",
+            )
+        empty = pl.Series([None] * table.frame.height, dtype=pl.String)
+        cells = {role: table.frame[found[role]] if role in found else empty for role in ROLES}
+        for role in set(FACT_ROLES) - {"prompt"}:
+            cells[role] = self._naming.renamed(cells[role])
+        if "category" in found and self._repeats_occupation(cells):
+            cells["category"] = empty
+            del found["category"]
+        self._note_unused(table, found)
+        seeds = [parse_seed(cell) if cell else None for cell in cells["seed"]]
+        if odd := [c for c, s in zip(cells["seed"], seeds, strict=True) if c and s is None]:
+            self._notes.append(
+                f"{table.name}: no seed was read from {count(len(odd), 'cell')}, "
+                f"such as {quoted(odd[0])}. A seed is a whole number of up to 64 bits."
+            )
+        facts = zip(*(cells[role] for role in FACT_ROLES), strict=True)
+        return [
+            (
+                posixpath.normpath(name.replace("\\", "/")),
+                Row(self._normalise(Facts(*row)), table, number, origin, seeds[number]),
+            )
+            for number, (name, row) in enumerate(zip(cells["file"], facts, strict=True))
+            if name
+        ]
+
+    def _repeats_occupation(self, cells: dict[str, pl.Series]) -> bool:
+        """Whether most categories are just the row's occupation, or one of the suite's."""
+        pairs = Counter(zip(cells["category"], cells["occupation"], strict=True))
+        same = sum(
+            rows
+            for (category, occupation), rows in pairs.items()
+            if category and self._is_occupation(category, occupation)
+        )
+        return 2 * same > cells["category"].count()
+
+    def _is_occupation(self, cell: str, occupation: str | None) -> bool:
+        if occupation:
+            return self._occupation(cell) == self._occupation(occupation)
+        return self._suite.find_occupation(cell) is not None
+
+    def _note_unused(self, table: Table, found: dict[str, str]) -> None:
+        """Once for all tables with the same columns, since there may be one in every folder."""
+        columns = tuple(table.frame.columns)
+        if columns in self._told or not (note := unused_note(table, found.values())):
+            return
+        self._told.add(columns)
+        for column in () if "occupation" in found else columns:
+            values = table.frame[column].drop_nulls().head(CELLS_TRIED)
+            known = sum(self._is_occupation(value, None) for value in values)
+            if column not in found.values() and 2 * known > len(values):
+                note += f" This one holds occupations: --column occupation={shlex.quote(column)}"
+                break
+        self._notes.append(note)
 
 
 def _match(
@@ -132,31 +214,13 @@ def _match(
         metadata.unused.append(_label(source, table))
 
 
-def _rows(
-    source: Source, entry: Entry, normalise: Callable[[Facts], Facts]
-) -> Iterator[tuple[str, Row]]:
-    table = _parse(entry, _label(source, entry))
-    file = table.find(*FILE_COLUMNS, PUBLISHED_INDEX) or table.require(
-        "file", fix="Add a column `file` with each image's name, or move this file away."
-    )
-    found = [table.find(*names) for names in COLUMNS.values()]
-    columns = [
-        (pl.col(c) if c else pl.lit(None)).alias(str(i)) for i, c in enumerate([file, *found])
-    ]
-    origin = posixpath.basename(entry.file)
-    for number, (name, *cells) in enumerate(table.frame.select(columns).iter_rows()):
-        if name:
-            row = Row(normalise(Facts(*cells)), table, number, origin)
-            yield posixpath.normpath(name.replace("\\", "/")), row
-
-
-def _parse(entry: Entry, label: str) -> Table:
+def _parse(entry: Entry, label: str, expect: Collection[str]) -> Table:
     if entry.size > MAX_MEGABYTES * 10**6:
         raise InputError(
             f"{label} is over the limit of {MAX_MEGABYTES} MB.", "Split it, one file a sub-folder."
         )
     try:
-        return parse_table(entry.read(entry.size), label, expect=EXPECTED)
+        return parse_table(entry.read(entry.size), label, expect=expect)
     except OSError as error:
         raise InputError(f"{label} {cannot_read(error)}.", "Mend it or move it away.") from error
 

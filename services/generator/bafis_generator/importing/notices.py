@@ -1,17 +1,27 @@
 """Tells the user what an import inferred, from where, and what it changed."""
 
+import os
+import shlex
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from functools import cache
+from pathlib import Path
 
 from bafis.core.phrases import count, first_few
 from bafis.core.progress import Progress
 from bafis.core.prompt import GROUPS
-from bafis_generator.importing.description import FLAGS, Facts
+from bafis_generator.importing.description import FLAGS, NOTHING, Facts
+from bafis_generator.importing.embedded import Embedded
+from bafis_generator.importing.entries import Entry, Source
 from bafis_generator.importing.holdings import Holdings
 from bafis_generator.importing.identity import Arrival
+from bafis_generator.importing.layout import Layout
+from bafis_generator.importing.layout_notices import ReadPath, tell_layout
 from bafis_generator.importing.statements import DescribedSource, Statement
 
 MOST_NAMES = 5
+MOST_TABLES = 10
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".parquet")
 Described = Counter[tuple[Statement, Facts]]
 
 
@@ -32,6 +42,7 @@ def tell_inferences(arrivals: Sequence[Arrival], flags: Facts, progress: Progres
         progress.note(f"  not among the five prompt groups, so kept as written: {_some(own)}")
     for name in FLAGS:
         _warn_of_overridden_flag(name, described, flags, progress)
+    _warn_of_other_prompts(described, progress)
 
 
 def tell_changes(arrivals: Sequence[Arrival], holdings: Holdings, progress: Progress) -> None:
@@ -55,11 +66,81 @@ def tell_changes(arrivals: Sequence[Arrival], holdings: Holdings, progress: Prog
         )
 
 
-def tell_leftovers(described: DescribedSource, progress: Progress) -> None:
+def tell_paths(
+    sources: Sequence[DescribedSource],
+    arrivals: Sequence[Arrival],
+    layout: Layout | None,
+    progress: Progress,
+) -> None:
+    read: dict[str, list[ReadPath]] = defaultdict(list)
+    used = cache(
+        lambda statement: statement.by_metadata.over(statement.by_path) != statement.by_metadata
+    )
+    for a in arrivals:
+        facts = a.sample.facts if a.sample else NOTHING
+        read[a.source].append(ReadPath(a.entry.file, a.statement.pattern, facts, used(a.statement)))
+    told: set[str] = set()
+    for described in sources:
+        if described.levels:
+            tell_layout(read[described.source.location], described.levels, layout, progress, told)
+
+
+def tell_loras(images: Iterable[tuple[Arrival, Embedded]], progress: Progress) -> None:
+    loras: dict[str | None, set[tuple[str, ...]]] = defaultdict(set)
+    for arrival, embedded in images:
+        if embedded.model and arrival.sample:
+            loras[arrival.sample.facts.model].add(embedded.loras)
+    for model, found in loras.items():
+        if len(found) > 1:
+            names = _some(" + ".join(one) or "none" for one in found)
+            progress.warn(
+                f"{model} pools images that were made with different LoRAs: {names}. "
+                "To tell them apart, give each its own folder or a model in a metadata.csv."
+            )
+
+
+def tell_leftovers(
+    described: DescribedSource, tables_in_use: Collection[Path], progress: Progress
+) -> None:
     for name in described.metadata.unused:
         progress.warn(f"{name} describes none of these images. Check its `file` column.")
+    for note in described.metadata.notes:
+        progress.note(note)
     if packed := inner_zips(described):
         progress.note(f"Zip files within {described.source.label} are not opened: {_some(packed)}.")
+    if tables := _unused_tables(described, tables_in_use):
+        progress.note(
+            f"Not read in {described.source.label}: {_some(table.file for table in tables)}. "
+            + _how_to_use(described.source, tables)
+        )
+
+
+def _unused_tables(described: DescribedSource, in_use: Collection[Path]) -> list[Entry]:
+    entries = [entry for entry, _ in described.files]
+    tables = [entry for entry in entries if entry.file.lower().endswith(TABLE_SUFFIXES)]
+    # A file that is named after an image, as 1.json beside 1.png, is that image's caption.
+    images = [e.file for e in entries if e.has_image_suffix] if tables else []
+    stems = {*images, *(file.rpartition(".")[0] for file in images)}
+    used = {os.path.realpath(path) for path in in_use}
+    return [
+        table
+        for table in tables
+        if table.file.rpartition(".")[0] not in stems
+        and os.path.realpath(table.location) not in used
+    ]
+
+
+def _how_to_use(source: Source, tables: list[Entry]) -> str:
+    if not Path(tables[0].location).is_file():
+        return "If they hold labels, unpack them and pass each with --labels or --truth."
+    folder = Path(source.label)
+    paths = [str(folder / t.file) if source.whole else t.location for t in tables[:MOST_TABLES]]
+    flags = " ".join(f"--labels {shlex.quote(path)}" for path in paths)
+    more = " ..." if tables[MOST_TABLES:] else ""
+    return (
+        "If they hold labels, use them in place of measuring (or, with --truth for each --labels, "
+        f"to correct the measured shares): {flags}{more}"
+    )
 
 
 def inner_zips(described: DescribedSource) -> list[str]:
@@ -88,6 +169,9 @@ def _origin(name: str, value: str, statement: Statement, flags: Facts) -> str:
         (statement.by_metadata, f"from {statement.metadata_name}"),
         (statement.by_path, "from the path"),
         (flags, f"from --{name}"),
+        (statement.guessed._replace(model=None), guess),
+        (statement.by_image, "from the text that the image holds"),
+        (statement.by_name, "from the file's name"),
         (statement.guessed, guess),
     )
     found = (origin for facts, origin in origins if getattr(facts, name) == value)
@@ -109,6 +193,21 @@ def _warn_of_overridden_flag(
             f"--{name} {flag} was not used for {count(images, 'image')}, which "
             f"already had one: {_some(others)}. The flag only fills gaps."
         )
+
+
+def _warn_of_other_prompts(described: Described, progress: Progress) -> None:
+    for name in FLAGS[1:]:
+        others: Counter[str] = Counter()
+        for (statement, facts), images in described.items():
+            own, used = getattr(statement.by_image, name), getattr(facts, name)
+            # Only a prompt of the suite, which has a language, is beyond doubt.
+            if own and used and own != used and statement.by_image.language:
+                others[f"{own} (counted as {used})"] += images
+        if others:
+            progress.warn(
+                f"The prompt within {count(others.total(), 'image')} has another {name}: "
+                f"{_some(others)}."
+            )
 
 
 def _some(names: Iterable[str]) -> str:

@@ -12,11 +12,11 @@ from bafis.core.study import Study
 from bafis.core.study.registry import digest_of
 from bafis.core.study.schema import files
 from bafis.core.suite import Suite
-from bafis_generator.importing.description import UNNAMED_MODEL, Facts, normalised
+from bafis_generator.importing.description import NOTHING, UNNAMED_MODEL, Facts, normalised
 from bafis_generator.importing.entries import UPLOADED, Entry, Source, natural_order
 from bafis_generator.importing.importer import ImportSummary, NoImagesError, import_described
 from bafis_generator.importing.metadata import Metadata
-from bafis_generator.importing.statements import NOTHING, DescribedSource, Statement
+from bafis_generator.importing.statements import DescribedSource, Statement
 
 LABEL = "the call"
 SEND_IMAGES = "Send the bytes of whole PNG, JPEG, WebP or AVIF files."

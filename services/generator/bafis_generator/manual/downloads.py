@@ -22,10 +22,10 @@ from bafis.core.study import Study
 from bafis.core.study.image_store import image_hash
 from bafis.core.summary import Skipped
 from bafis_generator.generating.disk import write_error
+from bafis_generator.importing.embedded import read_embedded
 from bafis_generator.importing.entries import Entry, Source
 from bafis_generator.importing.folders import cannot_read
 from bafis_generator.importing.sources import WHAT_TO_NAME, open_sources
-from bafis_generator.manual.embedded import embedded_prompts
 from bafis_generator.manual.filing import Download, Filing, Picture
 from bafis_generator.manual.grids import split_grid
 from bafis_generator.manual.matching import Doubt, Matcher
@@ -108,7 +108,8 @@ class _Intake:
             return
         info = inspect_image(data)
         folders = (source.names[-1], *entry.file.split("/")[:-1])
-        match = self._matcher.match(entry.file, embedded_prompts(data, info.format), folders)
+        embedded = read_embedded(data, info.format, captions=True)
+        match = self._matcher.match(entry.file, embedded.prompts, folders)
         if isinstance(match, Doubt):
             self.doubts.append((entry.file, match))
             return
@@ -118,7 +119,7 @@ class _Intake:
                 for number, (tile, tile_info) in enumerate(split_grid(data), 1)
             ]
         else:
-            pictures = [Picture(entry.file, self._store(data), info)]
+            pictures = [Picture(entry.file, self._store(data), info, embedded.seed)]
         self.filing.add(Download(file_hash, match, pictures))
 
     def _store(self, data: bytes) -> str:

@@ -22,6 +22,7 @@ class Picture:
     file: str
     image_hash: str
     info: ImageInfo
+    seed: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,9 +98,8 @@ class Filing:
         rows = []
         for prompt_id, picture in placed:
             place = {"model": self._model, "prompt_id": prompt_id, "number": free_number[prompt_id]}
-            rows.append(
-                place | {"outcome": "image", "image_hash": picture.image_hash, "file": picture.file}
-            )
+            content = {"image_hash": picture.image_hash, "file": picture.file, "seed": picture.seed}
+            rows.append(place | content | {"outcome": "image"})
             free_number[prompt_id] += 1
         connection.execute(samples.insert(), rows)
         grids = [
