@@ -220,9 +220,9 @@ def test_with_nothing_to_label_it_says_what_to_do(study):
         error = CliRunner().invoke(label, ["--study", str(study.folder), "--port", "0"]).exception
         return f"{error.reason} {error.fix}"
 
-    assert "no audit yet. Run `bafis audit`" in refusal()
+    assert "no audit yet. Run `bafis audit --study " in refusal()
     record_audit(study, FaceSource())
-    assert "no face to check. Run `bafis audit IMAGES`" in refusal()
+    assert "no face to check. Run `bafis audit IMAGES --study " in refusal()
     labelled = [LabelledImage("a.png", "a", Prompt(), {0: ("male", None, None)})]
     store_labels(study, "theirs", labelled, just_imported=False)
     record_audit(study, FaceSource("theirs", labels="theirs"))
