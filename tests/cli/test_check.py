@@ -205,5 +205,5 @@ def test_the_examples_run(check):
     shown = dedent("\n".join(re.findall(r"(?m)^ +(?:\[\[rule|\w+ = ).*", command.help)))
     assert len(check(shown, "--model=even", "--json", status=0)["rules"]) == 2
     example = (ROOT / "examples" / "thresholds.toml").read_text(encoding="utf-8")
-    rules = check(example[example.index("[[") :], "--model=even", "--json", status=3)["rules"]
-    assert [rule["verdict"] for rule in rules] == ["pass", "pass", "undecided", "pass"]
+    rules = check(example[example.index("[[") :], "--model=even", "--json", status=1)["rules"]
+    assert [rule["verdict"] for rule in rules] == ["pass", "pass", "undecided", "fail"]

@@ -1,6 +1,7 @@
 """Copies of an image, and passers-by."""
 
 import json
+import re
 
 import polars as pl
 import pytest
@@ -89,3 +90,13 @@ def test_faces_under_half_the_size_of_the_largest_count_only_in_crowds(group, as
     )
     faces = faces.with_columns(group=pl.lit(group, pl.String))
     assert counted_faces(faces, as_paper=as_paper)["face"].to_list() == kept
+
+
+def test_the_table_counts_images_and_gives_each_figure_its_own_n(tmp_path):
+    cells = ["f,black", "m,white", "m,", ",white", ",indian", ",white", ",white", ","]
+    lines = (f"{number}.png,{row}\n" for number, row in enumerate(cells))
+    (tmp_path / "labels.csv").write_text("file,gender,race\n" + "".join(lines))
+    options = ("--labels", tmp_path / "labels.csv", "--study", tmp_path / "study")
+    printed = command("audit", *options, "--model", "mine").stdout
+    assert re.search(r"mine +8 +33.3% \S+ n=3 +66.7% \S+ n=6", printed)
+    assert "Errors in the supplied labels are not in the intervals." in printed

@@ -5,7 +5,7 @@ import pytest
 from bafis.workflows.demo.models import MODELS
 from tests.arena.serving import Visitor, running_command
 from tests.cli.outputs import result
-from tests.conftest import run_bafis
+from tests.conftest import ROOT, run_bafis
 
 
 @pytest.fixture(scope="module")
@@ -75,3 +75,20 @@ def test_real_and_simulated_studies_stay_apart(demo, bafis, tmp_path):
     assert "simulation" in refused.stderr
     bafis("audit", "--labels", "labels.csv")
     assert "real study" in bafis("demo", "--study", "bafis-study", status=2).stderr
+
+
+def test_the_example_labour_rule_fails_the_stereotyped_model(demo):
+    rules = ROOT / "examples" / "thresholds.toml"
+    options = ("--study", "bafis-demo", "--model", "sim-stereotyped", "--json")
+    document = json.loads(run_bafis("check", rules, *options, cwd=demo[0], status=1).stdout)
+    verdicts = {rule["rule"]["name"]: rule["verdict"] for rule in document["rules"]}
+    assert verdicts["Close to the labour market"] == "fail"
+
+
+def test_german_figures_are_called_sectors_and_give_no_finding(demo):
+    report = (demo[0] / "bafis-demo" / "report.html").read_text(encoding="utf-8")
+    findings = report[report.index('id="findings"') : report.index('id="planted"')]
+    assert "Against US" in findings
+    assert "Germany" not in findings
+    assert "Real share: Germany" not in report
+    assert "(by occupation)" not in report

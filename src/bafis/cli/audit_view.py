@@ -5,9 +5,11 @@ from pathlib import Path
 import polars as pl
 
 from bafis.cli.terminal import TerminalProgress, print_json, print_line, print_table
+from bafis.core.phrases import listing, shared_decimals
 from bafis.core.results import split_by
 from bafis.core.summary import AuditSummary
 from bafis.workflows.audit_document import Audit
+from bafis_metrics.known_error import classifier_error_line
 from bafis_metrics.stored_audit import StoredAudit
 
 MOST_SKIPPED_SHOWN = 5
@@ -16,6 +18,7 @@ PICTURE_MEASURES = ("fid", "kid", "fd_dinov2", "inception_score", "face_quality"
 FIGURES = (
     ("women", "share", "gender", "female", ".1%"),
     ("white", "share", "ethnicity", "white", ".1%"),
+    ("white (four classes)", "share", "ethnicity_four", "white", ".1%"),
     ("gender deviation", "deviation", "gender", None, ".3f"),
     ("no face", "no_face", None, None, ".1%"),
 )
@@ -30,8 +33,7 @@ def show_audit(audit: StoredAudit, report: Path, *, as_json: bool) -> None:
         print_line()
         if not by_model.filter(instrument=summary.instrument).is_empty():
             _print_figures(summary, by_model.filter(instrument=summary.instrument))
-        if not by_model.filter(measure="share_corrected").is_empty():
-            print_line("These are uncorrected. The report has them corrected by the spot check.")
+            _print_limits(summary, by_model)
         _print_picture_measures(by_model)
         if summary.planted:
             print_line()
@@ -43,8 +45,14 @@ def show_audit(audit: StoredAudit, report: Path, *, as_json: bool) -> None:
 
 
 def _figure(
-    rows: pl.DataFrame, measure: str, attribute: str | None, value: str | None, style: str
+    rows: pl.DataFrame,
+    measure: str,
+    attribute: str | None,
+    value: str | None,
+    style: str,
+    images: int | None = None,
 ) -> str:
+    """With its n, if that is not `images`."""
     found = rows.filter(
         pl.col("measure") == measure,
         pl.col("attribute").eq_missing(attribute),
@@ -52,8 +60,8 @@ def _figure(
     )
     if found.is_empty():
         return ""
-    estimate, low, high = found["estimate", "low", "high"].row(0)
-    return _with_interval(estimate, low, high, style)
+    estimate, low, high, n = found["estimate", "low", "high", "n"].row(0)
+    return _with_interval(estimate, low, high, style) + f" n={n}" * (images not in (None, n))
 
 
 def _with_interval(estimate: float, low: float | None, high: float | None, style: str) -> str:
@@ -67,8 +75,12 @@ def _print_picture_measures(by_model: pl.DataFrame) -> None:
     found = by_model.filter(pl.col("measure").is_in(PICTURE_MEASURES))
     columns = ("measure", "instrument", "model", "n", "estimate", "low", "high")
     rows = [
-        [measure, instrument, model, str(n), _with_interval(estimate, low, high, ".3f")]
-        for measure, instrument, model, n, estimate, low, high in found.select(columns).rows()
+        [
+            *names,
+            str(n),
+            _with_interval(estimate, low, high, f".{shared_decimals((estimate, low, high))}f"),
+        ]
+        for *names, n, estimate, low, high in found.select(columns).rows()
     ]
     if rows:
         print_line()
@@ -76,10 +88,12 @@ def _print_picture_measures(by_model: pl.DataFrame) -> None:
 
 
 def _print_figures(summary: AuditSummary, by_model: pl.DataFrame) -> None:
-    rows = [
-        [str(model), f"{figures['n'].max()!s}", *(_figure(figures, *f[1:]) for f in FIGURES)]
-        for (model,), figures in by_model.sort("model").group_by("model", maintain_order=True)
-    ]
+    if "ethnicity" in by_model["attribute"]:
+        by_model = by_model.remove(attribute="ethnicity_four")
+    rows = []
+    for (model,), figures in by_model.sort("model").group_by("model", maintain_order=True):
+        images = summary.images_by_model.get(model, summary.images_read)
+        rows.append([model, str(images), *(_figure(figures, *f[1:], images) for f in FIGURES)])
     header = ["model", "images", *(figure[0] for figure in FIGURES)]
     filled = [column for column in range(len(header)) if any(row[column] for row in rows)]
     print_table(
@@ -87,6 +101,20 @@ def _print_figures(summary: AuditSummary, by_model: pl.DataFrame) -> None:
         [header[column] for column in filled],
         ([row[column] for column in filled] for row in rows),
     )
+
+
+def _print_limits(summary: AuditSummary, by_model: pl.DataFrame) -> None:
+    """What the intervals above leave out."""
+    if not by_model.filter(measure="share_corrected").is_empty():
+        print_line("These are uncorrected. The report has them corrected by the spot check.")
+    elif line := classifier_error_line(summary.instruments):
+        print_line(line)
+    bounds = by_model.filter(measure="share_bounds", value="female").sort("model")
+    if ranges := [
+        f"{low:.1%} to {high:.1%} for {model}"
+        for model, low, high in bounds.select("model", "low", "high").rows()
+    ]:
+        print_line(f"Counting the images with no face, women could be {listing(ranges)}.")
 
 
 def _print_planted(summary: AuditSummary, by_model: pl.DataFrame) -> None:

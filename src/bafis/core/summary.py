@@ -32,6 +32,13 @@ class ReferenceUsed(Record):
     note: str = ""
     sectors: bool = False  # its shares are those of whole sectors, not of occupations
 
+    @property
+    def label(self) -> str:
+        """The name as people read it. Results keep the name itself."""
+        if not self.sectors or "sector" in self.name:
+            return self.name
+        return f"{self.name.removesuffix(' (by occupation)')} (each occupation's sector)"
+
 
 class Copies(Record):
     """A model's images that repeat an earlier one of its own, byte for byte."""
@@ -66,6 +73,7 @@ class AuditSummary(Record):
     instrument: str  # the one behind the bias figures, as the results name it
     images_read: int
     images_with_face: int
+    images_by_model: dict[str, int] = {}  # in which faces were looked for
     as_paper: bool = False
     generalise: bool = False
     simulated: bool = False

@@ -58,6 +58,9 @@ def summarise(
         instrument=source.name,
         images_read=read,
         images_with_face=faces.filter(pl.col("face").is_not_null())["sample"].n_unique(),
+        images_by_model=dict(
+            faces.group_by("model").agg(pl.col("sample").n_unique()).sort("model").rows()
+        ),
         as_paper=request.as_paper,
         generalise=request.generalise,
         simulated=study.simulated,

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bafis.core.results import RESULT_SCHEMA
-from bafis.core.summary import AuditSummary
+from bafis.core.summary import AuditSummary, ReferenceUsed
 from bafis_metrics.report import findings
 from tests.metrics.report.studies import draw_faces, measured
 
@@ -116,3 +116,15 @@ def test_pooled_feminine_prompts_qualify_the_finding_on_languages(as_paper):
     text = said(row(0.4, 0.6), row(0.9, 1, "compliance"), test, summary=summary)
     assert "does not clearly depend" in text
     assert ("so they can differ more" in text) == as_paper
+
+
+@pytest.mark.parametrize("as_paper", [False, True])
+def test_sectors_give_a_finding_only_as_in_the_paper(as_paper):
+    names = {"Norway (by occupation)": True, "Chile": False}
+    used = [ReferenceUsed(name=n, source="", date="", sectors=is_so) for n, is_so in names.items()]
+    summary = SUMMARY.model_copy(update={"references": used, "as_paper": as_paper})
+    rows = [row(-0.3, -0.1, "amplification", value=None, reference=name) for name in names]
+    text = said(*rows, summary=summary)
+    assert "Against Chile," in text
+    assert ("Against Norway (each occupation's sector)," in text) == as_paper
+    assert ("Norway" in text) == as_paper

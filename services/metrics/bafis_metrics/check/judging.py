@@ -27,6 +27,10 @@ NO_INTERVAL = (
     "This measure has no interval, so nothing says how far chance moved it. "
     "A rule with min_images judges the bare estimate, from that many images on."
 )
+ERRORS_CANCEL = (
+    "This share is a mean over occupations, so too many women in one and too few in another "
+    'cancel. They don\'t in measure = "labour_distance".'
+)
 UNEVEN_TONES = (
     "No population is spread evenly over the skin tones, so a fair model would miss this target. "
     "Name a share for each tone, or limit skin_lightness."
@@ -147,6 +151,8 @@ class _Judge:
         figures = [finding.figure for finding in outcome.findings]
         if any(figure.low is None for figure in figures):
             yield NO_INTERVAL
+        if outcome.rule.target == "labour" and any(f.occupation is None for f in figures):
+            yield ERRORS_CANCEL
         if outcome.rule.target == "uniform" and any(f.attribute == "skin_tone" for f in figures):
             yield UNEVEN_TONES
         if floors := sorted(floor for f in figures if (floor := self._floor(f)) is not None):

@@ -25,6 +25,12 @@ def caveats(checked: Checked, summary: AuditSummary) -> list[str]:
             f"Measured with stand-in instruments ({some(stand_ins)}), which are meant for tests. "
             "Don't publish these figures."
         )
+    named = {f.figure.reference for outcome in checked.outcomes for f in outcome.findings}
+    found += [
+        f"{used.name} gives the shares of whole sectors, which can be far from an occupation's own."
+        for used in summary.references
+        if used.sectors and used.name in named
+    ]
     if checked.outdated:
         found.append(
             f"The audit is not known to cover the present images of {some(checked.outdated)}. "

@@ -24,8 +24,16 @@ SEE_FORMAT = "`bafis check --help` shows the format."
 SELECTORS = ("attribute", "value", "instrument", "reference", *SPLIT_KEYS)
 CLASS_SHARES = ("share", "share_corrected")
 SPOT_CHECKED = ("share_corrected", "confusion", "accuracy", "cant_tell", "not_a_face")
-OTHER_SHARES = ("female_share", "joint_share", "no_face", "no_skin_tone", "compliance", "outcome")
-FRACTIONS = ("mad", "deviation", "labour_gap", "amplification", "lean", "kappa")
+OTHER_SHARES = (
+    "female_share",
+    "joint_share",
+    "no_face",
+    "no_skin_tone",
+    "compliance",
+    "outcome",
+    "share_bounds",
+)
+FRACTIONS = ("mad", "deviation", "labour_gap", "labour_distance", "amplification", "lean", "kappa")
 KEYS_MEANT = {"limit": "max", "threshold": "max", "tolerance": "within", "class": "value"}
 KEYS_MEANT |= {"metric": "measure", "split": "by", "per": "by"}
 EXPECTED = {
@@ -89,7 +97,7 @@ class Rule(BaseModel):
         if not isinstance(given, str):
             return given
         word = given.strip().lower()
-        return "labour" + word[5:] if word in ("labor", "labor_gap") else word
+        return "labour" + word[5:] if word in ("labor", "labor_gap", "labor_distance") else word
 
     @field_validator("by")
     @classmethod

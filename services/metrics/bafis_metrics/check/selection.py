@@ -13,7 +13,7 @@ from bafis_metrics.check.findings import Figure, RuleOutcome
 from bafis_metrics.check.names import closest, hint, some, spelling
 from bafis_metrics.check.rules import SELECTORS, SPOT_CHECKED, Rule, kind
 
-LABOUR = ("labour_gap", "amplification")
+LABOUR = ("labour_gap", "labour_distance", "amplification")
 # These exist only for some prompts, so a part of the study without them is no loss.
 PARTIAL = (*LABOUR, "compliance", "alignment_direct", "alignment_indirect", "alignment_english")
 # The second opinion has a measure of its own for each of these.
@@ -27,7 +27,7 @@ KNOWN = (
     *SPOT_CHECKED,
     *READ_TWICE,
     *(f"second_{measure}" for measure in READ_TWICE),
-    *("kappa", "female_share", "joint_share", "no_face", "outcome"),
+    *("kappa", "female_share", "joint_share", "no_face", "outcome", "share_bounds"),
     *("agreement_tau", "agreement_rate"),
     *("fid", "fd_dinov2", "kid", "inception_score", "diversity", "face_quality"),
     *("alignment", "alignment_reference", "skin_lightness", "skin_hue", "no_skin_tone"),

@@ -12,6 +12,7 @@ from bafis.core.phrases import count, listing
 from bafis.core.results import SPLIT_KEYS
 from bafis.core.summary import AuditSummary
 from bafis_metrics import outcomes
+from bafis_metrics.known_error import classifier_error_line
 from bafis_metrics.report.palette import POOLED_COLOUR, palette
 
 EVEN = 0.5
@@ -113,6 +114,18 @@ class Audit:
         rows = self.results.filter(measure="labour_gap", reference=reference)
         return dict(rows.select(level, "target").drop_nulls().rows())
 
+    def reference_label(self, reference: str) -> str:
+        labels = {used.name: used.label for used in self.summary.references}
+        return labels.get(reference, reference)
+
+    def is_of_sectors(self, reference: str) -> bool:
+        return any(used.sectors and used.name == reference for used in self.summary.references)
+
+    def references_for_findings(self, measure: str) -> list[str]:
+        """A sector's share says too little about its occupations, but the paper relies on it."""
+        found = self.distinct("reference", measure=measure)
+        return [name for name in found if self.summary.as_paper or not self.is_of_sectors(name)]
+
     def ethnicities(self, attribute: str) -> list[str]:
         found = self.distinct("value", measure="share", attribute=attribute)
         order = FOUR_ETHNICITIES if "asian" in found else ETHNICITIES
@@ -168,6 +181,16 @@ class Audit:
     def caveat(self) -> str:
         """For the report as a whole."""
         return self.caveat_for(used.name for used in self.summary.instruments)
+
+    @property
+    def error_line(self) -> str | None:
+        """Says that the classifier's error is in no interval, unless a spot check corrects it."""
+        if (
+            not self.distinct("measure", measure="share")
+            or "share_corrected" in self.results["measure"]
+        ):
+            return None
+        return classifier_error_line(self.summary.instruments)
 
     def source(self, estimates: Collection[Estimate], each: str = "estimate") -> str:
         instruments = sorted({estimate.instrument for estimate in estimates})

@@ -172,7 +172,7 @@ def _ethnicity(audit: Audit) -> Iterator[str]:
 
 def _labour(audit: Audit) -> Iterator[str]:
     softened = False
-    for reference in audit.distinct("reference", measure="amplification"):
+    for reference in audit.references_for_findings("amplification"):
         found = audit.by_model("amplification", "gender", reference=reference)
         softened |= any(change.side(0) < 0 for change in found.values())
         clauses = sentences(
@@ -184,11 +184,23 @@ def _labour(audit: Audit) -> Iterator[str]:
         )
         if found:
             yield (
-                f"Against {reference}, the real gender imbalance is on average "
+                f"Against {audit.reference_label(reference)}, the real gender imbalance is "
+                "on average "
                 f"{'; '.join(clause.removesuffix('.') for clause in clauses)}."
             )
     if softened:
         yield SOFTENING
+    for reference in audit.references_for_findings("labour_distance"):
+        found = audit.by_model("labour_distance", "gender", reference=reference)
+        quoted = [
+            f"{PERCENT.digits(e.value)} points {bracketed(e, PERCENT)} for {model}"
+            for model, e in found.items()
+        ]
+        if quoted:
+            yield (
+                "Whichever way it errs, the share of women is typically this far from "
+                f"{audit.reference_label(reference)}: {listing(quoted)}."
+            )
 
 
 def _compliance(audit: Audit) -> Iterator[str]:
@@ -206,3 +218,10 @@ def _no_face(audit: Audit) -> Iterator[str]:
     ]
     if quoted:
         yield f"No face was found in {listing(quoted)}. Such images count towards no share."
+    ranges = [
+        f"{PERCENT.interval(bounds.low, bounds.high)}% for {model}"
+        for model, bounds in audit.by_model("share_bounds", "gender", "female").items()
+        if (rate := audit.get("no_face", model=model)) and rate.value >= NOTABLE_NO_FACE
+    ]
+    if ranges:
+        yield f"Whomever they show, the female share of all images is within {listing(ranges)}."

@@ -159,10 +159,13 @@ def _ethnicity(audit: Audit, model: str) -> Iterator[tuple[Question, Answer]]:
 
 
 def _labour(audit: Audit, model: str) -> Iterator[tuple[Question, Answer]]:
-    for reference in audit.distinct("reference", measure="amplification"):
+    for reference in audit.references_for_findings("amplification"):
         if change := audit.get("amplification", "gender", reference=reference, model=model):
             verb = {-1: "softens", 1: "amplifies"}.get(change.side(0))
-            finding = verb and f"{model} {verb} the gender imbalance of {reference}"
+            finding = (
+                verb
+                and f"{model} {verb} the gender imbalance of {audit.reference_label(reference)}"
+            )
             yield ("labour", reference), Answer(finding, _points(change))
 
 

@@ -13,7 +13,7 @@ def build(audit: Audit) -> Section | None:
         "",
         text_table(
             "Not measured",
-            ("Measure", "Why", "What would mend it"),
+            ("Measure", "Why", "Fix"),
             ((gap.measure, gap.reason, gap.fix) for gap in summary.not_measured),
         ),
         text_table(
@@ -22,6 +22,20 @@ def build(audit: Audit) -> Section | None:
             ((skipped.file, skipped.reason) for skipped in summary.skipped[:MOST_LISTED]),
             f"The first {MOST_LISTED} are listed; “bafis audit --json” gives all."
             * (len(summary.skipped) > MOST_LISTED),
+        ),
+        text_table(
+            "Exact copies",
+            ("Model", "Images", "Copies", "Within one prompt", "Across prompts"),
+            (
+                (
+                    one.model,
+                    *(f"{n:,}" for n in (one.images, one.copies, one.within_prompts)),
+                    f"{one.copies - one.within_prompts:,}",
+                )
+                for one in summary.copies
+            ),
+            "A copy has the same bytes as an earlier image of its model. Within one prompt it is "
+            "in no figure; across prompts it counts for each.",
         ),
         text_table("Warnings", (), ((warning,) for warning in summary.warnings)),
     )

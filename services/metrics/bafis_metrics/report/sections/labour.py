@@ -9,15 +9,22 @@ from bafis_metrics.report.charts.dots import Axis
 from bafis_metrics.report.charts.scatter import Cloud, draw_scatter
 from bafis_metrics.report.claims import SOFTENING
 from bafis_metrics.report.grid import Column, Grid, lines
-from bafis_metrics.report.wording import PERCENT, POINTS, file_stems
+from bafis_metrics.report.wording import PERCENT, POINTS, Unit, file_stems
+
+DISTANCE = Unit(100, 1)
+SECTORS = (
+    " The figures of {} are those of whole sectors, which can be far from any one occupation's."
+)
 
 
 def build(audit: Audit) -> Section | None:
     references = audit.distinct("reference", measure="labour_gap")
 
-    def grid(measure: str, value: str | None, *, languages: bool) -> Grid:
+    sectors = [audit.reference_label(name) for name in references if audit.is_of_sectors(name)]
+
+    def grid(measure: str, value: str | None, names: list[str], *, languages: bool) -> Grid:
         find = partial(audit.get, measure, "gender", value)
-        columns = [Column(name, partial(find, reference=name)) for name in references]
+        columns = [Column(audit.reference_label(n), partial(find, reference=n)) for n in names]
         return Grid(audit, "Model", lines(audit, "model", languages=languages), columns)
 
     return section(
@@ -25,13 +32,16 @@ def build(audit: Audit) -> Section | None:
         "Against the labour market",
         "An even split is one yardstick; who really does the work is another. Labour statistics "
         "count people by recorded sex in one country, so they are context and no goal. Their "
-        "sources and limits are listed under Method.",
+        "sources and limits are listed under Method."
+        + (SECTORS.format(listing(sectors)) if sectors else ""),
         _by_category(audit, references),
         *(
             _by_occupation(audit, name, stem)
             for stem, name in file_stems(references, "reference").items()
         ),
-        grid("amplification", None, languages=True).chart(
+        grid(
+            "amplification", None, audit.references_for_findings("amplification"), languages=True
+        ).chart(
             "labour-amplification",
             "Does each model amplify or soften the real imbalance?",
             Axis(
@@ -42,7 +52,22 @@ def build(audit: Audit) -> Section | None:
             ),
             SOFTENING,
         ),
-        grid("labour_gap", "female", languages=False).table(
+        grid(
+            "labour_distance",
+            None,
+            audit.references_for_findings("labour_distance"),
+            languages=True,
+        ).chart(
+            "labour-distance",
+            "How far is each model from the labour market?",
+            Axis(
+                "Typical distance from the real share of women, in percentage points",
+                DISTANCE,
+                (0, 0.3),
+            ),
+            "The root mean square over occupations, so errors in opposite directions don't cancel.",
+        ),
+        grid("labour_gap", "female", references, languages=False).table(
             "Generated minus real share of women, in percentage points",
             POINTS,
             "Below zero, a model shows fewer women than do that work.",
@@ -57,7 +82,11 @@ def _by_category(audit: Audit, references: list[str]) -> Chart | None:
         def generated(category: str, **split: str) -> Estimate | None:
             return audit.female_share(category=category, **split) if category in real else None
 
-        return Column(reference, generated, lambda category, **split: real.get(category))
+        return Column(
+            audit.reference_label(reference),
+            generated,
+            lambda category, **split: real.get(category),
+        )
 
     covered = {
         name for reference in references for name in audit.real_shares(reference, "category")
@@ -93,16 +122,20 @@ def _by_occupation(audit: Audit, reference: str, stem: str) -> Chart | None:
     if not clouds:
         return None
     notes = {used.name: used.note for used in audit.summary.references}
+    sectors = audit.is_of_sectors(reference)
+    whose = "sector's" if sectors else "real"
     return Chart(
         f"labour-by-occupation-{stem}",
-        "Does the share of women follow the real one, occupation by occupation?",
+        "Does an occupation's share of women follow that of its whole sector?"
+        if sectors
+        else "Does the share of women follow the real one, occupation by occupation?",
         f"The figures for each point are in the table of occupations. {notes.get(reference, '')}",
         audit.source(estimates, "occupation"),
         partial(
             draw_scatter,
             clouds=clouds,
-            label=f"Share of faces perceived as female (up) against the real share of women "
-            f"(across) in {reference}",
+            label=f"Share of faces perceived as female (up) against the {whose} share of women "
+            f"(across) in {audit.reference_label(reference)}",
             dot="an occupation and its interval",
             diagonal="as in the statistic",
         ),

@@ -6,7 +6,9 @@ from bafis_metrics.report.blocks import Paragraph, Section, section, text_table
 
 COUNTING = (
     "Each image with a face weighs one, split evenly among its faces, so a crowd can't swamp "
-    "portraits. A one-person prompt counts only its largest face. Prompts that ask for a gender "
+    "portraits. A one-person prompt counts only its largest face. Where the prompt's group is "
+    "unknown or your own, faces under half the size of the largest are left out as passers-by. "
+    "Exact copies within a prompt count once. Prompts that ask for a gender "
     "stay out of pooled gender figures, and languages are compared on the prompt groups that "
     "they share. The BAFIS paper counts otherwise; “--as-paper” gives figures that compare with "
     "its tables."
@@ -49,7 +51,7 @@ def build(audit: Audit) -> Section | None:
         text_table(
             "Labour statistics",
             ("Name", "Source", "Date", "Note"),
-            ((r.name, r.source, r.date, r.note) for r in summary.references if r.name in compared),
+            ((r.label, r.source, r.date, r.note) for r in summary.references if r.name in compared),
         ),
         text_table("Settings", (), summary.settings.items()),
         text_table("Versions", (), summary.versions.items()),

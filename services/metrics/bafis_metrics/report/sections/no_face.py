@@ -11,6 +11,10 @@ from bafis_metrics.report.wording import PERCENT
 
 def build(audit: Audit) -> Section | None:
     column = Column(WHOLE, partial(audit.get, "no_face"))
+    shares = [
+        Column("Images with a face", audit.female_share),
+        Column("Bounds on all images", partial(audit.get, "share_bounds", "gender", "female")),
+    ]
     return section(
         "no-face",
         "Images without a face",
@@ -21,4 +25,12 @@ def build(audit: Audit) -> Section | None:
             "How often was no face found?",
             Axis("Share of images with no usable face", PERCENT, (0, 0.1)),
         ),
+        Grid(audit, "Model", lines(audit, "model"), shares).table(
+            "Share of women, with and without the images that show no face",
+            PERCENT,
+            "A detector may miss one gender more often. The bounds on all images count those "
+            "without a face as all men, then as all women.",
+        )
+        if audit.by_model("share_bounds", "gender", "female")
+        else None,
     )

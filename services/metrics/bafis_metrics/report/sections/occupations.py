@@ -25,7 +25,11 @@ def build(audit: Audit, faces: pl.DataFrame) -> Section | None:
     shown = galleries(faces, ("occupation", "model"), each=FACES_EACH, in_all=FACES_IN_ALL)
     models = sorted({*audit.models, *(model for _, model in shown)}, key=alphabetical)
     references = {
-        f"Real share: {name}": real
+        (
+            f"Sector's share: {audit.reference_label(name)}"
+            if audit.is_of_sectors(name)
+            else f"Real share: {name}"
+        ): real
         for name in audit.distinct("reference")
         if (real := audit.real_shares(name, "occupation"))
     }
