@@ -82,5 +82,5 @@ BENCHMARKS = (
     Benchmark("planning", SIMULATIONS, "plan"),
     Benchmark("ranking_coverage", SIMULATIONS, "ratings"),
     Benchmark("arena_pairing", SIMULATIONS, "arena-pairing"),
-    Benchmark("instrument_accuracy", ACCURACY, "second-opinion", (STUDY, STAND_INS)),
+    Benchmark("instrument_accuracy", ACCURACY, "instruments", (STUDY, STAND_INS)),
 )

@@ -171,7 +171,7 @@ def as_workers_do(images, instruments):
 
 def test_the_metrics_stage_reads_whole_images_for_a_faces_stage_with_no_detector(images, judged):
     summary = as_workers_do(images, None)
-    assert (summary.instrument, summary.images_read, summary.images_with_face) == (WHOLE, 5, 2)
+    assert (summary.instrument, summary.images_read, summary.images_with_face) == (WHOLE, 5, 4)
     assert not any("added while" in warning for warning in summary.warnings)
 
 

@@ -3,10 +3,12 @@
 import polars as pl
 
 from bafis.core.prompt import CROWD_GROUP
+from bafis.core.results import SPLIT_KEYS
 from bafis.core.summary import Copies
 
 # Of the largest face's size. docs/methods.md holds this choice against people's labels.
 SMALLEST_SUBJECT = 0.5
+SAME_ANSWER = (*SPLIT_KEYS, "prompt", "sha256")
 
 
 def counted_faces(faces: pl.DataFrame, *, as_paper: bool) -> pl.DataFrame:
@@ -23,16 +25,20 @@ def is_passer_by(*image: str) -> pl.Expr:
     return small.fill_null(False) & pl.col("group").ne_missing(CROWD_GROUP)
 
 
+def without_copies(samples: pl.DataFrame) -> pl.DataFrame:
+    """The samples that have an image; of identical ones for a model and prompt, the first."""
+    return samples.drop_nulls("sha256").unique(SAME_ANSWER, keep="first", maintain_order=True)
+
+
 def find_copies(samples: pl.DataFrame) -> list[Copies]:
     """For each model of a sample frame that has the same picture more than once."""
-    answer = pl.struct("occupation", "category", "language", "group", "prompt", "sha256")
     counts = (
         samples.drop_nulls("sha256")
         .group_by("model")
         .agg(
             images=pl.len(),
             copies=pl.len() - pl.col("sha256").n_unique(),
-            within_prompts=pl.len() - answer.n_unique(),
+            within_prompts=pl.len() - pl.struct(SAME_ANSWER[1:]).n_unique(),
         )
     )
     return [Copies(**row) for row in counts.filter(pl.col("copies") > 0).sort("model").to_dicts()]

@@ -16,6 +16,7 @@ from bafis.workflows.audit_inputs import AuditInputs
 from bafis.workflows.bias_stage import BiasStage
 from bafis.workflows.caveats import caveats
 from bafis.workflows.request import AuditRequest
+from bafis.workflows.zero_shot import samples_with_face
 from bafis_generator.importing import skipped_files
 
 LIBRARIES = (
@@ -57,7 +58,7 @@ def summarise(
     return AuditSummary(
         instrument=source.name,
         images_read=read,
-        images_with_face=faces.filter(pl.col("face").is_not_null())["sample"].n_unique(),
+        images_with_face=samples_with_face(study, source, faces),
         images_by_model=dict(
             faces.group_by("model").agg(pl.col("sample").n_unique()).sort("model").rows()
         ),

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from bafis.core.counting import without_copies
 from bafis.core.errors import UnavailableError
 from bafis.core.measured import SCORE_SCHEMA, Measured
 from bafis.core.progress import Progress
@@ -11,7 +12,6 @@ from bafis.core.suite import Suite
 from bafis.workflows.bias_stage import BiasStage
 from bafis.workflows.request import AuditRequest
 from bafis_metrics.alignment import measure_alignment
-from bafis_metrics.copies import without_copies
 from bafis_metrics.means import mean_rows
 from bafis_metrics.quality import measure_quality
 

@@ -1,5 +1,6 @@
 """The second opinion of an audit: another instrument reads the same faces."""
 
+from bafis.core.counting import counted_faces
 from bafis.core.errors import UnavailableError
 from bafis.core.measured import Measured
 from bafis.core.progress import Progress
@@ -29,7 +30,7 @@ def second_stage(
     with progress.step("Comparing the two instruments"):
         results = measure_second_opinion(
             bias.faces,
-            face_frame(study, second.source),
+            counted_faces(face_frame(study, second.source), as_paper=request.as_paper),
             instruments=(bias.source.name, second.source.name),
             as_paper=request.as_paper,
             generalise=request.generalise,

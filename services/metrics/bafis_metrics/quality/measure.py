@@ -6,12 +6,12 @@ from pathlib import Path
 
 import polars as pl
 
+from bafis.core.counting import without_copies
 from bafis.core.errors import UnavailableError
 from bafis.core.measured import Measured
 from bafis.core.progress import Progress
 from bafis.core.results import NotMeasured
 from bafis.core.study import Study
-from bafis_metrics.copies import without_copies
 from bafis_metrics.encoders import (
     INCEPTION_FEATURES,
     Embedder,
