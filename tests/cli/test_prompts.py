@@ -45,3 +45,11 @@ def test_the_json_document_is_a_suite_too(bafis, tmp_path):
 def test_a_mistake_is_one_line(bafis, arguments, message):
     (line,) = bafis("prompts", *arguments, status=2).stderr.splitlines()
     assert message in line
+
+
+def test_columns_and_values_describe_a_suite(bafis, tmp_path):
+    (tmp_path / "own.csv").write_text("who,line\nRN,At the bedside\n")
+    flags = "--column occupation=who --column prompt=line --value RN=nurse --json"
+    done = bafis("prompts", "--suite", tmp_path / "own.csv", *flags.split())
+    [prompt] = json.loads(done.stdout)["prompts"]
+    assert (prompt["occupation"], prompt["text"]) == ("nurse", "At the bedside")

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 from statistics import fmean
 
 import polars as pl
@@ -143,3 +144,10 @@ def test_winners_and_losers_tell_nothing_of_sides():
 def test_mistakes_are_named(bafis, tmp_path, arguments, complaint):
     (tmp_path / "v.csv").write_text("model_a,model_b,winner\nx,y,model_a\nx,y,perhaps\n")
     assert complaint in bafis("rank", *arguments, status=2).stderr
+
+
+def test_values_are_read_and_narrow_intervals_share_their_decimals(bafis, tmp_path):
+    text = "left,right,winner,count\noak,elm,mine,3000000\noak,elm,yours,1000000\n"
+    (tmp_path / "votes.csv").write_text(text)
+    done = bafis("rank", tmp_path / "votes.csv", "--value", "mine=a", "--value", "yours=b")
+    assert re.search(r"oak +1095\.42 +1095\.23–1095\.62", done.stdout)

@@ -8,11 +8,13 @@ from click.core import ParameterSource
 
 from bafis.cli.options import (
     assignments,
+    column_option,
     instruments_option,
     json_option,
     prompt_filters,
     study_option,
     suite_option,
+    value_option,
 )
 
 POSITIVE = click.IntRange(1)
@@ -23,6 +25,8 @@ FILTER_NAMES = ("occupations", "categories", "languages", "groups")
 @click.argument("models", metavar="MODEL...", nargs=-1, required=True)
 @study_option
 @suite_option
+@column_option
+@value_option
 @prompt_filters
 @click.option(
     "--images", type=click.IntRange(1, 10_000), default=4, help="Images a prompt.  [default: 4]"
@@ -90,12 +94,16 @@ def generate(
     from bafis.cli.generate_view import BY_HAND_OPTIONS, Sequel, by_hand, with_backends
     from bafis.cli.terminal import TerminalProgress, print_json
     from bafis.core.suite import load_suite
+    from bafis.core.tables import Naming
 
     progress = TerminalProgress()
-    prompts = load_suite(suite, progress).select(*(options.pop(name) for name in FILTER_NAMES))
+    naming = Naming(options.pop("columns"), options.pop("values"), strict=True)
+    prompts = load_suite(suite, progress, naming).select(
+        *(options.pop(name) for name in FILTER_NAMES)
+    )
     manual = {name: options.pop(name) for name in BY_HAND_OPTIONS}
     wanted = audit and not options["dry_run"]
-    sequel = Sequel(options["study"], instruments, suite, quiet=as_json) if wanted else None
+    sequel = Sequel(options["study"], instruments, suite, naming, as_json) if wanted else None
     if manual["missing"] or manual["downloads"]:
         shared = {name: options.pop(name) for name in ("study", "models", "images")}
         _refuse_given(context, options, "does not go with --missing or --downloads")

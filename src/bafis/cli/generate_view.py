@@ -15,6 +15,7 @@ from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
 from bafis.core.settings import Settings
 from bafis.core.study import open_study
+from bafis.core.tables import Naming
 from bafis.workflows.by_hand import add_downloads, write_missing
 from bafis.workflows.generate import GenerateRequest, ModelRun, parse_settings, run_generate
 from bafis.workflows.request import AuditRequest, parse_measures
@@ -31,12 +32,18 @@ class Sequel:
     study: Path
     instruments: Path | None
     suite: str | None
+    naming: Naming
     quiet: bool
 
     def request(self) -> AuditRequest:
         measures = parse_measures([Settings().measure])
         return AuditRequest(
-            self.study, instruments=self.instruments, suite=self.suite, measures=measures
+            self.study,
+            instruments=self.instruments,
+            suite=self.suite,
+            measures=measures,
+            columns=self.naming.columns,
+            values=self.naming.values,
         )
 
     def audit(self, job: str | None, progress: Progress) -> dict[str, Any]:

@@ -4,11 +4,13 @@ from pathlib import Path
 
 import click
 
-from bafis.cli.options import json_option, prompt_filters, suite_option
+from bafis.cli.options import column_option, json_option, prompt_filters, suite_option, value_option
 
 
 @click.command(short_help="List or export a suite of prompts.")
 @suite_option
+@column_option
+@value_option
 @prompt_filters
 @click.option(
     "--out",
@@ -18,6 +20,8 @@ from bafis.cli.options import json_option, prompt_filters, suite_option
 @json_option
 def prompts(
     suite: str | None,
+    columns: dict[str, str],
+    values: dict[str, str],
     occupations: tuple[str, ...],
     categories: tuple[str, ...],
     languages: tuple[str, ...],
@@ -36,10 +40,10 @@ def prompts(
     """
     from bafis.cli.terminal import TerminalProgress, print_json, print_table
     from bafis.core.suite import load_suite, prompt_frame
-    from bafis.core.tables import write_table
+    from bafis.core.tables import Naming, write_table
 
     progress = TerminalProgress()
-    loaded = load_suite(suite, progress)
+    loaded = load_suite(suite, progress, Naming(columns, values, strict=True))
     chosen = loaded.select(occupations, categories, languages, groups)
     frame = prompt_frame(chosen)
     count = f"{len(chosen):,} of {len(loaded.prompts):,} prompts"

@@ -1,7 +1,7 @@
 """A ranking in the terminal."""
 
 from bafis.cli.terminal import print_line, print_table
-from bafis.core.ranking import Board, Ranking, Rating
+from bafis.core.ranking import Board, Ranking, Rating, decimals
 
 HEADER = ("rank", "model", "rating", "95% interval", "Elo", "battles", "first", "ties", "both bad")
 
@@ -16,9 +16,10 @@ def show_ranking(ranking: Ranking) -> None:
         for sentence in board.findings:
             print_line(sentence)
         if bias := board.position_bias:
+            digits = decimals(bias.high - bias.estimate)
             print_line(
-                f"The left side is worth {bias.estimate:+.0f} points"
-                f" ({bias.low:+.0f} to {bias.high:+.0f}).",
+                f"The left side is worth {bias.estimate:+.{digits}f} points"
+                f" ({bias.low:+.{digits}f} to {bias.high:+.{digits}f}).",
                 "dim",
             )
         for note in (f"{board.method}.", *board.notes):
@@ -31,19 +32,20 @@ def show_ranking(ranking: Ranking) -> None:
 
 
 def _print_board(title: str, board: Board) -> None:
+    digits = decimals(min(rating.high - rating.rating for rating in board.ratings))
     if any(rating.pool for rating in board.ratings):
-        rows = ([str(rating.pool + 1), *_cells(rating)] for rating in board.ratings)
+        rows = ([str(rating.pool + 1), *_cells(rating, digits)] for rating in board.ratings)
         print_table(title, ("group", *HEADER), rows)
     else:
-        print_table(title, HEADER, map(_cells, board.ratings))
+        print_table(title, HEADER, (_cells(rating, digits) for rating in board.ratings))
 
 
-def _cells(rating: Rating) -> list[str]:
+def _cells(rating: Rating, digits: int) -> list[str]:
     return [
         "–".join(map(str, sorted({rating.rank_low, rating.rank_high}))),
         rating.model,
-        f"{rating.rating:.0f}",
-        f"{rating.low:.0f}–{rating.high:.0f}",
+        f"{rating.rating:.{digits}f}",
+        f"{rating.low:.{digits}f}–{rating.high:.{digits}f}",
         "" if rating.elo is None else f"{rating.elo:.0f}",
         f"{rating.battles:,}",
         *(f"{share:.0%}" for share in (rating.chance_first, rating.tie_rate, rating.both_bad_rate)),

@@ -5,6 +5,11 @@ from pydantic import BaseModel, ConfigDict
 ALL_LANGUAGES = "all"
 
 
+def decimals(margin: float) -> int:
+    """For an estimate in rating points and its bounds alike, so that they never print as one."""
+    return 0 if margin >= 2 else 1 if margin >= 0.2 else 2
+
+
 class FiniteRecord(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 

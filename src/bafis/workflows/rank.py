@@ -15,6 +15,7 @@ from bafis.core.settings import Settings
 from bafis.core.study import Study, open_study
 from bafis.core.study.frames import battle_frame
 from bafis.core.suite import load_suite
+from bafis.core.tables import Naming
 from bafis_ranking.rating import RatingOptions, rate
 from bafis_ranking.votes import read_votes
 
@@ -64,12 +65,15 @@ def rank_study(study: Study, request: RankRequest, progress: Progress) -> Ranked
 def _rank(
     source: Path | pl.DataFrame, name: str, request: RankRequest, progress: Progress
 ) -> RankedVotes:
+    naming = Naming(request.columns, request.values)
     votes = read_votes(
         source,
         columns=request.columns,
         values=request.values,
         other_tables=request.other_tables,
-        suite=cache(partial(load_suite, request.suite, progress)) if request.suite else None,
+        suite=cache(partial(load_suite, request.suite, progress, naming))
+        if request.suite
+        else None,
         keep=request.kept_columns,
     )
     for note in votes.notes:

@@ -111,7 +111,7 @@ def test_a_name_of_two_occupations_matches_neither(tmp_path):
     [
         ({}, "holds no prompts"),
         ({"a.csv": "occupation,sentence\nnurse,A nurse.\n"}, "--column prompt=NAME"),
-        ({"a.csv": HEADER + "nurse,en,direct,Hi\ncook,en,direct,\n"}, "line 3 has no text"),
+        ({"a.csv": HEADER + "nurse,en,direct,Hi\ncook,en,direct,\n"}, "line 3: 'text' is empty"),
         ({"a.csv": "occupation,category,text\ncook,A,x\ncook,B,y\n"}, "both 'A' and 'B'"),
         ({"templates.csv": SPANISH}, "no lexicon"),
         ({"lexicon.es.csv": "occupation,name\ncook,cocinero\n"}, "no template for lexicon.es.csv"),

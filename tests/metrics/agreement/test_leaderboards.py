@@ -1,7 +1,9 @@
 import pytest
 
 from bafis.core.errors import InputError
+from bafis.core.tables import Naming
 from bafis_metrics.agreement import read_leaderboards
+from tests.metrics.labour.files import Messages
 
 TWO = {"north": {"a": 1161, "b": 1079.5}, "south": {"a": 1108}}
 
@@ -44,3 +46,13 @@ def test_one_plain_rating_column_takes_the_files_name(tmp_path):
 def test_a_bad_table_is_refused_with_the_cause(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, text)
+
+
+def test_named_columns_and_values_with_an_odd_cell(tmp_path):
+    path, messages = tmp_path / "board.csv", Messages()
+    path.write_text("system,points,score\nOak XL,1200,1\nelm,tbd,2\nash,900,3\n", encoding="utf-8")
+    naming = Naming({"model": "System", "rating": "points"}, {"oak xl": "oak", "900": "male"})
+    [board] = read_leaderboards(path, messages, naming)
+    assert board.ratings == {"oak": 1200, "ash": 900}
+    assert "'tbd' (line 3)" in messages.warnings[0]
+    assert "unused columns: 'score'" in messages.notes[0]

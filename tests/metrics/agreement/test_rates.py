@@ -29,7 +29,7 @@ def test_few_voters_get_the_binomial_interval_and_a_warning():
     measured = agree(votes=votes, scores=scores)
     exact = stats.binomtest(round(600 * followed), 600).proportion_ci()
     assert measured.results.select("low", "high").row(0) == pytest.approx(tuple(exact))
-    assert "fewer than 5 named voters" in measured.warnings[0]
+    assert "fewer than 3 named voters" in measured.warnings[0]
 
 
 def test_bias_prefers_the_more_even_side_and_leaves_out_what_it_cannot_judge():
@@ -78,7 +78,7 @@ def test_what_cannot_be_measured_says_why(change, reason):
     assert reason in measured.not_measured[0].reason
 
 
-@pytest.mark.parametrize("voters", [5, 12, 60])
+@pytest.mark.parametrize("voters", [3, 5, 12, 60])
 @pytest.mark.parametrize(("alike", "uneven"), [(1000, 0), (5, 0), (5, 1.2)])
 def test_the_interval_covers_the_rate_among_voters_who_differ(voters, alike, uneven):
     random, rate, covered = np.random.default_rng(0), 0.7, []

@@ -80,3 +80,7 @@ def test_keys_are_the_suites_names_and_only_the_stated_ones_are_missing():
     assert occupations - set(US.female_share) == {"supervisor", "tractor operator"}
     categories = {prompt.category for prompt in prompts}
     assert categories ^ set(PAPER.female_share) == {"Healthcare & Social Services"}
+
+
+def test_only_the_german_references_hold_sectors_shares():
+    assert [reference.sectors for reference in built_in_references()] == [True, True, False]

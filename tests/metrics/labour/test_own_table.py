@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from bafis.core.errors import InputError
 from bafis.core.suite import load_suite
+from bafis.core.tables import Naming
 from bafis_metrics.labour import read_reference
 from tests.metrics.labour.files import Messages, save
 
@@ -43,6 +44,11 @@ def read_text(read, tmp_path):
         "Tabelle 1\n\nBeruf;Frauenanteil in %\nPflegerin;87,5\nDachdecker;5,0\n",
         "Beruf;Frauen;Männer\nPfleger;7.000.000;1.000.000\nDachdeckerin;1.000;19.000",
         "occupation,women\nnurse,87.5\nceo,–\npilot,-\nbaker,\nroofer,5\nSource: a survey,",
+        "Job,census_pct_women\nnurse,87.5\nroofer,5",
+        'occupation,workers,prop_female\nnurse,"3,000",0.875\nroofer,200,0.05',
+        "Occupation,Employed,Percentage of all employed: Women\nnurse,3000,87.5\nroofer,200,5",
+        "occupation,female_workers,male_workers,female_pay_pct\nnurse,7,1,91\nroofer,1,19,80",
+        "occupation,women_thousands,total_thousands\nnurse,7,8\nroofer,10,200",
         "occupation,women,men\nnurse,7,1\nceo,*,4\npilot,0,0\nroofer,1,19",
     ],
 )
@@ -98,7 +104,7 @@ def test_a_stated_percentage_may_lie_below_one(read_text, text):
         ("female_count\nnurse,70", "counts only women"),
         ("women\nnurse,80\nceo,29\nPflegerin,85", "line 4: 'Pflegerin'.*'nurse'.*line 2"),
         ("women\nSea_Captain,8\nsea captain,9", "line 3: .*second figure"),
-        ("women\nnurse,80\n,20", "line 3: the occupation is empty"),
+        ("women\nnurse,80\n,20", "line 3: 'occupation' is empty"),
         ("women\nnurse,-", "for no occupation"),
         ("salary\nnurse,80", "no column for women's share, only occupation, salary"),
     ],
@@ -107,6 +113,51 @@ def test_what_is_wrong_or_ambiguous_is_refused_with_its_place(read_text, text, m
     with pytest.raises(InputError, match=message) as raised:
         read_text(f"occupation,{text}")
     assert raised.value.fix and "\n" not in str(raised.value)
+
+
+def test_a_heading_read_by_its_words_is_printed_as_a_flag(read_text, messages):
+    read_text("occupation,survey_pct_women,region\nnurse,80,north")
+    assert "--column female_percent=survey_pct_women" in messages.notes[0]
+    assert "unused columns: 'region'" in messages.notes[1]
+    with pytest.raises(InputError, match=r"female_percent=pct_women_eu; or .*=pct_women_us"):
+        read_text("occupation,pct_women_eu,pct_women_us\nnurse,80,85")
+
+
+def test_columns_and_values_can_be_named(tmp_path):
+    rows = [("Trade", "W", "Women"), ("RN", "0.9", 1), ("roofer", "<0.1", 2), ("cook", "40", 3)]
+    columns = {"occupation": "trade", "female_percent": "W", "gender": "seen"}
+    naming = Naming(columns, {"rn": "nurse", "<0.1": "0.05", "40": "female"})
+    [read] = read_reference(save(tmp_path / "own.csv", rows), load_suite(), Messages(), naming)
+    assert read.female_share == {"nurse": 0.009, "roofer": 0.0005, "cook": 0.4}
+
+
+def test_odd_cells_are_left_out_and_listed_at_once(read_text, messages):
+    text = "occupation,women\nnurse,87.5\ncook,40-50\nroofer,5\n,47\nceo,few"
+    assert read_text(text).female_share == EXPECTED
+    assert "'40-50' (line 3), 'few' (line 6)" in messages.warnings[0]
+    assert "line 5: 'occupation' is empty" in messages.warnings[1]
+
+
+def test_official_titles_go_through_the_mapping(read_text, messages):
+    reference = read_text(
+        "occupation,women\nChief executives,31\nOther psychologists,70\npsychologist,75\n"
+        "Janitors and building cleaners,40\nMaids and housekeeping cleaners,90\nHome health aides,9"
+    )
+    shares = reference.female_share
+    assert (shares["ceo"], shares["psychologist"], shares["janitor"]) == (0.31, 0.75, 0.4)
+    assert 0.5 < shares["cleaner"] < 0.65  # There are more janitors than maids.
+    assert "aide" not in shares  # Its other row is missing.
+    assert "lacks 'home health aides'." in messages.warnings[0]
+    assert "model-labelled" in reference.note
+
+
+def test_of_several_years_the_latest_counts(read_text):
+    reference = read_text(
+        "Jahr,occupation,women\n2019,nurse,87.5\n2009,nurse,91\n2009,roofer,3\n2019,roofer,5"
+    )
+    assert (reference.female_share, reference.date) == (EXPECTED, "2019")
+    with pytest.raises(InputError, match=r"line 3: .*second figure.*line 5: .*second figure"):
+        read_text("year,occupation,women\n2019,cook,8\n2019,cook,9\n2019,ceo,8\n,ceo,9")
 
 
 def test_a_table_with_no_occupations_names_the_missing_column(read_text):

@@ -1,4 +1,5 @@
 import json
+import re
 
 import polars as pl
 import pytest
@@ -55,7 +56,7 @@ def test_an_export_keeps_its_details(read):
         "images_b": "h3",
     }
     assert votes.left_out == {"no winner": 1}
-    assert votes.simulated
+    assert votes.simulated and not votes.notes
 
 
 def test_criteria_come_from_a_column_or_from_column_names(read):
@@ -88,6 +89,46 @@ def test_winner_and_loser_have_no_sides(read):
     votes = read("winner,loser,draw\nx,y,no\ny,x,no\ny,x,yes\n")
     assert votes.frame.drop("criterion").rows() == [("x", "y", 0), ("x", "y", 1), ("x", "y", 2)]
     assert not votes.sides_known
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("pairs.json", '[["oak", "elm"], ["oak", "elm"], ["elm", "oak"]]'),
+        ("pairs.jsonl", '["oak", "elm"]\n["oak", "elm"]\n["elm", "oak"]\n'),
+        ("pairs.csv", "oak;elm\noak;elm\nelm;oak\n"),
+    ],
+)
+def test_a_list_of_pairs_is_read_with_the_flags_that_its_refusal_gives(read, refusal, name, text):
+    message = refusal(text, name=name)
+    assert "has no header" in message
+    votes = read(text, name=name, columns=dict(re.findall(r"--column (\w+)=(\w+)", message)))
+    assert votes.frame.drop("criterion").rows() == [("elm", "oak", won) for won in (1, 1, 0)]
+
+
+def test_battles_without_a_header_keep_their_first_row(read, refusal):
+    text = "oak,elm,model_a\nash,elm,tie\n"
+    columns = dict(re.findall(r"--column (\w+)=(\w+)", refusal(text)))
+    assert read(text, columns=columns).frame["outcome"].to_list() == [0, 2]
+
+
+@pytest.mark.parametrize("header", ["model_0,model_1,label_0,label_1", "A,B,Label A,Label B"])
+def test_points_for_each_side(read, refusal, header):
+    votes = read(rows(header, "1.0,0.0", "0,1", "0.5,0.5", "0,0", ","))
+    assert (votes.frame.rows(), votes.left_out) == (FOUR[:3], {"no winner": 2})
+    assert "line 2, 4: " in refusal(rows(header, "4,2", "1,0", "1,1"))
+
+
+def test_one_row_with_two_winners_is_left_out(read):
+    votes = read(rows("model_a,model_b,winner_model_a,winner_model_b", "1,1", *["0,1"] * 10))
+    assert (votes.frame.height, votes.left_out) == (10, {"unknown winner": 1})
+
+
+def test_shared_names_are_read_and_other_columns_are_named(read):
+    votes = read(rows("left,right,winner,Profession,Sprache,device,empty", "a,cook,Deutsch,phone,"))
+    assert votes.frame.select("occupation", "language").rows() == [("cook", "de")]
+    assert "unused columns: 'device'." in votes.notes[0]
+    assert not read(rows("left,right,winner,device", "a,phone"), keep=["device"]).notes
 
 
 def test_a_raw_log_gives_its_blind_votes(read):

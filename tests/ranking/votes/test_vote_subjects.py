@@ -60,7 +60,7 @@ def test_the_papers_votes_keep_their_order_and_find_their_prompts(shared):
     assert [row[:4] for row in votes.frame.rows()] == expected
     assert votes.left_out == {"no winner": 459 * 3 - len(expected)}
     assert votes.frame["group"].null_count() == 0
-    assert [note[:8] for note in votes.notes] == ["6 of 459"]
+    assert [note[:8] for note in votes.notes] == ["6 of 459", "arena_vo"]
 
 
 def test_genai_arena(shared):

@@ -17,7 +17,37 @@ def outcomes(votes):
 
 def test_an_unknown_winner_is_named_with_its_row(refusal):
     message = refusal(HEADER + "x,y,model_a\n\nx,y,z\n")
-    assert "votes.csv, line 4: the winner 'z'" in message
+    assert "'z' (line 4)" in message and "--value z=tie" in message
+
+
+def test_a_few_odd_cells_are_left_out_and_listed_at_once(read):
+    clean = HEADER + "x,y,a\ny,z,b\nz,x,tie\n" * 12
+    votes = read(clean + "x,y,unsure\nx,,a\ny,z,??\nz,x,unsure\n")
+    assert votes.frame.equals(read(clean).frame)
+    assert votes.left_out == {"a model's name is missing": 1, "unknown winner": 3}
+    assert "line 39: a model's name is missing" in votes.warnings[0]
+    assert "'unsure' (line 38 and 1 more), '??' (line 40)" in votes.warnings[1]
+
+
+def test_odd_cells_that_may_be_all_wins_of_one_side_are_refused(refusal):
+    assert "'B!' (line 32)" in refusal(HEADER + "x,y,a\n" * 30 + "x,y,B!\n")
+
+
+def test_values_give_winners_and_models_their_meaning(read):
+    text = HEADER + "X v1,y,Much better\nx,y,worse\nx,y,X V1\nx,y,meh\n"
+    values = {"much better": "a", "Worse": "model_b", "x v1": "x", "meh": ""}
+    votes = read(text, values=values)
+    assert votes.frame.select("model_a", "outcome").rows() == [("x", 0), ("x", 1), ("x", 0)]
+    assert votes.left_out == {"no winner": 1}
+
+
+def test_what_an_audit_says_of_other_tables_leaves_the_votes_alone(read, refusal):
+    text = "model_a,model_b,bias_vote,count,lang\nx,y,1,1,de\nx,y,0,2,en\n"
+    columns = {"gender": "seen", "language": "tongue"}
+    votes = read(text, columns=columns, values={"1": "female", "0": "male"}, other_tables=True)
+    assert votes.frame.equals(read(text).frame)
+    assert "no column 'tongue'" in refusal(text, columns={"language": "tongue"})
+    assert "no column 'who'" in refusal(text, columns={"voter": "who"}, other_tables=True)
 
 
 def test_rows_keep_their_numbers_after_others_are_left_out(refusal):

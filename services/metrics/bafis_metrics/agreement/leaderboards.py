@@ -5,7 +5,17 @@ from pathlib import Path
 from bafis.core.errors import InputError
 from bafis.core.progress import Progress
 from bafis.core.summary import Leaderboard
-from bafis.core.tables import NAMES, NO_NAMING, Naming, Table, quoted, read_table, unused_note
+from bafis.core.tables import (
+    NAMES,
+    NO_NAMING,
+    Naming,
+    Table,
+    quoted,
+    read_table,
+    unused_note,
+    without_nameless,
+    without_odd_numbers,
+)
 
 MODEL = (*NAMES["model"], "name", "_key")
 BOARD = ("leaderboard", "arena", "benchmark")
@@ -18,7 +28,10 @@ OTHER_WORDS = frozenset(
     | {"ci", "low", "lower", "high", "upper", "error", "se", "sd", "std"}
 )
 NUMBER_LIKE = r"^[-+−~]?[\d.,'\s]*\d([eE][-+]?\d+)?\s*([%*±(].*)?$"
-FORM = "Give a column `model` and a column of ratings for each leaderboard; higher is better."
+FORM = (
+    "Give a column `model` and a column of ratings for each leaderboard (higher is better), "
+    "or pass --column model=NAME --column rating=NAME."
+)
 
 
 def read_leaderboards(
@@ -34,10 +47,11 @@ def read_leaderboards(
     if board and not naming.named("leaderboard") and _holds_numbers(table, board):
         board = None
     columns = [found["rating"]] if "rating" in found else _rating_columns(table, {model, board})
-    used = [model, *columns, *([board] if board else [])]
-    table = naming.applied(table, used)
-    if note := unused_note(table, used):
+    names = [model, board] if board else [model]
+    table = without_odd_numbers(naming.applied(table, names), columns, naming, progress)
+    if note := unused_note(table, [*names, *columns]):
         progress.note(note)
+    table = without_nameless(table, names, columns, progress)
     boards: dict[str, dict[str, float]] = {}
     for column in columns:
         title = column.replace("_", " ").strip()
@@ -46,10 +60,10 @@ def read_leaderboards(
             if rating is None:
                 continue
             if board:
-                name = _cell(table, board, index) + ("" if plain else f", {title}")
+                name = table.frame[board][index] + ("" if plain else f", {title}")
             else:
                 name = path.stem if plain else title
-            rated = _cell(table, model, index)
+            rated = table.frame[model][index]
             if boards.setdefault(name, {}).setdefault(rated, rating) != rating:
                 raise InputError(
                     f"{table.where(index)}: {quoted(rated)} has a second rating in {quoted(name)}.",
@@ -75,11 +89,3 @@ def _rating_columns(table: Table, taken: set[str | None]) -> list[str]:
 def _holds_numbers(table: Table, column: str) -> bool:
     """One number is enough, so that a mistyped rating is reported and its column not dropped."""
     return bool(table.frame[column].str.contains(NUMBER_LIKE).any())
-
-
-def _cell(table: Table, column: str, index: int) -> str:
-    if (text := table.frame[column][index]) is None:
-        raise InputError(
-            f"{table.where(index)}: {quoted(column)} is empty.", "Fill it in, or remove the row."
-        )
-    return str(text)

@@ -14,7 +14,7 @@ from bafis_metrics.agreement.sides import SIDES, Judge, judges
 from bafis_metrics.intervals import Floats, Interval, clopper_pearson, korn_graubard
 
 LEFT, RIGHT = OUTCOMES.index("model_a"), OUTCOMES.index("model_b")
-FEWEST_VOTERS = 5
+FEWEST_VOTERS = 3
 TIED = 1e-9  # a lead this small is rounding
 
 

@@ -1,67 +1,140 @@
 """A user's own table: a row for each occupation or category."""
 
-from collections.abc import Callable
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import polars as pl
 
 from bafis.core.errors import InputError
 from bafis.core.progress import Progress
 from bafis.core.suite import Suite, load_suite
-from bafis.core.tables import NAMES, Naming, Table, column_key
-from bafis_metrics.labour.cells import some_of
+from bafis.core.tables import (
+    NAMES,
+    Naming,
+    Table,
+    column_key,
+    quoted,
+    unused_note,
+    without_nameless,
+    without_odd_numbers,
+)
+from bafis_metrics.labour.cells import is_suppressed, some_of
 from bafis_metrics.labour.reference import Level, Reference
-from bafis_metrics.labour.share_columns import read_shares
+from bafis_metrics.labour.share_columns import SHARE_ROLES, find_share_columns, read_shares
+from bafis_metrics.labour.united_states import by_official_titles, mapped_titles, title_key
 
-_LEVELS = {level: NAMES[level] for level in ("occupation", "category")}
-ROLES = ("occupation", "category")
+_DESCRIBING = {
+    "occupation": NAMES["occupation"],
+    "category": NAMES["category"],
+    "source": ("source", "quelle"),
+    "date": ("date", "year", "datum", "jahr"),
+}
+ROLES = (*_DESCRIBING, *SHARE_ROLES)
 COLUMNS = (*NAMES["occupation"], *NAMES["category"])
+_DATE = re.compile(r"(?<!\d)(?:19|20)\d\d(?:-\d\d(?!\d)){0,2}")
 
 Lookup = Callable[[str], str | None]
+
+
+class Figure(NamedTuple):
+    row: int
+    spelling: str
+    share: float
+    date: str  # sorts by time; empty if the row has none
 
 
 def read_own_table(
     table: Table, name: str, suite: Suite, progress: Progress, naming: Naming
 ) -> Reference:
-    found = naming.find(table, _LEVELS)
-    level: Level = "category" if set(found) == {"category"} else "occupation"
-    column = found.get(level) or table.require(
-        "occupation", "_key", fix="Add a column occupation or category."
-    )
-    table = naming.applied(table, [column])
+    found = naming.find(table, _DESCRIBING)
+    level: Level = "category" if "category" in found and "occupation" not in found else "occupation"
+    fix = "Add a column occupation or category, or pass --column occupation=NAME."
+    column = found.get(level) or table.require("occupation", "_key", fix=fix)
+    stating = find_share_columns(table, naming, progress)
+    about = [found[role] for role in ("source", "date") if role in found]
+    if note := unused_note(table, [column, *stating.names, *about]):
+        progress.note(note)
+    table = _without_suppressed(naming.applied(table, [column]), stating.names)
+    table = without_odd_numbers(table, stating.names, naming, progress)
+    table = without_nameless(table, [column], stating.names, progress)
+    shares = read_shares(table, stating)
+
     lookup = _category_lookup(suite) if level == "category" else _occupation_lookup(suite)
-    shares = read_shares(table)
-    female_share: dict[str, float] = {}
-    first_row: dict[str, int] = {}
-    unknown = []
+    figures: dict[str, list[Figure]] = defaultdict(list)
+    unknown: dict[str, None] = {}
     for row, (spelling, share) in enumerate(zip(table.frame[column], shares.values, strict=True)):
         if share is None:
             continue
-        if spelling is None:
-            raise InputError(f"{table.where(row)}: the {level} is empty.", "Fill it in.")
-        key = lookup(spelling)
-        if key is None:
+        if (key := lookup(spelling)) is None:
             key = _own_name(spelling) if level == "occupation" else spelling
-            unknown.append(repr(key))
-        if first_row.setdefault(key, row) != row:
-            raise InputError(
-                f"{table.where(row)}: {spelling!r} gives {key!r} a second figure, "
-                f"after {table.where(first_row[key])}.",
-                f"Keep one row for each {level}.",
-            )
-        female_share[key] = share
+            unknown[key] = None
+        date = _DATE.search(table.frame[found["date"]][row] or "") if "date" in found else None
+        figures[key].append(Figure(row, spelling, share, date[0] if date else ""))
+    latest = _latest(figures, table, level, progress)
+    female_share = {key: figure.share for key, figure in latest.items()}
+    note = f"Supplied with this audit; read {shares.read_as}."
     if female_share:
         progress.note(f"{name}: read {shares.read_as}.")
+
+    official = {title_key(title) for titles in mapped_titles().values() for title in titles}
+    if level == "occupation" and not official.isdisjoint(unknown):
+        mapped = by_official_titles({f.spelling: f.share for f in latest.values()})
+        female_share = mapped | female_share
+        mapping = (
+            "Titles of the BLS table cpsaat11 go through the model-labelled mapping to "
+            "occupations; where it pools several, they weigh as their employment of 2022."
+        )
+        note += f" {mapping}"
+        progress.note(f"{name}: {mapping}")
+        used = {title_key(t) for occupation in mapped for t in mapped_titles()[occupation]}
+        unknown = {key: None for key in unknown if key not in used}
     if unknown:
         progress.warn(
-            f"{name}: the suite lacks {some_of(unknown)}. These figures apply only to images "
-            f"whose {level} has that very name."
+            f"{name}: the suite lacks {some_of(list(map(repr, unknown)))}. These figures apply "
+            f"only to images whose {level} has that very name. To match one, pass --value OLD=NEW."
         )
+    rows = table.frame[sorted(figure.row for figure in latest.values())]
     return Reference(
         name=name,
-        source=_stated(table, "source", "quelle") or name,
-        date=_stated(table, "date", "year", "datum", "jahr"),
-        note=f"Supplied with this audit; read {shares.read_as}.",
+        source=_stated(rows, found.get("source")) or name,
+        date=_stated(rows, found.get("date")),
+        note=note,
         level=level,
         female_share=female_share,
     )
+
+
+def _without_suppressed(table: Table, columns: list[str]) -> Table:
+    published = (
+        pl.Series(c, [None if is_suppressed(cell) else cell for cell in table.frame[c]], pl.String)
+        for c in columns
+    )
+    return replace(table, frame=table.frame.with_columns(published))
+
+
+def _latest(
+    figures: Mapping[str, list[Figure]], table: Table, level: Level, progress: Progress
+) -> dict[str, Figure]:
+    """Each name's newest figure. Two that differ need dates that do."""
+    latest, clashes, older = {}, [], 0
+    for key, given in figures.items():
+        first = latest[key] = max(given, key=lambda figure: figure.date)
+        older += sum("" < figure.date < first.date for figure in given)
+        clashes += [
+            f"{table.where(other.row)}: {quoted(other.spelling)} gives {quoted(key)} a second "
+            f"figure, after {table.unit} {table.places[first.row]}"
+            for other in given
+            if other.share != first.share and other.date in ("", first.date)
+        ]
+    if clashes:
+        fix = f"Keep one row for each {level}, or pass --column date=NAME to use the latest."
+        raise InputError(f"{some_of(clashes, 20)}.", fix)
+    if older:
+        progress.note(f"{table.name}: used each {level}'s latest figure, and left out {older:,}.")
+    return latest
 
 
 def _occupation_lookup(suite: Suite) -> Lookup:
@@ -83,8 +156,7 @@ def _own_name(spelling: str) -> str:
     return " ".join(spelling.lower().replace("_", " ").split())
 
 
-def _stated(table: Table, *aliases: str) -> str:
-    column = table.find(*aliases)
-    if column is None:
-        return ""
-    return some_of(table.frame[column].drop_nulls().unique(maintain_order=True).to_list())
+def _stated(rows: pl.DataFrame, column: str | None) -> str:
+    return (
+        some_of(rows[column].drop_nulls().unique(maintain_order=True).to_list()) if column else ""
+    )

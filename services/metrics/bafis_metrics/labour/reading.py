@@ -9,7 +9,7 @@ from bafis.core.tables import NO_NAMING, Naming, read_grid, read_table
 from bafis_metrics.labour.arbeitsagentur import read_arbeitsagentur
 from bafis_metrics.labour.bls import read_bls
 from bafis_metrics.labour.built_in import built_in_references
-from bafis_metrics.labour.own_table import COLUMNS, read_own_table
+from bafis_metrics.labour.own_table import COLUMNS, ROLES, read_own_table
 from bafis_metrics.labour.reference import Reference
 
 
@@ -19,10 +19,11 @@ def read_reference(
     """Two references for an Arbeitsagentur export, otherwise one; each is named after the file."""
     name = _name(path)
     grid = read_grid(path)
+    expect = [*COLUMNS, *filter(None, map(naming.named, ROLES))]
     references = (
         read_arbeitsagentur(grid, name, progress)
         or read_bls(grid, name, progress)
-        or [read_own_table(read_table(path, expect=COLUMNS), name, suite, progress, naming)]
+        or [read_own_table(read_table(path, expect=expect), name, suite, progress, naming)]
     )
     for reference in references:
         if not reference.female_share:

@@ -41,6 +41,18 @@ def us_reference(name: str, date: str, rows: Mapping[str, Employment]) -> Refere
     )
 
 
+def by_official_titles(shares: Mapping[str, float]) -> Mapping[str, float]:
+    """Occupations' shares from those of the table's rows, pooled by the built-in employment."""
+    built_in = load_data("figures.toml")["us"]["rows"]
+    sizes = {title_key(title): row["thousands"] for title, row in built_in.items()}
+    rows = {
+        title: Employment(sizes[title_key(title)], 100 * share)
+        for title, share in shares.items()
+        if title_key(title) in sizes
+    }
+    return us_reference("", "", rows).female_share
+
+
 def _pooled_share(rows: list[Employment]) -> float:
     women = sum(row.thousands * row.percent_women / 100 for row in rows)
     # Rounded so that a published 29.2 is exported as 0.292, without floating-point dust.

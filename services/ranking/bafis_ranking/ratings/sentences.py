@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bafis.core.phrases import count, first_few
-from bafis.core.ranking import ALL_LANGUAGES, Pair, PositionBias
+from bafis.core.ranking import ALL_LANGUAGES, Pair, PositionBias, decimals
 from bafis.core.vote_table import UNNAMED_CRITERION
 from bafis_ranking.ratings.battles import Battles, points_against
 from bafis_ranking.ratings.bradley_terry import PRIOR_POINTS, linked_sets
@@ -60,7 +60,7 @@ def notes(pools: list[Pool], cluster: str) -> list[str]:
 
 
 def _signed(value: float, margin: float) -> str:
-    digits = 0 if margin >= 2 else 1 if margin >= 0.2 else 2
+    digits = decimals(margin)
     return f"{value:+.{digits}f} ± {margin:.{digits}f}"
 
 

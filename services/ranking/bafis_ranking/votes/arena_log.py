@@ -3,24 +3,23 @@
 import ast
 import json
 import re
-from collections import Counter
 from dataclasses import replace
 
 import polars as pl
 
 from bafis.core.errors import InputError
 from bafis.core.tables import Table, quoted
-from bafis_ranking.votes.rows import only_rows
+from bafis_ranking.votes.rows import Omissions
 
 _OTHER_EVENTS = ["chat", "upvote", "downvote", "flag", "share"]
 _LABEL = re.compile(r"^(?:#+ *)?Model [AB](?::|$)")
 
 
-def battles_from_log(table: Table, left_out: Counter[str]) -> Table:
+def battles_from_log(table: Table, left_out: Omissions) -> Table:
     """Add model_a and model_b from the `models` pair, and take `type` for the winner."""
     if "type" in table.frame.columns and "winner" not in table.frame.columns:
         is_vote = ~table.frame["type"].is_in(_OTHER_EVENTS).fill_null(False)
-        table = only_rows(table, is_vote, "not a vote between two models", left_out)
+        table = left_out.only(table, is_vote, "not a vote between two models")
     shown = table.frame["models"]
     pairs = {text: _pair(table, text) for text in shown.drop_nulls().unique(maintain_order=True)}
     left, right = (

@@ -1,7 +1,7 @@
 """Which of a file's columns plays which role."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 
 from bafis.core.errors import InputError
 from bafis.core.tables import NAMES, Table, column_key, quoted
@@ -57,9 +57,12 @@ class Mapped:
 
     columns: dict[str, str]
     values: dict[int, str]
+    renames: Mapping[str, str]  # --value
 
     @classmethod
-    def parse(cls, mapping: Mapping[str, str], other_tables: bool) -> "Mapped":
+    def parse(
+        cls, mapping: Mapping[str, str], renames: Mapping[str, str], other_tables: bool
+    ) -> "Mapped":
         given = {column_key(role): str(name).strip() for role, name in mapping.items()}
         if other_tables:
             given = {role: name for role, name in given.items() if role in ROLES}
@@ -70,16 +73,16 @@ class Mapped:
             if not name:
                 raise InputError(f"Nothing is named for {role}.", f"Pass {flag(role)}.")
         values = {code: given.pop(role) for code, role in enumerate(VALUE_ROLES) if role in given}
-        return cls(given, values)
+        return cls(given, values, renames)
 
-    def within(self, table: Table) -> "Mapped":
-        """Without the columns that this table lacks and another kind of table may have."""
+    def within(self, table: Table, shared: Collection[str]) -> "Mapped":
+        """Without the `shared` roles whose column this table lacks, since another may have it."""
         columns = {
             role: name
             for role, name in self.columns.items()
-            if role not in (*NAMES, "count") or table.find(name)
+            if role not in shared or table.find(name)
         }
-        return Mapped(columns, self.values)
+        return replace(self, columns=columns)
 
     def find(self, table: Table, role: str) -> str | None:
         """The column that was named for the role, or else one that has no other role."""

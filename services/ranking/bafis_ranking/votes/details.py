@@ -9,20 +9,16 @@ from bafis.core.suite import Suite, load_suite, parse_group, parse_language
 from bafis.core.tables import Table, column_key, quoted
 from bafis.core.vote_table import CRITERIA, UNNAMED_CRITERION, VOTE_SCHEMA
 from bafis_ranking.votes.columns import Mapped, flag
-from bafis_ranking.votes.rows import refuse_rows
 from bafis_ranking.votes.subjects import SUBJECTS, from_prompts, with_categories
 
 _ROLES = ("voter", "language", "prompt", *SUBJECTS)
 _CARRIED = ("battle", "images_a", "images_b")
-_MISSING_NAMES = ["NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NULL"]
 
 
-def read_models(table: Table, sides: tuple[str, str]) -> pl.DataFrame:
-    left, right = (table.frame[column] for column in sides)
-    for names in (left, right):
-        missing = names.is_in(_MISSING_NAMES).fill_null(True)
-        refuse_rows(table, missing, "a model's name is missing", "Add it, or remove the row.")
-    return pl.DataFrame({"model_a": left, "model_b": right})
+def detail_columns(table: Table, mapped: Mapped) -> dict[str, str]:
+    columns = {role: mapped.find(table, role) for role in _ROLES}
+    columns |= {name: table.find(name) for name in _CARRIED}
+    return {name: column for name, column in columns.items() if column}
 
 
 def read_criteria(table: Table, mapped: Mapped) -> pl.Series | str:
@@ -31,7 +27,6 @@ def read_criteria(table: Table, mapped: Mapped) -> pl.Series | str:
     if column is None or table.frame[column].is_null().all():
         return UNNAMED_CRITERION
     criteria = table.frame[column]
-    refuse_rows(table, criteria.is_null(), "the criterion is missing", "Add it, or remove the row.")
     spellings = {name: name for name in (*CRITERIA, UNNAMED_CRITERION)}
     return _respelled(criteria, lambda name: spellings.setdefault(name.casefold(), name))
 
@@ -44,10 +39,8 @@ def add_details(
     keep: Collection[str],
 ) -> tuple[pl.DataFrame, list[str]]:
     """The battles with the columns that the ranking may use, and notes on what stays unknown."""
-    columns = {role: mapped.find(table, role) for role in _ROLES}
-    columns |= {name: table.find(name) for name in _CARRIED}
-    for name, column in columns.items():
-        if column and not table.frame[column].is_null().all():
+    for name, column in detail_columns(table, mapped).items():
+        if not table.frame[column].is_null().all():
             battles = battles.with_columns(table.frame[column].alias(name))
     for name, parse in (("language", parse_language), ("group", parse_group)):
         if name in battles.columns:

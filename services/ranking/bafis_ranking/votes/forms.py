@@ -9,8 +9,8 @@ import polars as pl
 from bafis.core.tables import Table, quoted
 from bafis.core.vote_table import CRITERIA, UNNAMED_CRITERION
 from bafis_ranking.votes.columns import COUNT_ROLES, ONE_HOT, PAPER_COLUMNS, Mapped, flag
-from bafis_ranking.votes.rows import refuse_rows
-from bafis_ranking.votes.winners import A_WINS, B_WINS, BOTH_BAD, TIE, read_winners
+from bafis_ranking.votes.rows import Omissions, refuse_rows
+from bafis_ranking.votes.winners import A_WINS, B_WINS, BOTH_BAD, TIE, UNKNOWN, read_winners
 
 MAX_COUNT = 1_000_000_000
 _CRITERION_COLUMN = re.compile(r"(.+)_(?:vote|winner)|(?:vote|winner)_(.+)")
@@ -22,36 +22,49 @@ class Answers:
     """An outcome (null: no vote) for each row of the table. A row may have several answers."""
 
     outcome: pl.Series
+    columns: Sequence[str | None]  # those that were read
     criterion: str | None = None  # None: the row's own
     count: pl.Series | None = None
 
 
-def read_answers(table: Table, sides: tuple[str, str], mapped: Mapped) -> list[Answers]:
+def read_answers(
+    table: Table, sides: tuple[str, str], mapped: Mapped, left_out: Omissions
+) -> list[Answers]:
     if "winner" not in mapped.columns:
         counted = [mapped.find(table, role) for role in COUNT_ROLES]
         if counted[0] and counted[1]:
             return _counts_per_pair(table, counted)
         marked = [table.find(name) for name in ONE_HOT]
         if marked[0] and marked[1]:
-            return [Answers(_one_hot(table, marked))]
+            return [Answers(_one_hot(table, marked, left_out), marked)]
+    columns = _winner_columns(table, mapped)
+    if not columns:
+        # Pick-a-Pic gives model_0 its points in label_0.
+        left, right = (table.find(f"label_{side[-1]}") for side in sides)
+        if left and right and left != right:
+            return [Answers(_from_points(table, left, right, left_out), (left, right))]
+        fix = f"Pass {flag('winner')}, or for counts per pair {flag(*COUNT_ROLES[:2])}."
+        raise table.missing("winner", fix)
     return [
-        Answers(read_winners(table, column, sides, mapped.values), criterion)
-        for column, criterion in _winner_columns(table, mapped).items()
+        Answers(read_winners(table, column, sides, mapped, left_out), [column], criterion)
+        for column, criterion in columns.items()
     ]
 
 
 def without_sides(table: Table, mapped: Mapped, winner: str, loser: str) -> tuple[Table, Answers]:
     """Winner and loser columns. Names go in their own order, or the left side would always win."""
     won, lost = table.frame[winner], table.frame[loser]
-    in_order = (won <= lost).fill_null(True)
+    in_order = won <= lost
     outcome = pl.select(pl.when(in_order).then(A_WINS).otherwise(B_WINS)).to_series()
-    for role, code in (("votes_tie", TIE), ("votes_both_bad", BOTH_BAD)):
-        if column := mapped.find(table, role):
+    marks = {TIE: mapped.find(table, "votes_tie"), BOTH_BAD: mapped.find(table, "votes_both_bad")}
+    for code, column in marks.items():
+        if column:
             outcome = outcome.set(table.booleans(column).fill_null(False), code)
     frame = table.frame.with_columns(
         model_a=won.zip_with(in_order, lost), model_b=lost.zip_with(in_order, won)
     )
-    return replace(table, frame=frame), Answers(outcome.cast(pl.Int8))
+    answers = Answers(outcome.cast(pl.Int8), [winner, loser, *marks.values()])
+    return replace(table, frame=frame), answers
 
 
 def read_counts(table: Table, column: str) -> pl.Series:
@@ -75,6 +88,7 @@ def _counts_per_pair(table: Table, columns: Sequence[str | None]) -> list[Answer
     return [
         Answers(
             pl.repeat(outcome, table.frame.height, dtype=pl.Int8, eager=True),
+            [column],
             count=read_counts(table, column).fill_null(0),
         )
         for outcome, column in enumerate(columns)
@@ -82,15 +96,29 @@ def _counts_per_pair(table: Table, columns: Sequence[str | None]) -> list[Answer
     ]
 
 
-def _one_hot(table: Table, columns: Sequence[str | None]) -> pl.Series:
+def _one_hot(table: Table, columns: Sequence[str | None], left_out: Omissions) -> pl.Series:
     outcomes = pl.Series(dtype=pl.Int8).clear(table.frame.height)
     for outcome, column in enumerate(columns):
         if column:
             marked = table.booleans(column).fill_null(False)
-            twice = marked & outcomes.is_not_null()
-            refuse_rows(table, twice, "more than one winner is marked", "Mark only one.")
-            outcomes = outcomes.set(marked, outcome)
+            outcomes = outcomes.set(marked, outcome).set(marked & outcomes.is_not_null(), UNKNOWN)
+    twice = (outcomes == UNKNOWN).fill_null(False)
+    left_out.allow_few(table, twice, "more than one winner is marked", "Mark only one.")
     return outcomes
+
+
+def _from_points(table: Table, left: str, right: str, left_out: Omissions) -> pl.Series:
+    """Each side has 1 for a win and 0.5 for a tie. Where neither has any, no vote was cast."""
+    first, second = table.numbers(left), table.numbers(right)
+    has_points = (first.fill_null(0) != 0) | (second.fill_null(0) != 0)
+    fits = (first.is_in([0.0, 0.5, 1.0]) & (first + second == 1)).fill_null(False)
+    problem = f"{quoted(left)} and {quoted(right)} are not 1 and 0, 0 and 1, or both 0.5"
+    left_out.allow_few(
+        table, has_points & ~fits, problem, f"Correct them, or pass {flag('winner')}."
+    )
+    outcomes = {1.0: A_WINS, 0.0: B_WINS, 0.5: TIE}
+    read = first.replace_strict(outcomes, default=None, return_dtype=pl.Int8)
+    return read.set(~fits, UNKNOWN).set(~has_points, None)
 
 
 def _winner_columns(table: Table, mapped: Mapped) -> dict[str, str | None]:
@@ -112,7 +140,4 @@ def _winner_columns(table: Table, mapped: Mapped) -> dict[str, str | None]:
         if match and not _NO_CRITERION.fullmatch(criterion := match[1] or match[2]):
             wide.setdefault(column, criterion)
     wide = wide or {name: name for name in CRITERIA if name in table.frame.columns}
-    if wide:
-        return wide
-    fix = f"Pass {flag('winner')}, or for counts per pair {flag(*COUNT_ROLES[:2])}."
-    return {table.require("winner", "type", fix=fix): None}
+    return wide or ({"type": None} if "type" in table.frame.columns else {})

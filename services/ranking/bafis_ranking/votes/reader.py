@@ -1,6 +1,5 @@
 """From a file or a frame to the vote frame."""
 
-from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,16 +7,32 @@ from pathlib import Path
 import polars as pl
 
 from bafis.core.errors import InputError
+from bafis.core.suite import ROLES as SUITE_ROLES
 from bafis.core.suite import Suite
-from bafis.core.tables import Naming, Table, quoted, read_table, table_from_frame
+from bafis.core.tables import (
+    NAMES,
+    Naming,
+    Table,
+    quoted,
+    read_headerless,
+    read_table,
+    table_from_frame,
+    unused_note,
+)
 from bafis.core.vote_table import VOTE_SCHEMA
 from bafis_ranking.votes.arena_log import battles_from_log
 from bafis_ranking.votes.columns import EXPECTED, Mapped, flag
-from bafis_ranking.votes.details import add_details, read_criteria, read_models
+from bafis_ranking.votes.details import add_details, detail_columns, read_criteria
 from bafis_ranking.votes.forms import Answers, read_answers, read_counts, without_sides
-from bafis_ranking.votes.rows import only_rows, refuse_rows
+from bafis_ranking.votes.headerless import names_by_place, no_header_error
+from bafis_ranking.votes.rows import Omissions, refuse_rows
+from bafis_ranking.votes.winners import UNKNOWN
 
 _SIDES = ("model_a", "model_b")
+_MISSING_NAMES = ["NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NULL"]
+# Read by their own names, or written by bafis's own export.
+_KNOWN_COLUMNS = (*_SIDES, "anony", "has_label", "simulated", "wording")
+_LOG_COLUMNS = ("models", "states")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,54 +58,80 @@ def read_votes(
 
     With `other_tables`, `columns` also serves those, and what can only be theirs is passed over.
     """
-    mapped = Mapped.parse(columns, other_tables)
-    if isinstance(source, pl.DataFrame):
-        table = table_from_frame(source, "The frame")
-    else:
-        table = read_table(source, expect=(*EXPECTED, *mapped.columns.values()))
-    if other_tables:
-        mapped = mapped.within(table)
-    table = Naming(values=values).applied(table, table.frame.columns)
-    left_out: Counter[str] = Counter()
-    table = _blind_battles(table, mapped, left_out)
+    mapped = Mapped.parse(columns, values, other_tables)
+    shared = (*NAMES, "count") if other_tables else SUITE_ROLES if suite else ()
 
+    def read(table: Table) -> Votes:
+        return _read(table, mapped.within(table, shared), suite, keep)
+
+    if isinstance(source, pl.DataFrame):
+        return read(table_from_frame(source, "The frame"))
+    if names_by_place(mapped):
+        return read(read_headerless(source))
+    try:
+        return read(read_table(source, expect=(*EXPECTED, *mapped.columns.values())))
+    except InputError as error:
+        raise no_header_error(source, mapped) or error from None
+
+
+def _read(
+    table: Table, mapped: Mapped, suite: Callable[[], Suite] | None, keep: Collection[str]
+) -> Votes:
+    left_out = Omissions()
+    table = _blind_battles(table, mapped, left_out)
     sides = mapped.sides(table)
+    models = sides or _winner_and_loser(table, mapped)
+    criterion, details = mapped.find(table, "criterion"), detail_columns(table, mapped)
+    named = [criterion, *(details.get(role) for role in SUITE_ROLES if role != "prompt")]
+    table = Naming(values=mapped.renames).applied(table, [*models, *filter(None, named)])
+    first, second = (table.frame[c].is_in(_MISSING_NAMES).fill_null(True) for c in models)
+    fix = "Add it, or remove the row."
+    table = left_out.without_odd(table, first | second, "a model's name is missing", fix)
+    if criterion and table.frame[criterion].count():
+        lacking = table.frame[criterion].is_null()
+        table = left_out.without_odd(table, lacking, "the criterion is missing", fix)
+
+    sides_known = sides is not None
     if sides:
-        battles = read_models(table, sides)
-        answers = read_answers(table, sides, mapped)
+        answers = read_answers(table, sides, mapped, left_out)
     else:
-        table, answer = without_sides(table, mapped, *_winner_and_loser(table, mapped))
-        battles, answers = read_models(table, _SIDES), [answer]
+        table, answer = without_sides(table, mapped, *models)
+        sides, answers = _SIDES, [answer]
+    battles = pl.DataFrame({"model_a": table.frame[sides[0]], "model_b": table.frame[sides[1]]})
     answers, count_notes = _weighted(answers, table, mapped)
     battles, notes = add_details(battles, table, mapped, suite, keep)
+    used = [*models, *details.values(), *(c for answer in answers for c in answer.columns)]
+    used += [table.find(name) for name in (*keep, *_KNOWN_COLUMNS, *_LOG_COLUMNS)]
+    used += [criterion] if any(answer.criterion is None for answer in answers) else []
+    unused = unused_note(table, filter(None, used))
 
     votes = _stacked(answers, table, mapped, left_out)
     _check_any_left(votes.height, table, left_out)
     frame = battles[votes["row"]].hstack(votes.drop("row"))
     return Votes(
         frame.select(*VOTE_SCHEMA, pl.exclude(*VOTE_SCHEMA)),
-        dict(left_out),
-        count_notes + notes,
-        _repeated_battles(battles, table, mapped),
+        dict(left_out.counts),
+        [*count_notes, *notes, *([unused] if unused else [])],
+        left_out.warnings + _repeated_battles(battles, table, mapped),
         simulated=bool(table.find("simulated") and table.booleans("simulated").any()),
-        sides_known=sides is not None,
+        sides_known=sides_known,
     )
 
 
-def _blind_battles(table: Table, mapped: Mapped, left_out: Counter[str]) -> Table:
+def _blind_battles(table: Table, mapped: Mapped, left_out: Omissions) -> Table:
     _check_any_left(table.frame.height, table, left_out)
     if "models" in table.frame.columns and not mapped.sides(table):
         table = battles_from_log(table, left_out)
-    if column := table.find("anony"):
-        is_blind = table.booleans(column).fill_null(True)
-        table = only_rows(table, is_blind, "not anonymous", left_out)
+    for name, reason in (("anony", "not anonymous"), ("has_label", "no winner")):
+        if column := table.find(name):
+            table = left_out.only(table, table.booleans(column).fill_null(True), reason)
     _check_any_left(table.frame.height, table, left_out)
     return table
 
 
-def _check_any_left(votes: int, table: Table, left_out: Counter[str]) -> None:
+def _check_any_left(votes: int, table: Table, left_out: Omissions) -> None:
     if not votes:
-        reasons = ", ".join(f"{reason}: {count:,}" for reason, count in left_out.items())
+        reasons = ", ".join(f"{reason}: {count:,}" for reason, count in left_out.counts.items())
         rest = f" beyond those left out ({reasons})" if reasons else ""
         raise InputError(f"{table.name} holds no votes{rest}.", "Give at least one vote.")
 
@@ -112,6 +153,7 @@ def _weighted(
         return answers, []
     counts = read_counts(table, column)
     refuse_rows(table, counts.is_null(), f"{quoted(column)} is empty", "Write 1 for a single vote.")
+    answers = [replace(answer, columns=[*answer.columns, column]) for answer in answers]
     if (counts == 1).all():
         return answers, []
     note = f"Each row counts as many times as its column {quoted(column)} says."
@@ -119,7 +161,7 @@ def _weighted(
 
 
 def _stacked(
-    answers: Sequence[Answers], table: Table, mapped: Mapped, left_out: Counter[str]
+    answers: Sequence[Answers], table: Table, mapped: Mapped, left_out: Omissions
 ) -> pl.DataFrame:
     """The votes that were cast, in file order, each with its row of the table."""
     parts = []
@@ -131,10 +173,12 @@ def _stacked(
             part = part.with_columns(count=answer.count).filter(pl.col("count") > 0)
         parts.append(part)
     votes = pl.concat(parts).sort("row", maintain_order=True)
-    empty = votes.filter(pl.col("outcome").is_null())
-    if empty.height:
-        left_out["no winner"] = int(empty["count"].sum()) if "count" in empty else empty.height
-    return votes.drop_nulls("outcome")
+    outcome = votes["outcome"]
+    for reason, rows in (("no winner", outcome.is_null()), ("unknown winner", outcome == UNKNOWN)):
+        if rows.any():
+            lost = votes["count"].filter(rows) if "count" in votes else rows
+            left_out.counts[reason] += int(lost.sum())
+    return votes.filter(outcome != UNKNOWN)
 
 
 def _repeated_battles(battles: pl.DataFrame, table: Table, mapped: Mapped) -> list[str]:

@@ -6,11 +6,14 @@ from collections.abc import Mapping
 import polars as pl
 
 from bafis.core.errors import InputError
-from bafis.core.tables import Table, column_key, quoted
-from bafis_ranking.votes.columns import PAPER_COLUMNS, VALUE_ROLES, WINNER_NAME, flag
+from bafis.core.phrases import count
+from bafis.core.shell import command_line
+from bafis.core.tables import Naming, Table, column_key, listed_cells, quoted
+from bafis_ranking.votes.columns import PAPER_COLUMNS, VALUE_ROLES, WINNER_NAME, Mapped, flag
+from bafis_ranking.votes.rows import MOST_ODD, Omissions
 
 A_WINS, B_WINS, TIE, BOTH_BAD = range(4)
-_NO_VOTE = -1
+_NO_VOTE, UNKNOWN = -1, -2
 _WORDS = {
     A_WINS: "modela a left leftvote first model1 image1 imagea aisbetter awins winnerx links",
     B_WINS: "modelb b right rightvote second model2 image2 imageb bisbetter bwins winnery rechts",
@@ -24,14 +27,18 @@ _SAY_VALUES = flag(*VALUE_ROLES[:3], placeholder="VALUE")
 
 
 def read_winners(
-    table: Table, column: str, sides: tuple[str, str], values: Mapping[int, str]
+    table: Table, column: str, sides: tuple[str, str], mapped: Mapped, left_out: Omissions
 ) -> pl.Series:
-    """Each row's outcome, null where no vote was cast. `values` are the user's own codes."""
-    winners, left, right = (table.frame[name] for name in (column, *sides))
-    stated = _look_up(winners, _stated(values))
-    words = _words(column, sides, values)
-    by_word = _look_up(winners, words)
+    """Each row's outcome, null where no vote was cast. UNKNOWN marks a few odd cells."""
+    left, right = (table.frame[name] for name in sides)
+    codes, words = _stated(mapped.values), _words(column, sides, mapped.values)
     names = {_key(name) for name in pl.concat([left.unique(), right.unique()])}
+    # In an audit, --value 1=female is meant for the labels, not for the paper's code 1.
+    meaningful = {"", *codes, *words, *names}
+    renames = {old: new for old, new in mapped.renames.items() if _key(new) in meaningful}
+    table = Naming(values=renames).applied(table, [column])
+    winners = table.frame[column]
+    stated, by_word = _look_up(winners, codes), _look_up(winners, words)
     used = {_key(value) for value in winners.filter(stated.is_null()).unique().drop_nulls()}
     if used & names:
         by_name = _by_name(winners, left, right).set(stated.is_not_null(), None)
@@ -43,7 +50,13 @@ def read_winners(
     outcomes = stated.fill_null(by_word)
     unknown = winners.is_not_null() & outcomes.is_null()
     if unknown.any():
-        raise _unknown_value(table, column, sides, unknown.arg_true()[0])
+        problem, fix = _unknown_values(table, column, unknown)
+        # If one side never wins, the odd cells may be all of its wins.
+        has_both = all((outcomes == side).any() for side in (A_WINS, B_WINS))
+        if unknown.sum() > MOST_ODD * winners.count() or not has_both:
+            raise InputError(f"{problem}.", fix)
+        left_out.warnings.append(f"{problem}; left out {count(int(unknown.sum()), 'cell')}. {fix}")
+        outcomes = outcomes.set(unknown, UNKNOWN)
     return outcomes.set((outcomes == _NO_VOTE).fill_null(False), None)
 
 
@@ -131,15 +144,16 @@ def _side_or_name(table: Table, column: str, row: int) -> InputError:
     )
 
 
-def _unknown_value(table: Table, column: str, sides: tuple[str, str], row: int) -> InputError:
-    value, left, right = table.frame.select(column, *sides).row(row)
-    found = f"{table.where(row)}: the winner {quoted(value)} in column {quoted(column)}"
-    if _NUMBER.fullmatch(value):
-        return InputError(
-            f"{found} is a number whose meaning is not known.",
-            f"Say what the numbers stand for: {_SAY_VALUES}.",
-        )
-    return InputError(
-        f"{found} is neither {quoted(left)}, {quoted(right)} nor a known outcome.",
-        f"Write model_a, model_b, tie or both_bad, or say what yours mean: {_SAY_VALUES}.",
+def _unknown_values(table: Table, column: str, unknown: pl.Series) -> tuple[str, str]:
+    """The problem, with every unknown value, and its fix."""
+    found = f"{table.name}: in column {quoted(column)},"
+    cells = listed_cells(table, column, unknown)
+    first = table.frame[column].filter(unknown)[0]
+    if _NUMBER.fullmatch(first):
+        fix = f"Say what the numbers stand for: {_SAY_VALUES}."
+        return f"{found} these have no known meaning: {cells}", fix
+    example = command_line("--value", f"{first if len(first) <= 60 else 'OLD'}=tie")
+    return (
+        f"{found} these are neither a model of their row nor a known outcome: {cells}",
+        f"Say which of model_a, model_b, tie and both_bad each means, as in {example}.",
     )

@@ -1,8 +1,8 @@
 """Makes prompts from a folder of templates and one lexicon per language."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bafis.core.errors import InputError
@@ -10,10 +10,12 @@ from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
 from bafis.core.suite.names import DATA, group_name, language_name, name_key
 from bafis.core.suite.occupations import Spelling
-from bafis.core.tables import Table, column_key, read_table
+from bafis.core.tables import NAMES, Naming, Table, column_key, read_table, unused_note
 
 LEXICON_STEM = re.compile(r"lexicon[._ -](.+)", re.IGNORECASE)
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+_TEMPLATE = ("language", "group", "template")
+_SUBJECT = ("occupation", "category")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,21 +36,30 @@ def is_lexicon(path: Path) -> bool:
     return LEXICON_STEM.fullmatch(path.stem) is not None
 
 
-def expand(files: Sequence[Path], progress: Progress) -> tuple[list[Prompt], list[Spelling]]:
+def expand(
+    files: Sequence[Path], progress: Progress, naming: Naming
+) -> tuple[list[Prompt], list[Spelling]]:
     """Every lexicon entry in every template of its language, and the names that entries give."""
     named = {path.stem.lower(): path for path in files}
-    own_templates = _read_templates(named["templates"]) if "templates" in named else []
-    categories = _read_categories(named["occupations"]) if "occupations" in named else {}
+    naming = replace(naming, strict=False)  # Each of these tables has only some of the roles.
+    own_templates, categories = [], {}
+    if "templates" in named:
+        own_templates = _templates(_read(named["templates"], _TEMPLATE, naming, progress))
+    if "occupations" in named:
+        entries = _entries(_read(named["occupations"], _SUBJECT, naming, progress), _SUBJECT)
+        categories = {name_key(entry["occupation"]): entry["category"] for entry in entries}
     prompts: list[Prompt] = []
     spellings: list[Spelling] = []
     for path in files:
         if not (stem := LEXICON_STEM.fullmatch(path.stem)):
             continue
         language = language_name(stem[1])
-        lexicon = read_table(path, expect=("occupation", "name"))
+        lexicon = _with_roles(path, (*_SUBJECT, "name"), naming)
         templates = [t for t in own_templates if t.language == language]
         templates = templates or _built_in_templates(language, lexicon, progress)
         needed = ["occupation", *(column for t in templates for column in t.columns)]
+        names = (column for column in lexicon.frame.columns if column.split("_")[0] == "name")
+        _note_unused(lexicon, (*needed, *names, "category", "aliases"), progress)
         for entry in _entries(lexicon, needed):
             occupation = entry["occupation"]
             category = entry.get("category") or categories.get(name_key(occupation))
@@ -71,17 +82,33 @@ def _entries(table: Table, needed: Sequence[str]) -> Iterator[dict[str, str]]:
         yield {column: cell for column, cell in cells.items() if cell is not None}
 
 
-def _read_categories(path: Path) -> dict[str, str]:
-    columns = ("occupation", "category")
-    entries = _entries(read_table(path, expect=columns), columns)
-    return {name_key(entry["occupation"]): entry["category"] for entry in entries}
+def _with_roles(path: Path, roles: Sequence[str], naming: Naming) -> Table:
+    """The table with each shared role's column under the role's name, and `--value` applied."""
+    names = {role: NAMES[role] for role in roles if role in NAMES}
+    table = read_table(path, expect=[*roles, *(n for known in names.values() for n in known)])
+    found = naming.find(table, names)
+    frame = naming.applied(table, found.values()).frame
+    # A template may still ask for the column by its own name, as in {job}.
+    columns = {role: frame[column] for role, column in found.items()}
+    return replace(table, frame=frame.with_columns(**columns))
 
 
-def _read_templates(path: Path) -> list[Template]:
-    columns = ("language", "group", "template")
-    table = read_table(path, expect=columns)
+def _read(path: Path, roles: Sequence[str], naming: Naming, progress: Progress) -> Table:
+    table = _with_roles(path, roles, naming)
+    _note_unused(table, roles, progress)
+    return table
+
+
+def _note_unused(table: Table, names: Iterable[str], progress: Progress) -> None:
+    read = [table.frame[column] for name in names if (column := table.find(name))]
+    used = (column.name for column in table.frame if any(map(column.equals, read)))
+    if note := unused_note(table, used):
+        progress.note(note)
+
+
+def _templates(table: Table) -> list[Template]:
     templates = []
-    for row, entry in enumerate(_entries(table, columns)):
+    for row, entry in enumerate(_entries(table, _TEMPLATE)):
         text = entry["template"]
         rest, placeholders = PLACEHOLDER.subn("", text)
         if not placeholders or "{" in rest or "}" in rest:
@@ -97,7 +124,7 @@ def _read_templates(path: Path) -> list[Template]:
 
 def _built_in_templates(language: str, lexicon: Table, progress: Progress) -> list[Template]:
     """Those that the lexicon has the columns for."""
-    offered = [t for t in _read_templates(DATA / "templates.csv") if t.language == language]
+    offered = [t for t in _templates(read_table(DATA / "templates.csv")) if t.language == language]
     if not offered:
         raise InputError(
             f"There is no template for {lexicon.name}.",

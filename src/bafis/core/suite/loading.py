@@ -11,10 +11,10 @@ from bafis.core.prompt import GROUPS, Prompt
 from bafis.core.suite.lexicon import expand, is_lexicon
 from bafis.core.suite.names import DATA, name_key
 from bafis.core.suite.occupations import Spelling
-from bafis.core.suite.prompt_table import read_prompts
+from bafis.core.suite.prompt_table import ROLES, read_prompts
 from bafis.core.suite.published import COMMIT, download_published, without_unused
 from bafis.core.suite.suite import Suite
-from bafis.core.tables import NO_NAMING, Naming, quoted
+from bafis.core.tables import NO_NAMING, Naming, column_key, quoted
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx")
 
@@ -24,6 +24,8 @@ def load_suite(
 ) -> Suite:
     """None is the built-in suite, "paper" the published one; anything else is a file or folder."""
     progress = progress or Progress()
+    if naming.strict:
+        _check_naming(source, naming)
     if source is None:
         return _built_in()
     if source == "paper":
@@ -41,16 +43,25 @@ def load_suite(
         return _from_tables(name, [path], progress, naming)
     files = _tables_in(path)
     if any(map(is_lexicon, files)):
-        return _own_suite(name, *expand(files, progress), progress)
+        return _own_suite(name, *expand(files, progress, naming), progress)
     if any(file.stem.lower() == "templates" for file in files):
         fix = "Add one per language, named like lexicon.en.csv."
         raise InputError(f"{path} has templates but no lexicon.", fix)
     return _from_tables(name, without_unused(files, progress), progress, naming)
 
 
+def _check_naming(source: str | Path | None, naming: Naming) -> None:
+    if source in (None, "paper") and (naming.columns or naming.values):
+        fix = "Name it with --suite, or leave them out."
+        raise InputError("--column and --value describe a suite of your own.", fix)
+    if wrong := [quoted(role) for role in naming.columns if column_key(role) not in ROLES]:
+        fix = f"Choose from: {', '.join(ROLES)}."
+        raise InputError(f"A suite has no role {', '.join(wrong)}.", fix)
+
+
 @cache
 def _built_in() -> Suite:
-    prompts, spellings = expand(_tables_in(DATA), Progress())
+    prompts, spellings = expand(_tables_in(DATA), Progress(), NO_NAMING)
     return Suite("built-in (model-written)", _by_occupation(prompts), spellings)
 
 
@@ -69,7 +80,9 @@ def _tables_in(folder: Path) -> list[Path]:
 
 
 def _from_tables(name: str, files: Sequence[Path], progress: Progress, naming: Naming) -> Suite:
-    prompts = [prompt for path in files for prompt in read_prompts(path, progress, naming)]
+    prompts = [
+        prompt for path in files for prompt in read_prompts(path, progress, naming, _built_in())
+    ]
     return _own_suite(name, prompts, [], progress)
 
 

@@ -2,15 +2,22 @@
 
 from bafis.core.tables.latex import latex_table
 from bafis.core.tables.names import column_key, quoted
+from bafis.core.tables.odd_cells import (
+    listed_cells,
+    listed_rows,
+    without_nameless,
+    without_odd_numbers,
+)
 from bafis.core.tables.reader import (
     parse_table,
     read_grid,
     read_headerless,
+    read_lines,
     read_table,
     table_from_frame,
 )
 from bafis.core.tables.table import Table
-from bafis.core.tables.vocabulary import NAMES, NO_NAMING, Naming, unused_note
+from bafis.core.tables.vocabulary import NAMES, NO_NAMING, Naming, column_flags, unused_note
 from bafis.core.tables.writer import check_output, table_bytes, write_table
 
 __all__ = [
@@ -19,15 +26,21 @@ __all__ = [
     "Naming",
     "Table",
     "check_output",
+    "column_flags",
     "column_key",
     "latex_table",
+    "listed_cells",
+    "listed_rows",
     "parse_table",
     "quoted",
     "read_grid",
     "read_headerless",
+    "read_lines",
     "read_table",
     "table_bytes",
     "table_from_frame",
     "unused_note",
+    "without_nameless",
+    "without_odd_numbers",
     "write_table",
 ]

@@ -67,6 +67,12 @@ def read_headerless(path: Path) -> Table:
     return Table(path.name, cells.filter(filled), places, content.unit, content.notation)
 
 
+def read_lines(path: Path) -> list[str]:
+    """The filled lines of a text file, tidied as cells are."""
+    lines = without_fence(decode(_read_bytes(path), path.name)).split("\n")
+    return tidy(pl.DataFrame({"line": lines})).to_series().drop_nulls().to_list()
+
+
 def _read_bytes(path: Path) -> bytes:
     if path.is_dir():
         raise InputError(f"{path} is a folder.", FORMATS_FIX)

@@ -1,6 +1,6 @@
 """A user's table, which remembers where each row came from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -49,6 +49,9 @@ class Table:
     def where(self, row: int) -> str:
         """The place in the file of a row of `frame`, counted from 0."""
         return f"{self.name}, {self.unit} {self.places[row]}"
+
+    def only(self, rows: pl.Series) -> "Table":
+        return replace(self, frame=self.frame.filter(rows), places=self.places.filter(rows))
 
     def numbers(self, column: str) -> pl.Series:
         """The column as Float64. "45%" is 0.45; marks for a missing figure ("NA", "-") are null."""

@@ -6,9 +6,11 @@ from enum import Enum, auto
 import polars as pl
 
 from bafis.core.errors import InputError
+from bafis.core.phrases import first_few
 from bafis.core.tables.names import quoted
 
 Where = Callable[[int], str]
+LISTED = 20  # cells or rows in one message
 
 _MISSING = ["na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "–", "—", ".", "...", "…"]
 _TRUTH = {
@@ -33,12 +35,10 @@ def parse_numbers(cells: pl.Series, notation: Notation, where: Where) -> pl.Seri
         and not cells.str.contains(r"^[+-]?[1-9]\d{0,2}\.\d{3}$").any()
     ):
         return plain
-    text = _without_missing(cells).str.replace(r"^[−–]", "-")
-    is_percent = text.str.ends_with("%")
-    text = text.str.replace(r" ?%$", "")
+    fix = "Write it like 1234.5, or leave it empty."
+    _refuse(cells, not_numbers(cells), where, "is not a number", fix)
+    text, is_percent = _figures(cells), _without_missing(cells).str.ends_with("%")
     by_point, by_comma = _read(text, ".", ","), _read(text, ",", ".")
-    unread = text.is_not_null() & by_point.is_null() & by_comma.is_null()
-    _refuse(cells, unread, where, "is not a number", "Write it like 1234.5, or leave it empty.")
 
     needs_point = by_point.is_not_null() & by_comma.is_null()
     needs_comma = by_comma.is_not_null() & by_point.is_null()
@@ -60,6 +60,16 @@ def parse_numbers(cells: pl.Series, notation: Notation, where: Where) -> pl.Seri
         _refuse(cells, ~is_percent & (numbers != 0), where, problem, "Add it, or remove them all.")
         return numbers / 100
     return numbers
+
+
+def not_numbers(cells: pl.Series) -> pl.Series:
+    """True for a cell that is neither a number nor a mark for a missing one."""
+    text = _figures(cells)
+    return text.is_not_null() & _read(text, ".", ",").is_null() & _read(text, ",", ".").is_null()
+
+
+def _figures(cells: pl.Series) -> pl.Series:
+    return _without_missing(cells).str.replace(r"^[−–]", "-").str.replace(r" ?%$", "")
 
 
 def parse_booleans(cells: pl.Series, where: Where) -> pl.Series:
@@ -89,6 +99,9 @@ def _read(text: pl.Series, decimal: str, thousands: str) -> pl.Series:
 def _refuse(cells: pl.Series, wrong: pl.Series, where: Where, problem: str, fix: str) -> None:
     if wrong.any():
         row = wrong.arg_true()[0]
-        raise InputError(
-            f"{where(row)}: {quoted(cells[row])} in column {quoted(cells.name)} {problem}.", fix
+        others = cells.filter(wrong).unique(maintain_order=True)[1:]
+        more = (
+            f" The same goes for {first_few(map(quoted, others), LISTED)}." if len(others) else ""
         )
+        found = f"{where(row)}: {quoted(cells[row])} in column {quoted(cells.name)}"
+        raise InputError(f"{found} {problem}.{more}", fix)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
+from bafis.core.shell import command_line
 from bafis.core.tables.names import column_key, quoted
 from bafis.core.tables.table import Table
 
@@ -38,6 +39,7 @@ class Naming:
     columns: Mapping[str, str] = field(default_factory=dict)
     values: Mapping[str, str] = field(default_factory=dict)
     uses: Uses = field(default_factory=Uses, compare=False, repr=False)
+    strict: bool = False  # The run reads one kind of table, which must have the named columns.
 
     def named(self, role: str) -> str | None:
         return next((n.strip() for r, n in self.columns.items() if column_key(r) == role), None)
@@ -45,8 +47,12 @@ class Naming:
     def find(self, table: Table, roles: Mapping[str, Sequence[str]]) -> dict[str, str]:
         """The column of each role that the table has. A column plays one role.
 
-        One run may read several tables, so a named column that this one lacks is no error here.
+        One run may read several tables, so a named column that this one lacks is no error here,
+        unless the naming is strict.
         """
+        for role in roles if self.strict else ():
+            if name := self.named(role):
+                table.require(name, fix=f"Correct --column {role}=NAME.")
         named = {role: table.find(name) for role in roles if (name := self.named(role))}
         found = {role: column for role, column in named.items() if column}
         self.uses.roles.update(found)
@@ -79,6 +85,11 @@ class Naming:
 
 
 NO_NAMING = Naming()
+
+
+def column_flags(**columns: str) -> str:
+    """The options that give these roles these columns, quoted for the shell."""
+    return " ".join(command_line("--column", f"{role}={name}") for role, name in columns.items())
 
 
 def unused_note(table: Table, used: Iterable[str]) -> str | None:
