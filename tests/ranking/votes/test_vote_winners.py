@@ -35,10 +35,11 @@ def test_odd_cells_that_may_be_all_wins_of_one_side_are_refused(refusal):
 
 def test_values_give_winners_and_models_their_meaning(read):
     text = HEADER + "X v1,y,Much better\nx,y,worse\nx,y,X V1\nx,y,meh\n"
-    values = {"much better": "a", "Worse": "model_b", "x v1": "x", "meh": ""}
+    values = {"much better": "a", "Worse": "model_b", "x v1": "x", "meh": "", "best": "a"}
     votes = read(text, values=values)
     assert votes.frame.select("model_a", "outcome").rows() == [("x", 0), ("x", 1), ("x", 0)]
     assert votes.left_out == {"no winner": 1}
+    assert votes.warnings == ["--value changed no winner or name for 'best'."]
 
 
 def test_what_an_audit_says_of_other_tables_leaves_the_votes_alone(read, refusal):

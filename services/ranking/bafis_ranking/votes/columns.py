@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from bafis.core.errors import InputError
-from bafis.core.tables import NAMES, Table, column_key, quoted
+from bafis.core.tables import NAMES, Naming, Table, column_key, quoted
 from bafis.core.vote_table import CRITERIA
 from bafis_ranking.votes.rows import refuse_rows
 
@@ -57,7 +57,7 @@ class Mapped:
 
     columns: dict[str, str]
     values: dict[int, str]
-    renames: Mapping[str, str]  # --value
+    renames: Naming  # --value
 
     @classmethod
     def parse(
@@ -73,7 +73,7 @@ class Mapped:
             if not name:
                 raise InputError(f"Nothing is named for {role}.", f"Pass {flag(role)}.")
         values = {code: given.pop(role) for code, role in enumerate(VALUE_ROLES) if role in given}
-        return cls(given, values, renames)
+        return cls(given, values, Naming(values=renames))
 
     def within(self, table: Table, shared: Collection[str]) -> "Mapped":
         """Without the `shared` roles whose column this table lacks, since another may have it."""

@@ -7,11 +7,11 @@ from pathlib import Path
 import polars as pl
 
 from bafis.core.errors import InputError
+from bafis.core.phrases import listing
 from bafis.core.suite import ROLES as SUITE_ROLES
 from bafis.core.suite import Suite
 from bafis.core.tables import (
     NAMES,
-    Naming,
     Table,
     quoted,
     read_headerless,
@@ -62,7 +62,12 @@ def read_votes(
     shared = (*NAMES, "count") if other_tables else SUITE_ROLES if suite else ()
 
     def read(table: Table) -> Votes:
-        return _read(table, mapped.within(table, shared), suite, keep)
+        votes = _read(table, mapped.within(table, shared), suite, keep)
+        idle = [old for old in values if old.strip().lower() not in mapped.renames.uses.values]
+        if idle and not shared:
+            cells = listing([quoted(old) for old in idle])
+            votes.warnings.append(f"--value changed no winner or name for {cells}.")
+        return votes
 
     if isinstance(source, pl.DataFrame):
         return read(table_from_frame(source, "The frame"))
@@ -83,7 +88,7 @@ def _read(
     models = sides or _winner_and_loser(table, mapped)
     criterion, details = mapped.find(table, "criterion"), detail_columns(table, mapped)
     named = [criterion, *(details.get(role) for role in SUITE_ROLES if role != "prompt")]
-    table = Naming(values=mapped.renames).applied(table, [*models, *filter(None, named)])
+    table = mapped.renames.applied(table, [*models, *filter(None, named)])
     first, second = (table.frame[c].is_in(_MISSING_NAMES).fill_null(True) for c in models)
     fix = "Add it, or remove the row."
     table = left_out.without_odd(table, first | second, "a model's name is missing", fix)

@@ -8,7 +8,7 @@ import polars as pl
 from bafis.core.errors import InputError
 from bafis.core.phrases import count
 from bafis.core.shell import command_line
-from bafis.core.tables import Naming, Table, column_key, listed_cells, quoted
+from bafis.core.tables import Table, column_key, listed_cells, quoted
 from bafis_ranking.votes.columns import PAPER_COLUMNS, VALUE_ROLES, WINNER_NAME, Mapped, flag
 from bafis_ranking.votes.rows import MOST_ODD, Omissions
 
@@ -35,8 +35,7 @@ def read_winners(
     names = {_key(name) for name in pl.concat([left.unique(), right.unique()])}
     # In an audit, --value 1=female is meant for the labels, not for the paper's code 1.
     meaningful = {"", *codes, *words, *names}
-    renames = {old: new for old, new in mapped.renames.items() if _key(new) in meaningful}
-    table = Naming(values=renames).applied(table, [column])
+    table = mapped.renames.only(lambda new: _key(new) in meaningful).applied(table, [column])
     winners = table.frame[column]
     stated, by_word = _look_up(winners, codes), _look_up(winners, words)
     used = {_key(value) for value in winners.filter(stated.is_null()).unique().drop_nulls()}
