@@ -86,14 +86,14 @@ def test_an_audit_that_has_committed_stays(scene):
 
 
 @on_sqlite
-def test_a_kill_before_any_file_operation_leaves_one_whole_audit(scene):
+def test_a_kill_anywhere_in_the_swap_leaves_one_whole_audit(scene):
     scene.run(*OTHER)
     new = scene.state()
     scene.run("audit", "--labels", "good.csv")
     old, ends = scene.state(), []
     assert old[1].keys() > new[1].keys(), "Some figures must go stale."
     shutil.copytree(scene.folder, "saved")
-    for operation in itertools.count(0, 7):
+    for operation in itertools.count(0, 6):
         scene.traps.set(operation, "kill")
         if scene.start(*OTHER).wait() == 0:
             break
@@ -116,6 +116,17 @@ def test_a_database_that_refuses_the_commit_gets_the_old_files_back(scene):
     assert "FOREIGN KEY" in scene.run(*OTHER, status=1).stderr
     assert scene.files() == before[1]
     assert scene.state() == before
+
+
+@on_sqlite
+def test_a_folder_in_the_reports_place_is_named_and_left_alone(scene):
+    page = scene.folder / "report.html"
+    page.rename("saved.html")
+    page.mkdir()
+    assert "Is a directory" in scene.run(*OTHER, status=1).stderr
+    page.rmdir()
+    Path("saved.html").rename(page)
+    assert scene.models() == ({"oak"}, {"oak"})
 
 
 def test_two_audits_at_once_take_turns(scene):

@@ -31,7 +31,7 @@ class Traps:
     """A file named after a moment says what happens when a process next gets there.
 
     Moments: drawing, drawn, staging, stored (in the open transaction), swapping (the figures are
-    new, the page is not), committed; or a number, which counts the swap's file operations.
+    new, the page is gone), committed; or a number, which counts the swap's file operations.
     """
 
     def __init__(self, folder):

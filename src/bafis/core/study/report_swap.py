@@ -1,13 +1,13 @@
 """Replaces the report's files together with a database transaction, or not at all.
 
-Each new file, and a copy of the old one, is first written beside its place under a hidden name.
+Each new file is first written beside its place, under a hidden name.
 The files are swapped as the transaction's last step, so its commit alone decides. A journal lists
 them, which lets the next process undo a swap that was killed before the commit.
 """
 
+import errno
 import os
 import secrets
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -46,8 +46,8 @@ class ReportSwap:
         _write_durably(self._folder / STAGED, journal.model_dump_json().encode())
         for name, data in changes.items():
             path = self._folder / name
-            if name not in added:
-                shutil.copyfile(path, _old(path))
+            if path.is_dir():
+                raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(path))
             if data is not None:
                 path.parent.mkdir(exist_ok=True)
                 _write_durably(_new(path), data)
@@ -59,9 +59,10 @@ class ReportSwap:
         move_into_place(self._folder / STAGED, self._folder / SWAPPING)
         for name, data in self._changes.items():
             path = self._folder / name
-            if data is None:
-                path.unlink(missing_ok=True)
-            else:
+            # Deleting the old file now would make the swap take a hundred times as long.
+            if path.exists():
+                move_into_place(path, _old(path))
+            if data is not None:
                 move_into_place(_new(path), path)
 
 
@@ -102,12 +103,10 @@ def _undo(folder: Path, journal: Journal) -> None:
     """Needs no disk space, and can be repeated if it is killed too."""
     for name in journal.names:
         path = folder / name
-        if _new(path).exists():
-            continue  # not swapped yet
-        if name in journal.added:
-            path.unlink(missing_ok=True)
-        elif _old(path).exists():
+        if _old(path).exists():
             move_into_place(_old(path), path)
+        elif name in journal.added and path.is_file():
+            path.unlink()
 
 
 def _tidy(folder: Path) -> None:
@@ -140,7 +139,7 @@ def _old(path: Path) -> Path:
 
 
 def _write_durably(path: Path, data: bytes) -> None:
-    """Some file systems report a full disk only now, and others would flush during the swap."""
+    """Some file systems report a full disk only when the data is flushed."""
     with path.open("wb") as file:
         file.write(data)
         file.flush()
