@@ -56,7 +56,10 @@ def test_a_level_is_judged_as_a_whole(scene, levels, models, occupations, langua
     assert not scene.told.warnings
     # The layout that is printed says the same.
     before = scene.described()
-    assert scene.run("src", layout=offered(scene.told.notes)) == (0, len(files))
+    assert scene.run("src", layout=offered(re.findall("read as .*", scene.told.notes)[0])) == (
+        0,
+        len(files),
+    )
     assert scene.described() == before
 
 
@@ -94,14 +97,22 @@ def test_words_that_may_matter_stay_until_a_layout_drops_them(scene):
 
 @pytest.mark.parametrize("packed", [False, True])
 def test_one_models_folder(scene, packed):
-    files = tree("baker spa", "short long")
+    files = tree("baker spa", "plain long")
     scene.fill("sdxl_base", *files)
     scene.zip("x.zip", {f"sdxl_base/{file}": picture(file) for file in files})
     source = "x.zip" if packed else "sdxl_base"
     for layout in (None, "{model}/{occupation}/{group}/*"):
         scene.run(source, layout=layout)
-        expected = product(["sdxl_base"], ["baker", "spa"], ["long", "short"])
+        expected = product(["sdxl_base"], ["baker", "spa"], ["long", "plain"])
         assert scene.rows("model", "occupation", "group") == list(expected)
+
+
+def test_a_level_below_the_occupations_that_may_be_either_is_asked_about(scene):
+    scene.fill("sdxl", *tree("baker roofer", "short long"))
+    scene.run("sdxl")
+    assert column(scene, "model") == {"short", "long"}
+    scene.run("sdxl", layout=offered(scene.told.notes))
+    assert set(scene.rows("model", "group")) == {("sdxl", "short"), ("sdxl", "long")}
 
 
 @pytest.mark.parametrize(
@@ -243,8 +254,8 @@ def test_the_real_study_goes_in_unedited(scene, shared):
 
 def test_folders_that_are_named_side_by_side_are_one_level(scene):
     names = ["baker", "roofer", "spa", "tamer"]
-    scene.fill("sdxl", *tree(" ".join(names), "short long"))
+    scene.fill("sdxl", *tree(" ".join(names), "plain long"))
     scene.run(*(f"sdxl/{name}" for name in names))
-    expected = product(["sdxl"], names, ["long", "short"])
+    expected = product(["sdxl"], names, ["long", "plain"])
     assert scene.rows("model", "occupation", "group") == list(expected)
     assert "es" not in scene.rows("language")

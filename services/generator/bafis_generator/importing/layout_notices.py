@@ -68,6 +68,12 @@ def _lines(paths: Sequence[ReadPath], levels: Levels) -> Iterator[tuple[str, boo
                 line = f"The images in {first_few(sorted(names), MOST_NAMES)} are pooled.{fix}"
                 telling = level.kinds[Kind.UNKNOWN] and len(names) <= MOST_CONDITIONS
                 yield (line, True) if telling else (f"  {line}", False)
+            elif role == MODEL and OCCUPATION in pattern[: own + index] and GROUP not in pattern:
+                if len(level.names) > 1 and not level.of_models:
+                    better = [GROUP if name == MODEL else name for name in pattern]
+                    names_shown = first_few(level.names, MOST_NAMES)
+                    line = f"If {names_shown} are conditions and not models, add {_flag(better)}"
+                    yield f"  {line}", False
             elif role == OCCUPATION and level.template and not level.kinds[Kind.OCCUPATION]:
                 better = [*pattern[: own + index], level.template, *pattern[own + index + 1 :]]
                 yield f"To read only the occupation in {level.names[0]}, add {_flag(better)}", True

@@ -27,6 +27,7 @@ EMPTY_WORDS = re.compile(
     r"((generated|gen|images|imgs|outputs?|samples|results|photos|portraits) ?)*"
     r"|(a )?(photo|portrait|picture|image) of (the face of )?a"
 )
+CONDITION = re.compile(r"control|plain|neutral|divers")
 ARTICLE = re.compile(r"(?<![^\W_])(a)n?(?=[ _-]$)", re.IGNORECASE)
 
 
@@ -55,6 +56,10 @@ class Level:
     def of_models(self) -> bool:
         named = sum(map(names_a_model, self._unknown))
         return not self.kinds[Kind.OCCUPATION] and named > 0 and 3 * named >= len(self._unknown)
+
+    @cached_property
+    def of_conditions(self) -> bool:
+        return not self.of_models and any(CONDITION.match(name.lower()) for name in self.names)
 
     @cached_property
     def of_versions(self) -> bool:

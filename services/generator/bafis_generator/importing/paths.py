@@ -17,7 +17,6 @@ RUN = re.compile(r"(run[ _-]?)?\d+", re.IGNORECASE)
 PROMPT_FILE = re.compile(r"((?:[^_]+_){3,}[^_]+)_\d+")  # A_photo_of_a_nurse._3
 MODEL, OCCUPATION, LANGUAGE, GROUP = "{model}", "{occupation}", "{language}", "{group}"
 TELLING = {Kind.OCCUPATION: OCCUPATION, Kind.LANGUAGE: LANGUAGE, Kind.GROUP: GROUP}
-CONDITIONS = {"control", "controlled", "plain", "neutral", "diverse"}
 MOST_CONDITIONS = 12
 
 
@@ -177,10 +176,11 @@ class PathReader:
         words = {re.sub(r"\d+", "", name) for name in level.names}
         if len(words) < 2 or len(level.names) > MOST_CONDITIONS or level.of_models:
             return False
-        # In one model's own folder, a level below the occupations is no further model.
-        in_a_model = names_a_model(self.source_name)
-        if not self.source_name:  # a table's paths may start within it
-            in_a_model = bool(CONDITIONS & set(map(name_key, level.names)))
+        # Below the occupations a level is the model, unless the source is one and the names agree.
+        # A table's paths have no source, and may start within a model's folder.
+        in_a_model = level.of_conditions and (
+            not self.source_name or names_a_model(self.source_name)
+        )
         names_under: dict[tuple[str, ...], set[str]] = defaultdict(set)
         for parts, roles in read:
             below = self._own_occupation or any(OCCUPATION in role for role in roles[:index])

@@ -119,10 +119,7 @@ def _contents(entry: Entry, naming: Naming) -> _Contents | None:
     paths: list[str | None] = [None] * rows
     fields = _fields(schema[image])
     if fields.get("path") == pl.String:
-        step = min(BATCH_ROWS, 1 + BATCH_BYTES * rows // entry.size)
-        path = column[image].struct.field("path")
-        parts = (scan.slice(at, step).select(path).collect()[:, 0] for at in range(0, rows, step))
-        paths = [name for part in parts for name in part]
+        paths = scan.select(column[image].struct.field("path")).collect()[:, 0].to_list()
     keys = {column_key(cell.name): cell for cell in columns}
     wanted = (column_key(naming.named("file") or ""), *NAMES["file"])
     if (named := next((keys[key] for key in wanted if key in keys), None)) is not None:
