@@ -43,10 +43,12 @@ class Design:
     images: int
     kept: float = 1.0  # the chance that an image is not lost
     prompts: int = 1  # of each occupation
+    seed_correlation: float | None = None  # if every prompt has the same seeds
 
     def __str__(self) -> str:
         size = " × ".join(str(n) for n in (self.occupations, self.prompts, self.images) if n > 1)
-        return f"{self.women:g} | {size}{', half lost' if self.kept < 1 else ''}"
+        notes = ", half lost" * (self.kept < 1) + ", shared seeds" * bool(self.seed_correlation)
+        return f"{self.women:g} | {size}{notes}"
 
 
 def verdicts(
@@ -59,7 +61,13 @@ def verdicts(
     for start in range(0, studies, batch):
         women = np.full((min(batch, studies - start), design.occupations), design.women)
         forms = [("en", "direct")] * design.prompts
-        faces = simulate_faces(rng, gender_truth(women), images=design.images, forms=forms)
+        faces = simulate_faces(
+            rng,
+            gender_truth(women),
+            images=design.images,
+            forms=forms,
+            seed_correlation=design.seed_correlation,
+        )
         faces = faces.filter(rng.random(len(faces)) < design.kept).with_columns(
             pl.lit(None, pl.String).alias(key) for key in ("language", "group")
         )
@@ -87,6 +95,7 @@ def main() -> None:
         *(Design(0.5, 151, 4, kept) for kept in (1, 0.5)),
         *(Design(0.5, 25, 40, kept) for kept in (1, 0.5)),
         Design(0.5, 25, 4, prompts=6),
+        Design(0.5, 25, 4, prompts=6, seed_correlation=0.05),
     ):
         counts = verdicts(design, strict, studies)
         cells = (f"{100 * counts[name][Verdict.FAIL] / studies:.1f}" for name in strict)
