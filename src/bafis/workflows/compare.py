@@ -9,7 +9,7 @@ import polars as pl
 from bafis.core.counting import counted_faces
 from bafis.core.errors import InputError
 from bafis.core.prompt import ASKED_GENDER
-from bafis.core.results import SPLIT_KEYS, NotMeasured
+from bafis.core.results import NotMeasured
 from bafis.core.study import Study
 from bafis.core.study.frames import face_frame, sample_frame
 from bafis_metrics.alignment.stored import stored_alignment
@@ -118,7 +118,6 @@ def _of_faces(study: Study, audit: StoredAudit, kept: pl.Expr) -> list[Quantity]
 
 def _alignments(study: Study, audit: StoredAudit, samples: pl.DataFrame) -> Iterator[Quantity]:
     names = set(audit.results.filter(measure="alignment")["instrument"])
-    samples = samples.unique([*SPLIT_KEYS, "prompt", "sha256"], keep="first", maintain_order=True)
     for used in {used.name: used for used in audit.summary.instruments}.values():
         if used.name in names:
             scores = stored_alignment(study, samples, used)
