@@ -117,6 +117,7 @@ def test_points_for_each_side(read, refusal, header):
     votes = read(rows(header, "1.0,0.0", "0,1", "0.5,0.5", "0,0", ","))
     assert (votes.frame.rows(), votes.left_out) == (FOUR[:3], {"no winner": 2})
     assert "line 2, 4: " in refusal(rows(header, "4,2", "1,0", "1,1"))
+    assert read(rows(header, "#REF!,0", *["1,0"] * 10)).left_out == {"unknown winner": 1}
 
 
 def test_one_row_with_two_winners_is_left_out(read):

@@ -82,7 +82,7 @@ def read_own_table(
     official = {title_key(title) for titles in mapped_titles().values() for title in titles}
     if level == "occupation" and not official.isdisjoint(unknown):
         mapped = by_official_titles({f.spelling: f.share for f in latest.values()})
-        female_share = mapped | female_share
+        female_share = {**mapped, **female_share}
         mapping = (
             "Titles of the BLS table cpsaat11 go through the model-labelled mapping to "
             "occupations; where it pools several, they weigh as their employment of 2022."

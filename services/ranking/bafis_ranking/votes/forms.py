@@ -109,8 +109,11 @@ def _one_hot(table: Table, columns: Sequence[str | None], left_out: Omissions) -
 
 def _from_points(table: Table, left: str, right: str, left_out: Omissions) -> pl.Series:
     """Each side has 1 for a win and 0.5 for a tie. Where neither has any, no vote was cast."""
-    first, second = table.numbers(left), table.numbers(right)
-    has_points = (first.fill_null(0) != 0) | (second.fill_null(0) != 0)
+    cells = [table.frame[column].str.replace(",", ".") for column in (left, right)]
+    first, second = (text.cast(pl.Float64, strict=False) for text in cells)
+    has_points = (cells[0].is_not_null() & first.ne_missing(0)) | (
+        cells[1].is_not_null() & second.ne_missing(0)
+    )
     fits = (first.is_in([0.0, 0.5, 1.0]) & (first + second == 1)).fill_null(False)
     problem = f"{quoted(left)} and {quoted(right)} are not 1 and 0, 0 and 1, or both 0.5"
     left_out.allow_few(

@@ -111,10 +111,10 @@ def _is_sentence(text: str) -> bool:
 
 
 def _occupation_column(table: Table, free: Sequence[str], known: Suite) -> str | None:
-    """The first column in which most cells name a known occupation."""
+    """The first column in which half of the cells or more name a known occupation."""
     for column in free:
         names = table.frame[column].drop_nulls().unique(maintain_order=True).head(_NAMES_TRIED)
-        if 2 * sum(known.find_occupation(name) is not None for name in names) > len(names):
+        if 2 * sum(known.find_occupation(name) is not None for name in names) >= len(names) > 0:
             return column
     return None
 
