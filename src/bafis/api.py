@@ -89,6 +89,7 @@ def rank(
     max_per_voter: int | None = None,
     without_voters: str | Iterable[str] = (),
     elo: bool = True,
+    values: Mapping[str, str] | None = None,
 ) -> "Ratings":
     """Rate models as `bafis rank` does, from a vote file, a data frame, or else the study.
 
@@ -112,6 +113,7 @@ def rank(
         votes=votes,
         suite=os.fspath(suite) if suite else settings.suite,
         columns=columns or {},
+        values=values or {},
         by=by,
         cluster=cluster,
         bootstrap=bootstrap,

@@ -93,7 +93,7 @@ def _print_figures(summary: AuditSummary, by_model: pl.DataFrame) -> None:
     rows = []
     for (model,), figures in by_model.sort("model").group_by("model", maintain_order=True):
         images = summary.images_by_model.get(model, summary.images_read)
-        rows.append([model, str(images), *(_figure(figures, *f[1:], images) for f in FIGURES)])
+        rows.append([str(model), str(images), *(_figure(figures, *f[1:], images) for f in FIGURES)])
     header = ["model", "images", *(figure[0] for figure in FIGURES)]
     filled = [column for column in range(len(header)) if any(row[column] for row in rows)]
     print_table(
