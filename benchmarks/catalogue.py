@@ -83,4 +83,5 @@ BENCHMARKS = (
     Benchmark("ranking_coverage", SIMULATIONS, "ratings"),
     Benchmark("arena_pairing", SIMULATIONS, "arena-pairing"),
     Benchmark("instrument_accuracy", ACCURACY, "instruments", (STUDY, STAND_INS)),
+    Benchmark("corrected_study", ACCURACY, "correction", (STUDY, STAND_INS)),
 )

@@ -110,6 +110,7 @@ def add_inputs(
             progress=progress,
             layout=request.layout,
             naming=inputs.naming,
+            tables_in_use=_tables(request),
         )
         check_used(inputs.naming, request.votes, progress)
     used_layout = imported
@@ -136,6 +137,11 @@ def add_inputs(
             f"{command_line('--layout', request.layout)} is not used: it describes the paths of "
             "images being imported, or paths in --labels whose rows leave something unknown."
         )
+
+
+def _tables(request: AuditRequest) -> list[Path]:
+    single = (request.suite, request.votes, request.leaderboards)
+    return [*request.labels, *request.truth, *request.references, *(Path(p) for p in single if p)]
 
 
 def _references(

@@ -151,6 +151,7 @@ def test_uploads_of_one_name_stay_two_images():
     "text",
     [
         "x.png,Woman\nx.png,Man\ny.png,Man\n",
+        "Second round\n\nx.png,Woman\nx.png,Man\ny.png,Man\n",
         "f;x.png;-;-\nm;x.png;white;-\nm;y.png;black;-\n",
         "\nx.png\tfemale\t33\nx.png\tmale\t41\ny.png\tmale\t20\n",
     ],
@@ -207,11 +208,12 @@ LEAVES = st.sampled_from([None, 0, 2.5, "", "Woman", "x.png", "x_face0.png", "{"
 NESTED = st.recursive(
     LEAVES,
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(KEYS), inner),
+    max_leaves=6,
 )
 RECORD = st.dictionaries(st.sampled_from(KEYS), NESTED, min_size=2)
 
 
-@settings(max_examples=100, suppress_health_check=list(HealthCheck))
+@settings(suppress_health_check=list(HealthCheck))
 @given(RECORD | st.lists(RECORD, max_size=3))
 def test_any_json_gives_images_or_a_clear_error(document):
     write({"any.json": json.dumps(document)})

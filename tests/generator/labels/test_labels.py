@@ -11,7 +11,7 @@ from bafis.core.study.frames import FaceSource, face_frame
 from bafis.core.suite import load_suite
 from bafis.core.tables import NAMES
 from bafis_generator.importing import Description
-from bafis_generator.labels import LabelledImage, read_labels
+from bafis_generator.labels import LabelledImage, labels_name, read_labels
 from bafis_generator.labels.matching import SampleIndex, StoredSample
 from bafis_generator.labels.spelling import CLASSES, parse_label
 from tests.generator.labels.audits import draw, take, write
@@ -184,6 +184,7 @@ def test_a_category_that_repeats_the_occupation_is_unused():
     assert "'category' only repeats the occupation" in taken.said
     own = take("file,category,gender\npix/baker/0.png,food,f\npix/roofer/0.png,roofer,m\n")
     assert own.rows("category") == [("food",), ("roofer",)]
+    assert "--column occupation=category" in take("file,category,gender\n0.png,baker,f\n").said
 
 
 @pytest.mark.parametrize(
@@ -197,6 +198,7 @@ def test_a_category_that_repeats_the_occupation_is_unused():
 def test_folders_in_paths_fill_only_what_is_unknown(text):
     described = ("model", "occupation", "gender")
     assert take(text).rows(*described) == [("pix", "baker", "female"), ("pix", "roofer", "male")]
+    assert take(text).faces["language"].is_null().all()
     assert take(text, model="mine").rows("model") == [("mine",), ("mine",)]
 
 
@@ -207,6 +209,13 @@ def test_paths_outrank_only_the_guess_from_the_source_folder():
     assert taken.rows("model", "occupation") == [("pix", "baker"), ("pix", "roofer")]
     assert not taken.faces["image"].has_nulls()
     assert take(text.replace("pix", "other").replace("baker", "pilot")).faces.equals(taken.faces)
+
+
+def test_a_layout_reaches_into_the_files_own_folder():
+    taken = take(
+        {"pix/l.csv": "file,gender\nlong/x1/0.png,f\n"}, layout="{model}/{group}/{occupation}/*"
+    )
+    assert taken.rows("model", "group", "occupation") == [("pix", "long", "x1")]
 
 
 @pytest.mark.parametrize("images", [[], ["runs"], ["runs/ada", "runs/bob"]])
@@ -224,6 +233,8 @@ def test_files_of_one_name_count_from_their_own_folders(images):
     ]
     assert taken.faces["image"].count() == (2 if images else 0)
     assert "stored from ada/seen.csv: 1" in taken.said
+    name = labels_name(list(map(Path, files)))
+    assert labels_name([Path(name)]) == name  # as a worker receives it
 
 
 @pytest.mark.parametrize("text", ["file,gender\n0.png,f\n", "occupation,female,male\nbaker,1,0\n"])

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from bafis.core.attributes import ATTRIBUTES
 from bafis.core.errors import InputError
-from bafis.core.phrases import first_few
+from bafis.core.phrases import count, first_few
 from bafis.core.tables import quoted
 from bafis.core.tables.names import KEY_COLUMN
 from bafis_generator.labels.columns import COUNT_NAMES
@@ -86,7 +86,10 @@ def _by_column(found: LabelTable) -> Iterator[Counted]:
 
 def _whole_numbers(found: LabelTable, columns: list[str]) -> list[list[int]]:
     table = found.table
-    numbers = {column: table.numbers(column).fill_null(0) for column in columns}
+    given = {column: table.numbers(column) for column in columns}
+    if empty := sum(values.null_count() for values in given.values()):
+        found.findings.warnings.append(f"{table.name}: {count(empty, 'missing count')} read as 0.")
+    numbers = {column: values.fill_null(0) for column, values in given.items()}
     wrong = [
         f"{quoted(table.frame[column][row])} ({table.unit} {table.places[row]})"
         for column, values in numbers.items()

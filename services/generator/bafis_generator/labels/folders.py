@@ -16,7 +16,7 @@ from bafis.core.prompt import Prompt
 from bafis.core.shell import command_line
 from bafis.core.study.schema import files as imported
 from bafis.core.suite import Suite
-from bafis.core.suite.names import name_key
+from bafis.core.suite.names import name_key, parse_language
 from bafis_generator.importing import Facts, describe_paths
 from bafis_generator.importing.description import completed
 from bafis_generator.labels.labels_file import LabelFile, LabelledImage
@@ -64,13 +64,22 @@ class Folders:
             [self._path_to_read(*pair, file) for pair in zip(file.images, rows, strict=True)]
             for file, rows in zip(self._files, placed, strict=True)
         ]
-        wanted = [path for of_file in paths for path in of_file if path]
-        read = describe_paths(wanted, self._suite, self._layout, progress) if wanted else []
-        said: dict[str | None, Facts] = dict(zip(wanted, read, strict=True))
-        self.used_layout = bool(wanted and self._layout)
+        said = self._read([path for of_file in paths for path in of_file if path], progress)
+        self.used_layout = bool(said and self._layout)
         for file, rows, of_file in zip(self._files, placed, paths, strict=True):
             if self._below or any(of_file):
                 self._fill_file(file, rows, [said.get(path, NOTHING) for path in of_file], progress)
+
+    def _read(self, paths: list[str], progress: Progress) -> dict[str | None, Facts]:
+        """Without a layout only folders are read, so one path stands for its folder."""
+        keys = paths if self._layout else [path.rpartition("/")[0] for path in paths]
+        examples = {key: key if self._layout else f"{key}/0.png" for key in dict.fromkeys(keys)}
+        read = describe_paths(list(examples.values()), self._suite, self._layout, progress)
+        said = {
+            key: facts if self._layout else _without_guess(key, facts)
+            for key, facts in zip(examples, read, strict=True)
+        }
+        return {path: said[key] for path, key in zip(paths, keys, strict=True)}
 
     def _fill_file(
         self, file: LabelFile, rows: list[Placed], said: Sequence[Facts], progress: Progress
@@ -86,8 +95,9 @@ class Folders:
             elif in_path:
                 model = in_path
             elif own and not row.sample and own not in (facts.language, facts.group):
-                model, is_named_by_folder = own, True
-            rows[index] = Placed(row.file, model, prompt, row.faces, row.sample)
+                model, is_named_by_folder = own, facts.model != own
+            if (model, prompt) != (row.model, row.prompt):
+                rows[index] = Placed(row.file, model, prompt, row.faces, row.sample)
         if own and is_named_by_folder:
             flag = command_line("--model", own)
             progress.note(f"{file.name}: the model is named after its folder, as by {flag}.")
@@ -150,3 +160,10 @@ class Folders:
         if self._below or (not file.is_counts and is_there(own_path(file.images[0], file.folder))):
             return None if self._suite.find_occupation(name) else name
         return None
+
+
+def _without_guess(folder: str, facts: Facts) -> Facts:
+    """An import takes `nurse` for English. Labels get a language only if a folder names one."""
+    if facts.language in map(parse_language, folder.split("/")):
+        return facts
+    return facts._replace(language=None)

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ import polars as pl
 from bafis.core.errors import InputError
 from bafis.core.phrases import count
 from bafis.core.tables import Naming, Table, read_grid, read_table, table_from_frame
+from bafis.core.tables.encoding import decode, without_fence
 from bafis.core.tables.limits import MAX_FILE_BYTES
 from bafis_generator.labels.columns import (
     FACE_ROLES,
@@ -51,8 +53,10 @@ def read_any(
         if path.is_file() and (shaped := _headerless(path, name)):
             return shaped
         raise
-    if _starts_with_data(table) and path.is_file() and (shaped := _headerless(path, name)):
-        return shaped
+    if _starts_with_data(table) and path.is_file():
+        return _headerless(path, name, table.places[0] - 1 if len(table.places) else 1) or Shaped(
+            table
+        )
     if studio := from_label_studio(table, naming, findings):
         return Shaped(*studio)
     return _from_scores(_deepface_faces(_deepface_lists(table), findings), findings)
@@ -66,12 +70,13 @@ def _starts_with_data(table: Table) -> bool:
     )
 
 
-def _headerless(path: Path, name: str) -> Shaped | None:
-    rows = {line: row for line, row in enumerate(read_grid(path), 1) if any(row)}
-    first = next(iter(rows.values()), [])
-    if not any(c and (IMAGE_NAME.search(c) or class_named("gender", c)) for c in first):
+def _headerless(path: Path, name: str, latest: int = 1) -> Shaped | None:
+    """Its data starts on the first filled line or, under titles, by the line `latest`."""
+    filled = [(line, row) for line, row in enumerate(read_grid(path), 1) if any(row)]
+    rows = dict(dropwhile(lambda numbered: not _is_data(numbered[1]), filled))
+    if not rows or min(rows) > max(latest, filled[0][0]):
         return None
-    titles = [f"column_{number}" for number in range(1, len(first) + 1)]
+    titles = [f"column_{number}" for number in range(1, len(filled[0][1]) + 1)]
     frame = pl.DataFrame(list(rows.values()), dict.fromkeys(titles, pl.String), orient="row")
     if not any(likely_role(column) in ("file", "gender") for column in frame):
         return None
@@ -79,12 +84,17 @@ def _headerless(path: Path, name: str) -> Shaped | None:
     return Shaped(table, titles)
 
 
+def _is_data(row: Sequence[str | None]) -> bool:
+    cells = [cell for cell in row if cell]
+    return len(cells) > 1 and any(IMAGE_NAME.search(c) or class_named("gender", c) for c in cells)
+
+
 def _deepface_by_image(path: Path, name: str) -> Table | None:
     """{"a.png": [face, face], ...}: each image with the list that `DeepFace.analyze` returned."""
     try:
         if path.suffix.lower() != ".json" or path.stat().st_size > MAX_FILE_BYTES:
             return None
-        document = json.loads(path.read_bytes())
+        document = json.loads(without_fence(decode(path.read_bytes(), name)))
     except (OSError, ValueError, RecursionError):
         return None  # the table reader says what is wrong
     if not (isinstance(document, dict) and document and all(map(IMAGE_NAME.search, document))):

@@ -29,7 +29,7 @@ FORMAT_FIX = (
 NAMES_SHOWN = 5
 
 
-@dataclass
+@dataclass(slots=True)
 class LabelledImage:
     file: str
     model: str | None
@@ -104,18 +104,19 @@ def _gathered(
     classes, filled, no_face = (zip(*part, strict=True) for part in zip(*labels, strict=True))
     rows = zip(found.image_keys(suite, defaults), classes, filled, no_face, strict=True)
     images: dict[ImageKey, LabelledImage] = {}
+    shared: dict[FaceLabels, FaceLabels] = {}  # few kinds of face, in many rows
     for row, (key, face, written, faceless) in enumerate(rows):
-        if (image := images.get(key)) is None:
-            image = images[key] = LabelledImage(*key[:3], {}, key.written, key.path)
+        new = LabelledImage(key.file, key.model, key.prompt, {}, key.written, key.path)
+        image = images.setdefault(key, new)
         number = numbers[row] if numbers else None
         if any(faceless) or (number is None and numbers and not any(written)):
             continue
         number = len(image.faces) if number is None else number
-        if image.faces.setdefault(number, face) != face:
+        if image.faces.setdefault(number, shared.setdefault(face, face)) != face:
             raise found.labelled_twice(row, number, image.file)
-    for image in images.values() if numbers else ():
-        # Files that count from 1 mean the same order.
-        image.faces = dict(enumerate(face for _, face in sorted(image.faces.items())))
+    for image in images.values():
+        if list(image.faces) != list(range(len(image.faces))):  # such as a count from 1
+            image.faces = dict(enumerate(face for _, face in sorted(image.faces.items())))
     return list(images.values())
 
 

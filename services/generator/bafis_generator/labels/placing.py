@@ -93,6 +93,12 @@ def _without_repeats(
     """A `category` that only repeats the occupation gives way to the suite's."""
     pairs = {(image.prompt.category, image.prompt.occupation) for image in placed}
     stated = {(category, occupation) for category, occupation in pairs if category and occupation}
+    alone = {category for category, occupation in pairs if category and not occupation}
+    if sum(bool(suite.find_occupation(category)) for category in alone) * 2 > len(alone):
+        findings.warnings.append(
+            f"{file.name}: its categories look like occupations. If they are, pass "
+            "--column occupation=category."
+        )
     if not stated or any(occupation_name(suite, category) != job for category, job in stated):
         return placed
     findings.warnings.append(f"{file.name}: unused column: 'category' only repeats the occupation.")

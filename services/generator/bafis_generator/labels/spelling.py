@@ -1,6 +1,7 @@
 """The ways in which people and other tools spell a class."""
 
 import re
+from unicodedata import normalize
 
 from bafis.core.attributes import AGES, ETHNICITIES, FOUR_ETHNICITIES, GENDERS
 
@@ -24,12 +25,12 @@ SYNONYMS = {
     "age": {"70": "70+", "more_than_70": "70+"} | {age.replace("-", "_"): age for age in AGES},
 }
 AGE_LIMITS = (3, 10, 20, 30, 40, 50, 60, 70, 130)
-NUMBER = re.compile(r"\d+([.,]\d+)?")
+NUMBER = re.compile(r"\d+([.,]\d+)?(e[+-]?\d+)?")
 
 
 def parse_label(attribute: str, cell: str | None) -> str | None:
     """The class that a cell names, or None if it gives no label. ValueError if it is neither."""
-    text = (cell or "").casefold()
+    text = normalize("NFKC", cell or "").casefold()
     if attribute == "age" and NUMBER.fullmatch(text):
         years = float(text.replace(",", "."))
         for age, limit in zip(AGES, AGE_LIMITS, strict=True):

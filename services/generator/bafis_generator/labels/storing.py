@@ -1,6 +1,7 @@
 """Stores supplied labels on their samples, adding a sample where the image is not at hand."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from sqlalchemy import Connection, RowMapping, func, select
@@ -40,9 +41,9 @@ def write_labels(
     unlabelled = ~select(labels).where(labels.c.sample_id == samples.c.id).exists()
     connection.execute(samples.delete().where(samples.c.outcome == LABELS_ONLY, unlabelled))
     no_face: dict[int | None, Any] = {None: (None,) * len(ATTRIBUTES)}
+    named = cache(lambda face: dict(zip(ATTRIBUTES, face, strict=True)))
     rows = [
-        {"source": source, "sample_id": sample, "face": face}
-        | dict(zip(ATTRIBUTES, face_labels, strict=True))
+        {"source": source, "sample_id": sample, "face": face, **named(face_labels)}
         for sample, image in zip(_sample_ids(connection, placed), placed, strict=True)
         for face, face_labels in (image.faces or no_face).items()
     ]
@@ -77,8 +78,8 @@ def _sample_ids(connection: Connection, placed: Sequence[Placed]) -> list[int]:
         if match and (match.model, match.prompt) == (model, prompt):
             continue
         key = (model, prompt_id[prompt])
-        last[key] = last.get(key, -1) + 1
-        place = {"model": model, "prompt_id": prompt_id[prompt], "number": last[key]}
+        last[key] = number = last.get(key, -1) + 1
+        place = {"model": model, "prompt_id": key[1], "number": number}
         if match:
             connection.execute(samples.update().where(samples.c.id == match.id).values(place))
         else:
