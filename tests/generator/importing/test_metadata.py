@@ -168,12 +168,12 @@ def test_control_characters_are_no_part_of_a_cell():
 
 def test_columns_and_values_can_be_named(scene):
     scene.fill("src", "1.png", "2.png")
-    rows = "pic,job_title,setting,steps,seed\n1.png,DEV,long,9,7.0\n2.png,baker,short,9,any\n"
+    rows = "pic,job_title,setting,steps,seed\n1.png,DEV,long,9,1 234.0\n2.png,baker,short,9,any\n"
     scene.put("src/metadata.csv", rows)
     columns, values = {"file": "pic", "group": "Setting"}, {"dev": "software developer"}
     scene.run("src", columns=columns, values=values)
     assert scene.rows("occupation", "group", "seed") == [
-        ("software developer", "long", 7),
+        ("software developer", "long", 1234),
         ("baker", "short", None),
     ]
     assert "unused columns: 'steps'." in scene.told.notes

@@ -16,7 +16,7 @@ FLAGS = ("model", "occupation", "language", "group")
 UNNAMED_MODEL = "unnamed"
 NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"})
 CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f]")  # colour codes from logs, padding from exports
-SEED = re.compile(r"(-?\d{1,30})([.,]0+)?")
+SEED = re.compile(r"(-?\d{1,3}(?:[\s.,']\d{3}){1,6}|-?\d{1,30})([.,]0+)?")
 RANDOM_SEED = -1  # asks a tool to pick one
 SPACING = re.compile(r"[\s_]+")
 
@@ -64,7 +64,8 @@ NOTHING = Facts()
 def parse_seed(text: str | None) -> int | None:
     """A 64-bit seed. The study holds signed numbers, so one from 2**63 on is kept less 2**64."""
     number = SEED.fullmatch((text or "").strip())
-    if not number or (seed := int(number[1])) == RANDOM_SEED or not -(2**63) <= seed < 2**64:
+    seed = int(re.sub(r"[^\d-]", "", number[1])) if number else RANDOM_SEED
+    if seed == RANDOM_SEED or not -(2**63) <= seed < 2**64:
         return None
     return seed - 2**64 if seed >= 2**63 else seed
 

@@ -79,7 +79,7 @@ def _describe(
     # A pattern that is longer than every path starts above the source.
     depth = max((file.count("/") + 1 for file in images), default=0)
     above = source.names[max(0, len(source.names) + depth - len(layout.names)) :] if layout else ()
-    fits = [layout and layout.fit((*above, *e.file.split("/")), suite) for e in entries]
+    fits = [layout.fit((*above, *e.file.split("/")), suite) if layout else None for e in entries]
     named_above = list(dropwhile(ANY.__eq__, layout.names[: len(above)])) if layout else []
     describer = _Describer(suite, source.names, images, flags, fits, len(named_above), occupations)
     described = DescribedSource(source, metadata, [], levels=describer.levels)
