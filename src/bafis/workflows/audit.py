@@ -85,7 +85,8 @@ def draft_audit(
 
     summary = summarise(study, request, inputs, samples, bias, measured, queued=bool(read))
     if bias.source:
-        options = repeat_options(request, bias.source.labels) if options is None else options
+        if options is None:
+            options = repeat_options(request, inputs.naming, bias.source.labels)
         audit = StoredAudit(summary, bias.source, measured.results, options)
     else:  # An audit without faces leaves those of the last one to be exported.
         audit = StoredAudit(summary, last_face_source(study), measured.results, last_options(study))

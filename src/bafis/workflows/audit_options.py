@@ -3,10 +3,11 @@
 import os
 from pathlib import Path
 
+from bafis.core.tables import Naming, column_key
 from bafis.workflows.request import MEASURES, AuditRequest
 
 
-def repeat_options(request: AuditRequest, labels: str | None) -> list[str]:
+def repeat_options(request: AuditRequest, naming: Naming, labels: str | None) -> list[str]:
     """Leaves out what the study keeps: images, labels, spot checks and the way of counting.
 
     `labels` names the supplied labels, if those stood in for the instruments.
@@ -25,9 +26,21 @@ def repeat_options(request: AuditRequest, labels: str | None) -> list[str]:
         ("--leaderboards", request.leaderboards),
     ]
     if request.suite or request.references or request.votes or request.leaderboards:
-        given += [("--column", f"{role}={name}") for role, name in request.columns.items()]
+        given += [("--column", f"{role}={name}") for role, name in _columns(request, naming)]
         given += [("--value", f"{old}={new}") for old, new in request.values.items()]
     return [word for flag, value in given if value for word in (flag, _text(value))]
+
+
+def _columns(request: AuditRequest, naming: Naming) -> list[tuple[str, str]]:
+    """A column that only the labels or the metadata have would be refused without them."""
+    if not (request.images or request.labels or request.truth):
+        return list(request.columns.items())
+    files = [*request.references, request.votes, request.leaderboards]
+    if request.suite:
+        files += [Path(request.suite), *Path(request.suite).glob("*")]
+    repeated = tuple(path.name for path in files if path and path.name)
+    lacked = {role for role, t in naming.uses.lacking.items() if t.name.startswith(repeated)}
+    return [pair for pair in request.columns.items() if column_key(pair[0]) not in lacked]
 
 
 def _text(value: str | Path) -> str:

@@ -108,7 +108,11 @@ def test_a_submitter_that_is_killed_keeps_its_report(scene, queue, monkeypatch, 
         assert "A later audit has replaced" in scene.run("status", job, "--wait").stderr
 
 
-@pytest.mark.parametrize("workers", [False, True])
+@pytest.mark.parametrize(
+    ("database_url", "workers"),
+    [("sqlite", False), ("postgresql", False), ("postgresql", True)],
+    indirect=["database_url"],
+)
 def test_a_grpc_job_that_fails_or_is_cancelled_leaves_the_earlier_audit(scene, workers, request):
     before = scene.state()
     queue = request.getfixturevalue("queue") if workers else nullcontext

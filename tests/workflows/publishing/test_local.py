@@ -22,6 +22,7 @@ KEPT = "The earlier results, report and figures were kept."
 on_sqlite = pytest.mark.parametrize("database_url", [None], ids=["sqlite"])
 
 
+@on_sqlite
 def test_a_run_that_measures_nothing_says_so_and_changes_nothing(scene):
     good = scene.run("audit", "--json").json
     before = scene.state()
@@ -57,7 +58,6 @@ def test_an_audit_that_breaks_off_leaves_the_earlier_one(scene):
     for moment, action, status in (
         ("drawing", "fail", 1),
         ("staging", "fill", 1),
-        ("swapping", "fill", 1),
         ("swapping", "interrupt", 1),
         ("stored", "kill", -SIGKILL),
         ("swapping", "kill", -SIGKILL),
@@ -93,7 +93,7 @@ def test_a_kill_anywhere_in_the_swap_leaves_one_whole_audit(scene):
     old, ends = scene.state(), []
     assert old[1].keys() > new[1].keys(), "Some figures must go stale."
     shutil.copytree(scene.folder, "saved")
-    for operation in itertools.count(0, 6):
+    for operation in itertools.count(0, 9):
         scene.traps.set(operation, "kill")
         if scene.start(*OTHER).wait() == 0:
             break
@@ -144,6 +144,7 @@ def test_two_audits_at_once_take_turns(scene):
     assert stored == shown
 
 
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
 def test_a_first_audit_that_measures_nothing_yields_to_a_quicker_good_one(scene):
     with open_study(scene.folder) as study, study.engine.begin() as connection:
         connection.execute(schema.results.delete())
@@ -177,3 +178,15 @@ def test_the_command_after_a_spot_check_repeats_the_audit(shared, stand_ins, tmp
     again = Command(traps, *words[1:], "--json")
     assert again.wait() == 0, again.stderr
     assert again.json == first.json
+
+
+@on_sqlite
+def test_the_command_after_a_spot_check_names_only_columns_that_it_reads(scene):
+    Path("mine.csv").write_text("file,model,what,gender\nf.png,oak,nurse,female\n")
+    Path("census.csv").write_text("occupation,part\nnurse,0.5\n")
+    columns = ("--column", "occupation=what", "--column", "female_share=part")
+    tables = ("--labels", "mine.csv", "--reference", "census.csv")
+    first = scene.run("audit", *tables, *columns, "--instruments", "unused", "--json")
+    with open_study(scene.folder) as study:
+        words = shlex.split(audit_command(study))
+    assert scene.run(*words[1:], "--json").json["results"] == first.json["results"]

@@ -1,6 +1,7 @@
 """Interrupts a real bafis process at a chosen moment of its audit."""
 
 import errno
+import gc
 import itertools
 import json
 import multiprocessing
@@ -22,6 +23,7 @@ FORKS.set_forkserver_preload(
     [
         *(__name__, "bafis.cli.status_view", "bafis.workflows.queued.metrics_stage"),
         *("bafis.core.queue.worker", "bafis.workflows.metrics_api", "psycopg"),
+        *("alembic.command", "alembic.config", "sqlalchemy.dialects.postgresql.psycopg"),
     ]
 )
 FILE_EVENTS = ("open", "os.rename", "os.remove")
@@ -145,6 +147,7 @@ def serving(traps, *arguments, ready):
 
 
 def _run(traps, output, environment, folder, arguments):
+    gc.freeze()  # Collecting would copy all that was imported.
     os.environ.clear()
     os.environ.update(environment)
     os.chdir(folder)

@@ -65,7 +65,7 @@ def pack_order(request: AuditRequest, inputs: AuditInputs, labels: str | None) -
         references=inputs.references,
         ranking=inputs.votes.ranking if inputs.votes else None,
         leaderboards=inputs.leaderboards,
-        options=repeat_options(request, labels),
+        options=repeat_options(request, inputs.naming, labels),
     )
     votes = {VOTES: _parquet(inputs.votes.votes)} if inputs.votes else {}
     return {ORDER: order.model_dump_json().encode(), **votes}
