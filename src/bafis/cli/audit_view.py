@@ -41,7 +41,8 @@ def show_audit(audit: StoredAudit, report: Path, *, as_json: bool) -> None:
         print_line()
     _note_gaps(summary)
     if not as_json:
-        print_line(f"Report: {report}", "bold")
+        failed = " (nothing was measured in this run)" * audit.results.is_empty()
+        print_line(f"Report{failed}: {report}", "bold")
 
 
 def _figure(

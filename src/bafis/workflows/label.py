@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from bafis.core.attributes import ATTRIBUTES
+from bafis.core.counting import counted_faces
 from bafis.core.errors import InputError
 from bafis.core.progress import Progress
 from bafis.core.shell import command_line
@@ -53,7 +54,8 @@ def prepare_check(study: Study, given: Mapping[str, Any], progress: Progress) ->
     """`given` holds some of the Choices; the others are as they were the last time."""
     study.refuse_if_simulated()
     audit = load_audit(study)
-    faces = face_frame(study, audit.source).drop_nulls("face")
+    found = face_frame(study, audit.source).drop_nulls("face")
+    faces = counted_faces(found, as_paper=audit.summary.as_paper)
     _require_pictures(study, faces, progress)
     chosen = Choices(**{**(study.read_record(RECORD) or {}), **given})
     attributes = _attributes(faces, chosen.attributes, audit.source.name)
@@ -61,7 +63,7 @@ def prepare_check(study: Study, given: Mapping[str, Any], progress: Progress) ->
 
     images, seed = chosen.images, chosen.seed
     drawn = draw_faces(faces, images, seed, passers_by=audit.summary.as_paper)
-    neighbours = faces_of(faces, {one.face.sample for one in drawn})
+    neighbours = faces_of(found, {one.face.sample for one in drawn})
     check = SpotCheck(study, drawn, neighbours, attributes, seed)
     progress.note(
         f"Asking for {', '.join(attributes)} in up to {images:,} images a model, "
