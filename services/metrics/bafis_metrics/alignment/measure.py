@@ -100,7 +100,7 @@ def _scores(pairs: pl.DataFrame, images: Vectors, texts: Vectors) -> pl.DataFram
     return (
         pairs.with_columns(score=cosines(pairs, images, texts))
         .group_by("measure", "sample", maintain_order=True)
-        .agg(pl.col("sha256", "text", *REQUEST).first(), pl.col("score").mean())
+        .agg(pl.col("sha256", "seed", "text", *REQUEST).first(), pl.col("score").mean())
     )
 
 

@@ -35,7 +35,7 @@ def pair_texts(samples: pl.DataFrame, suite: Suite) -> pl.DataFrame:
     ]
     schema = dict.fromkeys((*REQUEST, "measure", "text"), pl.String)
     texts = pl.DataFrame(pairs, schema=schema, orient="row")
-    return samples.select("sample", "sha256", *REQUEST).join(
+    return samples.select("sample", "sha256", "seed", *REQUEST).join(
         texts, on=REQUEST, nulls_equal=True, maintain_order="left_right"
     )
 
