@@ -162,7 +162,8 @@ def _best_in_cell(cell: str | None) -> str | None:
 
 def _from_scores(table: Table, findings: Findings) -> Shaped:
     """Columns such as gender.Woman and gender.Man: the highest score is the label."""
-    frame, quiet = table.frame, []
+    frame = table.frame
+    quiet: list[str] = []
     for attribute, prefix in (("gender", "gender"), ("ethnicity", "(?:race|ethnicity)")):
         named = {c: re.fullmatch(f"(?:p_)?{prefix}_(.+)", c) for c in frame.columns}
         classes = {c: k for c, m in named.items() if m and (k := class_named(attribute, m[1]))}

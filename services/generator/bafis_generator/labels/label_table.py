@@ -8,6 +8,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
+import polars as pl
+
 from bafis.core.attributes import ATTRIBUTES
 from bafis.core.errors import InputError
 from bafis.core.face_table import BOX, SKIN
@@ -238,7 +240,7 @@ def _full_paths(found: LabelTable) -> str | None:
     files = "/" + frame[found.columns["file"]].str.replace_all("\\", "/", literal=True)
     for column in (column for column in found.spare if column in named):
         paths = frame[column].str.replace_all("\\", "/", literal=True)
-        if paths.str.ends_with(files).all(ignore_nulls=False):
+        if paths.str.ends_with(pl.lit(files)).all(ignore_nulls=False):
             return column
     return None
 
