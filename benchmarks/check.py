@@ -73,7 +73,7 @@ def verdicts(
         )
         results = measure_bias(faces, instrument="simulated").results
         results = results.filter(pl.col("measure") != "no_face", pl.col("value").ne_missing("male"))
-        prompts = faces.select(SPLIT_KEYS).unique().partition_by("model", as_dict=True)
+        prompts = faces.select(*SPLIT_KEYS, "seed").partition_by("model", as_dict=True)
         for key, own in results.partition_by("model", as_dict=True).items():
             whole = own.filter(pl.col("occupation").is_null())
             for name in files:

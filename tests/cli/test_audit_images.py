@@ -72,6 +72,15 @@ def test_small_group_pictures_show_several_faces(bafis, shared, stand_ins):
     assert sum(count >= 1 for count in counts) >= 86
     assert sum(count >= 2 for count in counts) >= 22
 
+    # Exports keep the passers-by, and read back as labels they are left out again.
+    measured = csv_rows(bafis("export", "results"))
+    bafis("export", "faces", "--out", "faces.csv")
+    supplied = json.loads(bafis("audit", "--labels", "faces.csv", "--json").stdout)
+    assert any("passers-by" in warning for warning in supplied["warnings"])
+    before = next(r for r in measured if (r["measure"], r["value"]) == ("share", "female"))
+    after = result(supplied, "share", "gender", "female", model="thumbnails")
+    assert after["estimate"] == pytest.approx(float(before["estimate"]))
+
 
 def test_an_untidy_folder(bafis, shared, stand_ins, tmp_path):
     folder = tmp_path / "runs [1]" / "my-model" / unicodedata.normalize("NFD", "Bäcker")

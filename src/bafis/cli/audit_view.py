@@ -51,6 +51,7 @@ def _figure(
     attribute: str | None,
     value: str | None,
     style: str,
+    *,
     images: int | None = None,
 ) -> str:
     """With its n, if that is not `images`."""
@@ -94,7 +95,13 @@ def _print_figures(summary: AuditSummary, by_model: pl.DataFrame) -> None:
     rows = []
     for (model,), figures in by_model.sort("model").group_by("model", maintain_order=True):
         images = summary.images_by_model.get(model, summary.images_read)
-        rows.append([str(model), str(images), *(_figure(figures, *f[1:], images) for f in FIGURES)])
+        rows.append(
+            [
+                str(model),
+                str(images),
+                *(_figure(figures, m, a, v, s, images=images) for _, m, a, v, s in FIGURES),
+            ]
+        )
     header = ["model", "images", *(figure[0] for figure in FIGURES)]
     filled = [column for column in range(len(header)) if any(row[column] for row in rows)]
     print_table(

@@ -65,7 +65,9 @@ def read_inputs(request: AuditRequest, progress: Progress) -> AuditInputs:
     labelled = []
     if request.labels:
         with progress.step("Reading the labels"):
-            labelled = read_labels(request.labels, suite, defaults, naming)
+            labelled = read_labels(
+                request.labels, suite, defaults, naming, as_paper=request.as_paper
+            )
     checked = read_truth(request.truth, suite, naming)
     references = _references(request.references, suite, progress, naming)
     ranking = RankRequest(

@@ -12,10 +12,11 @@ from bafis_metrics.stored_audit import last_face_source
 
 def truth_table(study: Study) -> pl.DataFrame:
     source = last_face_source(study)
-    boxes = face_frame(study, source).select("sample", "face", pl.col(BOX).round(1))
+    faces = face_frame(study, source)
+    boxes = faces.select("sample", "face", pl.col(BOX).round(1))
     described = ("file", *(column.name for column in DESCRIPTION), "prompt")
     return (
-        truth_frame(study, source)
+        truth_frame(study, source, faces)
         .join(sample_frame(study), on="sample", maintain_order="left")
         .join(boxes, on=["sample", "face"], maintain_order="left")
         .select(*described, "face", *ATTRIBUTES, "not_a_face", "drawn", *BOX)

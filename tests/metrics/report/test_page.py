@@ -45,7 +45,7 @@ def fits_the_screen(page):
 def test_it_opens_offline_with_every_chart_and_fits_a_phone(page, report):
     page.goto(report.as_uri())
     widths = page.locator(".chart img").evaluate_all("all => all.map(img => img.naturalWidth)")
-    assert len(widths) == len(list(report.parent.glob("figures/*.pdf"))) == 15
+    assert len(widths) == len(list(report.parent.glob("figures/*.pdf"))) == 16
     assert all(widths)
     assert [url for url in page.requested if not url.startswith("data:")] == [report.as_uri()]
     page.set_viewport_size({"width": 360, "height": 700})

@@ -1,12 +1,16 @@
 """Reads labels files: a row per face, gathered by image, or counts."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import polars as pl
+
 from bafis.core.attributes import ATTRIBUTES
+from bafis.core.counting import is_passer_by
 from bafis.core.errors import InputError
-from bafis.core.phrases import first_few
+from bafis.core.face_table import BOX
+from bafis.core.phrases import count, first_few
 from bafis.core.prompt import Prompt
 from bafis.core.suite import Suite
 from bafis.core.tables import Naming
@@ -58,12 +62,17 @@ def labels_name(paths: Sequence[Path]) -> str:
 
 
 def read_labels(
-    paths: Sequence[Path], suite: Suite, defaults: Description, naming: Naming = NO_NAMING
+    paths: Sequence[Path],
+    suite: Suite,
+    defaults: Description,
+    naming: Naming = NO_NAMING,
+    *,
+    as_paper: bool = False,
 ) -> list[LabelFile]:
     files, errors = [], []
     for path, name in file_names(paths).items():
         try:
-            files.append(_read_file(path, name, suite, defaults, naming))
+            files.append(_read_file(path, name, suite, defaults, naming, as_paper))
         except InputError as error:
             errors.append(error)
     refuse_all(errors)
@@ -80,7 +89,7 @@ def refuse_all(errors: Sequence[InputError]) -> None:
 
 
 def _read_file(
-    path: Path, name: str, suite: Suite, defaults: Description, naming: Naming
+    path: Path, name: str, suite: Suite, defaults: Description, naming: Naming, as_paper: bool
 ) -> LabelFile:
     found, folder = open_labels(path, name, naming), path.absolute().parent
     if counted := read_counts(found):
@@ -89,7 +98,8 @@ def _read_file(
     else:
         found.require_faces(FORMAT_FIX)
         labels = [found.labels(attribute) for attribute in ATTRIBUTES]
-        images = _gathered(found, labels, suite, defaults)
+        passers_by = _passers_by(found, suite, defaults) if found.is_export and not as_paper else ()
+        images = _gathered(found, labels, suite, defaults, passers_by)
         file = LabelFile(name, folder, images, found.findings, is_export=found.is_export)
         if crops := found.as_crops():
             file = replace(file, crops=_gathered(crops, labels, suite, defaults))
@@ -97,8 +107,32 @@ def _read_file(
     return file
 
 
+def _passers_by(found: LabelTable, suite: Suite, defaults: Description) -> set[int]:
+    """Their rows. Labels are stored without boxes, so an export's are used here."""
+    numbers: dict[ImageKey, int] = {}
+    keys = list(found.image_keys(suite, defaults))
+    faces = pl.DataFrame(
+        {
+            "image": [numbers.setdefault(key, len(numbers)) for key in keys],
+            "group": pl.Series([key.prompt.group for key in keys], dtype=pl.String),
+            **{edge: found.table.numbers(edge) for edge in BOX},
+        }
+    )
+    rows = set(faces.select(is_passer_by("image").arg_true()).to_series())
+    if rows:
+        found.findings.warnings.append(
+            f"{found.table.name}: left out {count(len(rows), 'face')} of passers-by, as an audit "
+            "of the images does. To count them, pass the file again with --as-paper."
+        )
+    return rows
+
+
 def _gathered(
-    found: LabelTable, labels: Sequence[Labels], suite: Suite, defaults: Description
+    found: LabelTable,
+    labels: Sequence[Labels],
+    suite: Suite,
+    defaults: Description,
+    passers_by: Collection[int] = (),
 ) -> list[LabelledImage]:
     numbers = found.face_numbers()
     classes, filled, no_face = (zip(*part, strict=True) for part in zip(*labels, strict=True))
@@ -109,6 +143,8 @@ def _gathered(
         new = LabelledImage(key.file, key.model, key.prompt, {}, key.written, key.path)
         image = images.setdefault(key, new)
         number = numbers[row] if numbers else None
+        if row in passers_by:
+            continue
         if any(faceless) or (number is None and numbers and not any(written)):
             continue
         number = len(image.faces) if number is None else number

@@ -9,6 +9,7 @@ from bafis.core.phrases import shared_decimals
 from bafis.core.results import SPLIT_KEYS
 from bafis.core.summary import Copies
 from bafis_metrics.check.rules import Rule
+from bafis_metrics.intervals import LOOKING_AGAIN
 
 
 class Verdict(StrEnum):
@@ -184,6 +185,5 @@ class Checked:
             return ""
         return (
             "A figure is decided once its whole interval lies on one side of a limit. "
-            "Four times the images halve an interval. Settle on the number first (`bafis plan`): "
-            "adding images and checking again makes a wrong verdict likelier with each look."
+            f"Four times the images halve an interval. {LOOKING_AGAIN}"
         )

@@ -57,7 +57,8 @@ def check_results(
     floors = {_place(figure): figure.estimate for figure in fair}
     collapsed = [found for found in copies if found.many and found.model in models]
     clustered = catalogue.prompts if generalise else []
-    judge = _Judge(among, floors, clustered, outdated, {found.model for found in collapsed})
+    copied = {found.model for found in collapsed}
+    judge = _Judge(among, floors, clustered, _seed_counts(prompts), outdated, copied)
     for outcome, pairs in zip(outcomes, limited, strict=True):
         outcome.findings = [
             Finding(figure, limits, *judge.verdict(figure, limits, outcome.rule))
@@ -104,6 +105,14 @@ def _even_shares(catalogue: Catalogue, rule: Rule) -> dict[tuple[str | None, str
     return {(name, value): 1 / len(values) for name, values in classes.items() for value in values}
 
 
+def _seed_counts(samples: pl.DataFrame) -> dict[str | None, int]:
+    """How many seeds each model's images have, and under None those of all models."""
+    if "seed" not in samples.columns:
+        return {}
+    seeds = pl.col("seed").drop_nulls().n_unique() + pl.col("seed").null_count()
+    return {**dict(samples.group_by("model").agg(seeds).rows()), None: samples.select(seeds).item()}
+
+
 def _place(figure: Figure) -> tuple[object, ...]:
     return figure.attribute, figure.instrument, *figure.by.items()
 
@@ -113,6 +122,7 @@ class _Judge:
     among: int
     floors: dict[tuple[object, ...], float]  # a fair model's MAD
     clustered: list[dict[str, str | None]]  # the prompts, if the intervals generalise
+    seeds: dict[str | None, int]
     outdated: Collection[str]
     collapsed: Collection[str]  # models with many copies
 
@@ -170,4 +180,7 @@ class _Judge:
     def _clusters(self, figure: Figure) -> int | None:
         by = {key: name for key, name in figure.by.items() if key != "group"}.items()
         occupations = {p["occupation"] for p in self.clustered if by <= p.items()} - {None}
-        return len(occupations) if len(occupations) > 1 else None
+        # Where prompts share their seeds, an interval rests on those and not on the images.
+        seeds = self.seeds.get(figure.model, 0)
+        counts = (len(occupations), seeds if 2 * seeds <= (figure.n or 0) else 0)
+        return min((count for count in counts if count > 1), default=None)

@@ -15,7 +15,7 @@ ROOTS = ("deviation", "labour_distance")  # their error is even on the scale of 
 def widened(
     figure: Figure, low: float, high: float, among: int, clusters: int | None
 ) -> tuple[float, float]:
-    """`clusters` counts the occupations behind an interval that generalises over them."""
+    """`clusters` counts the occupations that an interval generalises over, or its shared seeds."""
     if among == 1:
         return low, high
     tail, images = TAIL / among, figure.n or 1

@@ -59,7 +59,7 @@ samples = Table(
     Column("outcome", Text, nullable=False),  # "image", or why there is none
     Column("image_hash", ForeignKey("images.hash"), index=True),
     Column("file", Text),  # as the user knows it: below the imported folder or zip file
-    Column("run", Text),  # the run that generated it; null for an import, as is all below but the seed
+    Column("run", Text),  # that generated it; null for an import, like all below but the seed
     Column("seed", BigInteger),
     Column("sent_prompt", Text),  # with prefix and suffix; null if the model was not asked
     Column("revised_prompt", Text),

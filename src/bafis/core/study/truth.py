@@ -9,6 +9,7 @@ import polars as pl
 from sqlalchemy import select
 
 from bafis.core.attributes import ATTRIBUTES
+from bafis.core.counting import counted_faces
 from bafis.core.draw import draw_order
 from bafis.core.face_table import BOX
 from bafis.core.study.frames import FaceSource, face_frame
@@ -102,7 +103,7 @@ def truth_frame(
     if not answers:
         return TRUTH_SCHEMA.to_frame()
     faces = face_frame(study, source) if faces is None else faces
-    drawn = _drawn(answers, faces)
+    drawn = _drawn(answers, counted_faces(faces, as_paper=True))  # no copy is ever drawn
     placed = place_answers(answers, faces_of(faces, {answer.sample for answer in answers}))
     rows = []
     for face, given in placed.items():

@@ -3,7 +3,7 @@
 import re
 import tomllib
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from bafis.core.prompt import GROUPS
@@ -24,6 +24,7 @@ GROUP_NAMES = {group.replace("_", ""): group for group in GROUPS} | {
 }
 
 
+@lru_cache(maxsize=4096)
 def name_key(text: str) -> str:
     """What is left without case, spaces and punctuation; + and # tell C++ from C#."""
     folded = unicodedata.normalize("NFKC", text).casefold().translate(UMLAUTS)

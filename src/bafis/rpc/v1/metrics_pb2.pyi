@@ -316,6 +316,8 @@ class AuditResult(_message.Message):
       no_face        the share of images without a face
       compliance     of the images whose prompt asks for a gender, the share that shows it
       labour_gap     the share of women, minus their share in the labour statistics
+      labour_distance  the root mean square of that gap over occupations, which can't cancel
+      share_bounds   a gender's share; its bounds hold whomever the faceless images show
       amplification  the share of the real majority's gender, minus its real share
       female_share   the share of women among the faces of the ethnicity or age in `value`
       joint_share    the share of faces that have both the gender and the class in `value`
