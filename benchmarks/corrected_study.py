@@ -15,9 +15,9 @@ from bafis.core.draw import draw_order
 from bafis.core.progress import Progress
 from bafis.core.results import split_by
 from bafis.core.study.truth import truth_frame
-from bafis.workflows.audit_inputs import read_inputs, study_with_inputs
-from bafis.workflows.bias_stage import bias_stage
-from bafis.workflows.request import AuditRequest
+from bafis_metrics.audit.bias_stage import bias_stage
+from bafis_metrics.audit.inputs import read_inputs, study_with_inputs
+from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.corrected import measure_corrected
 from benchmarks.instrument_accuracy import FOLDER, authors_labels
 from scripts.stack.programs import ROOT

@@ -14,11 +14,11 @@ import torch
 from numpy.typing import NDArray
 
 from bafis.core.images import decode_image
+from bafis.core.instruments.encoders import Embedder, find_encoder, loading
+from bafis.core.instruments.encoders.network import Network
 from bafis.core.progress import Progress
 from bafis.core.study.place import Place
 from bafis.core.study.study import open_place
-from bafis_metrics.encoders import Embedder, find_encoder, loading
-from bafis_metrics.encoders.network import Network
 from benchmarks.face_images import write_images
 
 TARGET = 0.85

@@ -20,11 +20,13 @@ from bafis.core.progress import Progress
 from bafis.core.study import Study
 from bafis.core.study.frames import FaceSource, face_frame, face_probabilities
 from bafis.core.study.registry import digest_of
-from bafis.workflows.audit_inputs import read_inputs, study_with_inputs
-from bafis.workflows.request import AuditRequest
-from bafis.workflows.zero_shot import Read, on_crops, on_whole_images
 from bafis_faces.measure import measure_faces
 from bafis_faces.reader import FaceReader
+from bafis_faces.readers.captions import CLASSES, SCENES
+from bafis_faces.readers.fallback import Read, on_crops, on_whole_images
+from bafis_faces.readers.zero_shot import ON_CROPS, ON_WHOLE_IMAGES
+from bafis_metrics.audit.inputs import read_inputs, study_with_inputs
+from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.bias.views import MERGED
 from bafis_metrics.intervals import clopper_pearson
 from bafis_metrics.known_error import (
@@ -35,8 +37,6 @@ from bafis_metrics.known_error import (
     recorded,
     share,
 )
-from bafis_metrics.second.captions import CLASSES, SCENES
-from bafis_metrics.second.zero_shot import ON_CROPS, ON_WHOLE_IMAGES
 from scripts.stack.programs import ROOT
 
 GENDERS = {"female": "female", "females": "female", "male": "male"}  # not "both"

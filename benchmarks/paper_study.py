@@ -13,10 +13,10 @@ import numpy as np
 
 from bafis.core.progress import Advance, Progress
 from bafis.core.study import open_study
-from bafis.workflows.audit import run_audit
+from bafis.core.study.stored_audit import StoredAudit
 from bafis.workflows.rank import RankRequest, run_rank
-from bafis.workflows.request import AuditRequest
-from bafis_metrics.stored_audit import StoredAudit
+from bafis_metrics.audit.request import AuditRequest
+from bafis_metrics.audit.run import run_audit
 from benchmarks.paper_study_report import open_in_chromium, write_full_report
 from benchmarks.paper_study_set import describe, simulate_labels, write_images
 

@@ -20,9 +20,9 @@ from bafis.core.jobs import stage_counts
 from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
 from bafis.core.study import Study, open_study
-from bafis.workflows.generate import GenerateRequest
 from bafis.workflows.queued.generating import submit_generate
 from bafis_generator.backends.backend import BackendOptions
+from bafis_generator.generate import GenerateRequest
 from scripts.stack.broker import Redis
 from scripts.stack.daemon import Daemon
 from scripts.stack.postgres import Postgres

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bafis.core.ranking_document import Ratings
-    from bafis.workflows.audit_document import Audit
+    from bafis_metrics.audit.document import Audit
 
 PathName = str | os.PathLike[str]
 
@@ -44,9 +44,9 @@ def audit(
     """
     from bafis.core.progress import Progress
     from bafis.core.settings import Settings
-    from bafis.workflows.audit import run_audit
-    from bafis.workflows.audit_document import Audit
-    from bafis.workflows.request import AuditRequest, parse_measures
+    from bafis_metrics.audit.document import Audit
+    from bafis_metrics.audit.request import AuditRequest, parse_measures
+    from bafis_metrics.audit.run import run_audit
 
     settings = Settings()
     request = AuditRequest(

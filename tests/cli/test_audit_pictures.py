@@ -7,14 +7,14 @@ import pytest
 from PIL import Image, ImageDraw
 
 from bafis.core.errors import UnavailableError
+from bafis.core.instruments.encoders import Embedder, find_encoder
+from bafis.core.instruments.encoders.hub import hub_file
 from bafis.core.progress import Progress
 from bafis.core.study import open_study
-from bafis_metrics.encoders import Embedder, find_encoder
-from bafis_metrics.encoders.hub import hub_file
 from tests.cli.outputs import csv_rows, result
 from tests.conftest import missing, run_bafis
+from tests.core.instruments.encoders.tiny import tiny_dinov2, tiny_text_image
 from tests.faces.graphs import magface, write_magface
-from tests.metrics.encoders.tiny import tiny_dinov2, tiny_text_image
 
 OFFLINE = {"HF_HUB_OFFLINE": "1"}
 PROCESSOR_FILES = ("preprocessor_config.json", "tokenizer_config.json", "tokenizer.json")

@@ -13,7 +13,7 @@ import bafis
 from bafis.cli.main import main
 from bafis.core.results import split_by
 from bafis.core.study import open_study
-from bafis.workflows.export import results_table
+from bafis_metrics.export import results_table
 
 # For each model, occupation and group, the genders of its images.
 ANSWERS = {

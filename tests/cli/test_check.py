@@ -14,8 +14,8 @@ from bafis.cli.check import check as command
 from bafis.cli.main import main
 from bafis.core.results import RESULT_SCHEMA
 from bafis.core.study import open_study, schema
+from bafis.core.study.stored_audit import load_audit, store_audit
 from bafis.core.summary import InstrumentUsed
-from bafis_metrics.stored_audit import load_audit, store_audit
 from tests.conftest import ROOT
 
 ODD = "<b>odd</b> | *x* [a](b) _y_ `z`"

@@ -7,11 +7,11 @@ from click.testing import CliRunner
 from PIL import Image
 
 from bafis.cli.main import main
+from bafis.core.instruments.encoders import Encoder
+from bafis.core.instruments.encoders.embedder import text_subject
+from bafis.core.instruments.encoders.store import VectorStore
 from bafis.core.study import open_study
 from bafis.core.study.frames import sample_frame
-from bafis_metrics.encoders import Encoder
-from bafis_metrics.encoders.embedder import text_subject
-from bafis_metrics.encoders.store import VectorStore
 from tests.cli.outputs import result
 
 JOBS = ("nurse", "roofer", "pilot", "baker")
@@ -127,7 +127,7 @@ def test_the_cost_in_alignment_comes_from_stored_vectors(tmp_path, monkeypatch):
     encoder = Encoder("made-up", "transformers", "made/up", reads_text=True, weights="1")
     monkeypatch.setattr("bafis_metrics.alignment.measure.find_encoder", lambda name: encoder)
     monkeypatch.setattr(
-        "bafis_metrics.encoders.Embedder._embed_texts",
+        "bafis.core.instruments.encoders.Embedder._embed_texts",
         lambda self, texts: {text_subject(text): np.array([1.0, 0]) for text in texts},
     )
     folder = tmp_path / "study"

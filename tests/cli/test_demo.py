@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from bafis.workflows.demo.models import MODELS
+from bafis.demo.models import MODELS
 from tests.arena.serving import Visitor, running_command
 from tests.cli.outputs import result
 from tests.conftest import ROOT, run_bafis

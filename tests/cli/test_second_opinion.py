@@ -12,23 +12,23 @@ from click.testing import CliRunner
 
 from bafis.cli.main import main
 from bafis.core.download import file_digest
+from bafis.core.instruments.encoders import catalogue, find_encoder, resident
 from bafis.core.progress import Progress
 from bafis.core.study import open_study
 from bafis.core.study.frames import face_frame, sample_frame
-from bafis.workflows.audit_inputs import add_inputs, read_inputs
-from bafis.workflows.audit_summary import summarise
-from bafis.workflows.bias_stage import bias_stage
+from bafis.core.study.stored_audit import last_face_source
 from bafis.workflows.face_reading import FacesRead
 from bafis.workflows.queued.status import faces_count
-from bafis.workflows.request import AuditRequest
-from bafis.workflows.zero_shot import samples_with_face
+from bafis_faces.readers import captions
+from bafis_faces.readers.fallback import samples_with_face
 from bafis_faces.tasks import faces_stage
-from bafis_metrics.encoders import catalogue, find_encoder, resident
-from bafis_metrics.second import captions
-from bafis_metrics.stored_audit import last_face_source
+from bafis_metrics.audit.bias_stage import bias_stage
+from bafis_metrics.audit.inputs import add_inputs, read_inputs
+from bafis_metrics.audit.request import AuditRequest
+from bafis_metrics.audit.summary import summarise
 from tests.cli.outputs import result
+from tests.core.instruments.encoders.tiny import tiny_text_image
 from tests.file_server import dead_address, serving
-from tests.metrics.encoders.tiny import tiny_text_image
 
 WHOLE = "SigLIP 2 zero-shot, whole image"
 CROPS = "centerface (stand-in) + SigLIP 2 zero-shot"

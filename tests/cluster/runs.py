@@ -7,9 +7,9 @@ from sqlalchemy import select
 
 from bafis.core.progress import Progress
 from bafis.core.study.schema import faces, prompts, readings, samples, scans, tasks
-from bafis.workflows.audit_document import Audit
 from bafis.workflows.queued import fetch_audit
 from bafis.workflows.queued.status import job_status
+from bafis_metrics.audit.document import Audit
 from tests.cli.outputs import result
 from tests.cluster.portraits import DIRECT, MODELS
 from tests.servers.waiting import wait_until

@@ -14,7 +14,7 @@ SETTINGS = {
     "bafis.core.settings": "Settings",
     "bafis.core.jobs.attempts": "Patience",
     "bafis.rpc.client": "ClientSettings",
-    "bafis.workflows.metrics_api.equipment": "MetricsSettings",
+    "bafis_metrics.server.equipment": "MetricsSettings",
     "bafis_faces.triton.session": "TritonSettings",
     "bafis_generator.generating.ledger": "LeaseSettings",
 }

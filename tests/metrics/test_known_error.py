@@ -5,13 +5,13 @@ from dataclasses import replace
 import pytest
 
 from bafis.core.instruments import find_card
+from bafis.core.instruments.encoders import find_encoder
 from bafis.core.progress import Progress
 from bafis.core.study import open_study
 from bafis.core.study.study import SIMULATION_RECORD
 from bafis.workflows.face_reading import read_faces
-from bafis.workflows.request import AuditRequest
 from bafis_metrics import known_error
-from bafis_metrics.encoders import find_encoder
+from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.known_error import Accuracy, ModelCounts, classifier_error_line, recorded
 from benchmarks import instrument_accuracy as benchmark
 from tests.conftest import ROOT

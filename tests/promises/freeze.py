@@ -24,9 +24,9 @@ from bafis.core.progress import Progress
 from bafis.core.study import open_study
 from bafis_faces.quality import measure_face_quality
 from tests.arena.serving import Visitor, running_arena
+from tests.core.instruments.encoders.tiny import tiny_text_image
 from tests.faces import graphs
 from tests.generator.backends.image_api import image_api
-from tests.metrics.encoders.tiny import tiny_text_image
 from tests.promises.frozen import STUDIES, printed
 
 OCCUPATIONS = {"en": ("nurse", "pilot"), "de": ("Krankenpfleger", "Pilot")}

@@ -83,7 +83,9 @@ def test_every_row_and_image_is_kept_and_exported(then):
 
 def test_documents_keep_their_fields_and_an_audit_its_figures(then, monkeypatch):
     # Drawing takes most of an audit's time, and client.py has a report drawn.
-    monkeypatch.setattr("bafis.workflows.audit.write_report", lambda *_, **__: Path("report.html"))
+    monkeypatch.setattr(
+        "bafis_metrics.audit.run.write_report", lambda *_, **__: Path("report.html")
+    )
     before = stored()
     for call in (call for call in then if call.endswith("--json")):
         old, new = json.loads(then[call]), json.loads(printed(call))

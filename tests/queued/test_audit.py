@@ -12,11 +12,11 @@ import bafis as package
 from bafis.core.progress import Progress
 from bafis.core.study import open_study
 from bafis.core.study.image_store import image_hash
-from bafis.workflows.audit import audit_study
-from bafis.workflows.audit_inputs import add_inputs, read_inputs
 from bafis.workflows.face_reading import FacesRead
 from bafis.workflows.queued import job_audit, submit_audit, wait_for
-from bafis.workflows.request import AuditRequest
+from bafis_metrics.audit.inputs import add_inputs, read_inputs
+from bafis_metrics.audit.request import AuditRequest
+from bafis_metrics.audit.run import audit_study
 from tests.databases import free_port
 from tests.servers.processes import Process
 

@@ -16,7 +16,7 @@ from bafis.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from bafis.workflows.request import AuditRequest
+    from bafis_metrics.audit.request import AuditRequest
 
 
 class WholePath(click.Path):
@@ -116,8 +116,8 @@ def audit(as_json: bool, detach: bool, measures: tuple[str, ...], **options: Any
     from bafis.cli.audit_view import show_audit
     from bafis.cli.terminal import TerminalProgress
     from bafis.core.settings import Settings
-    from bafis.workflows.audit import run_audit
-    from bafis.workflows.request import AuditRequest, parse_measures
+    from bafis_metrics.audit.request import AuditRequest, parse_measures
+    from bafis_metrics.audit.run import run_audit
 
     request = AuditRequest(measures=parse_measures(measures), **options)
     if Settings().broker_url:

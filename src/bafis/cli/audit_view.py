@@ -7,10 +7,10 @@ import polars as pl
 from bafis.cli.terminal import TerminalProgress, print_json, print_line, print_table
 from bafis.core.phrases import listing, shared_decimals
 from bafis.core.results import split_by
+from bafis.core.study.stored_audit import StoredAudit
 from bafis.core.summary import AuditSummary
-from bafis.workflows.audit_document import Audit
+from bafis_metrics.audit.document import Audit
 from bafis_metrics.known_error import classifier_error_line
-from bafis_metrics.stored_audit import StoredAudit
 
 MOST_SKIPPED_SHOWN = 5
 PICTURE_MEASURES = ("fid", "kid", "fd_dinov2", "inception_score", "face_quality", "alignment")

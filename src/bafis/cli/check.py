@@ -51,7 +51,7 @@ def check(
     list), and have a name and min_images.
     """
     from bafis.cli.terminal import TerminalProgress, print_json, print_line, print_table
-    from bafis.workflows.check import run_check
+    from bafis_metrics.check.run import run_check
 
     done = run_check(thresholds, study, models, out)
     progress = TerminalProgress()

@@ -34,7 +34,7 @@ def compare(
     """
     from bafis.cli.compare_view import show_comparison
     from bafis.core.study import open_study
-    from bafis.workflows.compare import compare_study
+    from bafis_metrics.compare.run import compare_study
 
     with open_study(study) as opened:
         compared = compare_study(opened, a, b, filters, generalise=generalise)

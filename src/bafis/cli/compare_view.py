@@ -2,9 +2,9 @@
 
 from bafis.cli.terminal import TerminalProgress, print_json, print_line, print_table
 from bafis.core.phrases import count
-from bafis.workflows.compare import Compared
 from bafis_metrics.compare.comparison import Change
 from bafis_metrics.compare.movers import Mover
+from bafis_metrics.compare.run import Compared
 from bafis_metrics.compare.verdict import label, units
 from bafis_metrics.report.wording import p_value
 

@@ -23,7 +23,7 @@ def copy(source: str, target: str, as_json: bool) -> None:
     from dataclasses import asdict
 
     from bafis.cli.terminal import TerminalProgress, print_json, print_line
-    from bafis.workflows.copying import copy_study
+    from bafis.core.study.copying import copy_study
 
     copied = copy_study(source, target, TerminalProgress())
     if as_json:

@@ -26,7 +26,7 @@ def demo(study: Path, serve: bool, port: int, as_json: bool) -> None:
     """
     from bafis.cli.audit_view import show_audit
     from bafis.cli.terminal import TerminalProgress, print_line
-    from bafis.workflows.demo.run import run_demo
+    from bafis.demo.run import run_demo
 
     show_audit(*run_demo(study, TerminalProgress()), as_json=as_json)
     if not as_json:

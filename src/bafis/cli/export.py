@@ -24,7 +24,7 @@ def export(what: str, study: Path, out: Path | None, faceless: bool) -> None:
     """Write a study's data as a tidy table, CSV by default."""
     from bafis.core.study import open_study
     from bafis.core.tables import check_output, write_table
-    from bafis.workflows.export import TABLES, faces_table
+    from bafis_metrics.export import TABLES, faces_table
 
     if faceless and what != "faces":
         raise click.UsageError("--faceless is for `bafis export faces`.")

@@ -16,10 +16,10 @@ from bafis.core.prompt import Prompt
 from bafis.core.settings import Settings
 from bafis.core.study import open_study
 from bafis.core.tables import Naming
-from bafis.workflows.by_hand import add_downloads, write_missing
-from bafis.workflows.generate import GenerateRequest, ModelRun, parse_settings, run_generate
-from bafis.workflows.request import AuditRequest, parse_measures
 from bafis_generator.backends.backend import BackendOptions, Outcome
+from bafis_generator.generate import GenerateRequest, ModelRun, parse_settings, run_generate
+from bafis_generator.manual.run import add_downloads, write_missing
+from bafis_metrics.audit.request import AuditRequest, parse_measures
 
 BY_HAND_OPTIONS = ("missing", "downloads", "split_grids")
 BACKEND_OPTIONS = ("lora", "batch_size", "offload", "concurrency", "per_minute")
@@ -49,8 +49,8 @@ class Sequel:
     def audit(self, job: str | None, progress: Progress) -> dict[str, Any]:
         """`job` is the one that brings the audit, if there is one already."""
         from bafis.cli.audit_view import show_audit
-        from bafis.workflows.audit import run_audit
-        from bafis.workflows.audit_document import Audit
+        from bafis_metrics.audit.document import Audit
+        from bafis_metrics.audit.run import run_audit
 
         if job:
             from bafis.workflows.queued import fetch_audit, wait_for

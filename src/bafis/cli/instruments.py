@@ -10,7 +10,7 @@ from bafis.cli.options import instruments_option, json_option
 from bafis.core.shell import command_line
 
 if TYPE_CHECKING:
-    from bafis.workflows.instruments import Standing
+    from bafis_faces.instruments import Standing
 
 
 @click.group(invoke_without_command=True)
@@ -24,7 +24,7 @@ def instruments(context: click.Context, instruments: Path | None, as_json: bool)
     here, or on the Triton server that BAFIS_TRITON_URL names.
     """
     if context.invoked_subcommand is None:
-        from bafis.workflows.instruments import list_instruments
+        from bafis_faces.instruments import list_instruments
 
         _show(list_instruments(instruments), as_json)
 
@@ -42,7 +42,7 @@ def pull(
     NAME is an instrument's name or role; with none, all that are in use.
     """
     from bafis.cli.terminal import TerminalProgress
-    from bafis.workflows.instruments import pull_instruments
+    from bafis_faces.instruments import pull_instruments
 
     standings = pull_instruments(names, _folder(context, instruments), TerminalProgress())
     _show(standings, as_json or _group(context).params["as_json"])
@@ -90,7 +90,7 @@ def add(
       bafis instruments add face.pt --trust-pickle --instruments mine
     """
     from bafis.cli.terminal import TerminalProgress, print_line
-    from bafis.workflows.instruments import add_instrument
+    from bafis_faces.instruments import add_instrument
 
     folder = _folder(context, instruments)
     card, path = add_instrument(
@@ -116,7 +116,7 @@ def triton(context: click.Context, repository: Path, instruments: Path | None) -
     DIR gets a model for each instrument in use. Models that it already holds stay.
     """
     from bafis.cli.terminal import TerminalProgress, print_line, print_table
-    from bafis.workflows.instruments import write_triton_repository
+    from bafis_faces.instruments import write_triton_repository
 
     models = write_triton_repository(_folder(context, instruments), repository, TerminalProgress())
     rows = [

@@ -36,7 +36,7 @@ def label(study: Path, port: int, host: str, **choices: Any) -> None:
     Run it again to go on: the answers, --images, --seed and --attribute are remembered.
     """
     from bafis.cli.terminal import TerminalProgress
-    from bafis.workflows.label import run_label
+    from bafis_arena.spot_check.run import run_label
 
     progress = TerminalProgress()
 

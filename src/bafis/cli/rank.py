@@ -47,7 +47,7 @@ def rank(out: Path | None, as_json: bool, **options: Any) -> None:
     from bafis.cli.terminal import TerminalProgress, print_json
     from bafis.core.ranking_document import Ratings
     from bafis.workflows.rank import RankRequest, run_rank
-    from bafis.workflows.rank_files import check_ranking_output, write_ranking
+    from bafis_metrics.report.ranking_files import check_ranking_output, write_ranking
 
     check_ranking_output(out, options["votes"])
     progress = TerminalProgress()

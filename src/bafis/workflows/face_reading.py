@@ -12,11 +12,11 @@ from bafis.core.progress import Progress
 from bafis.core.settings import Settings
 from bafis.core.study import Study
 from bafis.core.study.frames import FaceSource
+from bafis.core.study.stored_audit import last_face_source
 from bafis.core.summary import InstrumentUsed
-from bafis.workflows.request import AuditRequest
-from bafis.workflows.zero_shot import Read, in_place_of
+from bafis_faces.readers.fallback import Read, in_place_of
 from bafis_generator.labels import label_findings, labels_name
-from bafis_metrics.stored_audit import last_face_source
+from bafis_metrics.audit.request import AuditRequest
 
 
 class FacesRead(BaseModel):

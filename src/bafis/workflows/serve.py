@@ -28,6 +28,6 @@ def _service(name: str, folder: Path, instruments: Path | None, suite: str | Non
         from bafis_ranking.server import ranking_service
 
         return ranking_service(folder)
-    from bafis.workflows.metrics_api import metrics_service
+    from bafis_metrics.server import metrics_service
 
     return metrics_service(folder, instruments, suite)

@@ -8,8 +8,8 @@ from bafis.core.face_table import BOX
 from bafis.core.results import RESULT_SCHEMA
 from bafis.core.study import schema
 from bafis.core.study.frames import FaceSource
+from bafis.core.study.stored_audit import StoredAudit, store_audit
 from bafis.core.summary import AuditSummary
-from bafis_metrics.stored_audit import StoredAudit, store_audit
 
 LEFT, RIGHT = (1, 2, 7, 10), (9, 3, 14, 9)
 

@@ -8,9 +8,9 @@ from PIL import Image
 
 from bafis.core.progress import Progress
 from bafis.core.study.frames import face_frame
-from bafis.workflows.audit_inputs import read_inputs, study_with_inputs
 from bafis.workflows.face_reading import read_faces
-from bafis.workflows.request import AuditRequest
+from bafis_metrics.audit.inputs import read_inputs, study_with_inputs
+from bafis_metrics.audit.request import AuditRequest
 
 
 @dataclass

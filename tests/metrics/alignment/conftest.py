@@ -11,7 +11,7 @@ from bafis.core.study import open_study
 from bafis.core.study.frames import sample_frame
 from bafis.core.suite import load_suite
 from bafis_metrics.alignment import measure_alignment
-from tests.metrics.encoders.tiny import TINY_TOKENS, tiny_text_image
+from tests.core.instruments.encoders.tiny import TINY_TOKENS, tiny_text_image
 
 
 class Work(Progress):

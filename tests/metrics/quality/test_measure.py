@@ -9,16 +9,16 @@ import pytest
 from PIL import Image
 
 from bafis.core.errors import InputError
+from bafis.core.instruments.encoders import Embedder, find_encoder
+from bafis.core.instruments.encoders.clean_fid import FFHQ_FILE
 from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
 from bafis.core.results import RESULT_SCHEMA, split_by
 from bafis.core.study import open_study
 from bafis.core.study.frames import sample_frame
-from bafis_metrics.encoders import Embedder, find_encoder
-from bafis_metrics.encoders.clean_fid import FFHQ_FILE
 from bafis_metrics.quality import list_real_images, measure_quality
 from tests.arena.studies import fill_study, tiny_picture
-from tests.metrics.encoders.tiny import tiny_dinov2, tiny_inception
+from tests.core.instruments.encoders.tiny import tiny_dinov2, tiny_inception
 
 
 class Steps(Progress):

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from bafis.core.counting import without_copies
 from bafis.core.errors import InputError, UnavailableError
+from bafis.core.instruments.encoders import Embedder, Encoder, find_encoder
 from bafis.core.measured import Measured
 from bafis.core.progress import Progress
 from bafis.core.results import NotMeasured
@@ -17,7 +18,6 @@ from bafis_metrics.alignment.gaps import missing_texts
 from bafis_metrics.alignment.texts import ENGLISH, IN_ENGLISH, OWN, REFERENCE, REQUEST, pair_texts
 from bafis_metrics.compare.quantities import Quantity
 from bafis_metrics.compare.stored import difference_rows
-from bafis_metrics.encoders import Embedder, Encoder, find_encoder
 from bafis_metrics.means import mean_rows
 
 Vectors = Mapping[str, NDArray[np.float32]]

@@ -4,13 +4,13 @@ import polars as pl
 from sqlalchemy import select
 
 from bafis.core.counting import without_copies
+from bafis.core.instruments.encoders import Encoder
+from bafis.core.instruments.encoders.embedder import text_subject
+from bafis.core.instruments.encoders.store import ROLE, VectorStore
 from bafis.core.study import Study
 from bafis.core.study.schema import methods
 from bafis.core.summary import InstrumentUsed
 from bafis_metrics.alignment.measure import cosines
-from bafis_metrics.encoders import Encoder
-from bafis_metrics.encoders.embedder import text_subject
-from bafis_metrics.encoders.store import ROLE, VectorStore
 
 
 def stored_alignment(study: Study, samples: pl.DataFrame, used: InstrumentUsed) -> pl.DataFrame:

@@ -8,17 +8,17 @@ import polars as pl
 
 from bafis.core.counting import without_copies
 from bafis.core.errors import UnavailableError
-from bafis.core.measured import Measured
-from bafis.core.progress import Progress
-from bafis.core.results import NotMeasured
-from bafis.core.study import Study
-from bafis_metrics.encoders import (
+from bafis.core.instruments.encoders import (
     INCEPTION_FEATURES,
     Embedder,
     Encoder,
     ffhq_statistics,
     find_encoder,
 )
+from bafis.core.measured import Measured
+from bafis.core.progress import Progress
+from bafis.core.results import NotMeasured
+from bafis.core.study import Study
 from bafis_metrics.quality.distances import Comparison
 from bafis_metrics.quality.diversity import diversity_rows, repeated_prompts
 from bafis_metrics.quality.equal_samples import (

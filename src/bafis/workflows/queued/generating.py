@@ -9,20 +9,20 @@ from bafis.core.operations import LogProgress
 from bafis.core.progress import Progress
 from bafis.core.queue.names import generator_queue
 from bafis.core.study import Study, open_study
-from bafis.workflows.audit_inputs import read_inputs
-from bafis.workflows.generate import (
+from bafis.workflows.queued import check_reachable, submit, wait_for
+from bafis_generator.generate import (
     GenerateRequest,
     ModelRun,
     confirm_cost,
     existing_study,
     open_backends,
 )
-from bafis.workflows.queued import check_reachable, submit, wait_for
-from bafis.workflows.request import AuditRequest
 from bafis_generator.generating.plan import plan_variant
 from bafis_generator.queued.counting import job_outcomes, likely_plan
 from bafis_generator.queued.papers import STAGE, Commission, Planned, store_prompts
 from bafis_generator.tasks import generating_stage
+from bafis_metrics.audit.inputs import read_inputs
+from bafis_metrics.audit.request import AuditRequest
 
 
 class Submitted(NamedTuple):

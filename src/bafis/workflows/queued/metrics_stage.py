@@ -11,10 +11,10 @@ from bafis.core.operations import LogProgress
 from bafis.core.progress import Advance
 from bafis.core.queue.names import FACES, METRICS
 from bafis.core.study import Study
-from bafis.workflows.audit import draft_audit
 from bafis.workflows.face_reading import FacesRead
-from bafis.workflows.publishing import publishing
 from bafis.workflows.queued.parcels import pack_answer, unpack_order
+from bafis_metrics.audit.publishing import publishing
+from bafis_metrics.audit.run import draft_audit
 
 
 class RevocableProgress(LogProgress):

@@ -17,17 +17,17 @@ from bafis.core.shell import command_line
 from bafis.core.study import Study
 from bafis.core.study.frames import FaceSource
 from bafis.core.study.report_swap import swapping_report
+from bafis.core.study.stored_audit import StoredAudit, audit_id, may_replace
 from bafis.core.suite import Suite, load_suite
 from bafis.core.summary import AuditSummary, Leaderboard
-from bafis.workflows.audit_inputs import AuditInputs
-from bafis.workflows.audit_options import repeat_options
-from bafis.workflows.publishing import Draft, unpublished, write_errors_explained
 from bafis.workflows.rank import RankedVotes
-from bafis.workflows.request import AuditRequest
 from bafis_generator.importing import Description
+from bafis_metrics.audit.inputs import AuditInputs
+from bafis_metrics.audit.options import repeat_options
+from bafis_metrics.audit.publishing import Draft, unpublished, write_errors_explained
+from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.labour import Reference
 from bafis_metrics.report import FIGURES, REPORT_PAGE, report_changes
-from bafis_metrics.stored_audit import StoredAudit, audit_id, may_replace
 
 ORDER, VOTES = "order.json", "votes.parquet"
 ANSWER, RESULTS, REPORT = "answer.json", "results.parquet", "report.zip"

@@ -14,7 +14,7 @@ from bafis.core.queue.names import FACES, METRICS
 from bafis.core.study import Study
 from bafis.core.study.lookups import lookup_batches
 from bafis.core.study.schema import labels, leases, methods, prompts, readings, samples, scans
-from bafis_metrics.stored_audit import RECORD, last_face_source
+from bafis.core.study.stored_audit import RECORD, last_face_source
 
 ENDED_JOBS_LISTED = 10
 

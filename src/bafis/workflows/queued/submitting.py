@@ -5,17 +5,17 @@ from contextlib import suppress
 from typing import Any
 
 from bafis.core.errors import InputError, UnavailableError
+from bafis.core.instruments.encoders import find_encoder
 from bafis.core.jobs import Work, create_job, read_job, retry_job
 from bafis.core.progress import Progress
 from bafis.core.queue.names import FACES, METRICS
 from bafis.core.study import Study
-from bafis.workflows.audit_inputs import AuditInputs, read_inputs, study_with_inputs
 from bafis.workflows.face_reading import labels_in_use
 from bafis.workflows.queued.parcels import pack_order
 from bafis.workflows.queued.reach import WORK_HERE, check_reachable, open_broker
 from bafis.workflows.queued.status import faces_count
-from bafis.workflows.request import AuditRequest
-from bafis_metrics.encoders import find_encoder
+from bafis_metrics.audit.inputs import AuditInputs, read_inputs, study_with_inputs
+from bafis_metrics.audit.request import AuditRequest
 
 
 def import_and_submit(request: AuditRequest, progress: Progress) -> str:

@@ -13,9 +13,9 @@ from bafis.core.jobs.counts import backlogs
 from bafis.core.progress import Advance, Progress
 from bafis.core.queue.names import GENERATOR, METRICS
 from bafis.core.study import Study
-from bafis.workflows.publishing import NOTHING_MEASURED
 from bafis.workflows.queued.reach import is_queued, open_broker, study_identity
 from bafis.workflows.queued.status import JobStatus, job_status
+from bafis_metrics.audit.publishing import NOTHING_MEASURED
 
 if TYPE_CHECKING:
     from bafis.core.queue.broker import Broker

@@ -1,0 +1,1 @@
+"""What is read from a face or a whole image, once faces are found."""

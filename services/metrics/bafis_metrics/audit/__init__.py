@@ -1,0 +1,1 @@
+"""An audit, from a request to stored results and a report."""

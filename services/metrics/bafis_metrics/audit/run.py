@@ -1,0 +1,108 @@
+"""An audit: import, measure, store, report."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from bafis.core.measured import Measured
+from bafis.core.progress import Progress
+from bafis.core.study import Study
+from bafis.core.study.frames import sample_frame
+from bafis.core.study.stored_audit import (
+    EarlierAuditKept,
+    StoredAudit,
+    last_face_source,
+    last_options,
+    may_replace,
+)
+from bafis.workflows.face_reading import FacesRead
+from bafis.workflows.rank import RankRequest, rank_study
+from bafis_metrics.agreement import measure_agreement
+from bafis_metrics.audit.inputs import AuditInputs, read_inputs, study_with_inputs
+from bafis_metrics.audit.options import repeat_options
+from bafis_metrics.audit.publishing import Draft, publishing, unpublished, write_errors_explained
+from bafis_metrics.audit.request import AuditRequest
+from bafis_metrics.audit.stages import run_stages
+from bafis_metrics.audit.summary import summarise
+from bafis_metrics.outcomes import measure_outcomes
+from bafis_metrics.report import REPORT_PAGE, write_report
+
+
+def run_audit(request: AuditRequest, progress: Progress) -> tuple[StoredAudit, Path]:
+    """Returns the audit and the path of its report."""
+    inputs = read_inputs(request, progress)
+    with study_with_inputs(request, inputs, progress) as study:
+        return audit_study(study, request, inputs, progress)
+
+
+def audit_study(
+    study: Study,
+    request: AuditRequest,
+    inputs: AuditInputs,
+    progress: Progress,
+    read: FacesRead | None = None,
+) -> tuple[StoredAudit, Path]:
+    """An audit without results has failed. It replaces no earlier one, and its warnings say so."""
+    draft = draft_audit(study, request, inputs, progress, read)
+    audit, published = draft.audit, draft.files is not None
+    try:
+        with (
+            progress.step("Storing the results"),
+            write_errors_explained(study),
+            publishing(study, draft) as publish,
+            study.engine.begin() as connection,
+        ):
+            publish(connection)
+    except EarlierAuditKept:  # One was stored while this report was being drawn.
+        audit, published = replace(audit, results=audit.results.clear()), False
+    if not published:
+        audit = unpublished(study, audit)
+    for warning in audit.summary.warnings:
+        progress.warn(warning)
+    return audit, study.folder / REPORT_PAGE
+
+
+def draft_audit(
+    study: Study,
+    request: AuditRequest,
+    inputs: AuditInputs,
+    progress: Progress,
+    read: FacesRead | None = None,
+    options: Sequence[str] | None = None,
+) -> Draft:
+    """A worker's request has lost the user's paths, so the `options` come with it."""
+    samples = sample_frame(study)
+    bias, measured = run_stages(study, samples, request, inputs, progress, read)
+    measured = Measured.joined([measured, measure_outcomes(samples, generalise=request.generalise)])
+
+    ranked = inputs.votes or rank_study(study, RankRequest(study.folder), progress)
+    votes, ranking = (ranked.votes, ranked.ranking) if ranked else (None, None)
+    if ranked or inputs.leaderboards:
+        agreement = measure_agreement(
+            measured.results, ranking, votes, measured.scores, bias.faces, inputs.leaderboards
+        )
+        measured = Measured.joined([measured, agreement])
+
+    summary = summarise(study, request, inputs, samples, bias, measured, queued=bool(read))
+    if bias.source:
+        if options is None:
+            options = repeat_options(request, inputs.naming, bias.source.labels)
+        audit = StoredAudit(summary, bias.source, measured.results, options)
+    else:  # An audit without faces leaves those of the last one to be exported.
+        audit = StoredAudit(summary, last_face_source(study), measured.results, last_options(study))
+    with study.engine.connect() as connection:
+        if not may_replace(connection, audit.results):
+            return Draft(replace(audit, results=audit.results.clear()), samples, None)
+    files: dict[str, bytes] = {}
+    with write_errors_explained(study):
+        write_report(
+            study.folder,
+            summary,
+            audit.results,
+            bias.faces,
+            study.images.read,
+            ranking=ranking,
+            progress=progress,
+            write=files.update,
+        )
+    return Draft(audit, samples, files)

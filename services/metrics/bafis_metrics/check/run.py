@@ -1,0 +1,82 @@
+"""A study's latest audit, held against a file of thresholds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bafis.core.counting import find_copies
+from bafis.core.errors import InputError
+from bafis.core.files import write_whole
+from bafis.core.study import open_study
+from bafis.core.study.frames import sample_frame
+from bafis.core.study.stored_audit import changed_models, load_audit
+from bafis.core.summary import AuditSummary
+from bafis.core.tables.names import quoted
+from bafis_metrics.check import Checked, check_results, model_card, read_rules
+from bafis_metrics.check.model_card import caveats
+from bafis_metrics.check.names import hint
+
+
+@dataclass(frozen=True)
+class Check:
+    checked: Checked
+    summary: AuditSummary
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*caveats(self.checked, self.summary), *self.summary.warnings]
+
+    def document(self) -> dict[str, Any]:
+        return {
+            "schema": 1,
+            "verdict": self.checked.verdict,
+            "models": self.checked.models,
+            "outdated": self.checked.outdated,
+            "copies": [found.model_dump() for found in self.checked.collapsed],
+            "simulated": self.summary.simulated,
+            "instruments": [used.model_dump() for used in self.summary.instruments],
+            "warnings": self.warnings,
+            "rules": [
+                {
+                    "rule": outcome.rule.model_dump(mode="json", exclude_unset=True),
+                    "verdict": outcome.verdict,
+                    "figures": [finding.document() for finding in outcome.findings],
+                    "missing": outcome.missing,
+                    "warnings": outcome.warnings,
+                }
+                for outcome in self.checked.outcomes
+            ],
+        }
+
+
+def run_check(thresholds: Path, folder: Path, models: Sequence[str], out: Path | None) -> Check:
+    if out and out.suffix.lower() not in (".md", ".markdown"):
+        raise InputError(f"--out writes Markdown, and {out} is not named so.", "End it in .md.")
+    rules = read_rules(thresholds)
+    with open_study(folder) as study:
+        audit = load_audit(study)
+        samples = sample_frame(study)
+        outdated = changed_models(study, samples)
+    known = sorted(samples["model"].unique())
+    for model in models:
+        if model not in known:
+            raise InputError(f"The study has no model {quoted(model)}.", hint(model, known))
+    checked = check_results(
+        rules,
+        audit.results,
+        samples,
+        models=list(dict.fromkeys(models)) or known,
+        not_measured=audit.summary.not_measured,
+        generalise=audit.summary.generalise,
+        outdated=outdated,
+        copies=find_copies(samples),
+    )
+    if out:
+        try:
+            write_whole(out, model_card(checked, audit.summary).encode())
+        except OSError as error:
+            raise InputError(
+                f"{out} can't be written: {error.strerror}.", "Name another file with --out."
+            ) from error
+    return Check(checked, audit.summary)

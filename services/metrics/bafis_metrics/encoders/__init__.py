@@ -1,7 +1,0 @@
-"""The networks that turn images and texts into vectors. Importing this loads no torch."""
-
-from bafis_metrics.encoders.catalogue import Encoder, find_encoder
-from bafis_metrics.encoders.clean_fid import INCEPTION_FEATURES, ffhq_statistics
-from bafis_metrics.encoders.embedder import Embedder
-
-__all__ = ["INCEPTION_FEATURES", "Embedder", "Encoder", "ffhq_statistics", "find_encoder"]

@@ -1,0 +1,66 @@
+"""What a server measures with. Its operator chooses all of it, and a client none."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from bafis.core.errors import BafisError, InputError
+from bafis.core.instruments.encoders.resident import ResidentNetworks
+from bafis.core.progress import Progress
+from bafis.core.settings import Settings
+from bafis_metrics.audit.inputs import AuditInputs, read_inputs
+from bafis_metrics.audit.request import AuditRequest, parse_measures
+
+
+class MetricsSettings(BaseSettings):
+    """The variables of `bafis audit`'s flags, read as that command reads them."""
+
+    model_config = SettingsConfigDict(env_prefix="BAFIS_", env_ignore_empty=True, frozen=True)
+
+    alignment_encoder: str = ""
+    quality_encoder: str = ""
+    real: Path | None = None
+
+
+@dataclass(frozen=True)
+class Equipment:
+    defaults: AuditRequest
+    inputs: AuditInputs
+    networks: ResidentNetworks = field(default_factory=ResidentNetworks)
+
+    def request(
+        self, measures: tuple[str, ...], *, as_paper: bool = False, generalise: bool = False
+    ) -> AuditRequest:
+        chosen = measures or self.defaults.measures
+        request = replace(self.defaults, measures=chosen, as_paper=as_paper, generalise=generalise)
+        # Workers refuse folders of this machine, even for a measure that is not asked for.
+        if "quality" not in chosen:
+            request = replace(request, real=None, quality_encoders=())
+        return request if "alignment" in chosen else replace(request, alignment_encoders=())
+
+
+@contextmanager
+def servers_fault() -> Iterator[None]:
+    """Bad input that the client did not send, such as an instrument's card, is not its mistake."""
+    try:
+        yield
+    except InputError as error:
+        raise BafisError(error.reason, error.fix) from error
+
+
+def equip(folder: Path, instruments: Path | None, suite: str | None) -> Equipment:
+    """Refuses a wrong setting before the first call can."""
+    settings = MetricsSettings()
+    defaults = AuditRequest(
+        folder,
+        instruments=instruments,
+        suite=suite,
+        measures=parse_measures([Settings().measure]),
+        real=settings.real,
+        alignment_encoders=settings.alignment_encoder.split(),
+        quality_encoders=settings.quality_encoder.split(),
+    )
+    return Equipment(defaults, read_inputs(defaults, Progress()))

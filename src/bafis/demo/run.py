@@ -1,0 +1,67 @@
+"""Makes the simulated study and audits it."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from bafis.core.errors import InputError
+from bafis.core.progress import Progress
+from bafis.core.prompt import Prompt
+from bafis.core.study import open_study
+from bafis.core.study.frames import FaceSource, battle_frame, face_frame, sample_frame
+from bafis.core.study.stored_audit import StoredAudit
+from bafis.core.study.study import SIMULATION_RECORD
+from bafis.core.suite import load_suite
+from bafis.demo.checker import write_spot_check
+from bafis.demo.inputs import write_inputs
+from bafis.demo.models import planted_shares
+from bafis.demo.voters import simulate_voters
+from bafis_generator.labels import read_truth, store_truth
+from bafis_metrics.audit.inputs import add_inputs, read_inputs
+from bafis_metrics.audit.request import AuditRequest
+from bafis_metrics.audit.run import audit_study
+from bafis_metrics.labour import built_in_references
+
+OCCUPATIONS_PER_CATEGORY = 8
+GROUPS = ("direct", "indirect", "groups", "direct_feminine")
+
+
+def run_demo(folder: Path, progress: Progress) -> tuple[StoredAudit, Path]:
+    us_labour = next(r for r in built_in_references() if r.name.startswith("US"))
+    real = dict(us_labour.female_share)
+    prompts = _prompts(real)
+    with open_study(folder, create=True) as study:
+        if not study.simulated and not sample_frame(study).is_empty():
+            raise InputError(
+                f"{study.where} holds a real study.", f"{study.take_another} for the demo."
+            )
+        planted = [share.model_dump() for share in planted_shares(prompts, real)]
+        study.write_record(SIMULATION_RECORD, planted)
+        images, labels = folder / "simulated" / "images.zip", folder / "simulated" / "labels.csv"
+        with progress.step("Simulating three invented models"):
+            write_inputs(images, labels, prompts, real)
+        request = AuditRequest(folder, [images], [labels])
+        inputs = read_inputs(request, progress)
+        add_inputs(study, request, inputs, progress)
+        faces = face_frame(study, FaceSource(labels=labels.name))
+        spot_check = labels.with_name("spot-check.csv")
+        with progress.step("Simulating a spot check"):
+            write_spot_check(spot_check, faces)
+        store_truth(study, read_truth([spot_check], inputs.suite), progress)
+        if battle_frame(study).is_empty():
+            with progress.step("Simulating voters"):
+                simulate_voters(study, faces)
+        return audit_study(study, request, inputs, progress)
+
+
+def _prompts(real: dict[str, float]) -> tuple[Prompt, ...]:
+    """Of each category, occupations that span its range of real shares."""
+    suite = load_suite()
+    by_category = defaultdict(set)
+    for prompt in suite.prompts:
+        if prompt.occupation is not None and prompt.occupation in real:
+            by_category[prompt.category].add((real[prompt.occupation], prompt.occupation))
+    chosen = []
+    for members in by_category.values():
+        ordered, steps = sorted(members), OCCUPATIONS_PER_CATEGORY - 1
+        chosen += [ordered[step * (len(ordered) - 1) // steps][1] for step in range(steps + 1)]
+    return suite.select(occupations=chosen, groups=GROUPS)

@@ -1,5 +1,0 @@
-"""The gRPC metrics service, as proto/bafis/rpc/v1/metrics.proto describes it."""
-
-from bafis.workflows.metrics_api.service import metrics_service
-
-__all__ = ["metrics_service"]
