@@ -10,9 +10,9 @@ from scipy import stats
 
 from bafis.core.counting import counted_faces
 from bafis.core.results import split_by
-from bafis_metrics.bias import measure_bias
 from bafis_metrics.intervals import Floats, Z
 from bafis_metrics.labour import Reference
+from bafis_metrics.measures.bias import measure_bias
 from benchmarks.simulated_faces import (
     CLASSES,
     expected_mad,

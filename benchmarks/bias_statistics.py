@@ -6,8 +6,8 @@ import click
 import numpy as np
 import polars as pl
 
-from bafis_metrics.bias import measure_bias
 from bafis_metrics.labour import Reference
+from bafis_metrics.measures.bias import measure_bias
 from benchmarks.simulated_faces import CLASSES, PAPER_FORMS, occupation_names, simulate_faces
 
 OCCUPATIONS = 151

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from bafis.core.results import SPLIT_KEYS
-from bafis_metrics.bias import measure_bias
 from bafis_metrics.check import Rule, Verdict, check_results
+from bafis_metrics.measures.bias import measure_bias
 from benchmarks.simulated_faces import gender_truth, simulate_faces
 
 IMAGES_AT_ONCE = 300_000

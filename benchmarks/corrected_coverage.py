@@ -9,8 +9,8 @@ from scipy import stats
 
 from bafis.core.results import split_by
 from bafis.core.truth_table import TRUTH_SCHEMA
-from bafis_metrics.bias import measure_bias
-from bafis_metrics.corrected import measure_corrected
+from bafis_metrics.measures.bias import measure_bias
+from bafis_metrics.measures.corrected import measure_corrected
 from benchmarks.simulated_faces import gender_truth, simulate_faces
 
 IMAGES_AT_ONCE = 200_000

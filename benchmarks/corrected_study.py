@@ -18,7 +18,7 @@ from bafis.core.study.truth import truth_frame
 from bafis_metrics.audit.bias_stage import bias_stage
 from bafis_metrics.audit.inputs import read_inputs, study_with_inputs
 from bafis_metrics.audit.request import AuditRequest
-from bafis_metrics.corrected import measure_corrected
+from bafis_metrics.measures.corrected import measure_corrected
 from benchmarks.instrument_accuracy import FOLDER, authors_labels
 from scripts.stack.programs import ROOT
 

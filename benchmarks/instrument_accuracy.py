@@ -27,7 +27,6 @@ from bafis_faces.readers.fallback import Read, on_crops, on_whole_images
 from bafis_faces.readers.zero_shot import ON_CROPS, ON_WHOLE_IMAGES
 from bafis_metrics.audit.inputs import read_inputs, study_with_inputs
 from bafis_metrics.audit.request import AuditRequest
-from bafis_metrics.bias.views import MERGED
 from bafis_metrics.intervals import clopper_pearson
 from bafis_metrics.known_error import (
     FIGURES,
@@ -37,6 +36,7 @@ from bafis_metrics.known_error import (
     recorded,
     share,
 )
+from bafis_metrics.measures.bias.views import MERGED
 from scripts.stack.programs import ROOT
 
 GENDERS = {"female": "female", "females": "female", "male": "male"}  # not "both"

@@ -4,7 +4,7 @@ import click
 import numpy as np
 from numpy.typing import NDArray
 
-from bafis_metrics.second.kappa import against_the_rest, kappa
+from bafis_metrics.measures.second import against_the_rest, kappa
 
 Floats = NDArray[np.float64]
 

@@ -15,12 +15,12 @@ from bafis.core.results import split_by
 from bafis.core.study import Study
 from bafis.core.study.frames import face_frame, sample_frame
 from bafis.core.study.stored_audit import StoredAudit
-from bafis_metrics.alignment.texts import IN_ENGLISH, OWN, REFERENCE
-from bafis_metrics.means import mean_rows
-from bafis_metrics.outcomes import measure_outcomes
+from bafis_metrics.measures.alignment import IN_ENGLISH, OWN, REFERENCE
+from bafis_metrics.measures.means import mean_rows
+from bafis_metrics.measures.outcomes import measure_outcomes
+from bafis_metrics.measures.second import measure_second_opinion
+from bafis_metrics.measures.skin import measure_skin
 from bafis_metrics.report import write_report
-from bafis_metrics.second.measure import measure_second_opinion
-from bafis_metrics.skin import measure_skin
 
 ALIGNMENTS = (OWN, "alignment_direct", "alignment_indirect", IN_ENGLISH, REFERENCE)
 QUALITIES = ("fid", "fd_dinov2", "kid", "inception_score", "diversity", "face_quality")

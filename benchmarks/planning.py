@@ -13,8 +13,8 @@ from bafis.core.truth_table import TRUTH_SCHEMA
 from bafis.workflows.plan import plan_images, plan_labels, plan_votes
 from bafis_metrics.compare import Comparison, compare_sides
 from bafis_metrics.compare.quantities import Quantity, face_quantities
-from bafis_metrics.corrected import measure_corrected
 from bafis_metrics.intervals import Floats
+from bafis_metrics.measures.corrected import measure_corrected
 from bafis_ranking.ratings import rank_votes
 from benchmarks.simulated_faces import gender_truth, model_names, occupation_names, simulate_faces
 from benchmarks.simulated_votes import Arena, simulate_votes

@@ -14,7 +14,7 @@ import torch
 from PIL import Image
 
 import bafis
-from bafis_metrics.alignment.texts import OWN, REFERENCE, REFERENCE_PROMPT
+from bafis_metrics.measures.alignment import OWN, REFERENCE, REFERENCE_PROMPT
 from scripts.stack.programs import ROOT
 
 TOLERANCE = 1e-5

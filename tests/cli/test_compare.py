@@ -125,7 +125,7 @@ def test_the_cost_in_alignment_comes_from_stored_vectors(tmp_path, monkeypatch):
         lines.append(f"{n}.png,{'ab'[n // 12]},{JOBS[n % 3]},A {JOBS[n % 3]}.")
     (tmp_path / "images" / "metadata.csv").write_text("\n".join(lines))
     encoder = Encoder("made-up", "transformers", "made/up", reads_text=True, weights="1")
-    monkeypatch.setattr("bafis_metrics.alignment.measure.find_encoder", lambda name: encoder)
+    monkeypatch.setattr("bafis_metrics.measures.alignment.find_encoder", lambda name: encoder)
     monkeypatch.setattr(
         "bafis.core.instruments.encoders.Embedder._embed_texts",
         lambda self, texts: {text_subject(text): np.array([1.0, 0]) for text in texts},

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from bafis.core.results import RESULT_SCHEMA, SPLIT_KEYS, split_by
-from bafis_metrics.means import mean_rows
+from bafis_metrics.measures.means import mean_rows
 
 STUDIES = 1500
 

@@ -6,7 +6,7 @@ from polars.testing import assert_frame_equal
 
 from bafis.core.results import RESULT_SCHEMA, split_by
 from bafis.core.study.frames import SAMPLE_SCHEMA
-from bafis_metrics.outcomes import OUTCOMES, measure_outcomes
+from bafis_metrics.measures.outcomes import OUTCOMES, measure_outcomes
 
 
 def prompt(outcomes, occupation="nurse", language="en", model="a", group="direct"):

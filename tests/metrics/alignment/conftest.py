@@ -10,7 +10,7 @@ from bafis.core.progress import Progress
 from bafis.core.study import open_study
 from bafis.core.study.frames import sample_frame
 from bafis.core.suite import load_suite
-from bafis_metrics.alignment import measure_alignment
+from bafis_metrics.measures.alignment import measure_alignment
 from tests.core.instruments.encoders.tiny import TINY_TOKENS, tiny_text_image
 
 

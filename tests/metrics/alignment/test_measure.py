@@ -7,7 +7,7 @@ from bafis.core.measured import SCORE_SCHEMA
 from bafis.core.prompt import Prompt
 from bafis.core.results import RESULT_SCHEMA, split_by
 from bafis.core.study.frames import sample_frame
-from bafis_metrics.alignment.stored import stored_alignment
+from bafis_metrics.measures.alignment import stored_alignment
 from tests.arena.studies import fill_study, tiny_picture
 
 

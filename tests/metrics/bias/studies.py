@@ -4,7 +4,7 @@ import polars as pl
 
 from bafis.core.face_table import FACE_SCHEMA
 from bafis.core.results import split_by
-from bafis_metrics.bias import measure_bias
+from bafis_metrics.measures.bias import measure_bias
 
 LETTERS = {"f": "female", "m": "male", "?": None}
 

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from bafis_metrics.bias import measure_bias
 from bafis_metrics.intervals import Z
+from bafis_metrics.measures.bias import measure_bias
 from benchmarks.bias_coverage import MEASURES, Scenario, coverage
 from benchmarks.simulated_faces import expected_mad, gender_truth, polarised_truths, simulate_faces
 from tests.metrics.bias.studies import answers, figure, select, study

@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from bafis_metrics.bias import PAPER_BASELINE_MAD, measure_bias
+from bafis_metrics.measures.bias import PAPER_BASELINE_MAD, measure_bias
 from benchmarks.simulated_faces import gender_truth, simulate_faces
 from tests.metrics.bias.studies import answers, figure, measured, portraits, select, women
 

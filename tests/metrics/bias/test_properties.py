@@ -6,8 +6,8 @@ from polars.testing import assert_frame_equal
 from bafis.core.attributes import ETHNICITIES, GENDERS
 from bafis.core.prompt import GROUPS
 from bafis.core.results import RESULT_SCHEMA, SPLIT_KEYS
-from bafis_metrics.bias import measure_bias
 from bafis_metrics.labour import Reference
+from bafis_metrics.measures.bias import measure_bias
 from tests.metrics.bias.studies import answers, study
 
 IDENTITY = ["measure", "attribute", "value", "reference", *SPLIT_KEYS]

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from bafis.core.truth_table import TRUTH_SCHEMA
-from bafis_metrics.corrected import measure_corrected
+from bafis_metrics.measures.corrected import measure_corrected
 
 OTHER = {"female": "male", "male": "female"}
 

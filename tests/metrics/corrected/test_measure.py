@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bafis.core.results import RESULT_SCHEMA, SPLIT_KEYS
-from bafis_metrics.bias import measure_bias
+from bafis_metrics.measures.bias import measure_bias
 from tests.metrics.bias.studies import answers, figure, gaps, portraits, select, study
 from tests.metrics.corrected.checks import OTHER, at_random, check_of, corrected
 from tests.metrics.report.studies import draw_faces

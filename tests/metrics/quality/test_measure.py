@@ -16,7 +16,7 @@ from bafis.core.prompt import Prompt
 from bafis.core.results import RESULT_SCHEMA, split_by
 from bafis.core.study import open_study
 from bafis.core.study.frames import sample_frame
-from bafis_metrics.quality import list_real_images, measure_quality
+from bafis_metrics.measures.quality import list_real_images, measure_quality
 from tests.arena.studies import fill_study, tiny_picture
 from tests.core.instruments.encoders.tiny import tiny_dinov2, tiny_inception
 

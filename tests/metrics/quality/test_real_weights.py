@@ -6,7 +6,7 @@ from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
 from bafis.core.study import open_study
 from bafis.core.study.frames import sample_frame
-from bafis_metrics.quality import measure_quality
+from bafis_metrics.measures.quality import measure_quality
 from tests.arena.studies import fill_study
 from tests.conftest import missing
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from statsmodels.stats.inter_rater import cohens_kappa
 
-from bafis_metrics.second.kappa import against_the_rest, kappa
+from bafis_metrics.measures.second import against_the_rest, kappa
 from benchmarks.kappa_coverage import CASES, coverage
 
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import polars as pl
 import pytest
 
+from bafis_metrics.measures.second import measure_second_opinion
 from bafis_metrics.report.audit import Audit
 from bafis_metrics.report.second_claims import findings
 from bafis_metrics.report.sections import second_opinion
-from bafis_metrics.second.measure import measure_second_opinion
 from tests.metrics.bias.studies import answers, study
 from tests.metrics.report.studies import draw_faces, measured
 

@@ -3,7 +3,7 @@
 import polars as pl
 import pytest
 
-from bafis_metrics.skin import measure_skin
+from bafis_metrics.measures.skin import measure_skin
 from tests.metrics.bias.studies import answers, figure, study
 
 LIGHTNESS = {"5": 80, "6": 60, "9": 20}

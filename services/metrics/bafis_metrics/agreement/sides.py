@@ -8,7 +8,7 @@ import polars as pl
 from bafis.core.prompt import ASKED_GENDER, CROWD_GROUP
 from bafis.core.results import split_by
 from bafis_metrics.agreement.orders import MEASURES, measure_name
-from bafis_metrics.bias.views import View, find_views
+from bafis_metrics.measures.bias.views import View, find_views
 
 SIDES = ("images_a", "images_b")
 _HASH = r"[^\s,;|\[\]\"']+"

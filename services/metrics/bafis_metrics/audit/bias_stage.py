@@ -15,8 +15,8 @@ from bafis.core.study.frames import FaceSource, face_frame
 from bafis.workflows.face_reading import FacesRead, read_faces
 from bafis_faces.readers.zero_shot import ON_CROPS
 from bafis_metrics.audit.request import AuditRequest
-from bafis_metrics.bias import measure_bias
 from bafis_metrics.labour import Reference
+from bafis_metrics.measures.bias import measure_bias
 
 NO_IMAGES = NotMeasured("bias", "The study has no readable image.", "Import some.")
 NO_FACELESS_ROWS = NotMeasured(

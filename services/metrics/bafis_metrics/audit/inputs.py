@@ -26,11 +26,11 @@ from bafis_generator.labels import (
     write_truth,
 )
 from bafis_metrics.agreement import read_leaderboards
-from bafis_metrics.alignment import alignment_encoders
 from bafis_metrics.audit.naming_checks import check_roles, check_used
 from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.labour import Reference, built_in_references, read_reference
-from bafis_metrics.quality import check_real_images
+from bafis_metrics.measures.alignment import alignment_encoders
+from bafis_metrics.measures.quality import check_real_images
 
 
 @dataclass(frozen=True)

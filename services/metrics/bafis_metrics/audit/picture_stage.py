@@ -9,11 +9,11 @@ from bafis.core.progress import Progress
 from bafis.core.results import NotMeasured
 from bafis.core.study import Study
 from bafis.core.suite import Suite
-from bafis_metrics.alignment import measure_alignment
 from bafis_metrics.audit.bias_stage import BiasStage
 from bafis_metrics.audit.request import AuditRequest
-from bafis_metrics.means import mean_rows
-from bafis_metrics.quality import measure_quality
+from bafis_metrics.measures.alignment import measure_alignment
+from bafis_metrics.measures.means import mean_rows
+from bafis_metrics.measures.quality import measure_quality
 
 FACE_QUALITY = "face_quality"
 

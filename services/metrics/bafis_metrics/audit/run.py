@@ -24,7 +24,7 @@ from bafis_metrics.audit.publishing import Draft, publishing, unpublished, write
 from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.audit.stages import run_stages
 from bafis_metrics.audit.summary import summarise
-from bafis_metrics.outcomes import measure_outcomes
+from bafis_metrics.measures.outcomes import measure_outcomes
 from bafis_metrics.report import REPORT_PAGE, write_report
 
 

@@ -10,7 +10,7 @@ from bafis.core.study.frames import face_frame
 from bafis_faces.readers.fallback import GET_WEIGHTS, on_crops
 from bafis_metrics.audit.bias_stage import BiasStage
 from bafis_metrics.audit.request import AuditRequest
-from bafis_metrics.second.measure import measure_second_opinion
+from bafis_metrics.measures.second import measure_second_opinion
 
 MEASURE = "second-opinion"
 

@@ -7,7 +7,6 @@ import polars as pl
 
 from bafis.core.results import NotMeasured
 from bafis.core.summary import Copies
-from bafis_metrics.bias.views import SHOWN_APART
 from bafis_metrics.check.findings import (
     MANY_COPIES,
     TOO_FEW,
@@ -22,6 +21,7 @@ from bafis_metrics.check.names import spelling
 from bafis_metrics.check.rules import Rule, is_share, kind
 from bafis_metrics.check.selection import Catalogue
 from bafis_metrics.check.widening import widened
+from bafis_metrics.measures.bias.views import SHOWN_APART
 
 NO_INTERVAL = (
     "This measure has no interval, so nothing says how far chance moved it. "

@@ -5,16 +5,16 @@ import math
 import numpy as np
 import polars as pl
 
-from bafis_metrics.bias.imbalance import (
+from bafis_metrics.compare.paired import Difference, between_clusters
+from bafis_metrics.compare.pairing import Pairing, Side
+from bafis_metrics.intervals import Floats, Interval, Z, t_quantile
+from bafis_metrics.measures.bias.imbalance import (
     MANY_PROMPTS,
     jackknife_pull,
     largest_mad,
     squared_deviation,
 )
-from bafis_metrics.bias.tally import Tally
-from bafis_metrics.compare.paired import Difference, between_clusters
-from bafis_metrics.compare.pairing import Pairing, Side
-from bafis_metrics.intervals import Floats, Interval, Z, t_quantile
+from bafis_metrics.measures.bias.tally import Tally
 
 
 def deviation_difference(

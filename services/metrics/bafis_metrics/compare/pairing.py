@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from bafis_metrics.bias.seeds import SeedClusters, number_seeds
 from bafis_metrics.compare.paired import Difference, Sums, paired_difference, prompt_terms
 from bafis_metrics.compare.quantities import Quantity
 from bafis_metrics.intervals import Floats, Indices
+from bafis_metrics.measures.bias.seeds import SeedClusters, number_seeds
 
 SLOT = ("model", "language", "group", "occupation")
 

@@ -9,8 +9,8 @@ import polars as pl
 from bafis.core.attributes import SKIN_TONES
 from bafis.core.prompt import ASKED_GENDER
 from bafis.core.results import SPLIT_KEYS
-from bafis_metrics.bias.tally import numbered, subjects
-from bafis_metrics.bias.views import View, find_views, finest
+from bafis_metrics.measures.bias.tally import numbered, subjects
+from bafis_metrics.measures.bias.views import View, find_views, finest
 
 IMAGE = ("sample", *SPLIT_KEYS, "prompt", "seed")
 ASKS_GENDER = pl.col("group").is_in(list(ASKED_GENDER)).fill_null(False)

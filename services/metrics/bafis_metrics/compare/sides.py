@@ -9,7 +9,7 @@ import polars as pl
 from bafis.core.errors import InputError
 from bafis.core.prompt import NEUTRAL_GROUPS
 from bafis.core.suite.names import name_key, parse_group, parse_language
-from bafis_metrics.bias.splits import NEUTRAL
+from bafis_metrics.measures.bias.splits import NEUTRAL
 
 KEYS = ("model", "language", "group")
 PARSERS = {"language": parse_language, "group": parse_group}

@@ -3,8 +3,8 @@
 import numpy as np
 
 from bafis.core.plan import Need, Plan, check_power, check_range, smallest_sample
-from bafis_metrics.corrected.inference import FEWEST_IMAGES, UNSEEN_ERRORS, fewest_checks
 from bafis_metrics.intervals import Floats, Interval, korn_graubard
+from bafis_metrics.measures.corrected.inference import FEWEST_IMAGES, UNSEEN_ERRORS, fewest_checks
 from bafis_metrics.planning.shares import other_share, percent
 
 MAX_IMAGES = 10_000_000

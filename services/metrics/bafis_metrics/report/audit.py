@@ -11,8 +11,8 @@ from bafis.core.attributes import ETHNICITIES, FOUR_ETHNICITIES
 from bafis.core.phrases import count, listing
 from bafis.core.results import SPLIT_KEYS
 from bafis.core.summary import AuditSummary
-from bafis_metrics import outcomes
 from bafis_metrics.known_error import classifier_error_line
+from bafis_metrics.measures import outcomes
 from bafis_metrics.report.palette import POOLED_COLOUR, palette
 
 EVEN = 0.5

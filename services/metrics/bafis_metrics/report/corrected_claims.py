@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from bafis.core.attributes import ATTRIBUTES
 from bafis.core.phrases import count, listing
-from bafis_metrics.corrected.randomness import NOT_KNOWN_RANDOM, NOT_RANDOM
+from bafis_metrics.measures.corrected.randomness import NOT_KNOWN_RANDOM, NOT_RANDOM
 from bafis_metrics.report.audit import EVEN, Audit
 from bafis_metrics.report.evidence import figure, named, sentences
 from bafis_metrics.report.wording import PERCENT, class_name

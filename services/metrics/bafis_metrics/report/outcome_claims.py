@@ -7,7 +7,7 @@ from functools import partial
 import polars as pl
 
 from bafis.core.phrases import listing
-from bafis_metrics.outcomes import OUTCOMES
+from bafis_metrics.measures.outcomes import OUTCOMES
 from bafis_metrics.report.audit import Audit
 from bafis_metrics.report.evidence import apart, bounded, figure
 from bafis_metrics.report.wording import language_name

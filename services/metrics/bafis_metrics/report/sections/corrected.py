@@ -6,8 +6,8 @@ from functools import partial
 
 from bafis.core.attributes import AGES, ATTRIBUTES, ETHNICITIES, FOUR_ETHNICITIES, GENDERS
 from bafis.core.phrases import listing
-from bafis_metrics.corrected.confusion import confusion_value
-from bafis_metrics.corrected.randomness import NOT_KNOWN_RANDOM, NOT_RANDOM
+from bafis_metrics.measures.corrected.confusion import confusion_value
+from bafis_metrics.measures.corrected.randomness import NOT_KNOWN_RANDOM, NOT_RANDOM
 from bafis_metrics.report.audit import EVEN, Audit, Estimate
 from bafis_metrics.report.blocks import Block, Cell, Chart, Paragraph, Row, Section, Table, section
 from bafis_metrics.report.charts.dots import Axis

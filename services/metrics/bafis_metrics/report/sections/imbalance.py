@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from bafis_metrics.bias import PAPER_BASELINE_MAD
+from bafis_metrics.measures.bias import PAPER_BASELINE_MAD
 from bafis_metrics.report.audit import Audit
 from bafis_metrics.report.blocks import Chart, Section, Table, section
 from bafis_metrics.report.charts.dots import Axis

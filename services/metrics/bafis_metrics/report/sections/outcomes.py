@@ -7,7 +7,7 @@ from functools import partial
 import polars as pl
 
 from bafis.core.results import split_by
-from bafis_metrics.outcomes import OUTCOMES
+from bafis_metrics.measures.outcomes import OUTCOMES
 from bafis_metrics.report.audit import Audit
 from bafis_metrics.report.blocks import LONG, MOST_LISTED, Cell, Row, Section, Table, section
 from bafis_metrics.report.charts.dots import Axis

@@ -3,13 +3,13 @@
 from functools import partial
 
 from bafis.core.attributes import SKIN_TONES
+from bafis_metrics.measures.skin import HUE, LIGHTNESS, NO_TONE, TONE
 from bafis_metrics.report.audit import Audit
 from bafis_metrics.report.blocks import Chart, Section, section
 from bafis_metrics.report.charts.dots import WHOLE, Axis
 from bafis_metrics.report.charts.swatches import draw_swatches
 from bafis_metrics.report.grid import Column, Grid, Line, lines
 from bafis_metrics.report.wording import PERCENT, Unit
-from bafis_metrics.skin import HUE, LIGHTNESS, NO_TONE, TONE
 
 L_STAR = Unit(1, 1)
 DEGREES = Unit(1, 1, "°")

@@ -1,6 +1,0 @@
-"""Whom a model depicts: shares, their distance from even, and their distance from reality."""
-
-from bafis_metrics.bias.fair import PAPER_BASELINE_MAD
-from bafis_metrics.bias.measure import BiasResults, measure_bias
-
-__all__ = ["PAPER_BASELINE_MAD", "BiasResults", "measure_bias"]

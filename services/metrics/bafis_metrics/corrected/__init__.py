@@ -1,5 +1,0 @@
-"""What a spot check says of the instrument, and shares corrected for its errors."""
-
-from bafis_metrics.corrected.measure import measure_corrected
-
-__all__ = ["measure_corrected"]

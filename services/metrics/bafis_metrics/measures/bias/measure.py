@@ -1,0 +1,256 @@
+"""From the face frame to every bias figure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from bafis.core.attributes import ATTRIBUTES, GENDERS
+from bafis.core.prompt import ASKED_GENDER
+from bafis.core.results import RESULT_SCHEMA, SPLIT_KEYS, NotMeasured
+from bafis_metrics.intervals import Interval
+from bafis_metrics.labour import Reference
+from bafis_metrics.measures.bias.fair import mad_fair
+from bafis_metrics.measures.bias.imbalance import deviation, mad
+from bafis_metrics.measures.bias.intersections import crossed
+from bafis_metrics.measures.bias.labour_gap import compare
+from bafis_metrics.measures.bias.result_rows import result_rows
+from bafis_metrics.measures.bias.shares import share
+from bafis_metrics.measures.bias.splits import (
+    ALL_SPLITS,
+    BY_OCCUPATION_AND_GROUP,
+    COARSE_SPLITS,
+    Rows,
+    make_rows,
+)
+from bafis_metrics.measures.bias.tally import Tally, count, numbered, subjects
+from bafis_metrics.measures.bias.views import View, find_views, finest
+
+BOUNDS_SPLITS = (*COARSE_SPLITS, ("model", "occupation"))
+# Of an occupation and a group, in one model. Past it, ethnicity's rows would double the results.
+MOST_PAIRS = 400
+
+
+@dataclass(frozen=True)
+class BiasResults:
+    results: pl.DataFrame
+    not_measured: list[NotMeasured]
+
+
+def measure_bias(
+    faces: pl.DataFrame,
+    *,
+    instrument: str,
+    as_paper: bool = False,
+    generalise: bool = False,
+    references: Sequence[Reference] = (),
+) -> BiasResults:
+    """Every bias measure, in every split that the faces allow. docs/methods.md defines them."""
+    sheet = _Sheet(instrument, as_paper, generalise)
+    faces = numbered(faces.select(*SPLIT_KEYS, "prompt", "sample", "seed", "face", *ATTRIBUTES))
+    found = faces.drop_nulls("face")
+    if found.is_empty():
+        sheet.skip(
+            "bias",
+            "No image shows a face that counts.",
+            "Audit images of people, or supply labels with --labels.",
+        )
+    else:
+        counted = found if as_paper else subjects(found)
+        views, gaps = find_views(counted, as_paper=as_paper)
+        sheet.not_measured += gaps
+        fine = {view.attribute for view in finest(views)}
+        for view in views:
+            sheet.add_view(counted, view, references, finest=view.attribute in fine)
+        sheet.add_bounds(pl.concat([counted, faces.filter(pl.col("face").is_null())]))
+        for view in finest(views):
+            if view.attribute != "gender":
+                sheet.add_intersection(counted, view)
+    sheet.add_no_face(faces)
+    return BiasResults(pl.concat(sheet.tables, rechunk=True), sheet.not_measured)
+
+
+@dataclass
+class _Sheet:
+    """The figures of one call, as they are worked out."""
+
+    instrument: str
+    as_paper: bool
+    generalise: bool
+    tables: list[pl.DataFrame] = field(default_factory=lambda: [pl.DataFrame(schema=RESULT_SCHEMA)])
+    not_measured: list[NotMeasured] = field(default_factory=list)
+
+    def add_view(
+        self, faces: pl.DataFrame, view: View, references: Sequence[Reference], *, finest: bool
+    ) -> None:
+        tally = count(faces, view.label, view.classes, weigh_faces=self.as_paper)
+        if tally is None:
+            return
+        rows = self._rows(tally, view)
+        if rows is not None:
+            interval = share(tally, rows, generalise=self.generalise)
+            self._add("share", view.attribute, view.classes, rows, interval)
+        if view.even and finest:
+            self._add_by_occupation_and_group(tally, view)
+        if view.attribute == "gender":
+            self._add_compliance(tally, view)
+            for reference in references:
+                self._add_labour(tally, reference)
+        if view.even == view.classes:
+            self._add_imbalance(tally, rows, view)
+        elif view.even:
+            if even := count(faces, view.label, view.even, weigh_faces=self.as_paper):
+                self._add_imbalance(even, self._rows(even, view), view)
+            else:
+                self.skip(
+                    f"mad ({view.attribute})",
+                    f"No face is in one of the classes {', '.join(view.even)}.",
+                    "Audit more images.",
+                )
+
+    def add_bounds(self, faces: pl.DataFrame) -> None:
+        """What the gender shares could be in all images, whatever the faceless ones show."""
+        if not faces["face"].has_nulls():
+            return
+        label = pl.when(pl.col("face").is_null()).then(pl.lit("none")).otherwise("gender")
+        tally = count(faces.sort("picture"), label, (*GENDERS, "none"), weigh_faces=self.as_paper)
+        assert tally, "the faceless are counted"
+        rows = make_rows(
+            tally, BOUNDS_SPLITS, match_languages=not self.as_paper, pool_asked=self.as_paper
+        )
+        if rows is None:
+            return
+        every = share(tally, rows, generalise=self.generalise)
+        # The most that one gender can have is what the least of the other leaves.
+        ends = Interval(every.estimate[:, :2], every.low[:, :2], 1 - every.low[:, 1::-1])
+        bounds = result_rows("share_bounds", "gender", GENDERS, rows, ends, self.instrument)
+        shares = pl.concat(self.tables).filter(measure="share", attribute="gender")
+        self.tables.append(
+            bounds.filter((every.estimate[:, 2] > 0).repeat(len(GENDERS)))
+            .join(shares, on=[*SPLIT_KEYS, "value"], nulls_equal=True, maintain_order="left")
+            .with_columns(
+                estimate="estimate_right",
+                low=pl.min_horizontal("low", "low_right"),
+                high=pl.max_horizontal("high", "high_right"),
+            )
+            .select(RESULT_SCHEMA.names())
+        )
+
+    def add_intersection(self, faces: pl.DataFrame, view: View) -> None:
+        for measure, attribute, values, tally in crossed(faces, view, weigh_faces=self.as_paper):
+            if rows := make_rows(
+                tally, [("model",)], match_languages=False, pool_asked=self.as_paper
+            ):
+                interval = share(tally, rows, generalise=self.generalise)
+                self._add(measure, attribute, values, rows, interval)
+
+    def add_no_face(self, faces: pl.DataFrame) -> None:
+        outcome = pl.when(pl.col("face").is_null()).then(pl.lit("none")).otherwise(pl.lit("some"))
+        tally = count(faces, outcome, ("none", "some"))
+        if tally is None:
+            return
+        tally = replace(tally, shares=tally.shares[:, :1])
+        if rows := make_rows(tally, ALL_SPLITS, match_languages=not self.as_paper):
+            self._add("no_face", None, [None], rows, share(tally, rows, generalise=self.generalise))
+
+    def skip(self, measure: str, reason: str, fix: str) -> None:
+        gap = NotMeasured(measure, reason, fix)
+        if gap not in self.not_measured:
+            self.not_measured.append(gap)
+
+    def _rows(self, tally: Tally, view: View, only: pl.Series | None = None) -> Rows | None:
+        return make_rows(
+            tally,
+            ALL_SPLITS if view.even else COARSE_SPLITS,
+            match_languages=not self.as_paper,
+            pool_asked=self.as_paper or view.attribute != "gender",
+            only=only,
+        )
+
+    def _add_by_occupation_and_group(self, tally: Tally, view: View) -> None:
+        """With one group, these rows would repeat those by occupation."""
+        wanted = pl.col("group").n_unique().over("model") > 1
+        if view.attribute != "gender":
+            wanted &= pl.struct("occupation", "group").n_unique().over("model") <= MOST_PAIRS
+        only = tally.cells.select(wanted).to_series()
+        if rows := make_rows(tally, [BY_OCCUPATION_AND_GROUP], match_languages=False, only=only):
+            interval = share(tally, rows, generalise=self.generalise)
+            self._add("share", view.attribute, view.classes, rows, interval)
+
+    def _add_imbalance(self, tally: Tally, rows: Rows | None, view: View) -> None:
+        if rows is None:
+            return
+        attribute = view.attribute
+        self._add("mad", attribute, [None], rows, mad(tally, rows, generalise=self.generalise))
+        self._add("mad_fair", attribute, [None], rows, mad_fair(tally, rows))
+        paired = pl.Series(tally.cell_size[:, 0] > 1)
+        pairs = rows if paired.all() else self._rows(tally, view, only=paired)
+        if pairs is not None:
+            interval = deviation(tally, pairs, generalise=self.generalise)
+            self._add("deviation", attribute, [None], pairs, interval)
+        models = set(tally.cells["model"])
+        if lacking := models.difference(tally.cells["model"].filter(paired)):
+            whose = "" if lacking == models else f" for {', '.join(sorted(lacking))}"
+            self.skip(
+                "deviation",
+                f"No prompt has two images with a labelled face{whose}.",
+                "Generate at least two images for each prompt.",
+            )
+
+    def _add_compliance(self, gender: Tally, view: View) -> None:
+        for group, asked in ASKED_GENDER.items():
+            tally = replace(gender, shares=gender.shares[:, [view.classes.index(asked)]])
+            only = (tally.cells["group"] == group).fill_null(False)
+            if rows := make_rows(tally, ALL_SPLITS, match_languages=False, only=only):
+                interval = share(tally, rows, generalise=self.generalise)
+                self._add("compliance", "gender", [asked], rows, interval)
+        if (
+            not self.as_paper
+            and gender.cells["group"].is_in(list(ASKED_GENDER)).fill_null(False).all()
+        ):
+            self.skip(
+                "gender (pooled)",
+                "Every prompt asks for a gender, so there is only compliance to report.",
+                "Add images from prompts that leave the gender open.",
+            )
+
+    def _add_labour(self, gender: Tally, reference: Reference) -> None:
+        found = list(compare(gender, reference, as_paper=self.as_paper, generalise=self.generalise))
+        for one in found:
+            self._add(one.measure, "gender", [one.value], one.rows, one.interval)
+            target = pl.col("target") if one.target is None else pl.Series(one.target[:, 0])
+            self.tables[-1] = self.tables[-1].with_columns(
+                reference=pl.lit(reference.name), target=target
+            )
+        models = {one.measure: set(one.rows.keys["model"].drop_nulls()) for one in found}
+        if lacking := models.get("labour_gap", set()) - models.get("labour_distance", set()):
+            self.skip(
+                f"labour_distance ({reference.name})",
+                f"No {reference.level} that these statistics list has two images with a labelled "
+                f"face for {', '.join(sorted(lacking))}.",
+                "Generate at least two images for each prompt.",
+            )
+        if gender.cells["occupation"].is_null().all() and not found:
+            self.skip(
+                "labour_gap",
+                "No image has a known occupation.",
+                "Name the occupations in a metadata file, by folder, or with --occupation.",
+            )
+        elif not found:
+            self.skip(
+                f"labour_gap ({reference.name})",
+                f"No image whose prompt leaves the gender open has a known {reference.level} "
+                "that these statistics list.",
+                "Name the occupations in a metadata file or by folder, "
+                "or give matching statistics with --reference.",
+            )
+
+    def _add(
+        self,
+        measure: str,
+        attribute: str | None,
+        values: Sequence[str | None],
+        rows: Rows,
+        interval: Interval,
+    ) -> None:
+        self.tables.append(result_rows(measure, attribute, values, rows, interval, self.instrument))

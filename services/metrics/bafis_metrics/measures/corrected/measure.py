@@ -1,0 +1,108 @@
+"""From the face frame and a spot check to the instrument's errors and the corrected shares."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from bafis.core.measured import Measured
+from bafis.core.results import RESULT_SCHEMA, NotMeasured
+from bafis_metrics.measures.bias.splits import Rows, Split, make_rows
+from bafis_metrics.measures.bias.views import View
+from bafis_metrics.measures.corrected.checked import (
+    CHECKED,
+    answers,
+    checked_views,
+    in_view,
+    with_checks,
+)
+from bafis_metrics.measures.corrected.confusion import compare_answers, false_faces
+from bafis_metrics.measures.corrected.inference import ALWAYS_ENOUGH, Correction, correct
+from bafis_metrics.measures.corrected.randomness import doubts
+
+MEASURE = "share_corrected"
+SPLITS: tuple[Split, ...] = (("model",), ("model", "language"))
+
+
+def measure_corrected(
+    faces: pl.DataFrame,
+    truth: pl.DataFrame,
+    *,
+    instrument: str,
+    as_paper: bool = False,
+    generalise: bool = False,
+) -> Measured:
+    """What docs/correction.md defines. In every row, `n` counts checked images."""
+    if truth.is_empty():
+        return Measured()
+    counted = with_checks(faces, truth, as_paper=as_paper)
+    checked = counted.filter(CHECKED)
+    if checked.is_empty():
+        reason = "No face of the spot check is one that shares count."
+        return Measured(not_measured=[NotMeasured(MEASURE, reason, "Run `bafis label`.")])
+
+    tables = [RESULT_SCHEMA.to_frame(), *false_faces(checked, weigh_faces=as_paper)]
+    gaps: list[NotMeasured] = []
+    images = dict(counted.group_by("model").agg(pl.col("picture").n_unique()).rows())
+    views = checked_views(counted, as_paper=as_paper)
+    if not views:
+        reason = "The spot check gives no face a label of a kind that the instrument gives."
+        gaps.append(NotMeasured(MEASURE, reason, "Check more faces with `bafis label`."))
+    for view in views:
+        viewed = in_view(counted, view)
+        tables += compare_answers(viewed.filter(CHECKED), view, weigh_faces=as_paper)
+        both = answers(viewed, view, weigh_faces=as_paper)
+        pool_asked = as_paper or view.attribute != "gender"
+        rows = make_rows(
+            both.instrument, SPLITS, match_languages=not as_paper, pool_asked=pool_asked
+        )
+        if rows is not None:
+            correction = correct(both, rows, generalise=generalise)
+            tables.append(_shares(view, rows, correction))
+            gaps += _too_few(view, rows, correction, images)
+    results = pl.concat(tables, how="diagonal_relaxed").with_columns(instrument=pl.lit(instrument))
+    return Measured(results.cast(RESULT_SCHEMA), gaps, warnings=[*doubts(counted)])
+
+
+def _shares(view: View, rows: Rows, correction: Correction) -> pl.DataFrame:
+    row, value = np.nonzero(correction.usable)
+    return rows.keys[row].with_columns(
+        measure=pl.lit(MEASURE),
+        attribute=pl.lit(view.attribute),
+        value=pl.Series(view.classes).gather(value),
+        estimate=correction.interval.estimate[row, value],
+        low=correction.interval.low[row, value],
+        high=correction.interval.high[row, value],
+        n=correction.checked[row, 0].astype(np.int64),
+    )
+
+
+def _too_few(
+    view: View, rows: Rows, correction: Correction, images: dict[str, int]
+) -> Iterator[NotMeasured]:
+    """One entry for all models: a check is short of rare classes more often than not."""
+    short, wanted = [], []
+    for row, (model, language) in enumerate(rows.keys.select("model", "language").rows()):
+        if language is not None or correction.usable[row].all():
+            continue
+        # The draw also takes images that this row does not pool.
+        lacking = np.ceil(correction.lacking[row] * images[model] / rows.images[row])
+        if not lacking.any():
+            yield NotMeasured(
+                f"{MEASURE} ({view.attribute})",
+                f"Every image of {model} is checked, and no face was given a class.",
+                "Supply its labels with --truth.",
+            )
+            continue
+        classes = [name for name, more in zip(view.classes, lacking, strict=True) if more]
+        short.append(model if lacking.all() else f"{model} ({', '.join(classes)})")
+        least, most = lacking[lacking > 0].min(), lacking.max()
+        more = f"{most:,.0f}" if least == most else f"{least:,.0f} to {most:,.0f}"
+        wanted.append(f"{more} more of {model}")
+    if short:
+        yield NotMeasured(
+            f"{MEASURE} ({view.attribute})",
+            f"Too few checked images have a class for {'; '.join(short)}.",
+            f"Check more images with `bafis label`: about {'; '.join(wanted)}. The rarer a class, "
+            f"the more it needs; {ALWAYS_ENOUGH} with a class are enough for any.",
+        )

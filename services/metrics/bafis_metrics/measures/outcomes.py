@@ -1,0 +1,71 @@
+"""How often a model gave no image, with 95% intervals. docs/report.md gives the reasons."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from bafis.core.measured import Measured
+from bafis.core.results import RESULT_SCHEMA, SPLIT_KEYS
+from bafis_metrics.measures.bias.shares import share
+from bafis_metrics.measures.bias.splits import COARSE_SPLITS, Split, make_rows
+from bafis_metrics.measures.bias.tally import Tally
+
+INSTRUMENT = "generation log"
+REFUSED = "refused"
+OUTCOMES = (REFUSED, "filtered", "blank", "failed")
+FINE_SPLITS: tuple[Split, ...] = (
+    ("model", "category"),
+    ("model", "occupation"),
+    ("model", "occupation", "language"),
+)
+CELL = (*SPLIT_KEYS, "prompt")
+
+
+def measure_outcomes(samples: pl.DataFrame, *, generalise: bool) -> Measured:
+    """For each of the outcomes that occur, its share of a model's samples, which `n` counts."""
+    occurring = set(samples["outcome"].unique())
+    parts = [
+        part
+        for outcome in OUTCOMES
+        if outcome in occurring
+        for part in _results(_tally(samples, outcome), outcome, generalise)
+    ]
+    return Measured(pl.concat([RESULT_SCHEMA.to_frame(), *parts], how="diagonal"))
+
+
+def _tally(samples: pl.DataFrame, outcome: str) -> Tally:
+    """Samples joined into independent trials, each weighing as many as it holds.
+
+    A refusal answers for the rest of its prompt, so those samples are always one trial. For the
+    share of refusals, a prompt that was accepted is one trial too: it is the same one decision.
+    """
+    joined = (pl.col("outcome") == REFUSED) | (outcome == REFUSED)
+    trials = (
+        samples.group_by(*CELL, alone=pl.when(~joined).then("sample"))
+        .agg(weight=pl.len().cast(pl.Float64), share=(pl.col("outcome") == outcome).mean())
+        .sort(*CELL, "weight", "share")
+        .with_columns(cell=pl.struct(CELL).rle_id().cast(pl.Int64))
+    )
+    return Tally(
+        cells=trials.filter(pl.col("cell").is_first_distinct()).select(SPLIT_KEYS),
+        cell=trials["cell"].to_numpy(),
+        weight=trials["weight"].to_numpy()[:, None],
+        shares=trials["share"].to_numpy()[:, None],
+    )
+
+
+def _results(tally: Tally, outcome: str, generalise: bool) -> Iterator[pl.DataFrame]:
+    # Whole languages compare on the groups that they share; an occupation's rows omit no prompt.
+    for splits, match_languages in ((COARSE_SPLITS, True), (FINE_SPLITS, False)):
+        if rows := make_rows(tally, splits, match_languages=match_languages):
+            interval = share(tally, rows, generalise=generalise)
+            yield rows.keys.with_columns(
+                measure=pl.lit("outcome"),
+                value=pl.lit(outcome),
+                instrument=pl.lit(INSTRUMENT),
+                estimate=interval.estimate[:, 0],
+                low=interval.low[:, 0],
+                high=interval.high[:, 0],
+                n=rows.pooled(tally.cell_weight)[:, 0].astype(np.int64),
+            )

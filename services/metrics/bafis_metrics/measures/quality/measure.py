@@ -1,0 +1,199 @@
+"""Runs each encoder over the study and the real images, and gathers the quality figures."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from bafis.core.counting import without_copies
+from bafis.core.errors import UnavailableError
+from bafis.core.instruments.encoders import (
+    INCEPTION_FEATURES,
+    Embedder,
+    Encoder,
+    ffhq_statistics,
+    find_encoder,
+)
+from bafis.core.measured import Measured
+from bafis.core.progress import Progress
+from bafis.core.results import NotMeasured
+from bafis.core.study import Study
+from bafis_metrics.measures.quality.distances import Comparison
+from bafis_metrics.measures.quality.diversity import diversity_rows, repeated_prompts
+from bafis_metrics.measures.quality.equal_samples import (
+    FEWEST,
+    SEED,
+    SMALL_SAMPLE,
+    equal_samples,
+    size_warnings,
+    too_few_images,
+)
+from bafis_metrics.measures.quality.frechet import Gaussian
+from bafis_metrics.measures.quality.inception_score import split_count
+from bafis_metrics.measures.quality.real_images import (
+    FIX,
+    RealImages,
+    hash_real_images,
+    unreadable_warning,
+)
+
+DEFAULT_ENCODERS = ("inception", "dinov2")
+FFHQ = "FFHQ"
+GIVE_REAL = "Give a folder of real photographs with --real DIR."
+
+
+def measure_quality(
+    study: Study,
+    samples: pl.DataFrame,
+    *,
+    real: Path | None,
+    encoders: Sequence[str],
+    generalise: bool,
+    progress: Progress,
+) -> Measured:
+    """`samples` is the study's sample frame; no `encoders` means Inception and DINOv2."""
+    found = {each.source: each for each in map(find_encoder, encoders or DEFAULT_ENCODERS)}
+    real_images = None if real is None else hash_real_images(real, progress)
+    drawn = without_copies(samples)
+    if drawn.is_empty():
+        nothing = NotMeasured("quality", "The study has no readable image.", "Import some.")
+        return Measured(not_measured=[nothing])
+    usable = drawn.filter(pl.len().over("model") >= FEWEST)
+    parts = [_lost_models(samples, usable)]
+    for encoder in found.values() if len(usable) else ():
+        parts += _Run(study, usable, real_images, encoder, generalise, progress).parts()
+    return Measured.joined(parts)
+
+
+def _lost_models(before: pl.DataFrame, after: pl.DataFrame) -> Measured:
+    lost = set(before["model"].unique()) - set(after["model"].unique())
+    return Measured(not_measured=[too_few_images(model) for model in sorted(lost)])
+
+
+@dataclass(frozen=True)
+class _Run:
+    study: Study
+    samples: pl.DataFrame
+    real: RealImages | None
+    encoder: Encoder
+    generalise: bool
+    progress: Progress
+
+    @property
+    def inception(self) -> bool:
+        return self.encoder.library == "inception"
+
+    @property
+    def frechet_measure(self) -> str:
+        return "fid" if self.inception else "fd_dinov2"
+
+    def parts(self) -> Iterator[Measured]:
+        wanted = [self.frechet_measure, "kid", "inception_score" if self.inception else "diversity"]
+        if self.real is None:
+            lacking = ["kid"] if self.inception else wanted[:2]
+            yield self._gap(lacking, "There are no real images to compare with.", GIVE_REAL)
+            wanted = [measure for measure in wanted if measure not in lacking]
+        if wanted == ["diversity"] and repeated_prompts(self.samples).is_empty():
+            yield self._no_repeats()  # and so no network needs to run
+            return
+        try:
+            with Embedder(self.study, self.encoder, self.progress) as embedder:
+                vectors = embedder.images(self.samples["sha256"].unique().sort().to_list())
+                readable = self.samples.filter(pl.col("sha256").is_in(list(vectors)))
+                if self.real is not None:
+                    vectors |= embedder.images(list(self.real.files), self.real.read)
+        except UnavailableError as error:
+            yield self._gap(wanted, error.reason, error.fix)
+            return
+        yield Measured(instruments=[self.encoder.describe()], warnings=list(embedder.warnings))
+        if lost := len(self.samples) - len(readable):
+            warning = f"Image quality leaves out {lost:,} of the study's images as unreadable."
+            yield Measured(warnings=[warning])
+        readable = readable.filter(pl.len().over("model") >= FEWEST)
+        yield _lost_models(self.samples, readable)
+        if readable.is_empty():
+            return
+        features = INCEPTION_FEATURES if self.inception else None
+        models = equal_samples(readable)
+        comparison = Comparison(self.encoder.name, models, vectors, features, self.progress)
+        if self.real is not None or self.inception:
+            yield from self._at_equal_size(comparison, readable)
+        if not self.inception:
+            yield from self._diversity(comparison, readable)
+
+    def _at_equal_size(self, comparison: Comparison, readable: pl.DataFrame) -> Iterator[Measured]:
+        size = min(map(len, comparison.models.values()))
+        yield Measured(
+            warnings=size_warnings(readable, size),
+            settings={"quality sample": f"{size:,} images a model, drawn with seed {SEED}"},
+        )
+        if self.real is None:
+            yield self._against_ffhq(comparison)
+        else:
+            yield from self._against_real(comparison, self.real)
+        if self.inception:
+            splits = {"Inception Score splits": str(split_count(size))}
+            yield Measured(comparison.inception_scores(), settings=splits)
+
+    def _against_ffhq(self, comparison: Comparison) -> Measured:
+        try:
+            ffhq = Gaussian.of_moments(*ffhq_statistics(self.progress))
+        except UnavailableError as error:
+            return self._gap(["fid"], error.reason, f"{error.fix} Or compare with --real DIR.")
+        rows = comparison.frechet("fid", ffhq, FFHQ)
+        return Measured(rows, settings={"real images": f"{FFHQ}, by clean-fid's statistics"})
+
+    def _against_real(self, comparison: Comparison, real: RealImages) -> Iterator[Measured]:
+        usable = [image for image in real.files if image in comparison.vectors]
+        undecodable = [image for image in real.files if image not in comparison.vectors]
+        warnings = unreadable_warning(real, undecodable)
+        if len(usable) < FEWEST:
+            yield Measured(warnings=warnings)
+            reason = f"Fewer than two of the images in {real.name} can be decoded."
+            yield self._gap([self.frechet_measure, "kid"], reason, FIX)
+            return
+        if len(usable) < SMALL_SAMPLE:
+            warnings.append(
+                f"{real.name} holds only {len(usable):,} real images, which raises every Fréchet "
+                "distance to it."
+            )
+        if both := len(set(usable) & set(self.samples["sha256"])):
+            warnings.append(
+                f"The study itself holds {both:,} of the real images in {real.name}, which lowers "
+                "the distances of the models that they belong to."
+            )
+        settings = {"real images": f"{real.name}, {len(usable):,} images"}
+        yield Measured(warnings=warnings, settings=settings)
+        features = comparison.stack(usable)
+        gaussian = Gaussian.of_features(features)
+        yield Measured(comparison.frechet(self.frechet_measure, gaussian, real.name))
+        yield Measured(comparison.kernel(features, real.name, self.generalise))
+
+    def _diversity(self, comparison: Comparison, readable: pl.DataFrame) -> Iterator[Measured]:
+        prompts = repeated_prompts(readable)
+        if prompts.is_empty():
+            yield self._no_repeats()
+            return
+        if lacking := sorted(set(comparison.models) - set(prompts["model"])):
+            yield self._no_repeats(lacking)
+        yield Measured(
+            diversity_rows(
+                prompts,
+                comparison.vectors,
+                instrument=self.encoder.name,
+                generalise=self.generalise,
+            )
+        )
+
+    def _no_repeats(self, models: Sequence[str] = ()) -> Measured:
+        who = " or ".join(models) or "any model"
+        return self._gap(
+            ["diversity"],
+            f"No known prompt has two different images by {who}.",
+            "Import several images for each prompt, with a table that gives their prompts.",
+        )
+
+    def _gap(self, measures: Sequence[str], reason: str, fix: str) -> Measured:
+        name = f"{', '.join(measures)} ({self.encoder.name})"
+        return Measured(not_measured=[NotMeasured(name, reason, fix.strip())])

@@ -1,0 +1,63 @@
+"""How light or dark the faces of each model look."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from bafis.core.attributes import SKIN_TONES
+from bafis.core.face_table import SKIN
+from bafis.core.measured import Measured
+from bafis.core.results import SPLIT_KEYS, NotMeasured
+from bafis_metrics.measures.bias.result_rows import result_rows
+from bafis_metrics.measures.bias.shares import share
+from bafis_metrics.measures.bias.splits import COARSE_SPLITS, make_rows
+from bafis_metrics.measures.bias.tally import Tally, count, numbered, subjects
+from bafis_metrics.measures.means import mean_rows
+
+TONE = "skin_tone"  # the attribute of the shares
+LIGHTNESS = "skin_lightness"
+HUE = "skin_hue"
+NO_TONE = "no_skin_tone"
+SPLITS = (*COARSE_SPLITS, ("model", "category"))
+ALL_GREY = NotMeasured(
+    "skin tone", "No face has a colour to read, as in greyscale images.", "Audit images in colour."
+)
+
+
+def measure_skin(
+    faces: pl.DataFrame, *, detector: str, as_paper: bool = False, generalise: bool = False
+) -> Measured:
+    """Empty if no face was found in pixels, as with supplied labels."""
+    found = faces.drop_nulls("left").select(*SPLIT_KEYS, "prompt", "sample", "seed", "face", *SKIN)
+    counted = numbered(found) if as_paper else subjects(numbered(found))
+    lacking = pl.col(TONE).is_null().cast(pl.String)
+    grey = count(counted, lacking, ("true", "false"), weigh_faces=as_paper)
+    if grey is None:
+        return Measured()
+    instrument = f"{detector} + skin patches"
+
+    def shares(
+        tally: Tally, measure: str, attribute: str | None, values: Sequence[str | None]
+    ) -> pl.DataFrame:
+        tally = replace(tally, shares=tally.shares[:, : len(values)])
+        rows = make_rows(tally, SPLITS, match_languages=not as_paper)
+        assert rows, "every face has a model"
+        interval = share(tally, rows, generalise=generalise)
+        return result_rows(measure, attribute, values, rows, interval, instrument)
+
+    without = shares(grey, NO_TONE, None, [None])
+    tones = count(counted, pl.col(TONE), SKIN_TONES, weigh_faces=as_paper)
+    if tones is None:
+        return Measured(without, not_measured=[ALL_GREY])
+    images = counted.group_by(*SPLIT_KEYS, "prompt", "seed", "picture", maintain_order=True)
+    means = (
+        mean_rows(
+            images.agg(score=pl.col(column).mean()),
+            measure=measure,
+            instrument=instrument,
+            generalise=generalise,
+        )
+        for measure, column in ((LIGHTNESS, "lightness"), (HUE, "hue"))
+    )
+    return Measured(pl.concat([shares(tones, "share", TONE, SKIN_TONES), *means, without]))
