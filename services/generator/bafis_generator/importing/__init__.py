@@ -1,6 +1,6 @@
 """Brings images that were made elsewhere into a study."""
 
-from bafis_generator.importing.description import Description, Facts, describe_row
+from bafis.core.description import Description, Facts, describe_row
 from bafis_generator.importing.importer import ImportSummary, import_images
 from bafis_generator.importing.layout import check_layout
 from bafis_generator.importing.ledger import skipped_files

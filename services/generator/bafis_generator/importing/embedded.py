@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from PIL import ExifTags, Image
 
-from bafis_generator.importing.description import parse_seed
+from bafis.core.description import parse_seed
 
 LONGEST_TEXT = 2**20
 SETTINGS_LINE = re.compile(r"^(?:Negative prompt:|Steps: \d)", re.MULTILINE)

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from sqlalchemy import Connection, select
 
+from bafis.core.description import Facts
 from bafis.core.study.schema import files, prompts, samples
-from bafis_generator.importing.description import Facts
 from bafis_generator.importing.entries import UPLOADED, Source
 
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from functools import cache, partial
 from itertools import islice
 
+from bafis.core.description import FLAGS, NOTHING, Facts, completed
 from bafis.core.suite import Suite
 from bafis_generator.importing.copies import find_originals
-from bafis_generator.importing.description import FLAGS, NOTHING, Facts, completed
 from bafis_generator.importing.entries import Entry
 from bafis_generator.importing.holdings import FileRecord, Holdings, Sample
 from bafis_generator.importing.statements import Statement

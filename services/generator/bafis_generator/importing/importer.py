@@ -8,6 +8,13 @@ from pathlib import Path
 
 from sqlalchemy.exc import OperationalError
 
+from bafis.core.description import (
+    NOTHING,
+    Description,
+    Facts,
+    flag_facts,
+    normalised,
+)
 from bafis.core.errors import BafisError, InputError
 from bafis.core.phrases import count
 from bafis.core.progress import Progress
@@ -16,13 +23,6 @@ from bafis.core.suite import Suite
 from bafis.core.summary import Skipped
 from bafis.core.tables import Naming
 from bafis_generator.importing import ledger, notices
-from bafis_generator.importing.description import (
-    NOTHING,
-    Description,
-    Facts,
-    flag_facts,
-    normalised,
-)
 from bafis_generator.importing.embedded import NOT_EMBEDDED
 from bafis_generator.importing.entries import Problem
 from bafis_generator.importing.holdings import Holdings

@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from bafis.core.description import Facts
 from bafis.core.phrases import count, first_few
 from bafis.core.progress import Progress
-from bafis_generator.importing.description import Facts
 from bafis_generator.importing.layout import ANY, Layout, layout_flag
 from bafis_generator.importing.levels import Kind, Level, Levels
 from bafis_generator.importing.paths import GROUP, MODEL, MOST_CONDITIONS, OCCUPATION

@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Sequence
 from enum import Enum, auto
 from functools import cache, cached_property
 
+from bafis.core.description import category_names
 from bafis.core.suite import Suite, parse_group, parse_language
 from bafis.core.suite.names import name_key
-from bafis_generator.importing.description import category_names
 from bafis_generator.importing.wording import WORD, occupations_in
 
 # Folders that only hold or number things, such as "images", "seed_3" or "2024-11-02".

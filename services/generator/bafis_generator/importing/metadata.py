@@ -11,11 +11,11 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from bafis.core.description import Facts, normalised, occupation_name, parse_seed
 from bafis.core.errors import InputError
 from bafis.core.phrases import count
 from bafis.core.suite import Suite
 from bafis.core.tables import NAMES, Naming, Table, parse_table, quoted, unused_note
-from bafis_generator.importing.description import Facts, normalised, occupation_name, parse_seed
 from bafis_generator.importing.entries import Entry, Problem, Source, readable_name
 from bafis_generator.importing.folders import cannot_read
 from bafis_generator.importing.shards import unpack_shards

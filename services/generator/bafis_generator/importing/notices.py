@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
+from bafis.core.description import FLAGS, NOTHING, Facts
 from bafis.core.phrases import count, first_few
 from bafis.core.progress import Progress
 from bafis.core.prompt import GROUPS
-from bafis_generator.importing.description import FLAGS, NOTHING, Facts
 from bafis_generator.importing.embedded import Embedded
 from bafis_generator.importing.entries import Entry, Source
 from bafis_generator.importing.holdings import Holdings

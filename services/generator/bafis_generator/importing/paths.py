@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from bafis.core.description import Facts, normalised, occupation_name
 from bafis.core.suite import Suite, parse_group, parse_language
 from bafis.core.suite.names import group_name, language_name, name_key
-from bafis_generator.importing.description import Facts, normalised, occupation_name
 from bafis_generator.importing.layout import ANY, Fit, Layout
 from bafis_generator.importing.levels import Kind, Levels, names_a_model
 

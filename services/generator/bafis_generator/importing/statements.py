@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from functools import cache
 from itertools import dropwhile, takewhile
 
+from bafis.core.description import NOTHING, Facts, parse_seed
 from bafis.core.progress import Progress
 from bafis.core.suite import Suite
 from bafis.core.tables import Naming
-from bafis_generator.importing.description import NOTHING, Facts, parse_seed
 from bafis_generator.importing.entries import Entry, Problem, Source, readable_name
 from bafis_generator.importing.layout import ANY, Fit, Layout
 from bafis_generator.importing.layout_notices import ReadPath, tell_layout

@@ -6,13 +6,13 @@ from functools import cache, partial
 
 from sqlalchemy import select
 
+from bafis.core.description import NOTHING, UNNAMED_MODEL, Facts, normalised
 from bafis.core.errors import InputError
 from bafis.core.progress import Progress
 from bafis.core.study import Study
 from bafis.core.study.registry import digest_of
 from bafis.core.study.schema import files
 from bafis.core.suite import Suite
-from bafis_generator.importing.description import NOTHING, UNNAMED_MODEL, Facts, normalised
 from bafis_generator.importing.entries import UPLOADED, Entry, Source, natural_order
 from bafis_generator.importing.importer import ImportSummary, NoImagesError, import_described
 from bafis_generator.importing.metadata import Metadata

@@ -4,8 +4,8 @@ import posixpath
 import re
 from functools import lru_cache
 
+from bafis.core.description import NOTHING, Facts, normalised
 from bafis.core.suite import Suite
-from bafis_generator.importing.description import NOTHING, Facts, normalised
 
 WORD = re.compile(r"(?<![^\W_])[^\W\d_]+(?=\d*(?![^\W_]))")  # not the letters within an id
 # Midjourney ends a name with its flags and a job id.

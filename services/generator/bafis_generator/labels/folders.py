@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, select
 
+from bafis.core.description import completed
 from bafis.core.phrases import first_few
 from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
@@ -18,7 +19,6 @@ from bafis.core.study.schema import files as imported
 from bafis.core.suite import Suite
 from bafis.core.suite.names import name_key, parse_language
 from bafis_generator.importing import Facts, describe_paths
-from bafis_generator.importing.description import completed
 from bafis_generator.labels.labels_file import LabelFile, LabelledImage
 from bafis_generator.labels.matching import Placed, StoredSample, is_there, own_path
 

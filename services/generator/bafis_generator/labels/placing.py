@@ -9,13 +9,13 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from bafis.core.attributes import ATTRIBUTES
+from bafis.core.description import UNNAMED_MODEL, occupation_name
 from bafis.core.errors import InputError
 from bafis.core.phrases import count, first_few
 from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
 from bafis.core.study.schema import samples
 from bafis.core.suite import Suite
-from bafis_generator.importing.description import UNNAMED_MODEL, occupation_name
 from bafis_generator.labels.findings import Findings
 from bafis_generator.labels.folders import Folders
 from bafis_generator.labels.labels_file import LabelFile, LabelledImage

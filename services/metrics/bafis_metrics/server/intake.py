@@ -11,12 +11,12 @@ from typing import IO, TypeVar
 from google.protobuf.message import Message
 
 from bafis.core.attributes import ATTRIBUTES
+from bafis.core.description import Facts, completed, normalised
 from bafis.core.errors import InputError, UnavailableError
 from bafis.core.study.image_store import image_hash
 from bafis.core.suite import Suite
 from bafis.rpc.v1 import metrics_pb2 as pb
 from bafis.rpc.v1.common_pb2 import Image
-from bafis_generator.importing.description import Facts, completed, normalised
 from bafis_generator.importing.uploads import Upload
 from bafis_generator.labels import LabelledImage
 from bafis_generator.labels.spelling import CLASSES, parse_label
