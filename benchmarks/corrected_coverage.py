@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from scipy import stats
 
+from bafis.core.face_table import truth_schema
 from bafis.core.results import split_by
-from bafis.core.truth_table import TRUTH_SCHEMA
 from bafis_metrics.measures.bias import measure_bias
 from bafis_metrics.measures.corrected import measure_corrected
 from benchmarks.simulated_faces import gender_truth, simulate_faces
@@ -75,7 +75,7 @@ def simulate(
         not_a_face=clarity < scenario.unclear / 2,
         drawn=True,
     ).filter(turn < scenario.checked)
-    return faces, truth.select(TRUTH_SCHEMA.names()).cast(TRUTH_SCHEMA)
+    return faces, truth.select(truth_schema().names()).cast(truth_schema())
 
 
 def coverage(scenario: Scenario, studies: int, seed: int = 0) -> dict[str, float]:

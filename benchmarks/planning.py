@@ -7,9 +7,9 @@ import click
 import numpy as np
 import polars as pl
 
+from bafis.core.face_table import truth_schema
 from bafis.core.plan import Need
 from bafis.core.results import split_by
-from bafis.core.truth_table import TRUTH_SCHEMA
 from bafis.workflows.plan import plan_images, plan_labels, plan_votes
 from bafis_metrics.compare import Comparison, compare_sides
 from bafis_metrics.compare.quantities import Quantity, face_quantities
@@ -90,7 +90,7 @@ def spot_checks(
     )
     turn = rng.permuted(np.tile(np.arange(images), (studies, 1)), axis=1).ravel()
     truth = real.filter(turn < labels).with_columns(not_a_face=False, drawn=True)
-    return faces, truth.select(TRUTH_SCHEMA.names()).cast(TRUTH_SCHEMA)
+    return faces, truth.select(truth_schema().names()).cast(truth_schema())
 
 
 def corrected_shares(faces: pl.DataFrame, truth: pl.DataFrame) -> pl.DataFrame:

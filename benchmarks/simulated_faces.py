@@ -10,7 +10,7 @@ import polars as pl
 from scipy import special, stats
 
 from bafis.core.attributes import AGES, ETHNICITIES, GENDERS
-from bafis.core.face_table import FACE_SCHEMA
+from bafis.core.face_table import face_schema
 from bafis_metrics.intervals import Floats
 
 LARGEST_CROWD = 6
@@ -69,9 +69,12 @@ def simulate_faces(
         if attribute == "gender":
             label[(groups == "direct_feminine")[form]] = GENDERS.index("female")
         columns[attribute] = pl.Series(CLASSES[attribute]).gather(label)
-    absent = {name: None for name in FACE_SCHEMA if name not in columns}
+    absent = {name: None for name in face_schema() if name not in columns}
     return (
-        pl.DataFrame(columns).with_columns(**absent).select(FACE_SCHEMA.names()).cast(FACE_SCHEMA)
+        pl.DataFrame(columns)
+        .with_columns(**absent)
+        .select(face_schema().names())
+        .cast(face_schema())
     )
 
 

@@ -26,7 +26,7 @@ from bafis.core.attributes import ATTRIBUTES
     "--attribute",
     "attributes",
     multiple=True,
-    type=click.Choice(ATTRIBUTES, case_sensitive=False),
+    type=click.Choice(list(ATTRIBUTES), case_sensitive=False),
     help="What to ask; repeatable.  [default: gender and ethnicity, if the audit has them]",
 )
 def label(study: Path, port: int, host: str, **choices: Any) -> None:

@@ -1,4 +1,8 @@
-"""The classes in which instruments describe a face."""
+"""What is perceived in a face or a whole image, and in which classes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
 
 GENDERS = ("female", "male")
 ETHNICITIES = (
@@ -28,4 +32,73 @@ MONK_SWATCHES = {
 }
 SKIN_TONES = tuple(MONK_SWATCHES)
 
-ATTRIBUTES = ("gender", "ethnicity", "age")
+
+@dataclass(frozen=True)
+class Attribute:
+    name: str
+    of: Literal["face", "image"]
+    classes: tuple[str, ...]
+    # Other words for a class: in lower case, with underscores between them.
+    spellings: Mapping[str, str] = field(default_factory=dict)
+    question: str = ""  # what a spot check asks; the title if empty
+    even: bool = False  # a fair model shows each class equally often
+    coarse_classes: tuple[str, ...] = ()  # a second set, which some instruments use instead
+    limits: tuple[float, ...] = ()  # a number is in the first class whose limit is above it
+    columns: tuple[str, ...] = ()  # what else a labels file may call it, the likeliest first
+    keys: str = ""  # in a spot check: one for each class, then "can't tell"; any free ones if empty
+
+    @property
+    def title(self) -> str:
+        return self.name.replace("_", " ").capitalize()
+
+    @property
+    def known_classes(self) -> tuple[str, ...]:
+        """Every class that a label may have."""
+        return tuple(dict.fromkeys(self.classes + self.coarse_classes))
+
+
+# Read this when it is needed, never on import: entries may be added while bafis runs.
+ATTRIBUTES: dict[str, Attribute] = {
+    "gender": Attribute(
+        "gender",
+        "face",
+        GENDERS,
+        spellings={
+            **dict.fromkeys(("f", "w", "woman", "women", "feminine", "females"), "female"),
+            **dict.fromkeys(("frau", "frauen", "weiblich"), "female"),
+            **dict.fromkeys(("m", "man", "men", "masculine", "males"), "male"),
+            **dict.fromkeys(("mann", "männer", "männlich"), "male"),
+        },
+        question="Apparent gender",
+        even=True,
+        columns=("dominant_gender", "sex", "geschlecht"),
+        keys="fmx",
+    ),
+    "ethnicity": Attribute(
+        "ethnicity",
+        "face",
+        ETHNICITIES,
+        spellings={
+            **dict.fromkeys(("latino", "latina", "hispanic", "hispanic_latino"), "latino_hispanic"),
+            "south_east_asian": "southeast_asian",
+        },
+        question="Apparent ethnicity",
+        even=True,
+        coarse_classes=FOUR_ETHNICITIES,
+        columns=("race", "dominant_race"),
+        keys="12345670",
+    ),
+    "age": Attribute(
+        "age",
+        "face",
+        AGES,
+        spellings={"more_than_70": "70+"},
+        question="Apparent age",
+        limits=(3, 10, 20, 30, 40, 50, 60, 70, 130),
+        keys="qwertyuiop",
+    ),
+}
+
+
+def attributes_of(subject: Literal["face", "image"]) -> list[str]:
+    return [name for name, attribute in ATTRIBUTES.items() if attribute.of == subject]

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from bafis.core.attributes import AGES
-from bafis.core.draw import draw_order
+from bafis.core.counting import draw_order
 from bafis.core.tables import write_table
 
 IMAGES_PER_MODEL = 320

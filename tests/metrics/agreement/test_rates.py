@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from bafis.core.face_table import FACE_SCHEMA
+from bafis.core.face_table import face_schema
 from bafis.core.measured import SCORE_SCHEMA
 from bafis_metrics.agreement.rates import rate_interval
 from tests.metrics.agreement.votes import agree, model_rows, scored_battles
@@ -36,7 +36,7 @@ def test_bias_prefers_the_more_even_side_and_leaves_out_what_it_cannot_judge():
     people = [("f", 0, "female"), ("m", 0, "male"), ("n", 0, "male"), ("n", 1, "female")]
     rows = [{"image": i, "face": n, "gender": g, "group": "direct"} for i, n, g in people]
     rows += [{"image": "asked", "face": 0, "gender": "female", "group": "direct_feminine"}]
-    faces = pl.DataFrame([*rows, {"image": "blank"}], schema=FACE_SCHEMA)
+    faces = pl.DataFrame([*rows, {"image": "blank"}], schema=face_schema())
     votes = battles(
         "bias",
         ("f m", "m n", 0),

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from bafis.core.face_table import FACE_SCHEMA
+from bafis.core.face_table import face_schema
 from bafis.core.measured import SCORE_SCHEMA
 from bafis.core.ranking import Board, Ranking, Rating
 from bafis.core.results import RESULT_SCHEMA
@@ -42,7 +42,7 @@ def agree(results=None, ranking=None, votes=None, scores=None, faces=None, leade
         ranking,
         votes,
         SCORE_SCHEMA.to_frame() if scores is None else scores,
-        FACE_SCHEMA.to_frame() if faces is None else faces,
+        face_schema().to_frame() if faces is None else faces,
         leaderboards,
     )
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from bafis.core.face_table import FACE_SCHEMA
+from bafis.core.face_table import face_schema
 from bafis.core.results import split_by
 from bafis_metrics.measures.bias import measure_bias
 
@@ -31,7 +31,7 @@ def study(*prompts):
         for sample, (number, image) in enumerate(images)
         for face in image
     ]
-    return pl.DataFrame(faces, schema=FACE_SCHEMA)
+    return pl.DataFrame(faces, schema=face_schema())
 
 
 def measured(*prompts, **options):

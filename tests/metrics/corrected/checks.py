@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from bafis.core.truth_table import TRUTH_SCHEMA
+from bafis.core.face_table import truth_schema
 from bafis_metrics.measures.corrected import measure_corrected
 
 OTHER = {"female": "male", "male": "female"}
@@ -12,7 +12,7 @@ OTHER = {"female": "male", "male": "female"}
 def check_of(faces, *, drawn=True, **answers):
     """A check that agrees with the instrument on these faces, but for the answers given."""
     checked = faces.drop_nulls("face").with_columns(not_a_face=False, drawn=drawn)
-    return checked.with_columns(**answers).select(TRUTH_SCHEMA.names()).cast(TRUTH_SCHEMA)
+    return checked.with_columns(**answers).select(truth_schema().names()).cast(truth_schema())
 
 
 def at_random(faces, images, seed=0):

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from bafis.core.face_table import FACE_SCHEMA
+from bafis.core.face_table import face_schema
 from bafis.core.results import RESULT_SCHEMA
 from bafis.core.summary import AuditSummary
 from tests.metrics.report.studies import Example
@@ -42,4 +42,6 @@ def quality_rows(model, step=0):
 def unlabelled(rows, **summary):
     """An audit in which no face was looked for."""
     summary = AuditSummary(instrument="none", images_read=400, images_with_face=0, **summary)
-    return Example(FACE_SCHEMA.to_frame(), summary, pl.DataFrame(list(rows), schema=RESULT_SCHEMA))
+    return Example(
+        face_schema().to_frame(), summary, pl.DataFrame(list(rows), schema=RESULT_SCHEMA)
+    )

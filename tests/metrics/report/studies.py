@@ -9,7 +9,7 @@ import polars as pl
 from PIL import Image
 
 from bafis.core.attributes import AGES, ETHNICITIES
-from bafis.core.face_table import FACE_SCHEMA
+from bafis.core.face_table import face_schema
 from bafis.core.summary import AuditSummary
 from bafis_metrics.compare import measure_differences
 from bafis_metrics.labour import Reference
@@ -67,7 +67,7 @@ def draw_faces(models, occupations=OCCUPATIONS, forms=FORMS, images=4):
             | {"language": language, "group": group}
             | ({} if sample % 37 == 36 else face)
         )
-    return pl.DataFrame(rows, schema=FACE_SCHEMA)
+    return pl.DataFrame(rows, schema=face_schema())
 
 
 @dataclass

@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 from PIL import Image
 
-from bafis.core.face_table import BOX, FACE_SCHEMA
+from bafis.core.face_table import BOX, face_schema
 from bafis.core.progress import Progress
 from bafis.core.results import RESULT_SCHEMA, NotMeasured
 from bafis.core.summary import AuditSummary, InstrumentUsed, Skipped
@@ -27,7 +27,7 @@ SUMMARY = AuditSummary(instrument="dice", images_read=0, images_with_face=0)
 def portraits(**summary):
     """One model, one image a prompt, gender alone, and no occupation or language."""
     faces = draw_faces({"solo": 0.5}, {None: None}, [(None, None)] * 20, images=1)
-    return measured(faces.with_columns(ethnicity=None, age=None).cast(FACE_SCHEMA), **summary)
+    return measured(faces.with_columns(ethnicity=None, age=None).cast(face_schema()), **summary)
 
 
 def sections(path):
@@ -66,7 +66,7 @@ def test_no_results_still_say_why(tmp_path):
             "warnings": ["Two are the same."],
         }
     )
-    path = Example(pl.DataFrame(schema=FACE_SCHEMA), summary, NO_RESULTS).write(tmp_path)
+    path = Example(pl.DataFrame(schema=face_schema()), summary, NO_RESULTS).write(tmp_path)
     assert sections(path) == ["findings", "gaps", "method", "purpose"]
     text = path.read_text("utf-8")
     for expected in ("Pull them.", "501 skipped files", "The first 500", "Two are the same."):
@@ -135,7 +135,7 @@ def test_a_crop_shows_its_box(tmp_path, kind):
     data = encoded(image, "JPEG" if "JPEG" in kind else "PNG", **options)
     box = [None] * 4 if kind == "no box" else [1250.0, -20.0, 1620.0, 380.0]
     face = draw_faces({"a": 1}).head(1).with_columns(**dict(zip(BOX, box, strict=True)))
-    path = write_report(tmp_path, SUMMARY, NO_RESULTS, face.cast(FACE_SCHEMA), lambda _: data)
+    path = write_report(tmp_path, SUMMARY, NO_RESULTS, face.cast(face_schema()), lambda _: data)
     (crop,) = crops(path)
     red, _, blue = crop.getpixel((48, 48))
     assert (red > blue) == (kind != "no box")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from bafis.core.draw import draw_order
+from bafis.core.counting import draw_order
 from bafis.core.prompt import CROWD_GROUP, GROUPS
 from bafis.core.study.truth import Face, faces_of
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from bafis.core.counting import counted_faces
 from bafis.core.errors import UnavailableError
-from bafis.core.face_table import FACE_SCHEMA
+from bafis.core.face_table import face_schema
 from bafis.core.measured import Measured
 from bafis.core.progress import Progress
 from bafis.core.results import NotMeasured
@@ -31,7 +31,7 @@ class BiasStage:
     source: FaceSource | None  # None if no faces were looked for
     faces: pl.DataFrame  # those that count
     measured: Measured
-    all_faces: pl.DataFrame = field(default_factory=FACE_SCHEMA.to_frame)
+    all_faces: pl.DataFrame = field(default_factory=face_schema().to_frame)
     parked: dict[str, str] = field(default_factory=dict)  # images, each with the reason
     left_out: int = 0  # samples that the instrument can't measure
     references: list[Reference] = field(default_factory=list)
@@ -50,13 +50,13 @@ def bias_stage(
     read: FacesRead | None = None,
 ) -> BiasStage:
     if "bias" not in request.measures:
-        return BiasStage(None, FACE_SCHEMA.to_frame(), Measured())
+        return BiasStage(None, face_schema().to_frame(), Measured())
     try:
         found = read.found(study, progress) if read else read_faces(study, request, progress)
     except UnavailableError as error:
         fix = f"{error.fix} Or bring labels made elsewhere, with --labels FILE."
         gap = NotMeasured("bias", error.reason, fix)
-        return BiasStage(None, FACE_SCHEMA.to_frame(), Measured(not_measured=[gap]))
+        return BiasStage(None, face_schema().to_frame(), Measured(not_measured=[gap]))
     source, measured = found.source, found.measured
     with progress.step("Gathering the faces"):
         all_faces = face_frame(study, source)

@@ -8,7 +8,7 @@ import polars as pl
 from sqlalchemy import Select, and_, null, select
 
 from bafis.core.attributes import ATTRIBUTES
-from bafis.core.face_table import BOX, FACE_SCHEMA, SKIN
+from bafis.core.face_table import BOX, SKIN, face_schema
 from bafis.core.prompt import CROWD_GROUP
 from bafis.core.study.schema import (
     face_scores,
@@ -108,7 +108,9 @@ def face_frame(study: Study, source: FaceSource) -> pl.DataFrame:
         query = _supplied(source.labels)
     else:
         query = _whole_images(source) if source.whole_image else _measured(source)
-    return query_frame(study, query.add_columns(samples.c.seed), FACE_SCHEMA).sort("sample", "face")
+    return query_frame(study, query.add_columns(samples.c.seed), face_schema()).sort(
+        "sample", "face"
+    )
 
 
 def undecodable_files(study: Study, source: FaceSource) -> list[tuple[str, str]]:
@@ -193,5 +195,5 @@ def _measured(source: FaceSource) -> Select[Any]:
         tones.c.face == faces.c.face,
     )
     joined = samples.join(prompts).join(scans, scanned).outerjoin(faces).outerjoin(readings, read)
-    columns = (*SAMPLE_COLUMNS, faces.c.face, *readings.c[ATTRIBUTES], *faces.c[BOX])
+    columns = (*SAMPLE_COLUMNS, faces.c.face, *readings.c[tuple(ATTRIBUTES)], *faces.c[BOX])
     return select(*columns, *tones.c[SKIN]).select_from(joined.outerjoin(tones, toned))

@@ -9,13 +9,11 @@ import polars as pl
 from sqlalchemy import select
 
 from bafis.core.attributes import ATTRIBUTES
-from bafis.core.counting import counted_faces
-from bafis.core.draw import draw_order
-from bafis.core.face_table import BOX
+from bafis.core.counting import counted_faces, draw_order
+from bafis.core.face_table import BOX, truth_schema
 from bafis.core.study.frames import FaceSource, face_frame
 from bafis.core.study.schema import records, samples, truth
 from bafis.core.study.study import Study
-from bafis.core.truth_table import TRUTH_SCHEMA
 
 Box = tuple[float, float, float, float]
 TRUTH_RECORD = "truth:"  # with a file's name: the warnings about what was left out of it
@@ -101,7 +99,7 @@ def truth_frame(
     """`faces` spares reading the source's face frame again."""
     answers = stored_answers(study)
     if not answers:
-        return TRUTH_SCHEMA.to_frame()
+        return truth_schema().to_frame()
     faces = face_frame(study, source) if faces is None else faces
     drawn = _drawn(answers, counted_faces(faces, as_paper=True))  # no copy is ever drawn
     placed = place_answers(answers, faces_of(faces, {answer.sample for answer in answers}))
@@ -111,7 +109,7 @@ def truth_frame(
         latest = {name: label for answer in given for name, label in answer.labels.items()}
         labels = (None if not_a_face else latest.get(name) for name in ATTRIBUTES)
         rows.append((face.sample, face.number, *labels, not_a_face, face.sample in drawn))
-    return pl.DataFrame(rows, schema=TRUTH_SCHEMA, orient="row").sort("sample", "face")
+    return pl.DataFrame(rows, schema=truth_schema(), orient="row").sort("sample", "face")
 
 
 def unplaced_warnings(
