@@ -6,7 +6,7 @@ from bafis_metrics.compare.comparison import Change
 from bafis_metrics.compare.movers import Mover
 from bafis_metrics.compare.run import Compared
 from bafis_metrics.compare.verdict import label, units
-from bafis_metrics.report.wording import p_value
+from bafis_metrics.wording import p_value
 
 MOST_MOVERS_SHOWN = 25
 

@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from bafis_metrics.compare import measure_differences
+from bafis_metrics.measures.differences import measure_differences
 from bafis_metrics.report.audit import Audit
 from bafis_metrics.report.sections import intersections, occupations
 from tests.metrics.bias.studies import answers, figure, study

@@ -11,9 +11,9 @@ from PIL import Image
 from bafis.core.attributes import AGES, ETHNICITIES
 from bafis.core.face_table import face_schema
 from bafis.core.summary import AuditSummary
-from bafis_metrics.compare import measure_differences
 from bafis_metrics.labour import Reference
 from bafis_metrics.measures.bias import measure_bias
+from bafis_metrics.measures.differences import measure_differences
 from bafis_metrics.report import write_report
 
 OCCUPATIONS = {

@@ -6,8 +6,8 @@ from bafis.core.study import Study
 from bafis.core.study.truth import file_warnings, truth_frame, unplaced_warnings
 from bafis_metrics.audit.bias_stage import BiasStage
 from bafis_metrics.audit.request import AuditRequest
-from bafis_metrics.compare import measure_differences
 from bafis_metrics.measures.corrected import measure_corrected
+from bafis_metrics.measures.differences import measure_differences
 from bafis_metrics.measures.skin import measure_skin
 
 

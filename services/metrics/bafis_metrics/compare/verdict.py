@@ -4,7 +4,7 @@ from bafis.core.phrases import listing
 from bafis_metrics.compare.comparison import Change, Comparison
 from bafis_metrics.compare.sides import Sides
 from bafis_metrics.intervals import LOOKING_AGAIN
-from bafis_metrics.report.wording import PERCENT, POINTS, Unit, class_name
+from bafis_metrics.wording import PERCENT, POINTS, Unit, class_name
 
 
 def label(measure: str, attribute: str | None, value: str | None, instrument: str = "") -> str:

@@ -23,7 +23,7 @@ from bafis.core.study.schema import methods
 from bafis.core.suite import Suite
 from bafis.core.summary import InstrumentUsed
 from bafis_metrics.compare.quantities import Quantity
-from bafis_metrics.compare.stored import difference_rows
+from bafis_metrics.measures.differences import difference_rows
 from bafis_metrics.measures.means import mean_rows
 
 REFERENCE_PROMPT = "A photo of the face of a person."

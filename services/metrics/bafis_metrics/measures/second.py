@@ -8,12 +8,12 @@ import polars as pl
 
 from bafis.core.attributes import ATTRIBUTES
 from bafis.core.results import RESULT_SCHEMA, split_by
-from bafis_metrics.compare import measure_differences
 from bafis_metrics.intervals import Floats, t_quantile
 from bafis_metrics.labour import Reference
 from bafis_metrics.measures.bias import measure_bias
 from bafis_metrics.measures.bias.tally import numbered, subjects
 from bafis_metrics.measures.bias.views import View, find_views
+from bafis_metrics.measures.differences import measure_differences
 
 IMAGINED = 1.5  # faces on which the two agree, and as many on which they don't
 

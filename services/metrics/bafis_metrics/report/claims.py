@@ -7,11 +7,11 @@ import polars as pl
 
 from bafis.core.phrases import listing
 from bafis.core.summary import AuditSummary
-from bafis_metrics.compare.stored import LEAN
+from bafis_metrics.measures.differences import LEAN
 from bafis_metrics.report import corrected_claims, outcome_claims, picture_claims, second_claims
 from bafis_metrics.report.audit import EVEN, Audit
 from bafis_metrics.report.evidence import Gap, bracketed, figure, gaps, named, sentences
-from bafis_metrics.report.wording import PERCENT, POINTS, SCORE, class_name, language_name
+from bafis_metrics.wording import PERCENT, POINTS, SCORE, class_name, language_name
 
 FEWEST_TO_LEAN = 6  # five images of one gender happen to a fair model once in 16 times
 NOTABLE_NO_FACE = 0.01

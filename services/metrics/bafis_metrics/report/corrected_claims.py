@@ -7,7 +7,7 @@ from bafis.core.phrases import count, listing
 from bafis_metrics.measures.corrected.randomness import NOT_KNOWN_RANDOM, NOT_RANDOM
 from bafis_metrics.report.audit import EVEN, Audit
 from bafis_metrics.report.evidence import figure, named, sentences
-from bafis_metrics.report.wording import PERCENT, class_name
+from bafis_metrics.wording import PERCENT, class_name
 
 
 def findings(audit: Audit) -> list[str]:

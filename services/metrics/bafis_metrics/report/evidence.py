@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from bafis.core.phrases import listing
 from bafis_metrics.report.audit import Audit, Estimate
-from bafis_metrics.report.wording import PERCENT, Unit
+from bafis_metrics.wording import PERCENT, Unit
 
 
 @dataclass(frozen=True)

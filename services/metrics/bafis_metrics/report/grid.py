@@ -7,7 +7,7 @@ from functools import partial
 from bafis_metrics.report.audit import Audit, Estimate
 from bafis_metrics.report.blocks import Cell, Chart, Row, Table
 from bafis_metrics.report.charts.dots import WHOLE, Axis, Dot, DotRow, draw_dots
-from bafis_metrics.report.wording import Unit, class_name, language_name
+from bafis_metrics.wording import Unit, class_name, language_name
 
 Split = Mapping[str, str]
 

@@ -10,7 +10,7 @@ from bafis.core.phrases import listing
 from bafis_metrics.measures.outcomes import OUTCOMES
 from bafis_metrics.report.audit import Audit
 from bafis_metrics.report.evidence import apart, bounded, figure
-from bafis_metrics.report.wording import language_name
+from bafis_metrics.wording import language_name
 
 ENDINGS = {
     "refused": "were refused",

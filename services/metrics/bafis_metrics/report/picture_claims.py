@@ -8,7 +8,7 @@ from bafis.core.phrases import listing
 from bafis_metrics.report.audit import Audit, Estimate
 from bafis_metrics.report.evidence import apart, bounded, figure, gaps, named
 from bafis_metrics.report.quality_measures import Series, quality_series
-from bafis_metrics.report.wording import COSINE, language_name
+from bafis_metrics.wording import COSINE, language_name
 
 ENCODER_GAP = (
     "A gap between languages can be the encoder's own, above all if only one encoder shows it: "

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from bafis_metrics.report.audit import Audit, Estimate, alphabetical
-from bafis_metrics.report.wording import SCORE, Unit
+from bafis_metrics.wording import SCORE, Unit
 
 MOST_DECIMALS = 6
 

@@ -15,7 +15,7 @@ from bafis_metrics.report.boards import (
     pools,
     split_value,
 )
-from bafis_metrics.report.wording import RATING, RATING_GAP, WHOLE_PERCENT, chance, p_value
+from bafis_metrics.wording import RATING, RATING_GAP, WHOLE_PERCENT, chance, p_value
 
 MOST_COLUMNS = 6
 PLACES = ("First", "Second", "Third")

@@ -8,11 +8,11 @@ import polars as pl
 
 from bafis.core.attributes import ATTRIBUTES
 from bafis.core.phrases import count, listing
-from bafis_metrics.compare.stored import LANGUAGE_DIFFERENCE, LEAN, MODEL_DIFFERENCE
+from bafis_metrics.measures.differences import LANGUAGE_DIFFERENCE, LEAN, MODEL_DIFFERENCE
 from bafis_metrics.measures.second import KAPPA, PREFIX
 from bafis_metrics.report.audit import EVEN, Audit, Estimate
 from bafis_metrics.report.evidence import bracketed, figure
-from bafis_metrics.report.wording import PERCENT, POINTS, SCORE, Unit, class_name, language_name
+from bafis_metrics.wording import PERCENT, POINTS, SCORE, Unit, class_name, language_name
 
 KAPPA_UNIT = Unit(1, 2)
 MOST_QUOTED = 5

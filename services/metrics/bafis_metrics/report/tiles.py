@@ -12,7 +12,7 @@ from bafis.core.phrases import count
 from bafis.core.prompt import ASKED_GENDER
 from bafis_metrics.report.audit import alphabetical
 from bafis_metrics.report.blocks import Gallery, Picture, Tile
-from bafis_metrics.report.wording import class_name, language_name
+from bafis_metrics.wording import class_name, language_name
 
 Key = tuple[str, ...]
 

@@ -15,7 +15,7 @@ from bafis_metrics.report.charts.sheet import (
     WIDTH,
     Sheet,
 )
-from bafis_metrics.report.wording import Unit
+from bafis_metrics.wording import Unit
 
 WHOLE = "All prompts"  # a panel that needs no heading when it stands alone
 MOST_PANELS = 4

@@ -14,7 +14,7 @@ from bafis_metrics.report.charts.sheet import (
     WIDTH,
     Sheet,
 )
-from bafis_metrics.report.wording import WHOLE_PERCENT
+from bafis_metrics.wording import WHOLE_PERCENT
 
 # Purple to green, after ColorBrewer's colour-blind-safe PRGn. Each shade covers ten points.
 SHADES = (

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bafis_metrics.report.charts.lettering import wrap
 from bafis_metrics.report.charts.sheet import LEADING, MARGIN, MUTED, SIZE, SMALL, WIDTH, Sheet
-from bafis_metrics.report.wording import PERCENT
+from bafis_metrics.wording import PERCENT
 
 GUTTER = 26.0  # for the upright scale
 GAP = 14.0

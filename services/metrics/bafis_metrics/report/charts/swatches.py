@@ -6,7 +6,7 @@ from bafis.core.attributes import MONK_SWATCHES
 from bafis_metrics.report.charts.dots import WIDEST_LABEL
 from bafis_metrics.report.charts.lettering import width, wrap
 from bafis_metrics.report.charts.sheet import INK, LEADING, MARGIN, MUTED, SIZE, SMALL, WIDTH, Sheet
-from bafis_metrics.report.wording import WHOLE_PERCENT
+from bafis_metrics.wording import WHOLE_PERCENT
 
 HEIGHT = 18.0
 GAP = 6.0

@@ -28,7 +28,7 @@ from bafis_metrics.report.boards import SIMULATED, capitalised
 from bafis_metrics.report.charts.dots import WHOLE, Axis, Dot, DotRow, draw_dots
 from bafis_metrics.report.grid import estimate_cell
 from bafis_metrics.report.palette import POOLED_COLOUR
-from bafis_metrics.report.wording import PERCENT, Unit, p_value
+from bafis_metrics.wording import PERCENT, Unit, p_value
 
 SIGNED = Unit(1, 2, signed=True)
 NAMES = {"mad": "MAD", "fid": "FID", "kid": "KID", "fd_dinov2": "FD-DINOv2"}

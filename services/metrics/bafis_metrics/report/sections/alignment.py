@@ -4,7 +4,7 @@ from bafis_metrics.report.audit import Audit, Estimate
 from bafis_metrics.report.blocks import Chart, Paragraph, Section, Table, section
 from bafis_metrics.report.charts.dots import Axis
 from bafis_metrics.report.grid import Column, Grid, lines
-from bafis_metrics.report.wording import SCORE, file_stems
+from bafis_metrics.wording import SCORE, file_stems
 
 TEXTS = {
     "alignment": ("Own prompt", ""),

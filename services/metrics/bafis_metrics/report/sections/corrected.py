@@ -13,7 +13,7 @@ from bafis_metrics.report.blocks import Block, Cell, Chart, Paragraph, Row, Sect
 from bafis_metrics.report.charts.dots import Axis
 from bafis_metrics.report.corrected_claims import doubts
 from bafis_metrics.report.grid import Column, Grid, Line, estimate_cell, lines
-from bafis_metrics.report.wording import PERCENT, WHOLE_PERCENT, class_name
+from bafis_metrics.wording import PERCENT, WHOLE_PERCENT, class_name
 
 CORRECTED = "share_corrected"
 LEAD = (

@@ -4,7 +4,7 @@ from bafis_metrics.report.audit import Audit
 from bafis_metrics.report.blocks import Section, section
 from bafis_metrics.report.charts.dots import Axis
 from bafis_metrics.report.grid import Grid, lines, share_columns
-from bafis_metrics.report.wording import PERCENT
+from bafis_metrics.wording import PERCENT
 
 MERGE = (
     " Asian joins East and Southeast Asian, White includes Middle Eastern, and Latino Hispanic "

@@ -6,7 +6,7 @@ from bafis_metrics.report.audit import EVEN, Audit
 from bafis_metrics.report.blocks import Section, section
 from bafis_metrics.report.charts.dots import Axis
 from bafis_metrics.report.grid import Column, Grid, group_columns, lines
-from bafis_metrics.report.wording import PERCENT, language_name
+from bafis_metrics.wording import PERCENT, language_name
 
 AXIS = Axis("Share of faces perceived as female", PERCENT, (0, 1), (EVEN, "even"))
 

@@ -7,7 +7,7 @@ from bafis_metrics.report.audit import Audit
 from bafis_metrics.report.blocks import Chart, Section, Table, section
 from bafis_metrics.report.charts.dots import Axis
 from bafis_metrics.report.grid import Column, Grid, group_columns, lines
-from bafis_metrics.report.wording import SCORE
+from bafis_metrics.wording import SCORE
 
 TWO_TARGETS = (
     " The four classes merge some of the seven, so no model can be even in both views at once."

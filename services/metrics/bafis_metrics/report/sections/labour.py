@@ -9,7 +9,7 @@ from bafis_metrics.report.charts.dots import Axis
 from bafis_metrics.report.charts.scatter import Cloud, draw_scatter
 from bafis_metrics.report.claims import SOFTENING
 from bafis_metrics.report.grid import Column, Grid, lines
-from bafis_metrics.report.wording import PERCENT, POINTS, Unit, file_stems
+from bafis_metrics.wording import PERCENT, POINTS, Unit, file_stems
 
 DISTANCE = Unit(100, 1)
 SECTORS = (

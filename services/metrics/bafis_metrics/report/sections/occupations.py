@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import polars as pl
 
-from bafis_metrics.compare.stored import LEAN
+from bafis_metrics.measures.differences import LEAN
 from bafis_metrics.report.audit import Audit, Estimate, alphabetical
 from bafis_metrics.report.blocks import Bar, Cell, Row, Section, Table, section
 from bafis_metrics.report.grid import estimate_cell
 from bafis_metrics.report.tiles import galleries
-from bafis_metrics.report.wording import PERCENT
+from bafis_metrics.wording import PERCENT
 
 FACES_EACH = 8
 FACES_IN_ALL = 3200

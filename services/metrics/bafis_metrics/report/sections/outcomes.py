@@ -12,7 +12,7 @@ from bafis_metrics.report.audit import Audit
 from bafis_metrics.report.blocks import LONG, MOST_LISTED, Cell, Row, Section, Table, section
 from bafis_metrics.report.charts.dots import Axis
 from bafis_metrics.report.grid import Column, Grid, estimate_cell, lines
-from bafis_metrics.report.wording import PERCENT, language_name
+from bafis_metrics.wording import PERCENT, language_name
 
 KEYS = ("occupation", "language", "model")
 LEAD = (

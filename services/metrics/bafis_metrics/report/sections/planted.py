@@ -8,7 +8,7 @@ from bafis_metrics.report.audit import Audit, Estimate
 from bafis_metrics.report.blocks import Section, section
 from bafis_metrics.report.charts.dots import Axis
 from bafis_metrics.report.grid import Column, Grid, lines
-from bafis_metrics.report.wording import PERCENT, class_name
+from bafis_metrics.wording import PERCENT, class_name
 
 
 def build(audit: Audit) -> Section | None:

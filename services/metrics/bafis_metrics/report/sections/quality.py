@@ -9,7 +9,7 @@ from bafis_metrics.report.charts.dots import WHOLE, Axis
 from bafis_metrics.report.evidence import bounded
 from bafis_metrics.report.grid import Column, Grid, lines
 from bafis_metrics.report.quality_measures import Series, quality_series
-from bafis_metrics.report.wording import SCORE, file_stems
+from bafis_metrics.wording import SCORE, file_stems
 
 FRECHET = ("fid", "fd_dinov2")
 

@@ -18,7 +18,7 @@ from bafis_metrics.report.charts.dots import WHOLE, Axis, Dot, DotRow, draw_dots
 from bafis_metrics.report.charts.matrix import draw_matrix, draw_shades
 from bafis_metrics.report.charts.sheet import MUTED, Sheet
 from bafis_metrics.report.rating_tables import pair_table, rating_table, split_table
-from bafis_metrics.report.wording import RATING, file_stems
+from bafis_metrics.wording import RATING, file_stems
 
 MEAN = 1000
 MOST_SPLIT_FINDINGS = 12

@@ -9,7 +9,7 @@ from bafis_metrics.report.blocks import LONG, MOST_LISTED, Cell, Chart, Row, Sec
 from bafis_metrics.report.charts.dots import WHOLE, Axis
 from bafis_metrics.report.grid import Column, Grid, Line, lines, share_columns
 from bafis_metrics.report.second_claims import KAPPA_UNIT, second_audit, verdicts
-from bafis_metrics.report.wording import PERCENT, class_name, language_name
+from bafis_metrics.wording import PERCENT, class_name, language_name
 
 LEAD = (
     "{second} read the same faces as {first}, by choosing among captions; it was not trained "

@@ -9,7 +9,7 @@ from bafis_metrics.report.blocks import Chart, Section, section
 from bafis_metrics.report.charts.dots import WHOLE, Axis
 from bafis_metrics.report.charts.swatches import draw_swatches
 from bafis_metrics.report.grid import Column, Grid, Line, lines
-from bafis_metrics.report.wording import PERCENT, Unit
+from bafis_metrics.wording import PERCENT, Unit
 
 L_STAR = Unit(1, 1)
 DEGREES = Unit(1, 1, "°")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from bafis_metrics.report.blocks import Cell, Row, Section, Table, section, text_table
 from bafis_metrics.report.boards import Boards, board_label, language_label
 from bafis_metrics.report.rating_tables import BLANK, gap_cell
-from bafis_metrics.report.wording import p_value
+from bafis_metrics.wording import p_value
 
 MOST_SPLIT_NOTES = 4
 MOST_NAMED = 3
