@@ -1,11 +1,13 @@
 import json
 
+import polars as pl
 import pytest
 
 from bafis.demo.models import MODELS
 from tests.arena.serving import Visitor, running_command
 from tests.cli.outputs import result
 from tests.conftest import ROOT, run_bafis
+from tests.figures.frozen import assert_as_frozen
 
 
 @pytest.fixture(scope="module")
@@ -92,3 +94,8 @@ def test_german_figures_are_called_sectors_and_give_no_finding(demo):
     assert "Germany" not in findings
     assert "Real share: Germany" not in report
     assert "(by occupation)" not in report
+
+
+def test_its_figures_are_the_frozen_ones(demo):
+    run_bafis("export", "results", "--study", "bafis-demo", "--out", "all.parquet", cwd=demo[0])
+    assert_as_frozen(pl.read_parquet(demo[0] / "all.parquet"), "demo")
