@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from bafis.workflows.queued.status import faces_count
+from bafis.core.jobs.status import faces_count
 from benchmarks import queue_costs as costs
 from benchmarks.face_images import write_images
 from benchmarks.queue_cluster import (

@@ -20,6 +20,7 @@ from bafis.core.prompt import Prompt
 from bafis.core.queue.broker import Broker
 from bafis.core.queue.names import FACES, generator_queue
 from bafis.core.queue.sweep import sweep
+from bafis.core.settings import Settings
 from bafis.core.study import Study, schema
 from bafis.core.study.registry import prompt_ids
 from bafis.core.suite import load_suite
@@ -82,7 +83,7 @@ def run_pipeline(
         job = submit_images(study, suite_prompts()[: len(files) // EACH], EACH)
         wait_for_stage(study, job, "generate", len(files))
     one_at_a_time = ("faces", "--instruments", instruments, "--concurrency", 1)
-    with cluster.workers(one_at_a_time) as (faces,), closing(Broker()) as broker:
+    with cluster.workers(one_at_a_time) as (faces,), closing(Broker(Settings())) as broker:
         with charging(cpu, {"faces": faces, **servers}):
             wait_for_stage(study, job, FACES, len(files))
         with study.engine.connect() as connection:
@@ -160,7 +161,10 @@ def time_large_job(cluster: Cluster, study: Study, size: int) -> LargeJob:
         timed("planning", lambda: create_job(study, "benchmark", {}, stage.run(task).follow))
     with study.engine.connect() as connection:
         job = connection.execute(select(schema.jobs.c.id).filter_by(kind="benchmark")).scalar_one()
-    with closing(Broker()) as broker, redis.Redis.from_url(os.environ["BAFIS_BROKER_URL"]) as store:
+    with (
+        closing(Broker(Settings())) as broker,
+        redis.Redis.from_url(os.environ["BAFIS_BROKER_URL"]) as store,
+    ):
         timed("queueing, or refilling a wiped Redis", lambda: sweep(study, broker, job))
         timed("a sweep that finds nothing lost", lambda: sweep(study, broker))
         held = int(store.memory_usage(queue, samples=0))

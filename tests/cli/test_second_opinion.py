@@ -13,12 +13,12 @@ from click.testing import CliRunner
 from bafis.cli.main import main
 from bafis.core.download import file_digest
 from bafis.core.instruments.encoders import catalogue, find_encoder, resident
+from bafis.core.jobs.status import faces_count
 from bafis.core.progress import Progress
 from bafis.core.study import open_study
 from bafis.core.study.frames import face_frame, sample_frame
 from bafis.core.study.stored_audit import last_face_source
 from bafis.workflows.face_reading import FacesRead
-from bafis.workflows.queued.status import faces_count
 from bafis_faces.readers import captions
 from bafis_faces.readers.fallback import samples_with_face
 from bafis_faces.tasks import faces_stage

@@ -5,10 +5,10 @@ import json
 
 from sqlalchemy import select
 
+from bafis.core.jobs.status import job_status
 from bafis.core.progress import Progress
 from bafis.core.study.schema import faces, prompts, readings, samples, scans, tasks
 from bafis.workflows.queued import fetch_audit
-from bafis.workflows.queued.status import job_status
 from bafis_metrics.audit.document import Audit
 from tests.cli.outputs import result
 from tests.cluster.portraits import DIRECT, MODELS

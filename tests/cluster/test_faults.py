@@ -7,9 +7,10 @@ import pytest
 from sqlalchemy import text
 
 from bafis.core.jobs.attempts import MAX_ATTEMPTS
-from bafis.core.jobs.rows import Message
+from bafis.core.jobs.store import Message
 from bafis.core.queue.broker import Broker
 from bafis.core.queue.names import generator_queue
+from bafis.core.settings import Settings
 from bafis.core.study import open_study
 from scripts.stack.cluster import Cluster
 from tests.arena.serving import Visitor
@@ -62,7 +63,7 @@ def halfway(cluster, api, bafis, tmp_path):
 
 @pytest.fixture
 def broker(cluster):
-    with closing(Broker()) as opened:
+    with closing(Broker(Settings())) as opened:
         yield opened
 
 

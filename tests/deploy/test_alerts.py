@@ -8,6 +8,7 @@ import yaml
 from prometheus_client import REGISTRY
 
 from bafis.core.queue.broker import Broker
+from bafis.core.settings import Settings
 from bafis.core.study import open_study
 from bafis.workflows.queued.sweeping import QueueGauges
 from tests.conftest import ROOT
@@ -29,7 +30,7 @@ def exposed(redis, tmp_path_factory):
         open_study(tmp_path_factory.mktemp("study"), create=True) as study,
     ):
         patch.setenv("BAFIS_BROKER_URL", redis.new_url())
-        broker = Broker()
+        broker = Broker(Settings())
         families = [*REGISTRY.collect(), *QueueGauges(study, broker).collect()]
         broker.close()
     series = {}

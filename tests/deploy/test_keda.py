@@ -9,7 +9,8 @@ from sqlalchemy import select, text
 
 from bafis.cli.main import main
 from bafis.core.jobs import read_job
-from bafis.core.jobs.attempts import Attempts, Patience
+from bafis.core.jobs.attempts import Attempts
+from bafis.core.settings import Settings
 from bafis.core.study import open_study
 from bafis.core.study.schema import tasks
 from tests.deploy.rendering import K8S, named, pod_templates, render
@@ -95,7 +96,7 @@ def test_a_job_with_no_workers_wakes_only_its_models_generator(study, workers, w
         assert wanted() == {name: 1}
         with study.engine.connect() as connection:
             task = connection.scalar(select(tasks.c.id).where(tasks.c.job_id == job))
-        assert Attempts(study, Patience()).begin(task).state == "running"
+        assert Attempts(study, Settings()).begin(task).state == "running"
         assert wanted() == {name: 1}
         run("cancel", job)
         assert wanted() == {}

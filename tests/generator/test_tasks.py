@@ -18,6 +18,7 @@ from bafis.core.errors import BafisError, InputError
 from bafis.core.jobs import cancel_job, parked_subjects, read_job, retry_job, stage_counts
 from bafis.core.queue.broker import Broker
 from bafis.core.queue.sweep import sweep
+from bafis.core.settings import Settings
 from bafis.core.study import open_study, schema
 from tests.generator.backends.image_api import KEY, error, image_api
 from tests.generator.generating.fake import picture
@@ -49,7 +50,7 @@ def cluster(postgres, redis, tmp_path_factory):
             patch.setenv(name, value)
         api = held.enter_context(image_api([picture(seed) for seed in range(500)]))
         study = held.enter_context(open_study(home / "scratch", create=True))
-        broker = Broker()
+        broker = Broker(Settings())
         held.callback(broker.close)
 
         def worker(*models, lease="2"):

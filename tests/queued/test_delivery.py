@@ -18,10 +18,11 @@ from bafis.core.jobs import (
 )
 from bafis.core.jobs.attempts import MAX_ATTEMPTS, WORKER_LOST, Attempts
 from bafis.core.jobs.counts import backlogs
-from bafis.core.jobs.rows import Message
+from bafis.core.jobs.store import Message
 from bafis.core.queue.broker import Broker
 from bafis.core.queue.names import generator_queue
 from bafis.core.queue.sweep import sweep
+from bafis.core.settings import Settings
 from bafis.core.study import open_study
 from tests.conftest import ROOT
 from tests.servers.waiting import wait_until
@@ -62,7 +63,7 @@ def rig(redis, tmp_path, monkeypatch):
     monkeypatch.setenv("BAFIS_BROKER_URL", redis.new_url())
     monkeypatch.setenv("BAFIS_VISIBILITY_SECONDS", "2")
     monkeypatch.setenv("BAFIS_RETRY_SECONDS", "0.02")
-    with open_study(tmp_path, create=True) as study, closing(Broker()) as broker:
+    with open_study(tmp_path, create=True) as study, closing(Broker(Settings())) as broker:
         made = Rig(study, broker)
         yield made
         if made.worker:
@@ -102,7 +103,7 @@ def test_a_task_delivered_twice_runs_once_and_ends_before_its_worker_exits(rig):
     job = rig.submit(["slow"])
     rig.broker.send([Message(job, 1, "faces", 0)])
     rig.until(lambda: rig.begun("slow"))
-    attempts = Attempts(rig.study, rig.broker.patience)
+    attempts = Attempts(rig.study, rig.broker.settings)
     first_lease = attempts.look_up(job, 1).due
     rig.until(lambda: attempts.look_up(job, 1).due > first_lease + 2.5)
     rig.worker.terminate()
@@ -128,8 +129,8 @@ def test_the_sweep_sends_only_what_the_broker_has_lost(rig, redis):
 
 def test_the_sweep_takes_a_task_from_a_worker_that_has_gone_silent(rig):
     job = rig.submit(["a", "b"])
-    patience = rig.broker.patience.model_copy(update={"visibility_seconds": -1})
-    silent = Attempts(rig.study, patience)
+    settings = rig.broker.settings.model_copy(update={"visibility_seconds": -1})
+    silent = Attempts(rig.study, settings)
     attempt = silent.begin(1)
     assert sweep(rig.study, rig.broker) == 2
     assert not silent.renew(attempt)

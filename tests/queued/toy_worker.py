@@ -10,6 +10,7 @@ from bafis.core.jobs import JobError, Outcome, Stage
 from bafis.core.operations import use_json_logs
 from bafis.core.queue.broker import Broker, Listener
 from bafis.core.queue.worker import serve_stage
+from bafis.core.settings import Settings
 from bafis.core.study import open_study
 from tests.servers.waiting import wait_until
 
@@ -39,7 +40,7 @@ if __name__ == "__main__":
         serve_stage(
             "faces",
             study,
-            Broker(),
+            Broker(Settings()),
             Stage("faces", ["faces"], run),
             listener=Listener(["faces"], ""),
             concurrency=2,

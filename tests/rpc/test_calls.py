@@ -8,8 +8,8 @@ import httpx
 import pytest
 
 from bafis.rpc.client import connect
+from bafis.rpc.guard import status_of
 from bafis.rpc.limits import BUSY_TRAILER, MAX_MESSAGE_BYTES
-from bafis.rpc.statuses import status_of
 from bafis.rpc.v1 import ranking_pb2 as proto
 from bafis.rpc.v1.ranking_pb2_grpc import RankingServiceStub
 from tests.rpc.serving import AUTHORISED, TOKEN, Server, refusal, some_votes

@@ -12,10 +12,9 @@ from bafis.core.study import Study
 from bafis_generator.generating.crew import Streak
 from bafis_generator.generating.ledger import lease_seconds
 from bafis_generator.generating.run import free_name
-from bafis_generator.queued.cutting import cut_tasks
-from bafis_generator.queued.filling import fill_slots
-from bafis_generator.queued.papers import STAGE, Commission, Planned
+from bafis_generator.queued.job import STAGE, JobRequest, Planned
 from bafis_generator.queued.resident import Resident
+from bafis_generator.queued.steps import fill_slots, plan_tasks
 
 JOBS_REMEMBERED = 256
 
@@ -31,9 +30,9 @@ def generating_stage(study: Study, models: Sequence[str], progress: Progress) ->
         threading.Thread(target=resident.warm_up, daemon=True).start()
 
     def run(task: Task) -> Outcome:
-        with residents[task.queue].lend(Commission.of(task.job).options) as backend:
+        with residents[task.queue].lend(JobRequest.of(task.job).options) as backend:
             if not task.subjects:
-                return cut_tasks(study, backend, task, progress)
+                return plan_tasks(study, backend, task, progress)
             try:
                 return fill_slots(study, backend, task, streak_of(task.job.id, task.queue))
             except JobError:

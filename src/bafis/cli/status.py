@@ -17,8 +17,8 @@ def status(job: str | None, study: Path, wait: bool, as_json: bool) -> None:
     if wait and job is None:
         raise click.UsageError("--wait follows one job. Name it: `bafis status JOB --wait`.")
     from bafis.cli.status_view import follow_job, show_job, show_study
+    from bafis.core.jobs.status import job_document, study_document
     from bafis.core.study import open_study
-    from bafis.workflows.queued.status import job_document, study_document
 
     with open_study(study) as opened:
         if job is None:

@@ -4,9 +4,9 @@ from typing import Any
 
 from bafis.cli.audit_view import show_audit
 from bafis.cli.terminal import TerminalProgress, print_json, print_line, print_table
+from bafis.core.jobs.status import job_document
 from bafis.core.study import Study
 from bafis.workflows.queued import fetch_audit, wait_for
-from bafis.workflows.queued.status import job_document
 
 MOST_PARKED_SHOWN = 20
 COLUMNS = ("done", "pending", "failed")

@@ -1,10 +1,12 @@
-"""Settings that come from the environment, as BAFIS_* variables."""
+"""The BAFIS_* variables. An entry point reads them once, and passes them on."""
 
 from pathlib import Path
 
 from platformdirs import user_cache_path
-from pydantic import Field, SecretStr
+from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from bafis.core.errors import InputError
 
 
 class Settings(BaseSettings):
@@ -14,11 +16,38 @@ class Settings(BaseSettings):
     instruments: Path | None = None
     suite: str | None = None
     measure: str = ""
+    alignment_encoder: str = ""
+    quality_encoder: str = ""
+    real: Path | None = None
     database_url: SecretStr | None = None
     images_url: str | None = None
     broker_url: SecretStr | None = None
+    visibility_seconds: float = Field(default=60, ge=1, le=86_400)
+    retry_seconds: float = Field(default=2, gt=0, le=3_600)
     triton_url: str | None = None
     faces_url: str | None = None
     ranking_url: str | None = None
     token: SecretStr | None = None
+    tls_ca: Path | None = None
     cache: Path = Field(default_factory=lambda: user_cache_path("bafis"))
+
+    def bearer_token(self) -> str | None:
+        """Without the line break that a secret made from a file ends with."""
+        if self.token is None:
+            return None
+        token = self.token.get_secret_value().strip()
+        if not (token and token.isascii() and token.isprintable()):
+            raise InputError(
+                "BAFIS_TOKEN is blank, or has characters that a gRPC header can't carry.",
+                "Use printable ASCII, such as the output of: openssl rand -hex 32",
+            )
+        return token
+
+
+def read_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = f"BAFIS_{problem['loc'][0]}".upper()
+        raise InputError(f"{name} can't be used.", f"{problem['msg']}.") from error

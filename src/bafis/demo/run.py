@@ -11,8 +11,7 @@ from bafis.core.study.frames import FaceSource, battle_frame, face_frame, sample
 from bafis.core.study.stored_audit import StoredAudit
 from bafis.core.study.study import SIMULATION_RECORD
 from bafis.core.suite import load_suite
-from bafis.demo.checker import write_spot_check
-from bafis.demo.inputs import write_inputs
+from bafis.demo.inputs import write_inputs, write_spot_check
 from bafis.demo.models import planted_shares
 from bafis.demo.voters import simulate_voters
 from bafis_generator.labels import read_truth, store_truth

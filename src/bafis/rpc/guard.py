@@ -12,12 +12,14 @@ from typing import Any
 import grpc
 from google.protobuf.message import DecodeError
 from polars.exceptions import PanicException
+from sqlalchemy.exc import InterfaceError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
-from bafis.core.errors import InputError
+from bafis.core.errors import BafisError, InputError, UnavailableError
+from bafis.core.images.limits import ImageError
 from bafis.core.operations.metrics import RPC_SECONDS
 from bafis.rpc.calls import CallEnded, Refusal, stop_if_ended
 from bafis.rpc.limits import BUSY_TRAILER
-from bafis.rpc.statuses import Code, status_of
 
 HEALTH_PREFIX = "/grpc.health.v1.Health/"
 REFLECTION_PREFIX = "/grpc.reflection."
@@ -26,6 +28,10 @@ BUSY_MILLISECONDS = 250
 CLOCK_SLACK_SECONDS = 0.05  # a client's own timer may end a call just before the server's
 
 _log = logging.getLogger(__name__)
+
+Code = grpc.StatusCode
+# A status travels percent-encoded, in headers of which clients take 8 KiB.
+MAX_DETAILS_BYTES = 2000
 
 
 class Guard(grpc.ServerInterceptor):
@@ -132,3 +138,31 @@ def _recorded(method: str, context: grpc.ServicerContext) -> Iterator[None]:
 def _why_ended(context: grpc.ServicerContext) -> Code:
     late = context.time_remaining() < CLOCK_SLACK_SECONDS
     return Code.DEADLINE_EXCEEDED if late else Code.CANCELLED
+
+
+def status_of(error: BaseException) -> tuple[Code, str]:
+    code, details = _explain(error)
+    encoded = details.encode(errors="replace")
+    if len(encoded) > MAX_DETAILS_BYTES:
+        half = MAX_DETAILS_BYTES // 2
+        encoded = encoded[:half] + b" ... " + encoded[-half:]
+    return code, encoded.decode(errors="ignore")
+
+
+def _explain(error: BaseException) -> tuple[Code, str]:
+    match error:
+        case Refusal():
+            return error.code, str(error)
+        case InputError():
+            return Code.INVALID_ARGUMENT, str(error)
+        case ImageError():
+            return Code.INVALID_ARGUMENT, f"An image can't be read: {error}. Send the whole file."
+        case UnavailableError():
+            return Code.UNAVAILABLE, str(error)
+        case BafisError():
+            return Code.FAILED_PRECONDITION, str(error)
+        case OperationalError() | InterfaceError() | PoolTimeoutError():
+            _log.warning("The database failed: %s", str(error).partition("\n")[0])
+            return Code.UNAVAILABLE, "The study's database does not answer. Try again shortly."
+    _log.error("A call failed.", exc_info=error)
+    return Code.INTERNAL, "The server failed on this call. Its log has the details."

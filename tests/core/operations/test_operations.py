@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from bafis.core.errors import InputError
-from bafis.core.operations import Operations, readiness
+from bafis.core.operations import Operations, server
 from tests.core.operations.probes import metric, probe
 from tests.servers.waiting import wait_until
 
@@ -70,7 +70,7 @@ def test_readiness_names_the_failing_check_recovers_and_drains():
 def test_a_store_that_hangs_fails_readiness_alone_and_is_asked_once(monkeypatch):
     answering, asked = threading.Event(), []
     answering.set()
-    monkeypatch.setattr(readiness, "HUNG_SECONDS", 0.1)
+    monkeypatch.setattr(server, "HUNG_SECONDS", 0.1)
     checks = {"database": lambda: (asked.append(1), answering.wait())}
     with Operations("test", 0, ready=checks) as operations:
         wait_until(lambda: probe(operations.port, "/readyz").is_success, "readiness")

@@ -12,15 +12,15 @@ from bafis.core.study.schema import samples
 from bafis_generator.backends.backend import MACHINE_SETTINGS, Backend
 from bafis_generator.generating.plan import Plan, plan_variant
 from bafis_generator.generating.variant import Variant, stored_variants
-from bafis_generator.queued.papers import Commission, run_mark
+from bafis_generator.queued.job import JobRequest, run_mark
 
 
 def likely_plan(
-    study: Study | None, backend: Backend, prompts: Sequence[Prompt], commission: Commission
+    study: Study | None, backend: Backend, prompts: Sequence[Prompt], asked: JobRequest
 ) -> Plan:
     """Of the variants that a worker may turn out to have, the plan of the one that lacks most."""
-    prefix, suffix, name = commission.prefix, commission.suffix, commission.name
-    new = Variant.of(backend.name, None, backend.portable_settings, prefix, suffix, commission.seed)
+    prefix, suffix, name = asked.prefix, asked.suffix, asked.name
+    new = Variant.of(backend.name, None, backend.portable_settings, prefix, suffix, asked.seed)
     stored = {}
     if study:
         with study.engine.connect() as connection:
@@ -29,11 +29,11 @@ def likely_plan(
         variant
         for known, variant in stored.items()
         if _portable(variant) == _portable(new)
-        and ("lora" in json.loads(variant.settings)) == bool(commission.options.lora)
+        and ("lora" in json.loads(variant.settings)) == bool(asked.options.lora)
         and (name is None or name.strip() == known)
     ]
     plans = (
-        plan_variant(study, v, prompts, images=commission.images, retry=commission.retry, name=name)
+        plan_variant(study, v, prompts, images=asked.images, retry=asked.retry, name=name)
         for v in alike or [new]
     )
     return max(plans, key=lambda plan: plan.missing)

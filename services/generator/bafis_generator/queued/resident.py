@@ -21,7 +21,7 @@ def failing_the_job() -> Iterator[None]:
         raise JobError(error.reason, error.fix) from error
 
 
-class Kept:
+class LoadedBackend:
     """A back end that loads once, and that the end of a run leaves open."""
 
     def __init__(self, backend: Backend) -> None:
@@ -65,14 +65,14 @@ class Resident:
         self.model = model
         self._progress = progress
         self._options = BackendOptions()
-        self._kept = Kept(open_backend(model, self._options))
+        self._backend = LoadedBackend(open_backend(model, self._options))
         self._users = 0
         self._fault: str | None = None
         self._turn = threading.Condition()
 
     def check(self) -> None:
         """For readiness."""
-        if not self._kept.loaded:
+        if not self._backend.loaded:
             raise UnavailableError(self._fault or f"{self.model} is loading.")
 
     @contextmanager
@@ -83,15 +83,15 @@ class Resident:
             return repr(options) == repr(self._options)  # 3 and 3.0 make different variants
 
         with self._turn, failing_the_job():
-            self._turn.wait_for(lambda: not self._users or (self._kept.paid and same()))
+            self._turn.wait_for(lambda: not self._users or (self._backend.paid and same()))
             if not same():
-                successor = Kept(open_backend(self.model, options))
-                self._kept.unload()
-                self._kept, self._options = successor, options
+                successor = LoadedBackend(open_backend(self.model, options))
+                self._backend.unload()
+                self._backend, self._options = successor, options
             self._users += 1
         try:
             self._load()
-            yield self._kept
+            yield self._backend
         finally:
             with self._turn:
                 self._users -= 1
@@ -108,7 +108,7 @@ class Resident:
         self._fault = None
         try:
             with failing_the_job():
-                self._kept.load(self._progress)
+                self._backend.load(self._progress)
         except Exception as error:
             self._fault = str(error)
             raise

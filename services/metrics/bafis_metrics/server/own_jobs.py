@@ -18,10 +18,11 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from bafis.core.errors import BafisError
 from bafis.core.jobs import Count, Outcome, Work, create_job, fail_job, read_job
-from bafis.core.jobs.attempts import Attempt, Attempts, Patience
-from bafis.core.jobs.rows import change_job
+from bafis.core.jobs.attempts import Attempt, Attempts
+from bafis.core.jobs.store import change_job
 from bafis.core.operations import job_context
 from bafis.core.progress import Advance, Progress
+from bafis.core.settings import Settings
 from bafis.core.study import Study
 from bafis.core.study.schema import tasks
 from bafis_metrics.audit.publishing import publishing
@@ -77,7 +78,7 @@ class OwnJobs:
     def __init__(self, study: Study, equipment: Equipment) -> None:
         self._study = study
         self._equipment = equipment
-        self._attempts = Attempts(study, Patience())
+        self._attempts = Attempts(study, Settings())
         self._runs: dict[str, Run] = {}
         self._runner = ThreadPoolExecutor(1, "job")
         self._closed = Event()

@@ -6,13 +6,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from pydantic import Field
-from pydantic_settings import BaseSettings, SettingsConfigDict
 from sqlalchemy import Connection, Row, select
 
-from bafis.core.jobs.files import write_files
-from bafis.core.jobs.rows import Message, add_tasks, change_job, lock_job, move_on, stop
 from bafis.core.jobs.stage import Outcome, Work
+from bafis.core.jobs.store import (
+    Message,
+    add_tasks,
+    change_job,
+    lock_job,
+    move_on,
+    stop,
+    write_files,
+)
+from bafis.core.settings import Settings
 from bafis.core.study import Study
 from bafis.core.study.schema import jobs, tasks
 
@@ -24,22 +30,12 @@ WORKER_LOST = "Its worker died or stopped answering."
 Attempt: TypeAlias = Row[Any]  # a row of `tasks`
 
 
-class Patience(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="BAFIS_", env_ignore_empty=True, frozen=True)
-
-    visibility_seconds: float = Field(default=60, ge=1, le=86_400)
-    retry_seconds: float = Field(default=2, gt=0, le=3_600)
-
-    def next_try(self, setbacks: int) -> float:
-        return time.time() + self.retry_seconds * 2.0 ** min(setbacks, MAX_DOUBLINGS)
-
-
 @dataclass(frozen=True)
 class Attempts:
     """Methods that end an attempt return the messages to send, and do nothing if it was revoked."""
 
     study: Study
-    patience: Patience
+    settings: Settings
 
     def look_up(self, job: str, task: int) -> Attempt | None:
         with self.study.engine.connect() as connection:
@@ -64,7 +60,7 @@ class Attempts:
 
     def postpone(self, attempt: Attempt, reason: str) -> list[Message]:
         """For an outage, which never counts against the task."""
-        due = self.patience.next_try(attempt.delays)
+        due = self._next_try(attempt.delays)
         values = {"state": "waiting", "ticket": None, "due": due, "delays": attempt.delays + 1}
         with self.study.engine.begin() as connection:
             held = self._change(connection, attempt, reason=_storable(reason), **values)
@@ -77,7 +73,7 @@ class Attempts:
         if attempt.attempts + 1 >= MAX_ATTEMPTS:
             error = f"The {attempt.stage} stage failed {MAX_ATTEMPTS} times. {reason}"
             return self.give_up(attempt, error)
-        due = self.patience.next_try(attempt.attempts)
+        due = self._next_try(attempt.attempts)
         values = {"state": "waiting", "ticket": None, "due": due, "attempts": attempt.attempts + 1}
         with self.study.engine.begin() as connection:
             held = self._change(connection, attempt, reason=_storable(reason), **values)
@@ -131,17 +127,17 @@ class Attempts:
             return add_tasks(connection, attempt.job_id, [work], **values)
 
         failures, messages = attempt.attempts + 1, []
-        hopeless: Mapping[str, str] = outcome.parked
+        given_up: Mapping[str, str] = outcome.parked
         if failures >= MAX_ATTEMPTS:
-            hopeless = {**outcome.failed, **outcome.parked}
+            given_up = {**outcome.failed, **outcome.parked}
         for subject, reason in {**outcome.failed, **outcome.parked}.items():
             noted = {"attempts": failures, "reason": _storable(reason)}
-            if subject in hopeless:
+            if subject in given_up:
                 add([subject], state="parked", **noted)
             else:
-                messages += add([subject], due=self.patience.next_try(attempt.attempts), **noted)
+                messages += add([subject], due=self._next_try(attempt.attempts), **noted)
         if outcome.later:
-            due = self.patience.next_try(attempt.delays)
+            due = self._next_try(attempt.delays)
             kept = {"attempts": attempt.attempts, "delays": attempt.delays + 1}
             messages += add(outcome.later, due=due, **kept)
         return messages
@@ -150,8 +146,11 @@ class Attempts:
         held = tasks.update().where(tasks.c.id == attempt.id, tasks.c.ticket == attempt.ticket)
         return connection.execute(held.values(values)).rowcount == 1
 
+    def _next_try(self, setbacks: int) -> float:
+        return time.time() + self.settings.retry_seconds * 2.0 ** min(setbacks, MAX_DOUBLINGS)
+
     def _expiry(self) -> float:
-        return time.time() + self.patience.visibility_seconds
+        return time.time() + self.settings.visibility_seconds
 
 
 def _storable(reason: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import case, func, select
 
-from bafis.core.jobs.rows import OPEN
+from bafis.core.jobs.store import OPEN
 from bafis.core.study import Study
 from bafis.core.study.schema import jobs, tasks
 

@@ -28,12 +28,21 @@ class Job:
 
 @dataclass(frozen=True)
 class Work:
-    """A task to be. Its subjects are ids that its stage understands, such as image hashes."""
+    """A task that is not yet stored. Its subjects are ids, such as image hashes."""
 
     stage: str
     queue: str
     subjects: Sequence[str] = ()
     expected: int = 0  # for a task that only looks for work: about how much it will find
+
+
+@dataclass(frozen=True)
+class Steps:
+    """The last part of a new job. Each step begins when all before it has ended."""
+
+    steps: Sequence[Work] = ()
+    request: Mapping[str, Any] = field(default_factory=dict)  # joins the job's request
+    files: Mapping[str, bytes] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,7 @@
 
 from bafis.core.operations import metrics
 from bafis.core.operations.logs import LogProgress, job_context, use_json_logs
-from bafis.core.operations.readiness import Checks, study_checks
-from bafis.core.operations.server import Operations
+from bafis.core.operations.server import Checks, Operations, study_checks
 
 __all__ = [
     "Checks",

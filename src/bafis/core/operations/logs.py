@@ -1,7 +1,9 @@
-"""Logs as one JSON object a line, on standard error."""
+"""Logs as one JSON object a line, on standard error, without credentials."""
 
 import json
 import logging
+import os
+import re
 import sys
 import threading
 from collections.abc import Iterator
@@ -10,7 +12,6 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 from types import TracebackType
 
-from bafis.core.operations.secrets import without_secrets
 from bafis.core.progress import Advance, Progress
 
 # At the level of information, these write a line for each request, with its address.
@@ -18,6 +19,15 @@ TALKATIVE = ("alembic", "fontTools", "httpcore", "httpx", "uvicorn.access")
 
 log = logging.getLogger("bafis")
 _job: ContextVar[str | None] = ContextVar("job", default=None)
+
+HIDDEN = "***"
+SECRET_VARIABLE = re.compile(r"(TOKEN|SECRET|PASSWORD|_KEY)$")
+SHORTEST_SECRET = 6  # hiding a shorter value would garble ordinary words
+BEFORE_SECRET = (
+    re.compile(r"(://[^\s/:@]*:)[^\s/]+(?=@)"),
+    re.compile(r"(\bBearer )[\w.~+/=-]{16,}"),
+    re.compile(r"(\b(?:password|signature|security-token)=)[^\s&]+", re.IGNORECASE),
+)
 
 
 class JsonFormatter(logging.Formatter):
@@ -98,3 +108,14 @@ class LogProgress(Progress):
 
     def warn(self, message: str) -> None:
         log.warning(message)
+
+
+def without_secrets(text: str) -> str:
+    for name in list(os.environ):
+        if SECRET_VARIABLE.search(name):
+            value = os.environ.get(name, "").strip()
+            if len(value) >= SHORTEST_SECRET:
+                text = text.replace(value, HIDDEN)
+    for pattern in BEFORE_SECRET:
+        text = pattern.sub(rf"\1{HIDDEN}", text)
+    return text

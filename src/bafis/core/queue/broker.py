@@ -12,11 +12,9 @@ import redis
 from celery import Celery
 from kombu import Exchange, Queue
 from kombu.exceptions import OperationalError
-from pydantic import ValidationError
 
 from bafis.core.errors import InputError, UnavailableError
-from bafis.core.jobs.attempts import Patience
-from bafis.core.jobs.rows import Message
+from bafis.core.jobs.store import Message
 from bafis.core.queue.names import FACES, METRICS, TASK
 from bafis.core.settings import Settings
 
@@ -36,14 +34,14 @@ class Listener:
 class Broker:
     """Connects on first use. Every method raises UnavailableError while Redis is away."""
 
-    def __init__(self, listening: Sequence[str] = (FACES, METRICS)) -> None:
-        address = Settings().broker_url
+    def __init__(self, settings: Settings, listening: Sequence[str] = (FACES, METRICS)) -> None:
+        address = settings.broker_url
         if address is None:
             raise InputError("BAFIS_BROKER_URL is not set.", URL_FIX)
         url = address.get_secret_value()
-        self.patience = _patience()
+        self.settings = settings
         self._redis: Any = _client(url)
-        self.app = _app(url, listening, self.patience)
+        self.app = _app(url, listening, self.settings)
 
     def check(self) -> None:
         with _explained():
@@ -53,7 +51,7 @@ class Broker:
         with _explained(), self.app.producer_or_acquire() as producer:
             for message in messages:
                 # A message that is held beyond the visibility timeout would be delivered twice.
-                wait = min(message.due - time.time(), self.patience.visibility_seconds / 2)
+                wait = min(message.due - time.time(), self.settings.visibility_seconds / 2)
                 self.app.send_task(
                     TASK,
                     (message.job, message.task),
@@ -94,15 +92,6 @@ class Broker:
         self.app.close()
 
 
-def _patience() -> Patience:
-    try:
-        return Patience()
-    except ValidationError as error:
-        problem = error.errors()[0]
-        name = f"BAFIS_{problem['loc'][0]}".upper()
-        raise InputError(f"{name} can't be used.", f"{problem['msg']}.") from error
-
-
 def _client(url: str) -> redis.Redis:
     try:
         if not url.startswith(("redis://", "rediss://")):
@@ -114,7 +103,7 @@ def _client(url: str) -> redis.Redis:
         raise InputError("BAFIS_BROKER_URL is no Redis address.", URL_FIX) from None
 
 
-def _app(url: str, listening: Sequence[str], patience: Patience) -> Celery:
+def _app(url: str, listening: Sequence[str], settings: Settings) -> Celery:
     app = Celery("bafis", broker=url, set_as_current=False, fixups=[])
     app.conf.update(
         task_queues=[Queue(name, Exchange(name), routing_key=name) for name in listening],
@@ -133,7 +122,7 @@ def _app(url: str, listening: Sequence[str], patience: Patience) -> Celery:
         broker_connection_max_retries=None,
         broker_channel_error_retry=True,
         broker_transport_options={
-            "visibility_timeout": patience.visibility_seconds,
+            "visibility_timeout": settings.visibility_seconds,
             # By default, messages of a dead worker are looked for only every 100 seconds.
             "unacked_restore_interval": 1,
             "unacked_restore_throttle": 1,

@@ -5,33 +5,46 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from threading import Condition, Event
+from threading import Condition, Event, Thread
 from typing import TypeVar
 
-from celery.exceptions import Reject
 from sqlalchemy import exc
 
 from bafis.core.errors import BafisError, InputError, UnavailableError
 from bafis.core.jobs import JobError, Outcome, Stage, Task, read_job
 from bafis.core.jobs.attempts import MAX_ATTEMPTS, WORKER_LOST, Attempt, Attempts
-from bafis.core.jobs.rows import OPEN, Message
+from bafis.core.jobs.store import OPEN, Message
 from bafis.core.operations import job_context, metrics
-from bafis.core.operations.secrets import without_secrets
-from bafis.core.queue.broker import Broker
+from bafis.core.operations.logs import without_secrets
+from bafis.core.settings import Settings
 from bafis.core.study import Study
 
 OUTAGES = (UnavailableError, exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
 RECONNECT_SECONDS = 0.5
+BEAT_SECONDS = 2.0
 
 Result = TypeVar("Result")
 log = logging.getLogger("bafis")
 
 
+class Undelivered(Exception):
+    """The worker has to exit during an outage, so the message goes back to its queue."""
+
+
 class Runner:
-    def __init__(self, service: str, study: Study, broker: Broker, stage: Stage) -> None:
+    """`send` gets the messages of the tasks that an attempt leaves to be done."""
+
+    def __init__(
+        self,
+        service: str,
+        study: Study,
+        stage: Stage,
+        settings: Settings,
+        send: Callable[[Sequence[Message]], None],
+    ) -> None:
         self.draining = Event()
-        self._service, self._study, self._broker, self._stage = service, study, broker, stage
-        self._attempts = Attempts(study, broker.patience)
+        self._service, self._study, self._send, self._stage = service, study, send, stage
+        self._attempts = Attempts(study, settings)
         self._running: dict[str, tuple[Attempt, Event]] = {}
         self._gate = Gate()
 
@@ -39,7 +52,7 @@ class Runner:
         with job_context(job):
             messages = self._messages_after(job, task)
             if messages:
-                self._patiently(partial(self._broker.send, messages))
+                self._through_outages(partial(self._send, messages))
 
     def renew_leases(self) -> None:
         for attempt, revoked in list(self._running.values()):
@@ -47,7 +60,7 @@ class Runner:
                 revoked.set()
 
     def _messages_after(self, job: str, task: int) -> Sequence[Message]:
-        seen = self._patiently(partial(self._attempts.look_up, job, task))
+        seen = self._through_outages(partial(self._attempts.look_up, job, task))
         if seen is None or seen.state not in OPEN:
             return []
         if seen.due > time.time():
@@ -56,11 +69,11 @@ class Runner:
         if seen.state == "running":
             log.warning("Task %d: %s", task, WORKER_LOST)
             metrics.FAILURES.labels(self._service).inc()
-            return self._patiently(partial(self._attempts.fail, seen, WORKER_LOST))
+            return self._through_outages(partial(self._attempts.fail, seen, WORKER_LOST))
         # If this one kills the worker again, no other task should share the blame.
         suspect = seen.reason == WORKER_LOST and seen.attempts + 1 == MAX_ATTEMPTS
         with self._gate.passing(alone=suspect):
-            attempt = self._patiently(partial(self._attempts.begin, task))
+            attempt = self._through_outages(partial(self._attempts.begin, task))
             if attempt is None:
                 return []
             revoked = Event()
@@ -68,7 +81,7 @@ class Runner:
             try:
                 with metrics.TASK_SECONDS.labels(self._service).time():
                     ending = self._run(attempt, revoked)
-                return self._patiently(ending)
+                return self._through_outages(ending)
             finally:
                 del self._running[attempt.ticket]
 
@@ -108,7 +121,7 @@ class Runner:
             log.warning("Task %d was not stored: %s", attempt.id, describe(error), exc_info=True)
             return self._attempts.fail(attempt, describe(error))
 
-    def _patiently(self, action: Callable[[], Result]) -> Result:
+    def _through_outages(self, action: Callable[[], Result]) -> Result:
         """Outlasts an outage of the database or the broker, unless the worker has to exit."""
         warned = False
         while True:
@@ -119,7 +132,7 @@ class Runner:
                     log.warning("Waiting: %s", describe(error))
                 warned = True
                 if self.draining.wait(RECONNECT_SECONDS):
-                    raise Reject(describe(error), requeue=True) from error
+                    raise Undelivered(describe(error)) from error
 
 
 class Gate:
@@ -152,3 +165,22 @@ def describe(error: BaseException) -> str:
     else:
         text = str(error) if isinstance(error, BafisError) else f"{type(error).__name__}: {error}"
     return without_secrets(text.strip().partition("\n")[0])
+
+
+@contextmanager
+def repeating(action: Callable[[], None], seconds: float) -> Iterator[None]:
+    """A heartbeat, in a thread of its own."""
+    stop = Event()
+
+    def repeat() -> None:
+        while not stop.wait(seconds):
+            try:
+                action()
+            except Exception as error:  # the next beat may find the server back
+                log.debug("A heartbeat failed: %s", describe(error))
+
+    Thread(target=repeat, daemon=True).start()
+    try:
+        yield
+    finally:
+        stop.set()

@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from bafis.core.jobs.attempts import WORKER_LOST, Attempts
 from bafis.core.jobs.counts import backlogs
-from bafis.core.jobs.rows import Message
+from bafis.core.jobs.store import Message
 from bafis.core.queue.broker import Broker
 from bafis.core.study import Study
 from bafis.core.study.schema import tasks
@@ -14,7 +14,7 @@ from bafis.core.study.schema import tasks
 
 def sweep(study: Study, broker: Broker, job: str | None = None) -> int:
     """Returns how many messages were sent. A second pass right after it sends none."""
-    attempts, sent = Attempts(study, broker.patience), 0
+    attempts, sent = Attempts(study, broker.settings), 0
     for attempt in attempts.abandoned():
         messages = attempts.fail(attempt, WORKER_LOST)
         broker.send(messages)

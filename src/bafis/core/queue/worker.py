@@ -3,22 +3,21 @@
 import logging
 import secrets
 import signal
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
-from threading import Event, Thread
 from typing import Any
 
+from celery.exceptions import Reject
 from celery.worker import state
 
 from bafis.core.errors import BafisError
 from bafis.core.jobs import Stage
 from bafis.core.queue.broker import Broker, Listener
 from bafis.core.queue.names import TASK
-from bafis.core.queue.runner import OUTAGES, Runner, describe
+from bafis.core.queue.runner import BEAT_SECONDS, OUTAGES, Runner, Undelivered, repeating
 from bafis.core.study import Study
 
-BEAT_SECONDS = 2.0
 # A task's thread leaves its acknowledgement to Celery's loop, which would sleep for up to a second
 # before it sent that and fetched the next task.
 WAKE_SECONDS = 0.02
@@ -37,7 +36,8 @@ def serve_stage(
     on_drain: Callable[[], None],
 ) -> None:
     """Returns after SIGTERM or Ctrl-C, once the running tasks have ended."""
-    runner, name = Runner(service, study, broker, stage), f"{service}@{secrets.token_hex(6)}"
+    runner = Runner(service, study, stage, broker.settings, broker.send)
+    name = f"{service}@{secrets.token_hex(6)}"
     app: Any = broker.app
     app.set_default()
     for talkative in ("celery.app.trace", "celery.worker.strategy"):
@@ -45,7 +45,10 @@ def serve_stage(
 
     @app.task(name=TASK, shared=False)  # type: ignore[untyped-decorator]
     def run(job: str, task: int) -> None:
-        runner.deliver(job, task)
+        try:
+            runner.deliver(job, task)
+        except Undelivered as error:
+            raise Reject(str(error), requeue=True) from error
 
     def drain(number: int, _frame: object) -> None:
         signal.signal(number, signal.SIG_DFL)  # a second one does not wait
@@ -72,29 +75,11 @@ def serve_stage(
         without_heartbeat=True,
     )
     controller.timer.call_repeatedly(WAKE_SECONDS, lambda: None)
-    renewal = min(BEAT_SECONDS, broker.patience.visibility_seconds / 4)
-    with _repeating(runner.renew_leases, renewal), _repeating(announce, BEAT_SECONDS):
+    renewal = min(BEAT_SECONDS, broker.settings.visibility_seconds / 4)
+    with repeating(runner.renew_leases, renewal), repeating(announce, BEAT_SECONDS):
         controller.start()
     with suppress(*OUTAGES):
         broker.withdraw(name)
     if not runner.draining.is_set():
         raise BafisError("The worker stopped unasked.", "The lines above say why.")
     log.info("Stopped.")
-
-
-@contextmanager
-def _repeating(action: Callable[[], None], seconds: float) -> Iterator[None]:
-    stop = Event()
-
-    def repeat() -> None:
-        while not stop.wait(seconds):
-            try:
-                action()
-            except Exception as error:  # the next beat may find the server back
-                log.debug("A heartbeat failed: %s", describe(error))
-
-    Thread(target=repeat, daemon=True).start()
-    try:
-        yield
-    finally:
-        stop.set()

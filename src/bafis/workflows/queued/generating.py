@@ -19,7 +19,7 @@ from bafis_generator.generate import (
 )
 from bafis_generator.generating.plan import plan_variant
 from bafis_generator.queued.counting import job_outcomes, likely_plan
-from bafis_generator.queued.papers import STAGE, Commission, Planned, store_prompts
+from bafis_generator.queued.job import STAGE, JobRequest, Planned, store_prompts
 from bafis_generator.tasks import generating_stage
 from bafis_metrics.audit.inputs import read_inputs
 from bafis_metrics.audit.request import AuditRequest
@@ -42,13 +42,13 @@ def submit_generate(
 ) -> Submitted:
     backends = open_backends(request)
     r = request
-    commission = Commission(r.images, r.seed, r.prefix, r.suffix, r.name, r.retry, r.options)
+    asked = JobRequest(r.images, r.seed, r.prefix, r.suffix, r.name, r.retry, r.options)
     with existing_study(request.study) as known:
         if known:
             known.refuse_if_simulated()
         runs = []
         for backend in backends.values():
-            plan = likely_plan(known, backend, request.prompts, commission)
+            plan = likely_plan(known, backend, request.prompts, asked)
             runs.append(ModelRun(plan.model, backend.paid, plan.done, plan.missing))
     if request.dry_run:
         return Submitted(None, runs)
@@ -65,11 +65,11 @@ def submit_generate(
         for (queue, limit), run in zip(limits.items(), runs, strict=True)
     ]
     with open_study(request.study, create=True) as study:
-        commission = replace(commission, prompts=store_prompts(study, r.prompts), limits=limits)
+        asked = replace(asked, prompts=store_prompts(study, r.prompts), limits=limits)
         job = submit(
             study,
             "generate",
-            {STAGE: asdict(commission)},
+            {STAGE: asdict(asked)},
             work,
             audit=following,
             progress=progress,
@@ -91,7 +91,7 @@ def await_generate(
             )
             missing = max(now.missing, planned.left_out)
             outcomes = job_outcomes(study, job, planned.model)
-            limit = Commission.of(ended).limits[generator_queue(model)]
+            limit = JobRequest.of(ended).limits[generator_queue(model)]
             stopped = f"The limit on images, {limit:,}, is reached." if planned.left_out else None
             runs.append(
                 ModelRun(planned.model, run.paid, planned.already_there, missing, outcomes, stopped)

@@ -7,13 +7,13 @@ from typing import Any
 from bafis.core.errors import InputError, UnavailableError
 from bafis.core.instruments.encoders import find_encoder
 from bafis.core.jobs import Work, create_job, read_job, retry_job
+from bafis.core.jobs.status import faces_count
 from bafis.core.progress import Progress
 from bafis.core.queue.names import FACES, METRICS
 from bafis.core.study import Study
 from bafis.workflows.face_reading import labels_in_use
 from bafis.workflows.queued.parcels import pack_order
 from bafis.workflows.queued.reach import WORK_HERE, check_reachable, open_broker
-from bafis.workflows.queued.status import faces_count
 from bafis_metrics.audit.inputs import AuditInputs, read_inputs, study_with_inputs
 from bafis_metrics.audit.request import AuditRequest
 

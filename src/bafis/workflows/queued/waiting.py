@@ -10,11 +10,11 @@ from sqlalchemy.exc import InterfaceError, OperationalError
 from bafis.core.errors import BafisError, UnavailableError
 from bafis.core.jobs import Count, read_job, stage_counts
 from bafis.core.jobs.counts import backlogs
+from bafis.core.jobs.status import JobStatus, job_status
 from bafis.core.progress import Advance, Progress
 from bafis.core.queue.names import GENERATOR, METRICS
 from bafis.core.study import Study
 from bafis.workflows.queued.reach import is_queued, open_broker, study_identity
-from bafis.workflows.queued.status import JobStatus, job_status
 from bafis_metrics.audit.publishing import NOTHING_MEASURED
 
 if TYPE_CHECKING:

@@ -1,28 +1,100 @@
-"""A task of a few slots: it asks for those that are still open, and says what became of each."""
+"""A model's first task plans the run and splits it into tasks. Each of those fills a few slots."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 
 from sqlalchemy import select, tuple_
 
-from bafis.core.jobs import JobError, Outcome, Task, Work, read_job
+from bafis.core.errors import InputError
+from bafis.core.jobs import JobError, Outcome, Task, Work, in_tasks, read_job
+from bafis.core.progress import Progress
+from bafis.core.prompt import Prompt
 from bafis.core.queue.names import FACES
 from bafis.core.study import Study
 from bafis.core.study.schema import samples
 from bafis_generator.backends.backend import Backend
 from bafis_generator.generating.crew import Crew, Streak
+from bafis_generator.generating.disk import check_room
 from bafis_generator.generating.ledger import Ledger
-from bafis_generator.generating.plan import Plan, Slot
-from bafis_generator.generating.variant import Variant
-from bafis_generator.queued.papers import Commission, Planned, run_mark, slots_of
+from bafis_generator.generating.plan import Plan, Slot, plan_run
+from bafis_generator.generating.variant import Variant, register
+from bafis_generator.queued.job import (
+    STAGE,
+    JobRequest,
+    Planned,
+    read_prompts,
+    run_mark,
+    slots_of,
+    subject_of,
+)
+from bafis_generator.queued.resident import failing_the_job
+
+FEWEST_SLOTS = 4
+ROUNDS = 2  # of calls in a task: more would spread a small job over fewer workers
+
+
+def plan_tasks(study: Study, backend: Backend, task: Task, progress: Progress) -> Outcome:
+    """Runs on the worker, which alone knows the variant."""
+    asked = JobRequest.of(task.job)
+    prompts = read_prompts(study, asked.prompts)
+    with failing_the_job():
+        try:
+            plan = _named_plan(study, backend, prompts, asked)
+        except InputError:  # another job may have taken the name meanwhile
+            plan = _named_plan(study, backend, prompts, asked)
+        # What failed before comes last, or a few hopeless prompts would use up every limit.
+        slots = sorted(plan.slots, key=_has_failed)[: asked.limits[task.queue]]
+        check_room(study, len(slots), progress)
+    plan, left_out = replace(plan, slots=tuple(slots)), plan.missing - len(slots)
+    ledger = Ledger(study, plan, run_mark(task.job.id))
+    with ledger.alive():
+        Crew(study, backend, plan, ledger, 0).withhold(plan.withheld)
+    subjects = [subject_of(slot, ledger.prompt_ids[slot.prompt]) for slot in _in_order(slots)]
+    size = max(FEWEST_SLOTS, ROUNDS * backend.batch_size * backend.concurrency)
+    planned = Planned(plan.model, plan.variant, plan.done - left_out, left_out)
+    return Outcome(
+        follow=in_tasks(STAGE, task.queue, subjects, size), result={task.queue: asdict(planned)}
+    )
+
+
+def _named_plan(
+    study: Study, backend: Backend, prompts: Sequence[Prompt], asked: JobRequest
+) -> Plan:
+    """The name is taken at once, since the first image may be hours away."""
+    plan = plan_run(
+        study,
+        backend,
+        prompts,
+        images=asked.images,
+        seed=asked.seed,
+        prefix=asked.prefix,
+        suffix=asked.suffix,
+        retry=asked.retry,
+        name=asked.name,
+        revision=backend.check(),
+    )
+    with study.engine.begin() as connection:
+        register(connection, plan.model, plan.variant)
+    return plan
+
+
+def _has_failed(slot: Slot) -> bool:
+    return slot.outcome == "failed"
+
+
+def _in_order(slots: Sequence[Slot]) -> list[Slot]:
+    """Each prompt's first slot comes early: if it is refused, the others are not asked for."""
+    first = {slot.prompt: slot for slot in reversed(slots)}
+    return sorted(slots, key=lambda slot: (_has_failed(slot), slot is not first[slot.prompt]))
 
 
 def fill_slots(study: Study, backend: Backend, task: Task, streak: Streak) -> Outcome:
+    """Asks for the slots that are still open, and says what became of each."""
     planned = Planned.of(task.job, task.queue)
     _refuse_other_variant(backend, planned.variant)
     with study.engine.connect() as connection:
         slots = slots_of(connection, task.subjects)
-    retry = frozenset({"failed", *Commission.of(task.job).retry})
+    retry = frozenset({"failed", *JobRequest.of(task.job).retry})
     plan = Plan(planned.model, planned.variant, None, retry, tuple(slots.values()), (), len(slots))
     ledger = Ledger(study, plan, run_mark(task.job.id))
     # A slot that has failed since it was planned is here again through `bafis retry`.

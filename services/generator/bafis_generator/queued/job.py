@@ -19,9 +19,7 @@ STAGE = "generate"
 
 
 @dataclass(frozen=True)
-class Commission:
-    """The request of a job."""
-
+class JobRequest:
     images: int
     seed: int
     prefix: str
@@ -33,8 +31,8 @@ class Commission:
     limits: Mapping[str, int | None] = field(default_factory=dict)  # on images, by queue
 
     @classmethod
-    def of(cls, job: Job) -> "Commission":
-        return _COMMISSION.validate_python(job.request[STAGE])
+    def of(cls, job: Job) -> "JobRequest":
+        return _REQUEST.validate_python(job.request[STAGE])
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ class Planned:
         return cls(**stored | {"variant": Variant(**stored["variant"])})
 
 
-_COMMISSION = TypeAdapter(Commission)
+_REQUEST = TypeAdapter(JobRequest)
 
 
 def run_mark(job: str) -> str:
