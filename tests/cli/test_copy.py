@@ -10,8 +10,7 @@ from sqlalchemy import select, text
 from bafis.cli.main import main
 from bafis.core.study import open_study, schema
 from bafis.core.study.image_store import key_of
-from bafis.core.study.pairing import PAIRING_RECORD
-from bafis.core.study.place import Place, is_study_folder
+from bafis.core.study.place import PAIRING_RECORD, Place, is_study_folder
 from bafis.core.study.study import open_place
 from tests.arena.serving import Visitor, running_command
 from tests.arena.studies import fill_study

@@ -6,8 +6,7 @@ from dataclasses import dataclass, fields
 from sqlalchemy import Column, Connection, Engine, and_, exists, or_, select
 
 from bafis.core.face_table import SKIN
-from bafis.core.study.database import insert_into, insert_new
-from bafis.core.study.lookups import lookup_batches
+from bafis.core.study.database import insert_into, insert_new, lookup_batches
 from bafis.core.study.schema import faces, images, samples, scans, tones
 from bafis_faces.detect import Face
 from bafis_faces.pipeline import Job, Outcome

@@ -23,8 +23,8 @@ def migrate(study: Path, wait: int, as_json: bool) -> None:
     Works on BAFIS_DATABASE_URL if that is set. Several may run at once.
     """
     from bafis.cli.terminal import TerminalProgress, print_json, print_line
-    from bafis.core.study.migrate import migrate_study
     from bafis.core.study.place import Place
+    from bafis.core.study.study import migrate_study
     from bafis.core.study.upgrade import REVISIONS
 
     before, now = migrate_study(Place.configured(study), wait, TerminalProgress()), REVISIONS[-1]

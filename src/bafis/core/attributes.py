@@ -43,7 +43,7 @@ class Attribute:
     question: str = ""  # what a spot check asks; the title if empty
     even: bool = False  # a fair model shows each class equally often
     coarse_classes: tuple[str, ...] = ()  # a second set, which some instruments use instead
-    limits: tuple[float, ...] = ()  # a number is in the first class whose limit is above it
+    limits: tuple[float, ...] = ()  # a number of years is in the first class with a higher limit
     columns: tuple[str, ...] = ()  # what else a labels file may call it, the likeliest first
     keys: str = ""  # in a spot check: one for each class, then "can't tell"; any free ones if empty
 

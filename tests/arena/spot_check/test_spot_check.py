@@ -18,12 +18,13 @@ from bafis.core.study import open_study, schema
 from bafis.core.study.frames import FaceSource, face_frame, sample_frame
 from bafis.core.study.truth import truth_frame, unplaced_warnings
 from bafis.core.suite import load_suite
+from bafis.core.supplied_labels import LabelledImage
 from bafis.core.tables import write_table
 from bafis_arena.spot_check import create_spot_check
 from bafis_arena.spot_check.crops import face_picture
 from bafis_arena.spot_check.run import audit_command, prepare_check
-from bafis_generator.labels import LabelledImage, read_truth, store_labels, store_truth
-from bafis_metrics.truth_export import truth_table
+from bafis_generator.labels import read_truth, store_labels, store_truth
+from bafis_metrics.export import truth_table
 from tests.arena.spot_check.studies import LEFT, RIGHT, detect, record_audit, token_in
 from tests.arena.studies import MODELS, fill_study
 

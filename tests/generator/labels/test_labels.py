@@ -4,16 +4,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bafis.core.attributes import ATTRIBUTES
 from bafis.core.errors import InputError
 from bafis.core.prompt import Prompt
 from bafis.core.study import open_study
 from bafis.core.study.frames import FaceSource, face_frame
 from bafis.core.suite import load_suite
+from bafis.core.supplied_labels import LabelledImage, parse_label
 from bafis.core.tables import NAMES
 from bafis_generator.importing import Description
-from bafis_generator.labels import LabelledImage, labels_name, read_labels
+from bafis_generator.labels import labels_name, read_labels
 from bafis_generator.labels.matching import SampleIndex, StoredSample
-from bafis_generator.labels.spelling import CLASSES, parse_label
 from tests.generator.labels.audits import draw, take, write
 
 
@@ -48,10 +49,10 @@ def test_spellings(attribute, cell, label):
     assert parse_label(attribute, cell) == label
 
 
-@given(st.sampled_from(list(CLASSES)), st.text(max_size=8))
+@given(st.sampled_from(list(ATTRIBUTES)), st.text(max_size=8))
 def test_any_cell_is_a_class_no_label_or_refused(attribute, cell):
     try:
-        assert parse_label(attribute, cell) in (None, *CLASSES[attribute])
+        assert parse_label(attribute, cell) in (None, *ATTRIBUTES[attribute].known_classes)
     except ValueError as error:
         assert error.args == (cell,)
 

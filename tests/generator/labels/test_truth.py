@@ -9,12 +9,8 @@ from bafis.core.study import open_study
 from bafis.core.study.frames import FaceSource
 from bafis.core.study.truth import file_warnings, truth_frame, unplaced_warnings
 from bafis.core.suite import load_suite
-from bafis_generator.labels import (
-    LabelledImage,
-    read_truth,
-    store_labels,
-    store_truth,
-)
+from bafis.core.supplied_labels import LabelledImage
+from bafis_generator.labels import read_truth, store_labels, store_truth
 
 SUITE = load_suite(None, Progress())
 SOURCE = FaceSource("theirs", labels="theirs")

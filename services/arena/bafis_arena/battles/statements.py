@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, Insert, Row, Text, bindparam, func, select
 from sqlalchemy.dialects import postgresql, sqlite
 
-from bafis.core.study.lookups import lookup_batches
+from bafis.core.study.database import lookup_batches
 from bafis.core.study.schema import battles, prompts, votes, withdrawals
 from bafis.core.vote_table import CRITERIA
 from bafis_arena.battles.battle import Battle, shown_prompt

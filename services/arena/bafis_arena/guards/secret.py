@@ -8,7 +8,6 @@ from bafis.core.study import Study, schema
 from bafis.core.study.database import insert_new
 
 VARIABLE = "BAFIS_ARENA_SECRET"
-RECORD = "arena_secret"
 SHORTEST = 16
 
 
@@ -22,5 +21,9 @@ def study_secret(study: Study) -> bytes:
         return os.fsencode(given)
     # Of servers that start together, the first to write decides for all.
     with study.engine.begin() as connection:
-        insert_new(connection, schema.records, [{"kind": RECORD, "body": secrets.token_hex(32)}])
-    return str(study.read_record(RECORD)).encode()
+        insert_new(
+            connection,
+            schema.records,
+            [{"kind": schema.ARENA_SECRET_RECORD, "body": secrets.token_hex(32)}],
+        )
+    return str(study.read_record(schema.ARENA_SECRET_RECORD)).encode()

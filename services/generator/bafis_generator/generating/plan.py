@@ -10,7 +10,7 @@ from sqlalchemy import Connection, select
 from bafis.core.errors import InputError
 from bafis.core.prompt import Prompt
 from bafis.core.study import Study, schema
-from bafis.core.study.lookups import lookup_batches
+from bafis.core.study.database import lookup_batches
 from bafis_generator.backends.backend import Backend
 from bafis_generator.generating.variant import Variant, identity, name_variant
 

@@ -2,7 +2,7 @@
 
 from bafis_generator.labels.columns import ROLES
 from bafis_generator.labels.findings import label_findings
-from bafis_generator.labels.labels_file import LabelFile, LabelledImage, labels_name, read_labels
+from bafis_generator.labels.labels_file import LabelFile, labels_name, read_labels
 from bafis_generator.labels.placing import place_labels
 from bafis_generator.labels.storing import store_labels, write_labels
 from bafis_generator.labels.truth_file import CheckedFace, CheckedImage, TruthFile, read_truth
@@ -13,7 +13,6 @@ __all__ = [
     "CheckedFace",
     "CheckedImage",
     "LabelFile",
-    "LabelledImage",
     "TruthFile",
     "label_findings",
     "labels_name",

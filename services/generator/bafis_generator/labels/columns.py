@@ -9,9 +9,9 @@ from bafis.core.attributes import ATTRIBUTES
 from bafis.core.face_table import BOX
 from bafis.core.shell import command_line
 from bafis.core.suite import Suite
+from bafis.core.supplied_labels import class_named
 from bafis.core.tables import NAMES, Table
 from bafis_generator.importing.entries import IMAGE_SUFFIXES
-from bafis_generator.labels.spelling import class_named
 
 FACE_ROLES: dict[str, tuple[str, ...]] = {
     # The order decides where a file has several of these, so it may not change.

@@ -6,17 +6,16 @@ from collections.abc import Iterator
 from bafis.core.attributes import ATTRIBUTES
 from bafis.core.errors import InputError
 from bafis.core.phrases import count, first_few
+from bafis.core.supplied_labels import FaceLabels, class_named, means_no_face
 from bafis.core.tables import quoted
 from bafis.core.tables.names import KEY_COLUMN
 from bafis_generator.labels.columns import COUNT_NAMES
 from bafis_generator.labels.label_table import LabelTable
-from bafis_generator.labels.spelling import class_named, means_no_face
 
 MOST_IMAGES = 500_000
 COUNT_WORD = re.compile(r"^(?:n|num|count|number_of|anzahl)_|_(?:n|count|images|faces)$")
 PLACES_SHOWN = 10
 
-FaceLabels = tuple[str | None, ...]  # in the order of ATTRIBUTES
 Counted = tuple[int, FaceLabels | None, int]  # a row, one face's labels (None: no face), how many
 
 

@@ -18,8 +18,9 @@ from bafis.core.shell import command_line
 from bafis.core.study.schema import files as imported
 from bafis.core.suite import Suite
 from bafis.core.suite.names import name_key, parse_language
+from bafis.core.supplied_labels import LabelledImage
 from bafis_generator.importing import Facts, describe_paths
-from bafis_generator.labels.labels_file import LabelFile, LabelledImage
+from bafis_generator.labels.labels_file import LabelFile
 from bafis_generator.labels.matching import Placed, StoredSample, is_there, own_path
 
 SHOWN = 5

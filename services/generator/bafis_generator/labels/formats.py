@@ -12,6 +12,7 @@ import polars as pl
 
 from bafis.core.errors import InputError
 from bafis.core.phrases import count
+from bafis.core.supplied_labels import class_named
 from bafis.core.tables import Naming, Table, read_grid, read_table, table_from_frame
 from bafis.core.tables.encoding import decode, without_fence
 from bafis.core.tables.limits import MAX_FILE_BYTES
@@ -25,7 +26,6 @@ from bafis_generator.labels.columns import (
 from bafis_generator.labels.findings import Findings
 from bafis_generator.labels.label_studio import from_label_studio
 from bafis_generator.labels.nested import area, cell_json, table_of
-from bafis_generator.labels.spelling import class_named
 
 FULL_PATH = "_path"
 CROP_NAME = r"^(.*/)?([^/]+)_face(\d{1,4})(\.\w+)$"

@@ -18,6 +18,7 @@ from bafis.core.prompt import Prompt
 from bafis.core.results import NotMeasured
 from bafis.core.shell import command_line
 from bafis.core.suite import Suite
+from bafis.core.supplied_labels import class_named, means_no_face, parse_label
 from bafis.core.tables import Naming, Table, quoted, unused_note
 from bafis.core.tables.names import KEY_COLUMN
 from bafis_generator.importing import Description, describe_row
@@ -31,7 +32,6 @@ from bafis_generator.labels.columns import (
 from bafis_generator.labels.findings import Findings
 from bafis_generator.labels.formats import FULL_PATH, read_any, split_crops
 from bafis_generator.labels.label_studio import WRITTEN
-from bafis_generator.labels.spelling import CLASSES, class_named, means_no_face, parse_label
 
 MOST_FACES = 10_000
 VALUES_SHOWN = 30
@@ -140,11 +140,9 @@ class LabelTable:
         listed = first_few((f"{quoted(c)} ({n:,})" for c, n in odd.most_common()), VALUES_SHOWN)
         flags = (f"{cell}=CLASS" for cell, _ in odd.most_common(VALUES_SHOWN))
         typed = command_line(*(word for flag in flags for word in ("--value", flag)))
-        years = ", a number of years" if attribute == "age" else ""
-        fix = (
-            f"To use them, pass {typed}, where CLASS is {', '.join(CLASSES[attribute])}{years} "
-            "or unknown."
-        )
+        classes = ", ".join(ATTRIBUTES[attribute].known_classes)
+        years = ", a number of years" if ATTRIBUTES[attribute].limits else ""
+        fix = f"To use them, pass {typed}, where CLASS is {classes}{years} or unknown."
         share = f"{odd.total():,} of {count(odd.total() + readable, 'label')} in column {column}"
         if odd.total() > readable:
             reason = f"{name}: {share} name no known {attribute}: {listed}."

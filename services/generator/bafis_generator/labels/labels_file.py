@@ -1,7 +1,7 @@
 """Reads labels files: a row per face, gathered by image, or counts."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -11,12 +11,12 @@ from bafis.core.counting import is_passer_by
 from bafis.core.errors import InputError
 from bafis.core.face_table import BOX
 from bafis.core.phrases import count, first_few
-from bafis.core.prompt import Prompt
 from bafis.core.suite import Suite
+from bafis.core.supplied_labels import FaceLabels, LabelledImage
 from bafis.core.tables import Naming
 from bafis.core.tables.vocabulary import NO_NAMING
 from bafis_generator.importing import Description
-from bafis_generator.labels.counts import Counted, FaceLabels, read_counts
+from bafis_generator.labels.counts import Counted, read_counts
 from bafis_generator.labels.findings import Findings
 from bafis_generator.labels.label_table import (
     ImageKey,
@@ -31,16 +31,6 @@ FORMAT_FIX = (
     "or counts in the columns occupation, female and male."
 )
 NAMES_SHOWN = 5
-
-
-@dataclass(slots=True)
-class LabelledImage:
-    file: str
-    model: str | None
-    prompt: Prompt
-    faces: dict[int, FaceLabels] = field(default_factory=dict)  # empty: it shows no face
-    written: str | None = None  # as in ImageKey
-    path: str | None = None
 
 
 @dataclass

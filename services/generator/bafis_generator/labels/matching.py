@@ -14,8 +14,8 @@ from sqlalchemy import ColumnElement, Connection, select
 from bafis.core.errors import InputError
 from bafis.core.prompt import Prompt
 from bafis.core.study.schema import files, prompts, samples
+from bafis.core.supplied_labels import FaceLabels
 from bafis_generator.importing.entries import location_of
-from bafis_generator.labels.counts import FaceLabels
 
 
 class NamedImage(Protocol):

@@ -16,9 +16,10 @@ from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
 from bafis.core.study.schema import samples
 from bafis.core.suite import Suite
+from bafis.core.supplied_labels import LabelledImage
 from bafis_generator.labels.findings import Findings
 from bafis_generator.labels.folders import Folders
-from bafis_generator.labels.labels_file import LabelFile, LabelledImage
+from bafis_generator.labels.labels_file import LabelFile
 from bafis_generator.labels.matching import Placed, StoredSample, sample_index
 
 SHOWN = 10

@@ -11,8 +11,8 @@ from bafis.core.study import Study
 from bafis.core.study.database import insert_new
 from bafis.core.study.registry import prompt_ids
 from bafis.core.study.schema import labels, samples, truth
+from bafis.core.supplied_labels import LabelledImage
 from bafis_generator.labels.findings import Findings, write_findings
-from bafis_generator.labels.labels_file import LabelledImage
 from bafis_generator.labels.matching import Placed, sample_index
 from bafis_generator.labels.placing import described
 

@@ -15,11 +15,10 @@ from bafis.core.description import Facts, completed, normalised
 from bafis.core.errors import InputError, UnavailableError
 from bafis.core.study.image_store import image_hash
 from bafis.core.suite import Suite
+from bafis.core.supplied_labels import LabelledImage, parse_label
 from bafis.rpc.v1 import metrics_pb2 as pb
 from bafis.rpc.v1.common_pb2 import Image
 from bafis_generator.importing.uploads import Upload
-from bafis_generator.labels import LabelledImage
-from bafis_generator.labels.spelling import CLASSES, parse_label
 from bafis_metrics.server import limits
 
 FAMILIES = {
@@ -136,7 +135,7 @@ def _label(attribute: str, cell: str, index: int) -> str | None:
     except ValueError:
         raise InputError(
             f"Image {index} has the unknown {attribute} {cell!r}.",
-            f"Use one of {', '.join(CLASSES[attribute])}, or leave it empty.",
+            f"Use one of {', '.join(ATTRIBUTES[attribute].known_classes)}, or leave it empty.",
         ) from None
 
 

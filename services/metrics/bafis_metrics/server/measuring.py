@@ -14,8 +14,9 @@ from bafis.core.progress import Progress
 from bafis.core.study import Study
 from bafis.core.study.frames import sample_frame
 from bafis.core.summary import AuditSummary, Skipped
+from bafis.core.supplied_labels import LabelledImage
 from bafis_generator.importing.uploads import SEND_IMAGES, Upload, import_uploads
-from bafis_generator.labels import LabelledImage, store_labels
+from bafis_generator.labels import store_labels
 from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.audit.stages import run_stages
 from bafis_metrics.audit.summary import summarise

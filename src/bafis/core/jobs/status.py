@@ -12,7 +12,7 @@ from bafis.core.jobs.counts import backlogs
 from bafis.core.prompt import CROWD_GROUP
 from bafis.core.queue.names import FACES, METRICS
 from bafis.core.study import Study
-from bafis.core.study.lookups import lookup_batches
+from bafis.core.study.database import lookup_batches
 from bafis.core.study.schema import labels, leases, methods, prompts, readings, samples, scans
 from bafis.core.study.stored_audit import RECORD, last_face_source
 

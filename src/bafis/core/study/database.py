@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url
 from sqlalchemy.dialects import postgresql, sqlite
@@ -19,6 +19,8 @@ CONNECT_SECONDS = 5
 INSUFFICIENT_PRIVILEGE = "42501"
 # A server that vanishes without closing its connections is noticed within a minute.
 KEEPALIVES = {"keepalives_idle": 20, "keepalives_interval": 10, "keepalives_count": 3}
+Key = TypeVar("Key")
+LOOKUP_BATCH = 500
 
 
 def sqlite_engine(path: Path) -> Engine:
@@ -116,3 +118,9 @@ def upsert(connection: Connection, table: Table, rows: Rows) -> None:
         keys = [column.name for column in table.primary_key]
         changes = {name: statement.excluded[name] for name in rows[0] if name not in keys}
         connection.execute(statement.on_conflict_do_update(index_elements=keys, set_=changes), rows)
+
+
+def lookup_batches(keys: Sequence[Key]) -> Iterator[Sequence[Key]]:
+    """A database limits the parameters of one statement."""
+    for start in range(0, len(keys), LOOKUP_BATCH):
+        yield keys[start : start + LOOKUP_BATCH]

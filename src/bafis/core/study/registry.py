@@ -9,8 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from bafis.core.prompt import Prompt
-from bafis.core.study.database import insert_new
-from bafis.core.study.lookups import lookup_batches
+from bafis.core.study.database import insert_new, lookup_batches
 from bafis.core.study.schema import methods, prompts
 
 

@@ -70,24 +70,26 @@ class ReportSwap:
 def swapping_report(folder: Path, engine: Engine) -> Iterator[ReportSwap]:
     """One at a time in a folder. Begin the transaction inside, so this lock is always the first."""
     with FileLock(folder / LOCK):
-        _settle(folder, engine)
+        _finish_or_undo(folder, engine)
         try:
             yield ReportSwap(folder)
         except BaseException:
-            _settle(folder, engine)  # Ctrl-C can come just after the commit, so ask the database.
+            _finish_or_undo(
+                folder, engine
+            )  # Ctrl-C can come just after the commit, so ask the database.
             raise
         with suppress(OSError):  # The audit has succeeded; the next command tidies up.
             _tidy(folder)
 
 
 def recover_report(folder: Path, engine: Engine) -> None:
-    """Settles the swap of a process that was killed, and leaves a running one alone."""
+    """Finishes or undoes the swap of a process that was killed, and leaves a running one alone."""
     if (folder / STAGED).exists() or (folder / SWAPPING).exists():
         with suppress(Timeout), FileLock(folder / LOCK, timeout=0):
-            _settle(folder, engine)
+            _finish_or_undo(folder, engine)
 
 
-def _settle(folder: Path, engine: Engine) -> None:
+def _finish_or_undo(folder: Path, engine: Engine) -> None:
     if (folder / SWAPPING).exists():
         journal = _read(folder / SWAPPING)
         # The row's lock waits for a commit that PostgreSQL has received but not yet finished.

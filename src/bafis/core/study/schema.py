@@ -287,6 +287,7 @@ records = Table(
     Column("kind", Text, primary_key=True),
     Column("body", JSON, nullable=False),
 )
+ARENA_SECRET_RECORD = "arena_secret"
 
 # Submitters and workers, through core.jobs. Times are Unix times.
 jobs = Table(

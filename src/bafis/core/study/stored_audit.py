@@ -57,7 +57,7 @@ def write_audit(connection: Connection, audit: StoredAudit, samples: pl.DataFram
 
 
 def may_replace(connection: Connection, results: pl.DataFrame) -> bool:
-    """Incidental rows replace only their like, and no rows replace only none."""
+    """An audit may not replace one that has more: real figures, or any rows where it has none."""
     if not results["measure"].is_in(INCIDENTAL).all():
         return True
     better = select(schema.results.c.id).limit(1)

@@ -1,5 +1,6 @@
-"""Opens a study, or makes a new one."""
+"""Opens a study, makes a new one, or upgrades its tables before the services start."""
 
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -8,19 +9,20 @@ from typing import Any
 
 from filelock import FileLock
 from sqlalchemy import Engine, select
-from sqlalchemy.exc import DatabaseError
+from sqlalchemy.exc import DatabaseError, OperationalError
 
 from bafis.core.errors import InputError
+from bafis.core.progress import Progress
 from bafis.core.study import schema
 from bafis.core.study.database import connected, database_name, postgres_problem, upsert
 from bafis.core.study.image_store import ImageStore
-from bafis.core.study.pairing import pair
-from bafis.core.study.place import ELSEWHERE_MARK, Place
+from bafis.core.study.place import ELSEWHERE_MARK, Place, pair
 from bafis.core.study.report_swap import recover_report
 from bafis.core.study.upgrade import upgrade
 
 NO_STUDY_FIX = "Make one with `bafis audit IMAGES`, or name another with --study."
 SIMULATION_RECORD = "simulation"  # the planted truth; only the demo's study has one
+POLL_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ def open_place(place: Place, *, create: bool = False, fix: str = NO_STUDY_FIX) -
         raise InputError(f"There is no study in {place.folder}.", fix)
     images = place.image_store()
     with connected(place.engine()) as engine:
-        with preparing(place.folder, engine):
+        with _preparing(place.folder, engine):
             upgrade(engine)
             pair(place, engine, images)
             if place.database_url:
@@ -101,7 +103,7 @@ def open_place(place: Place, *, create: bool = False, fix: str = NO_STUDY_FIX) -
 
 
 @contextmanager
-def preparing(folder: Path, engine: Engine) -> Iterator[None]:
+def _preparing(folder: Path, engine: Engine) -> Iterator[None]:
     """Makes and locks the folder, and explains why a study can't be opened."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -125,3 +127,32 @@ def preparing(folder: Path, engine: Engine) -> Iterator[None]:
             f"The study in {folder} can't be opened: {error.orig}.",
             "Restore it from a backup, or name another with --study.",
         ) from error
+
+
+def migrate_study(place: Place, wait_seconds: float, progress: Progress) -> str | None:
+    """Returns the format that it had. On PostgreSQL this needs neither images nor a folder."""
+    if not (place.database_url or place.has_study):
+        fix = f"For a cluster, set BAFIS_DATABASE_URL. {NO_STUDY_FIX}"
+        raise InputError(f"There is no study in {place.folder}.", fix)
+    with connected(place.engine()) as engine:
+        if not place.database_url:
+            with _preparing(place.folder, engine):
+                return upgrade(engine)
+        _wait_for(engine, wait_seconds, progress)
+        return upgrade(engine)
+
+
+def _wait_for(engine: Engine, seconds: float, progress: Progress) -> None:
+    """Any refusal is waited out: a new server makes its users and databases after it starts."""
+    deadline, told = time.monotonic() + seconds, False
+    while True:
+        try:
+            engine.connect().close()
+            return
+        except OperationalError as error:
+            if time.monotonic() >= deadline:
+                raise
+            if not told:
+                progress.note(f"{postgres_problem(error).reason} Waiting up to {seconds:g} s.")
+                told = True
+        time.sleep(POLL_SECONDS)

@@ -10,8 +10,7 @@ from bafis.core.extras import require_extra
 from bafis.core.queue.names import FACES, METRICS
 from bafis.core.settings import Settings
 from bafis.core.study import Study, open_study
-from bafis.core.study.pairing import PAIRING_RECORD
-from bafis.core.study.place import Place
+from bafis.core.study.place import PAIRING_RECORD, Place
 from bafis.core.study.registry import digest_of
 
 if TYPE_CHECKING:

@@ -8,8 +8,7 @@ from sqlalchemy import select
 
 from bafis.core.instruments.encoders.catalogue import Encoder
 from bafis.core.study import Study
-from bafis.core.study.database import insert_new
-from bafis.core.study.lookups import lookup_batches
+from bafis.core.study.database import insert_new, lookup_batches
 from bafis.core.study.registry import method_id
 from bafis.core.study.schema import embeddings, methods
 
