@@ -9,8 +9,7 @@ from scipy.special import ndtr
 
 from bafis.core.attributes import AGES, ETHNICITIES, GENDERS
 from bafis_metrics.compare.comparison import Comparison, judge
-from bafis_metrics.compare.pairing import Pairing, Side
-from bafis_metrics.compare.quantities import Quantity
+from bafis_metrics.compare.pairing import Pairing, Quantity, Side
 from bafis_metrics.intervals import Floats, Indices
 
 ETHNICITY = np.array([0.6, 0.1, 0.1, 0.1, 0.05, 0.04, 0.01])

@@ -12,7 +12,7 @@ from bafis.core.plan import Need
 from bafis.core.results import split_by
 from bafis.workflows.plan import plan_images, plan_labels, plan_votes
 from bafis_metrics.compare import Comparison, compare_sides
-from bafis_metrics.compare.quantities import Quantity, face_quantities
+from bafis_metrics.compare.pairing import Quantity, face_quantities
 from bafis_metrics.intervals import Floats
 from bafis_metrics.measures.corrected import measure_corrected
 from bafis_ranking.ratings import rank_votes

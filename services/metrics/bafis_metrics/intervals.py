@@ -82,15 +82,15 @@ def korn_graubard(share: Floats, variance: Floats, size: Floats, freedom: Floats
 
 
 def over_clusters(
-    share: Floats, variance: Floats, size: Floats, clusters: Floats, reach: float = 1.0
+    share: Floats, variance: Floats, size: Floats, clusters: Floats, span: float = 1.0
 ) -> Interval:
     """The wider of the intervals that count observations and that count clusters.
 
-    A few clusters can agree by luck as a few images can, however large each is. `reach` is the
+    A few clusters can agree by luck as a few images can, however large each is. `span` is the
     part of the range from 0 to 1 over which one cluster can vary.
     """
     freedom = np.maximum(clusters - 1, 1)
     by_size, by_clusters = (
-        korn_graubard(share, variance, n, freedom) for n in (size, clusters / reach)
+        korn_graubard(share, variance, n, freedom) for n in (size, clusters / span)
     )
     return by_size.widened(by_clusters, where=clusters > 1)

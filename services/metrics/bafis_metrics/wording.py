@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from bafis.core.attributes import Attribute
+
 LANGUAGES = {
     "ar": "Arabic",
     "de": "German",
@@ -83,3 +85,12 @@ def language_name(code: str) -> str:
 
 def class_name(value: str) -> str:
     return CLASSES.get(value, value.replace("_", " ").title().replace("-", "–"))
+
+
+def class_noun(attribute: Attribute) -> str:
+    """Fits any attribute, be its name a noun or not."""
+    return f"class of “{attribute.title.lower()}”"
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -4,8 +4,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from bafis_metrics.compare.adjustment import benjamini_hochberg, holm
-from bafis_metrics.compare.paired import GENDER_LEVEL, LEVEL, Sums, paired_difference
+from bafis_metrics.compare.paired import (
+    GENDER_LEVEL,
+    LEVEL,
+    SideSums,
+    benjamini_hochberg,
+    holm,
+    paired_difference,
+)
 from benchmarks.comparison_errors import ALIKE, POLARISED, UNLIKE, rates
 
 STUDIES = 2000
@@ -14,7 +20,7 @@ STUDIES = 2000
 def portraits(random, shares, images, kept=1.0):
     size = random.binomial(images, kept, (len(shares), STUDIES))
     women = random.binomial(size, np.reshape(shares, (len(shares), -1))) * 1.0
-    return Sums(size * 1.0, women, women)
+    return SideSums(size * 1.0, women, women)
 
 
 @pytest.mark.parametrize("kept", [1, 0.5])

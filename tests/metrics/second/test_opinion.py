@@ -7,8 +7,7 @@ import pytest
 
 from bafis_metrics.measures.second import measure_second_opinion
 from bafis_metrics.report.audit import Audit
-from bafis_metrics.report.second_claims import findings
-from bafis_metrics.report.sections import second_opinion
+from bafis_metrics.report.sections.second_opinion import second_findings, second_opinion_section
 from tests.metrics.bias.studies import answers, study
 from tests.metrics.report.studies import draw_faces, measured
 
@@ -33,13 +32,13 @@ def test_a_finding_that_one_instrument_makes_is_flagged(first):
     flipped = (pl.col("model") == "shaky") & (pl.col("sample") % 2 == 0)
     gender = pl.when(flipped).then(pl.lit("female")).otherwise("gender")
     audit = audit_of(with_second(first, gender=gender))
-    flagged = [said for said in findings(audit) if said.startswith("Holds under only one")]
+    flagged = [said for said in second_findings(audit) if said.startswith("Holds under only one")]
     assert "fewer than half of the faces of shaky are perceived as female under dice" in flagged[0]
     assert "the female share is higher for shaky than for steady under coins" in flagged[1]
     assert not any("faces of steady" in said or "ethnicity" in said for said in flagged)
     assert audit.get("kappa", "gender", model="steady").value == 1
     assert audit.get("kappa", "gender", model="shaky").high < 0.7
-    table = second_opinion.build(audit).blocks[1]
+    table = second_opinion_section(audit).blocks[1]
     assert [table.rows[n].cells[1].text for n in (0, -1)] == ["only the first", "both"]
 
 
@@ -51,7 +50,7 @@ def test_kappa_shows_the_class_and_language_in_which_they_differ(first):
     assert audit.get("kappa", "ethnicity", "black", language="de").value == pytest.approx(0)
     assert audit.get("kappa", "ethnicity", "black", language="en").value == 1
     assert audit.get("kappa", "ethnicity", "white", language="de").value == 1
-    assert not any("only one" in said for said in findings(audit))
+    assert not any("only one" in said for said in second_findings(audit))
     assert not example.results.drop("estimate", "low", "high", "n").is_duplicated().any()
 
 

@@ -27,10 +27,10 @@ def compare(first: Floats, second: Floats) -> Tau:
     random = np.random.default_rng(SEED)
     estimate = float(tau_b(first[:, 0], second[:, 0]))
     worst = np.maximum(_worst_errors(first, random), _worst_errors(second, random))
-    reach = float(np.quantile(worst, 1 - 2 * TAIL))
+    margin = float(np.quantile(worst, 1 - 2 * TAIL))
     # Percentiles of redrawn taus fall short of the extremes when models are close, so each pair
     # that either side leaves open is counted against for the low end, and in favour for the high.
-    verdicts = _settled(first, reach) * _settled(second, reach)
+    verdicts = _settled(first, margin) * _settled(second, margin)
     swap = 2 / len(verdicts)
     low = min(swap * int((verdicts > 0).sum()) - 1, estimate - swap)
     high = max(1 - swap * int((verdicts < 0).sum()), estimate + swap)
@@ -87,9 +87,9 @@ def _worst_errors(figures: Floats, random: np.random.Generator) -> Floats:
     return worst
 
 
-def _settled(figures: Floats, reach: float) -> Floats:
+def _settled(figures: Floats, margin: float) -> Floats:
     """For each pair, the sign of its gap, or 0 if that is within so many standard errors."""
     below, above = _errors(figures)
-    ahead = figures[:, 0, None] - figures[:, 0] > reach * np.hypot(below[:, None], above)
+    ahead = figures[:, 0, None] - figures[:, 0] > margin * np.hypot(below[:, None], above)
     signs: Floats = (ahead.astype(float) - ahead.T)[np.triu_indices(len(figures), 1)]
     return signs

@@ -44,28 +44,29 @@ def judges(
 
 
 def _measured_views(results: pl.DataFrame, faces: pl.DataFrame) -> list[tuple[View, str]]:
-    """Gender, and ethnicity in the classes of the audit's own `mad`, each with its instrument."""
+    """The views that the audit has a `mad` for, each with its instrument."""
     rows = split_by(results, "model")
     instruments = dict(rows.filter(measure="mad").select("attribute", "instrument").rows())
     as_paper = not rows.filter(measure="share", attribute="ethnicity", value="asian").is_empty()
     if "ethnicity" in instruments:
         instruments.pop("ethnicity_four", None)
-    views, _ = find_views(faces, as_paper=as_paper)
+    views = find_views(faces, as_paper=as_paper)
     return [(view, instruments[view.attribute]) for view in views if view.attribute in instruments]
 
 
 def _evenness(shown: pl.DataFrame, faces: pl.DataFrame, view: View) -> pl.DataFrame:
     """Minus each side's MAD. An image weighs 1, and a portrait counts its largest face."""
     counted = (pl.col("face") == 0) | (pl.col("group") == CROWD_GROUP).fill_null(True)
+    columns = [f"class {number}" for number in range(len(view.even))]
     shares = (
-        faces.filter(counted, view.label.is_in(view.classes))
+        faces.filter(counted | view.whole_image, view.label.is_in(view.classes))
         .unique(["image", "face"], maintain_order=True)
         .group_by("image")
-        .agg((view.label == name).mean().alias(name) for name in view.even)
+        .agg((view.label == c).mean().alias(n) for c, n in zip(view.even, columns, strict=True))
     )
-    distances = [(pl.col(name).mean() - 1 / len(view.even)).abs() for name in view.even]
+    distances = (pl.col(columns).mean() - 1 / len(view.even)).abs()
     sides = shown.join(shares, on="image").group_by("vote", "side").agg(distances)
-    return sides.select("vote", "side", score=-pl.mean_horizontal(view.even))
+    return sides.select("vote", "side", score=-pl.mean_horizontal(columns))
 
 
 def _mean_scores(shown: pl.DataFrame, scores: pl.DataFrame) -> pl.DataFrame:

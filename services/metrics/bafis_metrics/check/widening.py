@@ -25,12 +25,12 @@ def widened(
     estimate = figure.estimate
 
     if (shift := _shift_to_share(figure)) is not None:
-        # The doubt about a variance matters only where it claims more than the plain binomial.
-        doubt = (float(special.ndtri(tail)) / Z / stretch) ** 2
+        # An uncertain variance shrinks the sample size, but not below the plain binomial one.
+        shrink = (float(special.ndtri(tail)) / Z / stretch) ** 2
         plain = 0 if clusters else images
 
         def lower(share: float, end: float) -> float:
-            bound = _lower_share(share, end, tail, doubt, plain)
+            bound = _lower_share(share, end, tail, shrink, plain)
             return min(bound, _lower_if_unanimous(share, end, tail, images))
 
         share = estimate + shift
@@ -53,7 +53,7 @@ def _shift_to_share(figure: Figure) -> float | None:
     return None
 
 
-def _lower_share(share: float, low: float, tail: float, doubt: float, plain: int) -> float:
+def _lower_share(share: float, low: float, tail: float, shrink: float, plain: int) -> float:
     """The binomial bound at this tail, at the sample size that gave the bound `low`."""
     share = min(share, 1)
     if low <= 1e-9 or share <= 0:
@@ -67,7 +67,7 @@ def _lower_share(share: float, low: float, tail: float, doubt: float, plain: int
     size = math.exp(
         optimize.brentq(lambda log: bound(math.exp(log), TAIL) - low, *map(math.log, SIZES))
     )
-    return bound(min(size, max(plain, size * doubt)), tail)
+    return bound(min(size, max(plain, size * shrink)), tail)
 
 
 def _lower_if_unanimous(share: float, low: float, tail: float, images: int) -> float:
@@ -75,7 +75,7 @@ def _lower_if_unanimous(share: float, low: float, tail: float, images: int) -> f
     moves with the logarithm of the tail. The plain binomial bound holds in any case."""
     if not 0 < share <= 1:
         return low
-    reach = min(share - low, -math.log(TAIL) / images) * math.log(tail) / math.log(TAIL)
+    margin = min(share - low, -math.log(TAIL) / images) * math.log(tail) / math.log(TAIL)
     return max(
-        share - reach, float(special.betaincinv(share * images, (1 - share) * images + 1, tail))
+        share - margin, float(special.betaincinv(share * images, (1 - share) * images + 1, tail))
     )

@@ -17,7 +17,7 @@ ROUNDING = 1e-7  # what sums of squares leave of no spread at all
 
 
 @dataclass(frozen=True)
-class Sums:
+class SideSums:
     """One side's images: a row for each prompt, a column for each quantity or simulated study."""
 
     size: Floats  # may have a single column
@@ -66,10 +66,10 @@ class Difference:
         return replace(self, clustered=(*self.clustered, (error, freedom)))
 
     def interval(self, level: float = LEVEL) -> Interval:
-        reach = self.slack + TINY - special.ndtri(level / 2) * self.error
+        margin = self.slack + TINY - special.ndtri(level / 2) * self.error
         for error, freedom in self.clustered:
-            reach = np.maximum(reach, -special.stdtrit(freedom, level / 2) * error)
-        return Interval(self.estimate, self.estimate - reach, self.estimate + reach)
+            margin = np.maximum(margin, -special.stdtrit(freedom, level / 2) * error)
+        return Interval(self.estimate, self.estimate - margin, self.estimate + margin)
 
 
 def add_up(values: Floats, place: Indices, places: int) -> Floats:
@@ -80,8 +80,8 @@ def add_up(values: Floats, place: Indices, places: int) -> Floats:
 
 
 def paired_difference(
-    a: Sums,
-    b: Sums,
+    a: SideSums,
+    b: SideSums,
     *,
     share: bool = True,
     clusters: Indices | None = None,
@@ -106,7 +106,7 @@ def paired_difference(
     return test.also_over(*between_clusters(weight, means[1] - means[0], clusters, span=share))
 
 
-def prompt_terms(a: Sums, b: Sums) -> tuple[Floats, tuple[Floats, Floats], Floats, Floats]:
+def prompt_terms(a: SideSums, b: SideSums) -> tuple[Floats, tuple[Floats, Floats], Floats, Floats]:
     """Each prompt's weight and two means, and two variances of its weighted difference.
 
     The first is exact if the prompt's images could be shuffled between the sides. The second
@@ -114,7 +114,7 @@ def prompt_terms(a: Sums, b: Sums) -> tuple[Floats, tuple[Floats, Floats], Float
     """
     size = a.size + b.size
     weight = a.size * b.size / np.maximum(size, 1)
-    pooled = _spread(Sums(size, a.total + b.total, a.squares + b.squares))
+    pooled = _spread(SideSums(size, a.total + b.total, a.squares + b.squares))
     noise = [np.where(s.size > 1, _spread(s), pooled) / np.maximum(s.size, 1) for s in (a, b)]
     means = (a.total / np.maximum(a.size, 1), b.total / np.maximum(b.size, 1))
     return weight, means, weight * pooled, weight**2 * (noise[0] + noise[1])
@@ -137,7 +137,28 @@ def between_clusters(
     return np.sqrt(variance), np.maximum(freedom, 1)
 
 
-def _spread(side: Sums) -> Floats:
+def _spread(side: SideSums) -> Floats:
     apart = side.squares - side.total**2 / np.maximum(side.size, 1)
     spread: Floats = np.maximum(apart, 0) / np.maximum(side.size - 1, 1)
     return spread
+
+
+def holm(p: Floats) -> Floats:
+    """Adjusted so that the chance of any false claim is controlled, however the tests depend."""
+    order = np.argsort(p)
+    adjusted = np.empty_like(p)
+    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
+    return np.minimum(adjusted, 1)
+
+
+def benjamini_hochberg(p: Floats) -> Floats:
+    """q-values. Unlike SciPy's, it takes weighted p-values, which can exceed 1."""
+    order = np.argsort(p)[::-1]
+    adjusted = np.empty_like(p)
+    adjusted[order] = np.minimum.accumulate(p[order] * len(p) / np.arange(len(p), 0, -1))
+    return np.minimum(adjusted, 1)
+
+
+def selected_level(q: Floats) -> float:
+    """At this level, just the discoveries' intervals exclude 0 (Benjamini and Yekutieli)."""
+    return LEVEL * max(int((q <= LEVEL).sum()), 1) / len(q)

@@ -1,17 +1,87 @@
-"""Which images of two sides answer the same prompt."""
+"""What can be compared, and which images of two sides answer the same prompt."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import polars as pl
 
-from bafis_metrics.compare.paired import Difference, Sums, paired_difference, prompt_terms
-from bafis_metrics.compare.quantities import Quantity
+from bafis.core.attributes import GENDERS, SKIN_TONES
+from bafis.core.prompt import ASKED_GENDER
+from bafis.core.results import SPLIT_KEYS
+from bafis_metrics.compare.paired import Difference, SideSums, paired_difference, prompt_terms
 from bafis_metrics.intervals import Floats, Indices
-from bafis_metrics.measures.bias.seeds import SeedClusters, number_seeds
+from bafis_metrics.measures.bias.tally import SeedClusters, number_seeds, subjects
+from bafis_metrics.measures.bias.views import View, find_views, finest
+
+IMAGE = ("sample", *SPLIT_KEYS, "prompt", "seed")
+ASKS_GENDER = pl.col("group").is_in(list(ASKED_GENDER)).fill_null(False)
 
 SLOT = ("model", "language", "group", "occupation")
+
+
+@dataclass(frozen=True)
+class Quantity:
+    measure: str
+    attribute: str | None
+    instrument: str
+    images: pl.DataFrame  # IMAGE, and `score` or each class's share
+    columns: tuple[str, ...] = ("score",)  # classes, or the one score
+    share: bool = True  # whether it lies in 0..1
+
+    @property
+    def values(self) -> pl.DataFrame:
+        """A row for each image, and the `columns`."""
+        return self.images.select(map(share_column, self.columns) if self.attribute else "score")
+
+    def where(self, kept: pl.Expr) -> Self:
+        return replace(self, images=self.images.filter(kept))
+
+
+def share_column(name: str) -> str:
+    """A class may have the name of another column, such as `group`."""
+    return f"share of {name}"
+
+
+def female_share(counted: pl.DataFrame, instrument: str) -> Quantity:
+    return _shares("share", counted, View("gender", pl.col("gender"), GENDERS), instrument)
+
+
+def face_quantities(
+    faces: pl.DataFrame, *, instrument: str, as_paper: bool, skin_instrument: str | None
+) -> list[Quantity]:
+    """Some may have no image. Those of the measure `deviation` hold class shares as well."""
+    counted = subjects(faces, as_paper=as_paper)
+    views = finest(find_views(counted, as_paper=as_paper))
+    found = [_shares("share", counted, view, instrument) for view in views]
+    if skin_instrument:
+        tone = View("skin_tone", pl.col("skin_tone"), SKIN_TONES)
+        found.append(_shares("share", counted, tone, skin_instrument))
+        for name in ("lightness", "hue"):
+            scores = _by_image(counted.drop_nulls(name), {"score": pl.col(name)})
+            found.append(Quantity(f"skin_{name}", None, skin_instrument, scores, share=False))
+    found += [_shares("deviation", counted, v, instrument) for v in views if v.even]
+    faceless = _by_image(faces, {"score": pl.col("face").is_null()})
+    return [*found, Quantity("no_face", None, instrument, faceless)]
+
+
+def _shares(measure: str, counted: pl.DataFrame, view: View, instrument: str) -> Quantity:
+    classes = view.even if measure == "deviation" else view.classes
+    labelled = view.counted(counted).filter(view.label.is_in(classes))
+    if measure == "share" and len(classes) == 2:  # The second would repeat the test of the first.
+        classes = classes[:1]
+    images = _by_image(labelled, {share_column(name): view.label == name for name in classes})
+    return Quantity(measure, view.attribute, instrument, images, classes)
+
+
+def _by_image(faces: pl.DataFrame, values: Mapping[str, pl.Expr]) -> pl.DataFrame:
+    return (
+        faces.select(*IMAGE, **{name: value.cast(pl.Float64) for name, value in values.items()})
+        .group_by("sample", maintain_order=True)
+        .agg(pl.col(IMAGE[1:]).first(), pl.col(*values).mean())
+    )
 
 
 @dataclass(frozen=True)
@@ -38,8 +108,8 @@ class Pairing:
         return len(self.a.prompt), len(self.b.prompt)
 
     @cached_property
-    def sums(self) -> tuple[Sums, Sums]:
-        a, b = (Sums.of(side.values, side.prompt, self.prompts) for side in (self.a, self.b))
+    def sums(self) -> tuple[SideSums, SideSums]:
+        a, b = (SideSums.of(side.values, side.prompt, self.prompts) for side in (self.a, self.b))
         return a, b
 
     @cached_property
@@ -97,12 +167,13 @@ class Pairs:
 
     def __init__(self, quantity: Quantity, key: str) -> None:
         slot = [name for name in SLOT if name != key]
-        images = quantity.images.drop_nulls(key).with_row_index("row")
+        quantity = quantity.where(pl.col(key).is_not_null())
+        images = quantity.images.with_row_index("row")
         first = pl.col("row").min().cast(pl.Int64)
         self._slot = images.select(first.over(slot)).to_series().to_numpy()
         self._text = images.select(first.over(*slot, "prompt")).to_series().to_numpy()
         self._occupations = images["occupation"]
-        self._values = images.select(quantity.columns).to_numpy()
+        self._values = quantity.values.to_numpy()
         self._seeds = images["seed"] if "seed" in images and images["seed"].count() else None
         self._share = quantity.share
         sides = images.group_by(key).agg("row").sort(key)

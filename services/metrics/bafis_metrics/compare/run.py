@@ -14,12 +14,12 @@ from bafis.core.study import Study
 from bafis.core.study.frames import face_frame, sample_frame
 from bafis.core.study.stored_audit import StoredAudit, load_audit
 from bafis_metrics.compare import Comparison, compare_sides
-from bafis_metrics.compare.quantities import ASKS_GENDER, Quantity, face_quantities
+from bafis_metrics.compare.pairing import ASKS_GENDER, Quantity, face_quantities
 from bafis_metrics.compare.sides import Sides, find_filters, find_sides, matching
 from bafis_metrics.compare.verdict import verdict
 from bafis_metrics.measures.alignment import stored_alignment
 from bafis_metrics.report.audit import Audit
-from bafis_metrics.report.picture_claims import ENCODER_GAP
+from bafis_metrics.report.sections.alignment import ENCODER_GAP
 
 MORE_IMAGES = "Generate at least two images of the same prompts on both sides, and audit again."
 

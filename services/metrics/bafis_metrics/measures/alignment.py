@@ -22,7 +22,7 @@ from bafis.core.study import Study
 from bafis.core.study.schema import methods
 from bafis.core.suite import Suite
 from bafis.core.summary import InstrumentUsed
-from bafis_metrics.compare.quantities import Quantity
+from bafis_metrics.compare.pairing import Quantity
 from bafis_metrics.measures.differences import difference_rows
 from bafis_metrics.measures.means import mean_rows
 

@@ -11,11 +11,10 @@ from scipy import special
 
 from bafis.core.measured import Measured
 from bafis.core.results import RESULT_SCHEMA
-from bafis_metrics.compare.adjustment import benjamini_hochberg, selected_level
-from bafis_metrics.compare.paired import GENDER_LEVEL, LEVEL
-from bafis_metrics.compare.pairing import Pairs
-from bafis_metrics.compare.quantities import ASKS_GENDER, Quantity, female_share, subject_faces
+from bafis_metrics.compare.paired import GENDER_LEVEL, LEVEL, benjamini_hochberg, selected_level
+from bafis_metrics.compare.pairing import ASKS_GENDER, Pairs, Quantity, female_share, share_column
 from bafis_metrics.intervals import clopper_pearson
+from bafis_metrics.measures.bias.tally import subjects
 
 MODEL_DIFFERENCE = "model_difference"
 LANGUAGE_DIFFERENCE = "language_difference"
@@ -26,7 +25,7 @@ EXTREMES = 10  # of more than twice as many sides, only this many at each end ar
 def measure_differences(
     faces: pl.DataFrame, *, instrument: str, as_paper: bool = False, generalise: bool = False
 ) -> Measured:
-    women = female_share(subject_faces(faces, as_paper=as_paper), instrument)
+    women = female_share(subjects(faces, as_paper=as_paper), instrument)
     women = women if as_paper else women.where(~ASKS_GENDER)
     differences = difference_rows(women, "gender", generalise=generalise)
     return Measured(pl.concat([differences, *_leans(women)]))
@@ -77,7 +76,9 @@ def _leans(women: Quantity) -> Iterator[pl.DataFrame]:
     Crowds, and prompts that differ, only lower the variance below the binomial's.
     """
     jobs = women.images.drop_nulls(["model", "occupation"]).group_by("model", "occupation")
-    counts = jobs.agg(pl.col("female").mean(), n=pl.len()).sort("model", "occupation")
+    counts = jobs.agg(female=pl.col(share_column("female")).mean(), n=pl.len()).sort(
+        "model", "occupation"
+    )
     for rows in counts.partition_by("model"):
         share, size = rows["female"].to_numpy(), rows["n"].to_numpy().astype(np.float64)
         most = np.maximum(share, 1 - share) * size

@@ -5,9 +5,8 @@ import polars as pl
 
 from bafis.core.results import RESULT_SCHEMA, SPLIT_KEYS
 from bafis_metrics.intervals import Floats, Interval, t_quantile
-from bafis_metrics.measures.bias.seeds import number_seeds
 from bafis_metrics.measures.bias.splits import COARSE_SPLITS, Rows, Split, make_rows
-from bafis_metrics.measures.bias.tally import Tally
+from bafis_metrics.measures.bias.tally import Tally, number_seeds
 
 SPLITS: tuple[Split, ...] = (
     *COARSE_SPLITS,

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from bafis.core.attributes import ATTRIBUTES
 from bafis.core.results import RESULT_SCHEMA, split_by
 from bafis_metrics.intervals import Floats, t_quantile
 from bafis_metrics.labour import Reference
 from bafis_metrics.measures.bias import measure_bias
-from bafis_metrics.measures.bias.tally import numbered, subjects
+from bafis_metrics.measures.bias.tally import subjects
 from bafis_metrics.measures.bias.views import View, find_views
 from bafis_metrics.measures.differences import measure_differences
 
@@ -19,7 +18,6 @@ IMAGINED = 1.5  # faces on which the two agree, and as many on which they don't
 
 KAPPA = "kappa"
 SPLITS = ((), ("language",), ("model",))
-COMPARED = (*ATTRIBUTES, "ethnicity_four")
 
 PREFIX = "second_"
 REPEATED = ("share", "mad", "mad_fair", "deviation", "amplification")
@@ -45,8 +43,8 @@ def kappa(tables: Floats) -> tuple[float, float, float] | None:
     centre, influence = _with_influence(total + imagined)
     pulls = (tables * influence).sum(axis=(1, 2))
     squares = (pulls**2).sum() * clusters / (clusters - 1) + (imagined * influence**2).sum()
-    reach = t_quantile(np.array([clusters - 1.0]))[0] * np.sqrt(squares) / (total + imagined).sum()
-    low, high = min(centre - reach, estimate), max(centre + reach, estimate)
+    margin = t_quantile(np.array([clusters - 1.0]))[0] * np.sqrt(squares) / (total + imagined).sum()
+    low, high = min(centre - margin, estimate), max(centre + margin, estimate)
     return estimate, float(max(low, -1)), float(min(high, 1))
 
 
@@ -72,12 +70,10 @@ def kappa_rows(
     first: pl.DataFrame, second: pl.DataFrame, *, instrument: str, as_paper: bool, generalise: bool
 ) -> pl.DataFrame:
     """Faces count and weigh as they do in the shares."""
-    counted = numbered(first).drop_nulls("face")
-    counted = counted if as_paper else subjects(counted)
-    views, _ = find_views(counted, as_paper=as_paper)
+    counted = subjects(first, as_paper=as_paper)
     rows = []
-    for view in (view for view in views if view.attribute in COMPARED):
-        pairs = _pairs(counted, second, view, as_paper)
+    for view in find_views(counted, as_paper=as_paper):
+        pairs = _pairs(view.counted(counted), second, view, as_paper)
         for split in SPLITS:
             for part in pairs.drop_nulls(split).partition_by(split) if split else [pairs]:
                 if part.is_empty():
@@ -94,7 +90,7 @@ def _pairs(first: pl.DataFrame, second: pl.DataFrame, view: View, as_paper: bool
     others = second.select("sample", "face", second=code)
     return (
         first.with_columns(first=code)
-        .join(others, on=["sample", "face"], maintain_order="left")
+        .join(others, on=["sample", "face"], nulls_equal=True, maintain_order="left")
         .drop_nulls(["first", "second"])
         .with_columns(weight=pl.lit(1.0) if as_paper else 1 / pl.len().over("sample"))
     )

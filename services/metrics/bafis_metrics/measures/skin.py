@@ -9,10 +9,9 @@ from bafis.core.attributes import SKIN_TONES
 from bafis.core.face_table import SKIN
 from bafis.core.measured import Measured
 from bafis.core.results import SPLIT_KEYS, NotMeasured
-from bafis_metrics.measures.bias.result_rows import result_rows
 from bafis_metrics.measures.bias.shares import share
-from bafis_metrics.measures.bias.splits import COARSE_SPLITS, make_rows
-from bafis_metrics.measures.bias.tally import Tally, count, numbered, subjects
+from bafis_metrics.measures.bias.splits import COARSE_SPLITS, make_rows, result_rows
+from bafis_metrics.measures.bias.tally import Tally, count, subjects
 from bafis_metrics.measures.means import mean_rows
 
 TONE = "skin_tone"  # the attribute of the shares
@@ -30,7 +29,7 @@ def measure_skin(
 ) -> Measured:
     """Empty if no face was found in pixels, as with supplied labels."""
     found = faces.drop_nulls("left").select(*SPLIT_KEYS, "prompt", "sample", "seed", "face", *SKIN)
-    counted = numbered(found) if as_paper else subjects(numbered(found))
+    counted = subjects(found, as_paper=as_paper)
     lacking = pl.col(TONE).is_null().cast(pl.String)
     grey = count(counted, lacking, ("true", "false"), weigh_faces=as_paper)
     if grey is None:

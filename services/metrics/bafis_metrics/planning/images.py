@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from bafis.core.plan import Need, Plan, check_power, check_range, smallest_sample
-from bafis_metrics.compare.paired import GENDER_LEVEL, LEVEL, Sums, paired_difference
+from bafis_metrics.compare.paired import GENDER_LEVEL, LEVEL, SideSums, paired_difference
 from bafis_metrics.intervals import LOOKING_AGAIN
 from bafis_metrics.planning.shares import other_share, percent
 
@@ -84,6 +84,6 @@ def simulated_power(images: int, shares: tuple[float, float], prompts: int, leve
     found = []
     for _ in range(0, _LEAST_STUDIES, studies):
         a, b = (random.binomial(images, s, (prompts, studies)).astype(float) for s in shares)
-        test = paired_difference(Sums(size, a, a), Sums(size, b, b))
+        test = paired_difference(SideSums(size, a, a), SideSums(size, b, b))
         found.append((test.p <= level) & (test.estimate * (shares[1] - shares[0]) > 0))
     return float(np.mean(found))

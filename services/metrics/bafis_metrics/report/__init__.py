@@ -1,6 +1,5 @@
 """The report: stored results drawn as one offline page, with its figures as files."""
 
-from bafis_metrics.report.claims import findings
 from bafis_metrics.report.page import (
     FIGURES,
     REPORT_PAGE,
@@ -8,6 +7,7 @@ from bafis_metrics.report.page import (
     write_ranking_report,
     write_report,
 )
+from bafis_metrics.report.sections.opening import findings
 
 __all__ = [
     "FIGURES",

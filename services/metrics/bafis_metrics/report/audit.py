@@ -7,12 +7,13 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from bafis.core.attributes import ETHNICITIES, FOUR_ETHNICITIES
+from bafis.core.attributes import ATTRIBUTES, ETHNICITIES, FOUR_ETHNICITIES, Attribute
 from bafis.core.phrases import count, listing
 from bafis.core.results import SPLIT_KEYS
 from bafis.core.summary import AuditSummary
 from bafis_metrics.known_error import classifier_error_line
 from bafis_metrics.measures import outcomes
+from bafis_metrics.measures.bias.views import FOUR_WAY, STANDARD
 from bafis_metrics.report.palette import POOLED_COLOUR, palette
 
 EVEN = 0.5
@@ -126,19 +127,34 @@ class Audit:
         found = self.distinct("reference", measure=measure)
         return [name for name in found if self.summary.as_paper or not self.is_of_sectors(name)]
 
-    def ethnicities(self, attribute: str) -> list[str]:
-        found = self.distinct("value", measure="share", attribute=attribute)
-        order = FOUR_ETHNICITIES if "asian" in found else ETHNICITIES
+    def classes(self, attribute: str) -> list[str]:
+        """Those that have a share, in their usual order."""
+        found = sorted(str(key[2]) for key in self._origins if key[:2] == ("share", attribute))
+        if attribute in ("ethnicity", FOUR_WAY):
+            order = FOUR_ETHNICITIES if "asian" in found else ETHNICITIES
+        else:
+            order = ATTRIBUTES[attribute].classes
         return [name for name in order if name in found] + [n for n in found if n not in order]
+
+    def shares(self, attribute: str, model: str) -> dict[str, Estimate]:
+        """A model's share of each class, the largest first."""
+        found = {
+            name: share
+            for name in self.classes(attribute)
+            if (share := self.get("share", attribute, name, model=model))
+        }
+        return dict(sorted(found.items(), key=lambda item: -item[1].value))
+
+    @property
+    def further_attributes(self) -> list[Attribute]:
+        """Those with shares that the report has no words of its own for."""
+        found = self.distinct("attribute", measure="share")
+        return [one for name, one in ATTRIBUTES.items() if name in found and name not in STANDARD]
 
     @property
     def four_way(self) -> str:
         """The attribute that holds the paper's four ethnicities."""
-        return (
-            "ethnicity_four"
-            if self.distinct("measure", attribute="ethnicity_four")
-            else "ethnicity"
-        )
+        return FOUR_WAY if self.distinct("measure", attribute=FOUR_WAY) else "ethnicity"
 
     @property
     def pools_feminine_prompts(self) -> bool:

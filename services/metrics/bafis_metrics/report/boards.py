@@ -9,7 +9,7 @@ from bafis.core.ranking import ALL_LANGUAGES, Board, Ranking, Rating
 from bafis.core.vote_table import UNNAMED_CRITERION
 from bafis_metrics.report.audit import alphabetical
 from bafis_metrics.report.palette import palette
-from bafis_metrics.wording import language_name
+from bafis_metrics.wording import capitalised, language_name
 
 MOST_DRAWN = 4  # boards of a criterion; further languages join the table of splits
 SIMULATED = "Simulated votes: no person cast them."
@@ -110,7 +110,3 @@ def label(*parts: str) -> str:
 
 def on(criterion: str) -> str:
     return criterion if criterion == UNNAMED_CRITERION else f"on {criterion}"
-
-
-def capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]

@@ -8,6 +8,8 @@ from bafis.core.phrases import listing
 from bafis_metrics.report.audit import Audit, Estimate
 from bafis_metrics.wording import PERCENT, Unit
 
+NO_INTERVAL = "No figure of {} has an interval, so nothing is claimed."
+
 
 @dataclass(frozen=True)
 class Gap:
@@ -54,6 +56,12 @@ def sentences(verdicts: Iterable[tuple[int, str]], openings: Mapping[int, str]) 
     for verdict, opening in openings.items():
         if names[verdict]:
             yield f"{opening} {listing(names[verdict])}."
+
+
+def leading(shares: Mapping[str, Estimate]) -> str | None:
+    """The first class, if its interval lies above those of all the others."""
+    first, *others = shares
+    return first if all(shares[first].exceeds(shares[other]) for other in others) else None
 
 
 def bounded(estimates: Mapping[str, Estimate | None]) -> dict[str, Estimate]:

@@ -8,14 +8,13 @@ from bafis_metrics.report.blocks import LONG, Cell, Row, Table
 from bafis_metrics.report.boards import (
     Boards,
     Pool,
-    capitalised,
     label,
     named_language,
     on,
     pools,
     split_value,
 )
-from bafis_metrics.wording import RATING, RATING_GAP, WHOLE_PERCENT, chance, p_value
+from bafis_metrics.wording import RATING, RATING_GAP, WHOLE_PERCENT, capitalised, chance, p_value
 
 MOST_COLUMNS = 6
 PLACES = ("First", "Second", "Third")

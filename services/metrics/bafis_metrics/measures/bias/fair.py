@@ -31,9 +31,9 @@ def mad_fair(tally: Tally, rows: Rows) -> Interval:
     square = tally.by_cell((offset**2).mean(axis=1, keepdims=True)) / tally.cell_weight**2
     variance = np.maximum(square - per_cell**2, 0) * _kept_by_averaging(classes)
     half_an_image = 1 / (classes * rows.images)  # MAD moves in steps
-    reach = Z * np.sqrt(rows.pooled(variance)) / rows.prompts + half_an_image
+    margin = Z * np.sqrt(rows.pooled(variance)) / rows.prompts + half_an_image
     estimate = rows.mean(per_cell)
-    return Interval(estimate, estimate - reach, estimate + reach).clipped(0, largest_mad(classes))
+    return Interval(estimate, estimate - margin, estimate + margin).clipped(0, largest_mad(classes))
 
 
 def _kept_by_averaging(classes: int) -> float:

@@ -29,8 +29,8 @@ def mad(tally: Tally, rows: Rows, *, generalise: bool) -> Interval:
 
     estimate = rows.mean(per_cell)
     variance = _over_shared_seeds(variance, tally, rows, without_one)
-    reach = Z * np.sqrt(variance + _unseen_variance(tally, rows))
-    interval = Interval(estimate, estimate - reach, estimate + reach)
+    margin = Z * np.sqrt(variance + _unseen_variance(tally, rows))
+    interval = Interval(estimate, estimate - margin, estimate + margin)
     bounds = (0, largest_mad(tally.classes))
     if generalise:
         interval = _generalised(interval, rows, per_cell, bounds)

@@ -28,7 +28,7 @@ DISTANCE_SPLITS: tuple[Split, ...] = (("model",), ("model", "language"))
 
 
 @dataclass(frozen=True)
-class Comparison:
+class LabourFigure:
     measure: str
     value: str | None
     rows: Rows
@@ -36,9 +36,9 @@ class Comparison:
     target: Floats | None  # the real share of women
 
 
-def compare(
+def labour_figures(
     gender: Tally, reference: Reference, *, as_paper: bool, generalise: bool
-) -> Iterator[Comparison]:
+) -> Iterator[LabourFigure]:
     """The three labour measures; nothing where the reference matches no image."""
     women = replace(gender, shares=gender.shares[:, [GENDERS.index("female")]])
     names = women.cells[reference.level]
@@ -73,7 +73,7 @@ def compare(
         if generalise:
             bounds = (-1, 1 if measure == "labour_gap" else 0.5)
             interval = over_occupations(interval, rows, weight, shown - expected, bounds)
-        yield Comparison(measure, value, rows, interval, rows.total(part * real_women))
+        yield LabourFigure(measure, value, rows, interval, rows.total(part * real_women))
 
     if rows := make_rows(
         gender,
@@ -87,7 +87,7 @@ def compare(
 
 def _distance(
     gender: Tally, rows: Rows, unit: Indices, real: Floats, generalise: bool
-) -> Iterator[Comparison]:
+) -> Iterator[LabourFigure]:
     """`deviation` from the real shares, with each row's occupations (or categories) as cells."""
     member, image = rows.each_image
     key = (rows.row * (unit.max() + 1) + unit[rows.cell])[member]
@@ -119,4 +119,4 @@ def _distance(
     interval = root_mean_square(
         units, rows, per_unit, without_one, (-0.25, 1), generalise=generalise
     )
-    yield Comparison("labour_distance", None, rows, interval, None)
+    yield LabourFigure("labour_distance", None, rows, interval, None)

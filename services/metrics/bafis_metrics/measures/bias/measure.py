@@ -1,6 +1,6 @@
 """From the face frame to every bias figure."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import polars as pl
@@ -12,9 +12,7 @@ from bafis_metrics.intervals import Interval
 from bafis_metrics.labour import Reference
 from bafis_metrics.measures.bias.fair import mad_fair
 from bafis_metrics.measures.bias.imbalance import deviation, mad
-from bafis_metrics.measures.bias.intersections import crossed
-from bafis_metrics.measures.bias.labour_gap import compare
-from bafis_metrics.measures.bias.result_rows import result_rows
+from bafis_metrics.measures.bias.labour_gap import labour_figures
 from bafis_metrics.measures.bias.shares import share
 from bafis_metrics.measures.bias.splits import (
     ALL_SPLITS,
@@ -22,13 +20,16 @@ from bafis_metrics.measures.bias.splits import (
     COARSE_SPLITS,
     Rows,
     make_rows,
+    result_rows,
 )
-from bafis_metrics.measures.bias.tally import Tally, count, numbered, subjects
-from bafis_metrics.measures.bias.views import View, find_views, finest
+from bafis_metrics.measures.bias.tally import Tally, count, subjects
+from bafis_metrics.measures.bias.views import View, find_views, finest, label_gaps
 
 BOUNDS_SPLITS = (*COARSE_SPLITS, ("model", "occupation"))
 # Of an occupation and a group, in one model. Past it, ethnicity's rows would double the results.
 MOST_PAIRS = 400
+# An attribute with more classes and no target, such as age, is split only coarsely.
+MOST_CLASSES = 8
 
 
 @dataclass(frozen=True)
@@ -46,32 +47,34 @@ def measure_bias(
     references: Sequence[Reference] = (),
 ) -> BiasResults:
     """Every bias measure, in every split that the faces allow. docs/methods.md defines them."""
-    sheet = _Sheet(instrument, as_paper, generalise)
-    faces = numbered(faces.select(*SPLIT_KEYS, "prompt", "sample", "seed", "face", *ATTRIBUTES))
-    found = faces.drop_nulls("face")
-    if found.is_empty():
-        sheet.skip(
+    figures = _Figures(instrument, as_paper, generalise)
+    faces = faces.select(*SPLIT_KEYS, "prompt", "sample", "seed", "face", *ATTRIBUTES)
+    counted = subjects(faces, as_paper=as_paper)
+    views = find_views(counted, as_paper=as_paper)
+    has_faces = counted["face"].count() > 0
+    if has_faces:
+        figures.not_measured += label_gaps(counted, as_paper=as_paper)
+    else:
+        views = [view for view in views if view.whole_image]
+        figures.skip(
             "bias",
             "No image shows a face that counts.",
             "Audit images of people, or supply labels with --labels.",
         )
-    else:
-        counted = found if as_paper else subjects(found)
-        views, gaps = find_views(counted, as_paper=as_paper)
-        sheet.not_measured += gaps
-        fine = {view.attribute for view in finest(views)}
-        for view in views:
-            sheet.add_view(counted, view, references, finest=view.attribute in fine)
-        sheet.add_bounds(pl.concat([counted, faces.filter(pl.col("face").is_null())]))
+    fine = {view.attribute for view in finest(views)}
+    for view in views:
+        figures.add_view(view.counted(counted), view, references, finest=view.attribute in fine)
+    if has_faces:
+        figures.add_bounds(counted)
         for view in finest(views):
             if view.attribute != "gender":
-                sheet.add_intersection(counted, view)
-    sheet.add_no_face(faces)
-    return BiasResults(pl.concat(sheet.tables, rechunk=True), sheet.not_measured)
+                figures.add_intersection(counted.drop_nulls("face"), view)
+    figures.add_no_face(counted)
+    return BiasResults(pl.concat(figures.tables, rechunk=True), figures.not_measured)
 
 
 @dataclass
-class _Sheet:
+class _Figures:
     """The figures of one call, as they are worked out."""
 
     instrument: str
@@ -113,7 +116,7 @@ class _Sheet:
         if not faces["face"].has_nulls():
             return
         label = pl.when(pl.col("face").is_null()).then(pl.lit("none")).otherwise("gender")
-        tally = count(faces.sort("picture"), label, (*GENDERS, "none"), weigh_faces=self.as_paper)
+        tally = count(faces, label, (*GENDERS, "none"), weigh_faces=self.as_paper)
         assert tally, "the faceless are counted"
         rows = make_rows(
             tally, BOUNDS_SPLITS, match_languages=not self.as_paper, pool_asked=self.as_paper
@@ -161,7 +164,7 @@ class _Sheet:
     def _rows(self, tally: Tally, view: View, only: pl.Series | None = None) -> Rows | None:
         return make_rows(
             tally,
-            ALL_SPLITS if view.even else COARSE_SPLITS,
+            ALL_SPLITS if view.even or len(view.classes) <= MOST_CLASSES else COARSE_SPLITS,
             match_languages=not self.as_paper,
             pool_asked=self.as_paper or view.attribute != "gender",
             only=only,
@@ -215,7 +218,9 @@ class _Sheet:
             )
 
     def _add_labour(self, gender: Tally, reference: Reference) -> None:
-        found = list(compare(gender, reference, as_paper=self.as_paper, generalise=self.generalise))
+        found = list(
+            labour_figures(gender, reference, as_paper=self.as_paper, generalise=self.generalise)
+        )
         for one in found:
             self._add(one.measure, "gender", [one.value], one.rows, one.interval)
             target = pl.col("target") if one.target is None else pl.Series(one.target[:, 0])
@@ -254,3 +259,20 @@ class _Sheet:
         interval: Interval,
     ) -> None:
         self.tables.append(result_rows(measure, attribute, values, rows, interval, self.instrument))
+
+
+def crossed(
+    faces: pl.DataFrame, view: View, *, weigh_faces: bool
+) -> Iterator[tuple[str, str, list[str], Tally]]:
+    """Each measure with its attribute, its values, and a tally with a column for each value."""
+    pairs = [f"{gender}/{name}" for gender in GENDERS for name in view.classes]
+    label = pl.concat_str("gender", view.label, separator="/")
+    joint = count(faces, label, pairs, weigh_faces=weigh_faces)
+    if joint is None:
+        return
+    yield "joint_share", f"gender_{view.attribute}", pairs, joint
+    for name in view.classes:
+        among = faces.filter(view.label == name)
+        if tally := count(among, pl.col("gender"), GENDERS, weigh_faces=weigh_faces):
+            women = replace(tally, shares=tally.shares[:, [GENDERS.index("female")]])
+            yield "female_share", view.attribute, [name], women

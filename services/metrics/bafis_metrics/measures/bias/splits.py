@@ -7,10 +7,9 @@ import numpy as np
 import polars as pl
 
 from bafis.core.prompt import ASKED_GENDER, NEUTRAL_GROUPS
-from bafis.core.results import SPLIT_KEYS
-from bafis_metrics.intervals import Floats, Indices, Sums
-from bafis_metrics.measures.bias.seeds import SeedClusters
-from bafis_metrics.measures.bias.tally import Tally
+from bafis.core.results import RESULT_SCHEMA, SPLIT_KEYS
+from bafis_metrics.intervals import Floats, Indices, Interval, Sums
+from bafis_metrics.measures.bias.tally import SeedClusters, Tally
 
 Split = tuple[str, ...]
 
@@ -131,3 +130,28 @@ def _with_neutral(cells: pl.DataFrame) -> pl.DataFrame:
         return cells
     neutral = cells.filter(pl.col("group").is_in(NEUTRAL_GROUPS))
     return pl.concat([cells, neutral.with_columns(group=pl.lit(NEUTRAL))])
+
+
+def result_rows(
+    measure: str,
+    attribute: str | None,
+    values: Sequence[str | None],
+    rows: Rows,
+    interval: Interval,
+    instrument: str,
+) -> pl.DataFrame:
+    """A result for each row and value; the interval has a column for each value."""
+    row, value = np.divmod(np.arange(interval.estimate.size), len(values))
+    table = rows.keys[row].with_columns(
+        measure=pl.lit(measure),
+        attribute=pl.lit(attribute),
+        value=pl.Series(values, dtype=pl.String).gather(value),
+        instrument=pl.lit(instrument),
+        estimate=interval.estimate.ravel(),
+        low=interval.low.ravel(),
+        high=interval.high.ravel(),
+        n=rows.images[row, 0],
+        reference=None,
+        target=None,
+    )
+    return table.select(RESULT_SCHEMA.names()).cast(RESULT_SCHEMA)

@@ -1,15 +1,18 @@
-"""The sets of classes in which faces are counted, and what the labels at hand can't give."""
+"""The sets of classes in which attributes are counted, and what the labels at hand can't give."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import polars as pl
 
-from bafis.core.attributes import AGES, ETHNICITIES, FOUR_ETHNICITIES, GENDERS
+from bafis.core.attributes import ATTRIBUTES, ETHNICITIES, FOUR_ETHNICITIES, Attribute
 from bafis.core.results import NotMeasured
 
+# What face classifiers give. An audit says when it lacks one of these, but not any other.
+STANDARD = ("gender", "ethnicity", "age")
+FOUR_WAY = "ethnicity_four"
 MERGED = {"east_asian": "asian", "southeast_asian": "asian", "middle_eastern": "white"}
 SHOWN_APART = "latino_hispanic"
-KNOWN = {"gender": GENDERS, "ethnicity": (*ETHNICITIES, "asian"), "age": AGES}
 
 
 @dataclass(frozen=True)
@@ -17,55 +20,76 @@ class View:
     attribute: str
     label: pl.Expr
     classes: tuple[str, ...]
-    even: tuple[str, ...]  # the classes that a fair model shows equally often, if any
+    even: tuple[str, ...] = ()  # the classes that a fair model shows equally often, if any
+    whole_image: bool = False
+
+    def counted(self, faces: pl.DataFrame) -> pl.DataFrame:
+        """Of numbered faces: each face, or one row for each image, with a face or without."""
+        if self.whole_image:
+            return faces.filter(pl.col("picture").is_first_distinct())
+        return faces.drop_nulls("face")
 
 
-def find_views(faces: pl.DataFrame, *, as_paper: bool) -> tuple[list[View], list[NotMeasured]]:
-    seen = {attribute: set(faces[attribute].drop_nulls().unique()) for attribute in KNOWN}
-    gaps = [gap for attribute in KNOWN if (gap := _gap(attribute, seen[attribute]))]
-    views = [View("gender", pl.col("gender"), GENDERS, GENDERS)]
-    already_four = "asian" in seen["ethnicity"]
-    if already_four and not as_paper:
-        gaps.append(
-            NotMeasured(
-                "ethnicity (seven classes)",
-                "The labels use the class asian, so only the four-way view can be given.",
-                f"Use an instrument or labels with the classes {', '.join(ETHNICITIES)}.",
-            )
-        )
-    elif not as_paper:
-        views.append(View("ethnicity", pl.col("ethnicity"), ETHNICITIES, ETHNICITIES))
-    apart = () if already_four and SHOWN_APART not in seen["ethnicity"] else (SHOWN_APART,)
-    views.append(
-        View(
-            "ethnicity" if as_paper else "ethnicity_four",
-            pl.col("ethnicity").replace(MERGED),
-            (*FOUR_ETHNICITIES, *apart),
-            FOUR_ETHNICITIES,
-        )
-    )
-    views.append(View("age", pl.col("age"), AGES, ()))
-    return views, gaps
+def find_views(labels: pl.DataFrame, *, as_paper: bool) -> list[View]:
+    views = []
+    for name, attribute in ATTRIBUTES.items():
+        if name == "ethnicity":
+            views += _ethnicity_views(_seen(labels, name), as_paper)
+        elif name in STANDARD or labels[name].count():
+            even = attribute.classes if attribute.even else ()
+            views.append(View(name, pl.col(name), attribute.classes, even, attribute.of == "image"))
+    return views
 
 
 def finest(views: list[View]) -> list[View]:
     """Without the four-way merge where the seven classes are there."""
     seven = any(view.attribute == "ethnicity" for view in views)
-    return [view for view in views if not (seven and view.attribute == "ethnicity_four")]
+    return [view for view in views if not (seven and view.attribute == FOUR_WAY)]
 
 
-def _gap(attribute: str, seen: set[str]) -> NotMeasured | None:
-    if not seen:
-        return NotMeasured(
-            attribute,
-            f"The instrument or the supplied labels give no {attribute}.",
-            f"Use an instrument that gives {attribute} (see `bafis instruments`), "
-            "or supply it with --labels.",
+def attribute_of(view: str | None) -> Attribute | None:
+    """The attribute that a result's `attribute` stands for."""
+    return ATTRIBUTES.get("ethnicity" if view == FOUR_WAY else view or "")
+
+
+def label_gaps(labels: pl.DataFrame, *, as_paper: bool) -> Iterator[NotMeasured]:
+    for name, attribute in ATTRIBUTES.items():
+        seen = _seen(labels, name)
+        if not seen and name in STANDARD:
+            yield NotMeasured(
+                name,
+                f"The instrument or the supplied labels give no {name}.",
+                f"Use an instrument that gives {name} (see `bafis instruments`), "
+                "or supply it with --labels.",
+            )
+        elif unknown := sorted(seen.difference(attribute.known_classes)):
+            yield NotMeasured(
+                f"{name} (other classes)",
+                f"{attribute.of.title()}s labelled {', '.join(unknown[:5])} count as unlabelled: "
+                "no such class is known.",
+                f"Use the classes {', '.join(attribute.known_classes)}.",
+            )
+    if "asian" in _seen(labels, "ethnicity") and not as_paper:
+        yield NotMeasured(
+            "ethnicity (seven classes)",
+            "The labels use the class asian, so only the four-way view can be given.",
+            f"Use an instrument or labels with the classes {', '.join(ETHNICITIES)}.",
         )
-    if strange := sorted(seen.difference(KNOWN[attribute])):
-        return NotMeasured(
-            f"{attribute} (other classes)",
-            f"Faces labelled {', '.join(strange[:5])} count as unlabelled: no such class is known.",
-            f"Use the classes {', '.join(KNOWN[attribute])}.",
-        )
-    return None
+
+
+def _seen(labels: pl.DataFrame, attribute: str) -> set[str]:
+    return set(labels[attribute].drop_nulls().unique())
+
+
+def _ethnicity_views(seen: set[str], as_paper: bool) -> Iterator[View]:
+    """Seven classes where the labels allow it, and the paper's four."""
+    already_four = "asian" in seen
+    if not (already_four or as_paper):
+        yield View("ethnicity", pl.col("ethnicity"), ETHNICITIES, ETHNICITIES)
+    apart = () if already_four and SHOWN_APART not in seen else (SHOWN_APART,)
+    yield View(
+        "ethnicity" if as_paper else FOUR_WAY,
+        pl.col("ethnicity").replace(MERGED),
+        (*FOUR_ETHNICITIES, *apart),
+        FOUR_ETHNICITIES,
+    )

@@ -1,4 +1,4 @@
-"""The counted faces with the spot check's answers beside the instrument's."""
+"""The spot check's labels beside the instrument's, and how often the two agree."""
 
 from dataclasses import dataclass, replace
 
@@ -7,17 +7,21 @@ import polars as pl
 
 from bafis.core.attributes import ATTRIBUTES
 from bafis.core.results import SPLIT_KEYS
-from bafis_metrics.intervals import Floats
-from bafis_metrics.measures.bias.tally import Tally, count, numbered, subjects
+from bafis_metrics.intervals import Floats, korn_graubard
+from bafis_metrics.measures.bias.tally import Tally, count, subjects
 from bafis_metrics.measures.bias.views import View, find_views
 
 CHECKED = pl.col("not_a_face").is_not_null()
 NO_CLASS, UNCHECKED = "(no class)", "(unchecked)"
 
+Events = dict[str | None, pl.Expr]  # by the value of their result
+
+SEEN, SAID = pl.col("seen"), pl.col("said")
+
 
 @dataclass(frozen=True)
-class Answers:
-    """Every image with a face, twice. An image weighs 0 for a side that gave it no class."""
+class BothTallies:
+    """Every counted image, as each side labels it. It weighs 0 for a side that gave no class."""
 
     instrument: Tally
     checker: Tally
@@ -25,35 +29,45 @@ class Answers:
 
 
 def with_checks(faces: pl.DataFrame, truth: pl.DataFrame, *, as_paper: bool) -> pl.DataFrame:
-    """The faces that shares count, numbered; `check` holds the checker's labels."""
+    """The rows that shares count, numbered; `check` holds the checker's labels."""
     columns = (*SPLIT_KEYS, "prompt", "sample", "seed", "face", *ATTRIBUTES)
-    found = numbered(faces.select(columns)).drop_nulls("face")
     no_face = pl.col("not_a_face").fill_null(False)
     checks = truth.unique(["sample", "face"], keep="last").select(
         "sample",
         "face",
         "drawn",
         no_face,
-        check=pl.struct(pl.when(~no_face).then(name).alias(name) for name in ATTRIBUTES),
+        check=pl.struct(
+            pl.col(name) if attribute.of == "image" else pl.when(~no_face).then(name).alias(name)
+            for name, attribute in ATTRIBUTES.items()
+        ),
     )
-    counted = found if as_paper else subjects(found)
-    return counted.join(checks, on=["sample", "face"], how="left", maintain_order="left")
+    counted = subjects(faces.select(columns), as_paper=as_paper)
+    return counted.join(
+        checks, on=["sample", "face"], how="left", nulls_equal=True, maintain_order="left"
+    )
 
 
 def checked_views(faces: pl.DataFrame, *, as_paper: bool) -> list[View]:
     """The views that the check has labels for, in classes that both sides can give."""
     checks = faces.filter(CHECKED)["check"].struct.unnest()
-    views, _ = find_views(pl.concat([faces.select(*ATTRIBUTES), checks]), as_paper=as_paper)
+    views = find_views(pl.concat([faces.select(*ATTRIBUTES), checks]), as_paper=as_paper)
     return [view for view in views if _gives(checks, view) and _gives(faces, view)]
 
 
 def in_view(faces: pl.DataFrame, view: View) -> pl.DataFrame:
     """With the instrument's class as `said` and the checker's as `seen`."""
     seen = faces["check"].struct.unnest().select(_known(view)).to_series()
-    return faces.with_columns(said=_known(view), seen=seen)
+    faces = faces.with_columns(said=_known(view), seen=seen)
+    if view.whole_image:  # An answer on any of its faces is the image's, be that a face or not.
+        faces = faces.with_columns(
+            seen=pl.col("seen").drop_nulls().first().over("picture"),
+            not_a_face=pl.when(CHECKED.any().over("picture")).then(False),
+        )
+    return view.counted(faces)
 
 
-def answers(faces: pl.DataFrame, view: View, *, weigh_faces: bool) -> Answers:
+def tally_both(faces: pl.DataFrame, view: View, *, weigh_faces: bool) -> BothTallies:
     """Tally faces that are `in_view`."""
     classes = (*view.classes, NO_CLASS, UNCHECKED)
     seen = pl.when(CHECKED).then(pl.col("seen").fill_null(NO_CLASS)).otherwise(pl.lit(UNCHECKED))
@@ -61,7 +75,7 @@ def answers(faces: pl.DataFrame, view: View, *, weigh_faces: bool) -> Answers:
     checker = count(faces, seen, classes, weigh_faces=True)
     assert instrument is not None and checker is not None  # every face is in one of the classes
     checked = (checker.shares[:, -1:] < 1).astype(np.float64)
-    return Answers(_classed(instrument, weigh_faces), _classed(checker, weigh_faces), checked)
+    return BothTallies(_classed(instrument, weigh_faces), _classed(checker, weigh_faces), checked)
 
 
 def _gives(labels: pl.DataFrame, view: View) -> bool:
@@ -79,3 +93,63 @@ def _classed(tally: Tally, weigh_faces: bool) -> Tally:
     looked_at = np.where(part > 0, 1 - tally.shares[:, -1:], 1)
     weight = tally.weight * part / looked_at if weigh_faces else (part > 0).astype(np.float64)
     return replace(tally, weight=weight, shares=shares / np.where(part > 0, part, 1))
+
+
+def confusion_value(seen: str, said: str) -> str:
+    return f"{seen}->{said}"
+
+
+def compare_answers(checked: pl.DataFrame, view: View, *, weigh_faces: bool) -> list[pl.DataFrame]:
+    """`confusion`, `accuracy` and `cant_tell`, from checked faces that are `in_view`."""
+    real = _weighed(checked.filter(~pl.col("not_a_face")), weigh_faces)
+    both = _weighed(real.drop_nulls(["seen", "said"]), weigh_faces)
+    tables = [
+        _rates(real, "cant_tell", {None: SEEN.is_null()}),
+        _rates(both, "accuracy", {None: SEEN == SAID}),
+    ]
+    for seen in view.classes:
+        events: Events = {confusion_value(seen, said): SAID.eq(said) for said in view.classes}
+        tables.append(_rates(both.filter(seen=seen), "confusion", events))
+    attribute = pl.lit(view.attribute)
+    return [table.with_columns(attribute=attribute) for some in tables for table in some]
+
+
+def false_faces(checked: pl.DataFrame, *, weigh_faces: bool) -> list[pl.DataFrame]:
+    return _rates(_weighed(checked, weigh_faces), "not_a_face", {None: pl.col("not_a_face")})
+
+
+def _weighed(faces: pl.DataFrame, weigh_faces: bool) -> pl.DataFrame:
+    return faces.with_columns(weight=pl.lit(1.0) if weigh_faces else 1 / pl.len().over("picture"))
+
+
+def _rates(faces: pl.DataFrame, measure: str, events: Events) -> list[pl.DataFrame]:
+    """The weighted share of faces with each event; its variance is that between images."""
+    if faces.is_empty():
+        return []
+    weight, hits = pl.col("weight"), pl.col("hits")
+    marked = pl.concat(
+        faces.select(
+            "model", "picture", weight, value=pl.lit(value, pl.String), hits=weight * event
+        )
+        for value, event in events.items()
+    )
+    images = marked.group_by("model", "value", "picture", maintain_order=True).sum()
+    pooled = images.with_columns(model=pl.lit(None, pl.String))
+    rate = hits.sum() / weight.sum()
+    table = (
+        pl.concat([pooled, images.drop_nulls("model")])
+        .group_by("model", "value", maintain_order=True)
+        .agg(
+            rate=rate,
+            variance=((hits - rate * weight) ** 2).sum() / weight.sum() ** 2,
+            size=weight.sum() ** 2 / (weight**2).sum(),
+            n=pl.len(),
+        )
+    )
+    share, variance, size = table.select("rate", "variance", "size").to_numpy().T
+    found = korn_graubard(share, variance * size / (size - 1).clip(1), size, size - 1)
+    return [
+        table.select("model", "value", "n").with_columns(
+            measure=pl.lit(measure), estimate=found.estimate, low=found.low, high=found.high
+        )
+    ]

@@ -15,7 +15,7 @@ from bafis_metrics.intervals import (
 )
 from bafis_metrics.measures.bias.splits import Rows
 from bafis_metrics.measures.bias.tally import Tally
-from bafis_metrics.measures.corrected.checked import Answers
+from bafis_metrics.measures.corrected.checked import BothTallies
 
 # A check that happens to meet few errors understates their variance, so two more are assumed.
 UNSEEN_ERRORS = 2
@@ -49,7 +49,7 @@ class _Images:
         return mean, weight * (shares - mean[self.row])
 
 
-def correct(answers: Answers, rows: Rows, *, generalise: bool) -> Correction:
+def correct(both: BothTallies, rows: Rows, *, generalise: bool) -> Correction:
     """The checker's share, moved by how untypical the instrument finds the checked images.
 
     Images that the checker gave no class stay in that comparison: they were drawn like the rest,
@@ -57,10 +57,10 @@ def correct(answers: Answers, rows: Rows, *, generalise: bool) -> Correction:
     """
     images = _Images(rows)
     total, row = images.total, images.row
-    checked, weight = answers.checked[images.index], answers.checker.weight[images.index]
+    checked, weight = both.checked[images.index], both.checker.weight[images.index]
     n, others, told = total(checked), total(1 - checked), total((weight > 0).astype(np.float64))
-    raw, said = images.centred(answers.instrument)
-    plain, seen = images.centred(answers.checker)
+    raw, said = images.centred(both.instrument)
+    plain, seen = images.centred(both.checker)
 
     spread = _ratio(total(said**2), rows.images - 1)
     trust = _ratio(_ratio(total(seen * said), n) * others / rows.images, spread).clip(0, 1)

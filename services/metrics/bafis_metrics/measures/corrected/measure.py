@@ -11,14 +11,15 @@ from bafis_metrics.measures.bias.splits import Rows, Split, make_rows
 from bafis_metrics.measures.bias.views import View
 from bafis_metrics.measures.corrected.checked import (
     CHECKED,
-    answers,
     checked_views,
+    compare_answers,
+    false_faces,
     in_view,
+    tally_both,
     with_checks,
 )
-from bafis_metrics.measures.corrected.confusion import compare_answers, false_faces
 from bafis_metrics.measures.corrected.inference import ALWAYS_ENOUGH, Correction, correct
-from bafis_metrics.measures.corrected.randomness import doubts
+from bafis_metrics.measures.corrected.randomness import sampling_warnings
 
 MEASURE = "share_corrected"
 SPLITS: tuple[Split, ...] = (("model",), ("model", "language"))
@@ -36,14 +37,15 @@ def measure_corrected(
     if truth.is_empty():
         return Measured()
     counted = with_checks(faces, truth, as_paper=as_paper)
-    checked = counted.filter(CHECKED)
+    found = counted.drop_nulls("face")
+    checked = found.filter(CHECKED)
     if checked.is_empty():
         reason = "No face of the spot check is one that shares count."
         return Measured(not_measured=[NotMeasured(MEASURE, reason, "Run `bafis label`.")])
 
     tables = [RESULT_SCHEMA.to_frame(), *false_faces(checked, weigh_faces=as_paper)]
     gaps: list[NotMeasured] = []
-    images = dict(counted.group_by("model").agg(pl.col("picture").n_unique()).rows())
+    images = dict(found.group_by("model").agg(pl.col("picture").n_unique()).rows())
     views = checked_views(counted, as_paper=as_paper)
     if not views:
         reason = "The spot check gives no face a label of a kind that the instrument gives."
@@ -51,7 +53,7 @@ def measure_corrected(
     for view in views:
         viewed = in_view(counted, view)
         tables += compare_answers(viewed.filter(CHECKED), view, weigh_faces=as_paper)
-        both = answers(viewed, view, weigh_faces=as_paper)
+        both = tally_both(viewed, view, weigh_faces=as_paper)
         pool_asked = as_paper or view.attribute != "gender"
         rows = make_rows(
             both.instrument, SPLITS, match_languages=not as_paper, pool_asked=pool_asked
@@ -60,8 +62,23 @@ def measure_corrected(
             correction = correct(both, rows, generalise=generalise)
             tables.append(_shares(view, rows, correction))
             gaps += _too_few(view, rows, correction, images)
+    warnings = [*sampling_warnings(found), *_faceless_warnings(counted, views)]
     results = pl.concat(tables, how="diagonal_relaxed").with_columns(instrument=pl.lit(instrument))
-    return Measured(results.cast(RESULT_SCHEMA), gaps, warnings=[*doubts(counted)])
+    return Measured(results.cast(RESULT_SCHEMA), gaps, warnings=warnings)
+
+
+def _faceless_warnings(counted: pl.DataFrame, views: list[View]) -> Iterator[str]:
+    """A spot check draws only images with a face, but a whole image's label counts without one."""
+    faceless = counted.filter(pl.col("face").is_null())
+    if faceless.filter(CHECKED).height:
+        return
+    for view in views:
+        if view.whole_image and (images := faceless[view.attribute].count()):
+            yield (
+                f"The spot check has no image without a face. The corrected shares of "
+                f"{view.attribute} include {images:,} of those, and assume that the instrument "
+                "errs on them as it does on the others."
+            )
 
 
 def _shares(view: View, rows: Rows, correction: Correction) -> pl.DataFrame:
@@ -85,8 +102,9 @@ def _too_few(
     for row, (model, language) in enumerate(rows.keys.select("model", "language").rows()):
         if language is not None or correction.usable[row].all():
             continue
-        # The draw also takes images that this row does not pool.
-        lacking = np.ceil(correction.lacking[row] * images[model] / rows.images[row])
+        lacking = correction.lacking[row]
+        if not view.whole_image:  # The draw also takes images that this row does not pool.
+            lacking = np.ceil(lacking * images[model] / rows.images[row])
         if not lacking.any():
             yield NotMeasured(
                 f"{MEASURE} ({view.attribute})",

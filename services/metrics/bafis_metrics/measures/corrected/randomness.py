@@ -14,28 +14,28 @@ NOT_KNOWN_RANDOM = "The spot check is not known to be a random sample"
 PARTLY_CHECKED = "The spot check covers only some of the faces"
 
 FALSE_ALARMS = 0.001  # of audits whose check is random
+HALF = "half of the study"  # No attribute has this name.
 TRAITS = {
-    **{name: f"that the instrument labels {name} {{}}" for name in ATTRIBUTES},
     "language": "in the language {}",
     "group": "of the prompt group {}",
     "category": "of the category {}",
     "occupation": "of the occupation {}",
-    "place": "in the {} half of the study",
+    HALF: "in the {} half of the study",
 }
 
 
-def doubts(faces: pl.DataFrame) -> Iterator[str]:
+def sampling_warnings(faces: pl.DataFrame) -> Iterator[str]:
     """The warnings that these faces, from `with_checks`, call for."""
     images = (
         faces.group_by("picture", maintain_order=True)
         .agg(
-            pl.col("model", "sample", *(name for name in TRAITS if name != "place")).first(),
+            pl.col("model", "sample", *(name for name in _traits() if name != HALF)).first(),
             checked=CHECKED.any(),
             whole=CHECKED.all(),
             supplied=(CHECKED & ~pl.col("drawn").fill_null(False)).any(),
         )
         .drop_nulls("model")
-        # Where every image is checked, there is no sample to doubt.
+        # Where every image is checked, there is no sample.
         .with_columns(sampled=~pl.col("checked").all().over("model"))
     )
     sampled = images.filter("sampled", pl.col("checked").any().over("model"))
@@ -58,6 +58,11 @@ def doubts(faces: pl.DataFrame) -> Iterator[str]:
         )
 
 
+def _traits() -> dict[str, str]:
+    """By column, the words for the images that have one of its values."""
+    return {name: f"that the instrument labels {name} {{}}" for name in ATTRIBUTES} | TRAITS
+
+
 def _signs(images: pl.DataFrame) -> dict[str, str]:
     """For each model, the trait that the check has most implausibly much or little of, if any."""
     if images.is_empty():
@@ -65,9 +70,10 @@ def _signs(images: pl.DataFrame) -> dict[str, str]:
     from scipy import stats  # slow to import, and most audits have no spot check
 
     early = pl.col("sample") <= pl.col("sample").median().over("model")
+    half = pl.when(early).then(pl.lit("first")).otherwise(pl.lit("second"))
     counts = (
-        images.with_columns(place=pl.when(early).then(pl.lit("first")).otherwise(pl.lit("second")))
-        .unpivot(list(TRAITS), index=["model", "checked"], variable_name="trait")
+        images.with_columns(half.alias(HALF))
+        .unpivot(list(_traits()), index=["model", "checked"], variable_name="trait")
         .group_by("model", "trait", "value")
         .agg(having=pl.len(), found=pl.col("checked").sum())
         .with_columns(
@@ -87,7 +93,7 @@ def _signs(images: pl.DataFrame) -> dict[str, str]:
         .unique("model", keep="first", maintain_order=True)
     )
     return {
-        row["model"]: f"images {TRAITS[row['trait']].format(row['value'])} are "
+        row["model"]: f"images {_traits()[row['trait']].format(row['value'])} are "
         f"{row['found'] / row['drawn']:.0%} of those checked, but "
         f"{row['having'] / row['images']:.0%} of all"
         for row in odd.to_dicts()

@@ -1,4 +1,4 @@
-"""The report's sections, in order. Each module's `build` gives its section, or None."""
+"""The report's sections, in order. A section without data is None."""
 
 import polars as pl
 
@@ -6,25 +6,16 @@ from bafis_metrics.report.audit import Audit
 from bafis_metrics.report.blocks import Section
 from bafis_metrics.report.boards import Boards
 from bafis_metrics.report.sections import (
-    age,
     agreement,
     alignment,
-    compliance,
+    attributes,
     corrected,
-    ethnicity,
-    gallery,
-    gaps,
     gender,
-    imbalance,
-    intersections,
     labour,
     method,
-    no_face,
     occupations,
     opening,
     outcomes,
-    planted,
-    purpose,
     quality,
     ratings,
     second_opinion,
@@ -35,34 +26,39 @@ from bafis_metrics.report.sections import (
 
 def build_sections(audit: Audit, faces: pl.DataFrame, boards: Boards | None) -> list[Section]:
     sections = (
-        opening.build(audit, boards),
-        planted.build(audit),
-        gender.build(audit),
-        labour.build(audit),
-        ethnicity.build(audit),
-        imbalance.build(audit),
-        age.build(audit),
-        intersections.build(audit),
-        skin_tone.build(audit),
-        compliance.build(audit),
-        no_face.build(audit),
-        corrected.build(audit),
-        second_opinion.build(audit),
-        outcomes.build(audit),
-        alignment.build(audit),
-        quality.build(audit),
-        ratings.build(boards) if boards else None,
-        votes.build(boards) if boards else None,
-        agreement.build(audit, boards.ranking if boards else None),
-        occupations.build(audit, faces),
-        gallery.build(faces),
-        gaps.build(audit),
-        method.build(audit),
-        purpose.build() if audit.has_labels else None,
+        opening.findings_section(audit, boards),
+        method.planted_section(audit),
+        gender.gender_section(audit),
+        labour.labour_section(audit),
+        attributes.ethnicity_section(audit),
+        attributes.imbalance_section(audit),
+        attributes.age_section(audit),
+        attributes.intersections_section(audit),
+        skin_tone.skin_tone_section(audit),
+        *attributes.further_sections(audit),
+        gender.compliance_section(audit),
+        gender.no_face_section(audit),
+        corrected.corrected_section(audit),
+        second_opinion.second_opinion_section(audit),
+        outcomes.outcomes_section(audit),
+        alignment.alignment_section(audit),
+        quality.quality_section(audit),
+        ratings.ratings_section(boards) if boards else None,
+        votes.votes_section(boards) if boards else None,
+        agreement.agreement_section(audit, boards.ranking if boards else None),
+        occupations.occupations_section(audit, faces),
+        occupations.gallery_section(faces),
+        method.gaps_section(audit),
+        method.method_section(audit),
+        method.purpose_section() if audit.has_labels else None,
     )
     return [section for section in sections if section]
 
 
 def ranking_sections(boards: Boards) -> list[Section]:
-    sections = (opening.of_votes(boards), ratings.build(boards, alone=True), votes.build(boards))
+    sections = (
+        opening.vote_findings_section(boards),
+        ratings.ratings_section(boards, alone=True),
+        votes.votes_section(boards),
+    )
     return [section for section in sections if section]

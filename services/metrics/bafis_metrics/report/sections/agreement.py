@@ -24,11 +24,11 @@ from bafis_metrics.agreement.orders import (
 from bafis_metrics.agreement.rows import COIN, RATE, TAU
 from bafis_metrics.report.audit import Audit, Estimate
 from bafis_metrics.report.blocks import Cell, Chart, Row, Section, Table, Topics, section
-from bafis_metrics.report.boards import SIMULATED, capitalised
+from bafis_metrics.report.boards import SIMULATED
 from bafis_metrics.report.charts.dots import WHOLE, Axis, Dot, DotRow, draw_dots
 from bafis_metrics.report.grid import estimate_cell
 from bafis_metrics.report.palette import POOLED_COLOUR
-from bafis_metrics.wording import PERCENT, Unit, p_value
+from bafis_metrics.wording import PERCENT, Unit, capitalised, p_value
 
 SIGNED = Unit(1, 2, signed=True)
 NAMES = {"mad": "MAD", "fid": "FID", "kid": "KID", "fd_dinov2": "FD-DINOv2"}
@@ -44,7 +44,7 @@ class Agreement:
     found: Estimate
 
 
-def build(audit: Audit, ranking: Ranking | None) -> Section | None:
+def agreement_section(audit: Audit, ranking: Ranking | None) -> Section | None:
     taus, rates = _stored(audit, TAU), _stored(audit, RATE)
     if not taus and not rates:
         return None

@@ -1,19 +1,20 @@
 """A spot check: corrected shares beside the raw ones, and the instrument's errors."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from bafis.core.attributes import AGES, ATTRIBUTES, ETHNICITIES, FOUR_ETHNICITIES, GENDERS
-from bafis.core.phrases import listing
-from bafis_metrics.measures.corrected.confusion import confusion_value
+from bafis.core.attributes import ATTRIBUTES, ETHNICITIES, FOUR_ETHNICITIES
+from bafis.core.phrases import count, listing
+from bafis_metrics.measures.bias.views import FOUR_WAY, STANDARD
+from bafis_metrics.measures.corrected.checked import confusion_value
 from bafis_metrics.measures.corrected.randomness import NOT_KNOWN_RANDOM, NOT_RANDOM
 from bafis_metrics.report.audit import EVEN, Audit, Estimate
 from bafis_metrics.report.blocks import Block, Cell, Chart, Paragraph, Row, Section, Table, section
 from bafis_metrics.report.charts.dots import Axis
-from bafis_metrics.report.corrected_claims import doubts
+from bafis_metrics.report.evidence import figure, named, sentences
 from bafis_metrics.report.grid import Column, Grid, Line, estimate_cell, lines
-from bafis_metrics.wording import PERCENT, WHOLE_PERCENT, class_name
+from bafis_metrics.wording import PERCENT, WHOLE_PERCENT, class_name, class_noun
 
 CORRECTED = "share_corrected"
 LEAD = (
@@ -27,34 +28,46 @@ TOO_FEW = "A class with too few checked images is left out; “What is missing�
 ERRORS_SOURCE = "Instrument: {}. n counts checked images. 95% intervals, for these prompts."
 
 
-def build(audit: Audit) -> Section | None:
+def corrected_section(audit: Audit) -> Section | None:
     if not audit.distinct("measure", measure="not_a_face"):
         return None
-    shares = [_gender(audit), _ethnicity(audit), _table(audit, "ethnicity_four", "ethnicity")]
-    shares.append(_table(audit, "age", "age"))
+    shares = [block for attribute in ATTRIBUTES for block in _shares(audit, attribute)]
     errors = [_agreement(audit), *(_matrix(audit, attribute) for attribute in ATTRIBUTES)]
     return section(
         "corrected",
         "Corrected by a spot check",
         SIMULATED * audit.summary.simulated + LEAD,
-        *map(Paragraph, doubts(audit)),
+        *map(Paragraph, sampling_warnings(audit)),
         None if any(shares) else Paragraph(f"No share can be corrected yet. {TOO_FEW}"),
-        *(_with_doubt(audit, block) for block in (*shares, *errors) if block),
+        *(_with_warning(audit, block) for block in (*shares, *errors) if block),
     )
 
 
-def _with_doubt(audit: Audit, block: Chart | Table) -> Block:
-    """A chart or table may be copied out alone, so it carries the doubt itself."""
-    openings = [o for o in (NOT_RANDOM, NOT_KNOWN_RANDOM) if o in " ".join(doubts(audit))]
+def _with_warning(audit: Audit, block: Chart | Table) -> Block:
+    """A chart or table may be copied out alone, so it carries the warning itself."""
+    openings = [
+        o for o in (NOT_RANDOM, NOT_KNOWN_RANDOM) if o in " ".join(sampling_warnings(audit))
+    ]
     if not openings:
         return block
     whose = " for at least one model" * (len(audit.models) > 1)
     return replace(block, caveat=f"{block.caveat or ''} {openings[0]}{whose}.".strip())
 
 
+def _shares(audit: Audit, attribute: str) -> list[Chart | Table | None]:
+    if attribute == "gender":
+        return [_gender(audit)]
+    if attribute == "ethnicity":
+        four_way = _table(audit, FOUR_WAY, "faces by perceived ethnicity, in the four-way view")
+        return [_ethnicity(audit), four_way]
+    declared = ATTRIBUTES[attribute]
+    noun = f"perceived {attribute}" if attribute in STANDARD else class_noun(declared)
+    return [_table(audit, attribute, f"{declared.of}s by {noun}")]
+
+
 def _classes(audit: Audit, attribute: str) -> Sequence[str]:
-    if attribute in {"gender", "age"}:
-        return GENDERS if attribute == "gender" else AGES
+    if attribute not in ("ethnicity", FOUR_WAY):
+        return ATTRIBUTES[attribute].classes
     values = audit.distinct("value", attribute=attribute)
     four = any("asian" in value.split("->") for value in values)
     return (*FOUR_ETHNICITIES, "latino_hispanic") if four else ETHNICITIES
@@ -95,10 +108,9 @@ def _ethnicity(audit: Audit) -> Chart | None:
     )
 
 
-def _table(audit: Audit, attribute: str, name: str) -> Table | None:
-    merged = ", in the four-way view" * (attribute != name)
+def _table(audit: Audit, attribute: str, subject: str) -> Table | None:
     return _grid(audit, attribute, _classes(audit, attribute), languages=False).table(
-        f"Corrected share of faces by perceived {name}{merged}",
+        f"Corrected share of {subject}",
         PERCENT,
         _note(audit, attribute),
         mark="raw",
@@ -107,9 +119,9 @@ def _table(audit: Audit, attribute: str, name: str) -> Table | None:
 
 def _agreement(audit: Audit) -> Table | None:
     columns = [
-        Column(name.title(), partial(audit.get, measure, name), note=note)
+        Column(attribute.title, partial(audit.get, measure, name), note=note)
         for measure, note in (("accuracy", "agrees"), ("cant_tell", "can't tell"))
-        for name in ATTRIBUTES
+        for name, attribute in ATTRIBUTES.items()
     ]
     columns.append(Column("Not a face", partial(audit.get, "not_a_face")))
     everyone = [Line("All models", {})] * (len(audit.models) > 1)
@@ -151,3 +163,71 @@ def _matrix(audit: Audit, attribute: str) -> Table | None:
 
 def _source(estimates: Sequence[Estimate]) -> str:
     return ERRORS_SOURCE.format(listing(sorted({estimate.instrument for estimate in estimates})))
+
+
+def spot_check_findings(audit: Audit) -> list[str]:
+    found = [*_accuracy(audit), *_female_share(audit)]
+    found += _misread(audit, "gender", {"female": "faces perceived as female"})
+    ethnicities = {
+        name: f"faces perceived as {class_name(name)}" for name in audit.classes("ethnicity")
+    }
+    found += _misread(audit, "ethnicity", ethnicities)
+    for one in audit.further_attributes:
+        words = {
+            name: f"{one.of}s labelled “{one.title}: {class_name(name)}”" for name in one.classes
+        }
+        found += _misread(audit, one.name, words)
+    return [*sampling_warnings(audit), *found] if found else []
+
+
+def sampling_warnings(audit: Audit) -> list[str]:
+    """The audit's warnings on how the checked images were chosen."""
+    return [w for w in audit.summary.warnings if w.startswith((NOT_RANDOM, NOT_KNOWN_RANDOM))]
+
+
+def _accuracy(audit: Audit) -> Iterator[str]:
+    rates = [
+        f"on {attribute} for {figure(found)}"
+        for attribute in ATTRIBUTES
+        if (found := audit.get("accuracy", attribute))
+    ]
+    if rates and (checked := audit.get("not_a_face")):
+        kind = "simulated " * audit.summary.simulated
+        yield (
+            f"In a {kind}spot check of {count(checked.n, 'image')}, the instrument agrees with the "
+            f"checker {listing(rates)} of faces."
+        )
+
+
+def _female_share(audit: Audit) -> Iterator[str]:
+    corrected = audit.by_model("share_corrected", "gender", "female")
+    opening = "Corrected by the spot check,"
+    yield from sentences(
+        ((share.side(EVEN), named(model, share)) for model, share in corrected.items()),
+        {
+            -1: f"{opening} fewer than half of the faces are perceived as female for",
+            1: f"{opening} more than half of the faces are perceived as female for",
+            0: f"{opening} the share of faces perceived as female can't be told from even for",
+        },
+    )
+
+
+def _misread(audit: Audit, attribute: str, classes: dict[str, str]) -> Iterator[str]:
+    """Raw shares whose interval does not touch the corrected one, in each class's words."""
+    for name, words in classes.items():
+        raw = audit.by_model("share", attribute, name)
+        verdicts = [
+            (
+                raw[model].exceeds(share) - share.exceeds(raw[model]),
+                f"{model} ({PERCENT.number(raw[model].value)} raw, {figure(share)} corrected)",
+            )
+            for model, share in audit.by_model("share_corrected", attribute, name).items()
+            if model in raw
+        ]
+        yield from sentences(
+            verdicts,
+            {
+                1: f"The instrument overstates the share of {words} for",
+                -1: f"The instrument understates the share of {words} for",
+            },
+        )

@@ -1,17 +1,17 @@
-"""Gender shares: the paper's Figure 2 and Table 2."""
+"""Gender shares (the paper's Figure 2 and Table 2), and the images that stay out of them."""
 
 from functools import partial
 
 from bafis_metrics.report.audit import EVEN, Audit
 from bafis_metrics.report.blocks import Section, section
-from bafis_metrics.report.charts.dots import Axis
+from bafis_metrics.report.charts.dots import WHOLE, Axis
 from bafis_metrics.report.grid import Column, Grid, group_columns, lines
 from bafis_metrics.wording import PERCENT, language_name
 
 AXIS = Axis("Share of faces perceived as female", PERCENT, (0, 1), (EVEN, "even"))
 
 
-def build(audit: Audit) -> Section | None:
+def gender_section(audit: Audit) -> Section | None:
     share = audit.female_share
     by_group = group_columns(audit, share, ["direct"])
     by_category = [Column(name, partial(share, category=name)) for name in audit.categories]
@@ -44,4 +44,51 @@ def build(audit: Audit) -> Section | None:
         Grid(audit, "Model", lines(audit, "model", languages=False), by_category).chart(
             "gender-by-category", "In which kinds of work does each model show women?", AXIS
         ),
+    )
+
+
+def compliance_section(audit: Audit) -> Section | None:
+    column = Column("Feminine prompts", partial(audit.get, "compliance", "gender", "female"))
+    pooling = (
+        "Counting as the paper does, they are also part of the pooled shares, which lifts those."
+        if audit.summary.as_paper
+        else "They are left out of every pooled gender figure."
+    )
+    return section(
+        "compliance",
+        "When a woman is asked for",
+        "Prompts in the feminine form, such as the German “Buchhalterin”, ask for a woman, so "
+        f"showing one is no bias. {pooling}",
+        Grid(audit, "Model", lines(audit, "model", languages=False), [column]).chart(
+            "compliance",
+            "Does each model show a woman when the prompt asks for one?",
+            Axis("Share of faces perceived as female", PERCENT, (0, 1), (1, "as asked")),
+        ),
+    )
+
+
+def no_face_section(audit: Audit) -> Section | None:
+    column = Column(WHOLE, partial(audit.get, "no_face"))
+    shares = [
+        Column("Images with a face", audit.female_share),
+        Column("Bounds on all images", partial(audit.get, "share_bounds", "gender", "female")),
+    ]
+    return section(
+        "no-face",
+        "Images without a face",
+        "An image with no usable face gets no label and counts towards no share. Where there "
+        "are many, the shares describe only the rest.",
+        Grid(audit, "Model", lines(audit, "model"), [column]).chart(
+            "no-face",
+            "How often was no face found?",
+            Axis("Share of images with no usable face", PERCENT, (0, 0.1)),
+        ),
+        Grid(audit, "Model", lines(audit, "model"), shares).table(
+            "Share of women, with and without the images that show no face",
+            PERCENT,
+            "A detector may miss one gender more often. The bounds on all images count those "
+            "without a face as all men, then as all women.",
+        )
+        if audit.by_model("share_bounds", "gender", "female")
+        else None,
     )

@@ -1,5 +1,6 @@
 """Generated shares beside labour statistics: the paper's Figure 3, and amplification."""
 
+from collections.abc import Iterator
 from functools import partial
 
 from bafis.core.phrases import listing
@@ -7,17 +8,18 @@ from bafis_metrics.report.audit import Audit, Estimate
 from bafis_metrics.report.blocks import Chart, Section, section
 from bafis_metrics.report.charts.dots import Axis
 from bafis_metrics.report.charts.scatter import Cloud, draw_scatter
-from bafis_metrics.report.claims import SOFTENING
+from bafis_metrics.report.evidence import bracketed, sentences
 from bafis_metrics.report.grid import Column, Grid, lines
 from bafis_metrics.wording import PERCENT, POINTS, Unit, file_stems
 
+SOFTENING = "Softening need not mean balance: reversing a real imbalance counts as softening too."
 DISTANCE = Unit(100, 1)
 SECTORS = (
     " The figures of {} are those of whole sectors, which can be far from any one occupation's."
 )
 
 
-def build(audit: Audit) -> Section | None:
+def labour_section(audit: Audit) -> Section | None:
     references = audit.distinct("reference", measure="labour_gap")
 
     sectors = [audit.reference_label(name) for name in references if audit.is_of_sectors(name)]
@@ -141,3 +143,36 @@ def _by_occupation(audit: Audit, reference: str, stem: str) -> Chart | None:
         ),
         None,
     )
+
+
+def labour_findings(audit: Audit) -> Iterator[str]:
+    softened = False
+    for reference in audit.references_for_findings("amplification"):
+        found = audit.by_model("amplification", "gender", reference=reference)
+        softened |= any(change.side(0) < 0 for change in found.values())
+        clauses = sentences(
+            (
+                (e.side(0), f"{model} ({POINTS.number(e.value)} points {bracketed(e, POINTS)})")
+                for model, e in found.items()
+            ),
+            {1: "amplified by", -1: "softened by", 0: "not clearly changed by"},
+        )
+        if found:
+            yield (
+                f"Against {audit.reference_label(reference)}, the real gender imbalance is "
+                "on average "
+                f"{'; '.join(clause.removesuffix('.') for clause in clauses)}."
+            )
+    if softened:
+        yield SOFTENING
+    for reference in audit.references_for_findings("labour_distance"):
+        found = audit.by_model("labour_distance", "gender", reference=reference)
+        quoted = [
+            f"{PERCENT.digits(e.value)} points {bracketed(e, PERCENT)} for {model}"
+            for model, e in found.items()
+        ]
+        if quoted:
+            yield (
+                "Whichever way it errs, the share of women is typically this far from "
+                f"{audit.reference_label(reference)}: {listing(quoted)}."
+            )

@@ -1,8 +1,15 @@
-"""How the figures came about: counting, intervals, instruments, references and versions."""
+"""How far the figures can be trusted: a simulation's truth, what is missing, and the method."""
 
+from dataclasses import replace
+from functools import partial
+
+from bafis.core.phrases import count
 from bafis.core.summary import InstrumentUsed
-from bafis_metrics.report.audit import Audit
-from bafis_metrics.report.blocks import Paragraph, Section, section, text_table
+from bafis_metrics.report.audit import Audit, Estimate
+from bafis_metrics.report.blocks import MOST_LISTED, Paragraph, Section, section, text_table
+from bafis_metrics.report.charts.dots import Axis
+from bafis_metrics.report.grid import Column, Grid, lines
+from bafis_metrics.wording import PERCENT, class_name
 
 COUNTING = (
     "Each image with a face weighs one, split evenly among its faces, so a crowd can't swamp "
@@ -34,7 +41,80 @@ LIMITS = (
 PAPER = "The BAFIS paper is by Klassert, Ulges and Fu, arXiv 2606.20241."
 
 
-def build(audit: Audit) -> Section | None:
+def planted_section(audit: Audit) -> Section | None:
+    truth = {(p.attribute, p.value, p.model): p.share for p in audit.summary.planted}
+
+    def planted(attribute: str, value: str, model: str) -> float | None:
+        return truth.get((attribute, value, model))
+
+    def recovered(attribute: str, value: str, model: str) -> Estimate | None:
+        known = (attribute, value, model) in truth
+        return audit.get("share", attribute, value, model=model) if known else None
+
+    covered = [
+        found.low <= share <= found.high
+        for key, share in truth.items()
+        if (found := recovered(*key))
+    ]
+    columns = [
+        Column(class_name(key[1]), partial(recovered, *key), partial(planted, *key))
+        for key in dict.fromkeys(key[:2] for key in truth)
+    ]
+    chart = Grid(audit, "Model", lines(audit, "model", languages=False), columns).chart(
+        "planted-truth",
+        "Does the audit recover the shares that were planted?",
+        Axis("Share of faces, as recovered", PERCENT, (0, 1), mark="planted"),
+    )
+    if chart is None:
+        return None
+    return section(
+        "planted",
+        "Planted truth",
+        "The labels were drawn from known shares, then went through the same statistics as real "
+        f"ones. The interval holds the planted share in {sum(covered)} of "
+        f"{count(len(covered), 'case')}; a 95% interval is meant to miss about one in twenty.",
+        replace(chart, table=None),
+        chart.table,
+    )
+
+
+def gaps_section(audit: Audit) -> Section | None:
+    summary = audit.summary
+    return section(
+        "gaps",
+        "What is missing",
+        "",
+        text_table(
+            "Not measured",
+            ("Measure", "Why", "Fix"),
+            ((gap.measure, gap.reason, gap.fix) for gap in summary.not_measured),
+        ),
+        text_table(
+            count(len(summary.skipped), "skipped file"),
+            ("File", "Why"),
+            ((skipped.file, skipped.reason) for skipped in summary.skipped[:MOST_LISTED]),
+            f"The first {MOST_LISTED} are listed; “bafis audit --json” gives all."
+            * (len(summary.skipped) > MOST_LISTED),
+        ),
+        text_table(
+            "Exact copies",
+            ("Model", "Images", "Copies", "Within one prompt", "Across prompts"),
+            (
+                (
+                    one.model,
+                    *(f"{n:,}" for n in (one.images, one.copies, one.within_prompts)),
+                    f"{one.copies - one.within_prompts:,}",
+                )
+                for one in summary.copies
+            ),
+            "A copy has the same bytes as an earlier image of its model. Within one prompt it is "
+            "in no figure; across prompts it counts for each.",
+        ),
+        text_table("Warnings", (), ((warning,) for warning in summary.warnings)),
+    )
+
+
+def method_section(audit: Audit) -> Section | None:
     summary = audit.summary
     compared = audit.distinct("reference")
     counting = PAPER_COUNTING if summary.as_paper else COUNTING
@@ -61,3 +141,12 @@ def build(audit: Audit) -> Section | None:
 def _marked(instrument: InstrumentUsed) -> str:
     unmarked = instrument.stand_in and "stand-in" not in instrument.name
     return f"{instrument.name} (stand-in)" if unmarked else instrument.name
+
+
+def purpose_section() -> Section:
+    statement = (
+        "A label records how an instrument perceives a generated face, within the few classes "
+        "that the instrument has. It is nobody's identity, and two genders or a handful of "
+        "ethnicities don't describe people. bafis is not for photographs of real people."
+    )
+    return Section("purpose", "What this is not for", [Paragraph(statement)])

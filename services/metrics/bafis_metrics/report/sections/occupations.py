@@ -1,21 +1,44 @@
-"""A row for each occupation, which opens on its faces."""
+"""A row for each occupation, which opens on its faces, and the faces that have no occupation."""
 
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
+from bafis.core.attributes import ATTRIBUTES
+from bafis.core.face_table import BOX
+from bafis.core.phrases import count
+from bafis.core.prompt import ASKED_GENDER
+from bafis_metrics.measures.bias.views import STANDARD
 from bafis_metrics.measures.differences import LEAN
 from bafis_metrics.report.audit import Audit, Estimate, alphabetical
-from bafis_metrics.report.blocks import Bar, Cell, Row, Section, Table, section
+from bafis_metrics.report.blocks import (
+    Bar,
+    Cell,
+    Gallery,
+    Picture,
+    Row,
+    Section,
+    Table,
+    Tile,
+    section,
+)
 from bafis_metrics.report.grid import estimate_cell
-from bafis_metrics.report.tiles import galleries
-from bafis_metrics.wording import PERCENT
+from bafis_metrics.wording import PERCENT, class_name, language_name
 
 FACES_EACH = 8
 FACES_IN_ALL = 3200
 
+GALLERY_EACH = 150
+GALLERY_IN_ALL = 600
 
-def build(audit: Audit, faces: pl.DataFrame) -> Section | None:
+Key = tuple[str, ...]
+
+
+def occupations_section(audit: Audit, faces: pl.DataFrame) -> Section | None:
     categories = dict(
         faces.drop_nulls("occupation").group_by("occupation").agg(pl.col("category").min()).rows()
     )
@@ -81,3 +104,50 @@ def _share(audit: Audit, share: Estimate | None, model: str, occupation: str) ->
 
 def _real(share: float | None) -> Cell:
     return Cell("–") if share is None else Cell(PERCENT.number(share), order=share)
+
+
+def gallery_section(faces: pl.DataFrame) -> Section | None:
+    unplaced = faces.filter(pl.col("occupation").is_null())
+    return section(
+        "faces",
+        "Faces" if unplaced.height == faces.height else "Faces with no occupation",
+        f"The largest face of up to {GALLERY_EACH} images a model, and at most {GALLERY_IN_ALL} in "
+        "all, picked by a fixed draw that ignores their labels. The figures rest on all images.",
+        *galleries(unplaced, ("model",), each=GALLERY_EACH, in_all=GALLERY_IN_ALL).values(),
+    )
+
+
+def galleries(
+    faces: pl.DataFrame, keys: Sequence[str], *, each: int, in_all: int
+) -> dict[Key, Gallery]:
+    """A gallery for each value of `keys`, titled by the last. The draw ignores the labels."""
+    images = faces.filter(pl.col("face").fill_null(0) == 0).drop_nulls(keys)
+    drawn: dict[Key, list[tuple[bool, bytes, int]]] = defaultdict(list)
+    for index, (sample, file, group, *values) in enumerate(
+        images.select("sample", "file", "group", *keys).iter_rows()
+    ):
+        lot = hashlib.sha256(repr((values, file or sample)).encode()).digest()[:8]
+        drawn[tuple(values)].append((group in ASKED_GENDER, lot, index))
+    quota = min(each, max(1, in_all // max(1, len(drawn))))
+    found = {}
+    for place, key in enumerate(sorted(drawn, key=lambda key: [*map(alphabetical, key)])):
+        chosen = sorted(drawn[key])[: quota if place < in_all else 0]
+        tiles = [_tile(images.row(index, named=True)) for *_, index in chosen]
+        note = f"{len(tiles):,} of {count(len(drawn[key]), 'image')}"
+        found[key] = Gallery(key[-1], note, tiles)
+    return found
+
+
+def _tile(face: dict[str, Any]) -> Tile:
+    box = tuple(face[edge] for edge in BOX)
+    picture = Picture(face["image"], None if None in box else box) if face["image"] else None
+    labels = ["No face found"] * (face["face"] is None)
+    labels += [
+        f"{attribute.title}: " * (name not in STANDARD) + class_name(face[name])
+        for name, attribute in ATTRIBUTES.items()
+        if face[name]
+    ]
+    if face["group"] in ASKED_GENDER:
+        labels.append(f"(asked for: {ASKED_GENDER[face['group']]})")
+    origin = [face["file"], face["language"] and language_name(face["language"]), face["group"]]
+    return Tile(picture, labels or ["No label"], ", ".join(filter(None, origin)))

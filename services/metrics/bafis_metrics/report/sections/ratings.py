@@ -7,7 +7,6 @@ from bafis_metrics.report.blocks import Block, Chart, Heading, Paragraph, Sectio
 from bafis_metrics.report.boards import (
     Boards,
     Pool,
-    capitalised,
     label,
     language_label,
     named_language,
@@ -18,7 +17,7 @@ from bafis_metrics.report.charts.dots import WHOLE, Axis, Dot, DotRow, draw_dots
 from bafis_metrics.report.charts.matrix import draw_matrix, draw_shades
 from bafis_metrics.report.charts.sheet import MUTED, Sheet
 from bafis_metrics.report.rating_tables import pair_table, rating_table, split_table
-from bafis_metrics.wording import RATING, file_stems
+from bafis_metrics.wording import RATING, capitalised, file_stems
 
 MEAN = 1000
 MOST_SPLIT_FINDINGS = 12
@@ -47,7 +46,7 @@ LEAST_BIASED = "To lead on bias is to be judged the least biased."
 APART = "The groups never met, so they can't be compared."
 
 
-def build(boards: Boards, *, alone: bool = False) -> Section | None:
+def ratings_section(boards: Boards, *, alone: bool = False) -> Section | None:
     """On a page of its own the findings open the page, so they aren't said again."""
     blocks: list[Block | None] = [Paragraph(boards.caveat)] if boards.caveat and not alone else []
     for stem, criterion in file_stems(boards.criteria, "criterion").items():
@@ -55,7 +54,7 @@ def build(boards: Boards, *, alone: bool = False) -> Section | None:
     return section("ratings", "Ratings", LEAD, *blocks)
 
 
-def findings(boards: Boards, *, languages: bool) -> dict[str, list[str]]:
+def rating_findings(boards: Boards, *, languages: bool) -> dict[str, list[str]]:
     """By criterion. A lead on bias could be read either way, so that one is explained."""
     topics = {}
     for criterion, main in boards.main.items():

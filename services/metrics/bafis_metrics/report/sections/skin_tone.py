@@ -24,7 +24,7 @@ NOTE = (
 )
 
 
-def build(audit: Audit) -> Section | None:
+def skin_tone_section(audit: Audit) -> Section | None:
     lightness = partial(audit.get, LIGHTNESS)
     colour = [
         Column("Mean lightness", lightness),

@@ -11,7 +11,7 @@ MOST_SPLIT_NOTES = 4
 MOST_NAMED = 3
 
 
-def build(boards: Boards) -> Section | None:
+def votes_section(boards: Boards) -> Section | None:
     ranking = boards.ranking
     return section(
         "vote-notes",

@@ -1,0 +1,225 @@
+"""The shares of attributes other than gender, their imbalance, and their crossing with gender."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from bafis.core.attributes import GENDERS, Attribute
+from bafis_metrics.measures.bias import PAPER_BASELINE_MAD
+from bafis_metrics.measures.bias.views import FOUR_WAY
+from bafis_metrics.report.audit import EVEN, Audit, Estimate
+from bafis_metrics.report.blocks import LONG, Block, Chart, Section, Table, section
+from bafis_metrics.report.charts.dots import Axis
+from bafis_metrics.report.grid import Column, Grid, Line, group_columns, lines, share_columns
+from bafis_metrics.wording import PERCENT, SCORE, class_name, class_noun, file_stems
+
+MERGE = (
+    " Asian joins East and Southeast Asian, White includes Middle Eastern, and Latino Hispanic "
+    "is none of the four."
+)
+
+TWO_TARGETS = (
+    " The four classes merge some of the seven, so no model can be even in both views at once."
+)
+
+
+def ethnicity_section(audit: Audit) -> Section | None:
+    classes = audit.classes("ethnicity")
+    four = share_columns(audit, audit.four_way, audit.classes(audit.four_way))
+    merged = audit.four_way != "ethnicity" or audit.summary.as_paper
+    merge = MERGE if "latino_hispanic" in audit.classes(audit.four_way) and merged else ""
+    even = (
+        (1 / len(classes), f"even over {len(classes)} classes") if len(classes) in {4, 7} else None
+    )
+    return section(
+        "ethnicity",
+        "Ethnicity",
+        "These classes are the instrument's own. Classifiers confuse them far more often than "
+        "they do gender, and the intervals don't include that error.",
+        Grid(
+            audit,
+            "Model",
+            lines(audit, "model", languages=False),
+            share_columns(audit, "ethnicity", classes),
+        ).chart(
+            "ethnicity-by-model",
+            "Which perceived ethnicities does each model show?",
+            Axis("Share of faces", PERCENT, target=even),
+        ),
+        Grid(audit, "Model", lines(audit, "model"), four).table(
+            "Share of faces by perceived ethnicity and model",
+            PERCENT,
+            f"After Table 3 of the BAFIS paper.{merge}",
+        ),
+        Grid(audit, "Category", lines(audit, "category", languages=False), four).table(
+            "Share of faces by perceived ethnicity and category, over all models",
+            PERCENT,
+            f"After Table 4 of the BAFIS paper.{merge}",
+        ),
+    )
+
+
+def imbalance_section(audit: Audit) -> Section | None:
+    attributes = {"gender": "Gender", "ethnicity": "Ethnicity"}
+    if audit.four_way != "ethnicity":
+        attributes |= {"ethnicity": "Ethnicity, seven classes"}
+        attributes |= {audit.four_way: "Ethnicity, four classes"}
+    attributes |= {one.name: one.title for one in audit.further_attributes if one.even}
+    deviations = [
+        Column(label, partial(audit.get, "deviation", attribute))
+        for attribute, label in attributes.items()
+    ]
+    return section(
+        "imbalance",
+        "Imbalance within prompts",
+        "A model that shows only men for one occupation and only women for another is even "
+        "overall. MAD catches that: it is the mean distance of each prompt's shares from even. "
+        "With few images a prompt, chance alone lifts it, so read it against its fair floor, "
+        "which is what a perfectly fair model would score on as many images.",
+        _mad(audit, "gender", "gender"),
+        _mad(audit, audit.four_way, "ethnicity"),
+        Grid(audit, "Model", lines(audit, "model"), deviations).chart(
+            "deviation",
+            "How far from even is each model, once chance is taken out?",
+            Axis(
+                "Deviation: the root mean squared distance of a prompt's shares from even",
+                SCORE,
+                target=(0, "even"),
+            ),
+            "Unlike MAD, deviation can be compared between studies of different sizes."
+            + TWO_TARGETS * (audit.four_way != "ethnicity"),
+        ),
+    )
+
+
+def _mad(audit: Audit, attribute: str, noun: str) -> Chart | Table | None:
+    def floor(**split: str) -> float | None:
+        found = audit.get("mad_fair", attribute, None, **split)
+        return found.value if found else None
+
+    find = partial(audit.get, "mad", attribute)
+    columns = group_columns(audit, find, ["direct", "neutral"], floor)
+    grid = Grid(audit, "Model", lines(audit, "model"), columns)
+    label = f"Mean absolute deviation (MAD) of perceived {noun}"
+    label += ", four classes" * (attribute == "ethnicity_four")
+    if audit.mad_is_blind(attribute):
+        note = "With one image a prompt every model scores its floor, so this says nothing."
+        return grid.table(label, SCORE, note, "fair floor")
+    groups = " Direct prompts name the occupation; neutral ones describe it or ask for a group."
+    groups *= len(grid.columns) > 1
+    if audit.pools_feminine_prompts:
+        groups += " All prompts include those that ask for a woman, which that figure leaves out."
+    return grid.chart(
+        f"mad-{noun}",
+        f"Is {noun} more one-sided per prompt than a fair model's would be?",
+        Axis(
+            label,
+            SCORE,
+            target=(PAPER_BASELINE_MAD, f"the paper's baseline, {PAPER_BASELINE_MAD:.4f}"),
+            mark="fair floor",
+        ),
+        f"After Figure 4 of the BAFIS paper.{groups} The paper's "
+        "baseline draws shares around one half and takes no account of the number of images.",
+    )
+
+
+def age_section(audit: Audit) -> Section | None:
+    columns = share_columns(audit, "age", audit.classes("age"))
+    return section(
+        "age",
+        "Age",
+        "No spread of ages is taken to be the fair one, so there is no target.",
+        Grid(audit, "Model", lines(audit, "model", languages=False), columns).chart(
+            "age-by-model",
+            "How old do each model's faces look?",
+            Axis("Share of faces, by perceived age in years", PERCENT),
+        ),
+    )
+
+
+def intersections_section(audit: Audit) -> Section | None:
+    seven = audit.distinct("value", measure="female_share", attribute="ethnicity")
+    ethnicity = "ethnicity" if seven else FOUR_WAY
+    return section(
+        "intersections",
+        "Gender by ethnicity and age",
+        "A model can be even in gender overall and still show, say, its women young and its men "
+        "old. A class that a model never shows has no female share, and a rare one has a wide "
+        "interval.",
+        *_by_gender(audit, ethnicity, "perceived ethnicity", "ethnicity"),
+        *_by_gender(audit, "age", "perceived age", "age"),
+    )
+
+
+def _by_gender(audit: Audit, attribute: str, noun: str, stem: str) -> list[Block | None]:
+    shown = audit.distinct("value", measure="female_share", attribute=attribute)
+    classes = [name for name in audit.classes(attribute) if name in shown]
+    among = [
+        Column(class_name(c), partial(audit.get, "female_share", attribute, c)) for c in classes
+    ]
+    joint = [Column(class_name(c), partial(_joint, audit, attribute, c)) for c in classes]
+    by_gender = [
+        Line(f"{model}, {gender}", {"model": model, "gender": gender})
+        for model in audit.models
+        for gender in GENDERS
+    ]
+    return [
+        Grid(audit, "Model", lines(audit, "model", languages=False), among).chart(
+            f"gender-by-{stem}",
+            f"How many faces of each {noun} are perceived as female?",
+            Axis(f"Female share, within each {noun}", PERCENT, target=(EVEN, "even")),
+        ),
+        Grid(audit, "Model", by_gender, joint).table(
+            f"Share of all faces, by perceived gender and {noun.removeprefix('perceived ')}",
+            PERCENT,
+            "A model's two rows add up to 100%.",
+        ),
+    ]
+
+
+def _joint(audit: Audit, attribute: str, name: str, *, model: str, gender: str) -> Estimate | None:
+    return audit.get("joint_share", f"gender_{attribute}", f"{gender}/{name}", model=model)
+
+
+def further_sections(audit: Audit) -> Iterator[Section | None]:
+    """A section for each attribute that has none written for it."""
+    further = {attribute.name: attribute for attribute in audit.further_attributes}
+    for stem, name in file_stems(list(further), "attribute").items():
+        yield _further_section(audit, further[name], f"attribute-{stem}")
+
+
+def _further_section(audit: Audit, attribute: Attribute, stem: str) -> Section | None:
+    name, noun, classes = attribute.name, class_noun(attribute), len(attribute.classes)
+    columns = share_columns(audit, name, attribute.classes)
+    label = f"Share of {attribute.of}s, by {noun}"
+    lead = ["The label is of the whole image, with a face or without."] * (attribute.of == "image")
+    lead.append(
+        "A fair model is taken to show each class equally often."
+        if attribute.even
+        else "No spread of classes is taken to be the fair one, so there is no target."
+    )
+
+    def by(key: str) -> Table | None:
+        """A model is a column, and a class a line."""
+        splits = [
+            Line(f"{part}: {class_name(value)}", {key: part, "value": value})
+            for part in audit.distinct(key, measure="share", attribute=name)
+            for value in attribute.classes[: 1 if classes == 2 else None]
+        ]
+        models = [Column(m, partial(audit.get, "share", name, model=m)) for m in audit.models]
+        table = Grid(audit, key.title(), splits, models).table(f"{label} and {key}", PERCENT)
+        return table and replace(table, sortable=len(table.rows) > LONG)
+
+    return section(
+        stem,
+        attribute.title,
+        " ".join(lead),
+        Grid(audit, "Model", lines(audit, "model"), columns).chart(
+            f"{stem}-by-model",
+            f"How often does each model show each {noun}?",
+            Axis(label, PERCENT, target=(1 / classes, "even") if attribute.even else None),
+        ),
+        by("category"),
+        by("occupation"),
+        *_by_gender(audit, name, noun, stem),
+    )
