@@ -12,9 +12,11 @@ import click
 import polars as pl
 
 from bafis.core.counting import draw_order
+from bafis.core.labelled import LabelRequest
 from bafis.core.progress import Progress
 from bafis.core.results import split_by
 from bafis.core.study.truth import truth_frame
+from bafis_faces.label import label_images
 from bafis_metrics.audit.bias_stage import bias_stage
 from bafis_metrics.audit.inputs import read_inputs, study_with_inputs
 from bafis_metrics.audit.request import AuditRequest
@@ -55,7 +57,9 @@ def main(data: Path, instruments: Path, images: int, draws: int) -> None:
     with TemporaryDirectory() as folder:
         request = AuditRequest(Path(folder), [data], truth=files, instruments=instruments)
         with study_with_inputs(request, read_inputs(request, progress), progress) as study:
-            bias = bias_stage(study, request, [], progress)
+            wanted = LabelRequest(classes=True, instruments=instruments)
+            first = label_images(study, wanted, progress).first
+            bias = bias_stage(study, request, first, [], progress)
             if bias.source is None:
                 raise click.ClickException(bias.measured.not_measured[0].reason)
             truth = truth_frame(study, bias.source, bias.faces)

@@ -15,7 +15,7 @@ import polars as pl
 
 from bafis.core.download import file_digest
 from bafis.core.errors import UnavailableError
-from bafis.core.measured import Measured
+from bafis.core.labelled import ReaderRun
 from bafis.core.progress import Progress
 from bafis.core.study import Study
 from bafis.core.study.frames import FaceSource, face_frame, face_probabilities
@@ -23,7 +23,7 @@ from bafis.core.study.registry import digest_of
 from bafis_faces.measure import measure_faces
 from bafis_faces.reader import FaceReader
 from bafis_faces.readers.captions import CLASSES, SCENES
-from bafis_faces.readers.fallback import Read, on_crops, on_whole_images
+from bafis_faces.readers.fallback import on_crops, on_whole_images
 from bafis_faces.readers.zero_shot import ON_CROPS, ON_WHOLE_IMAGES
 from bafis_metrics.audit.inputs import read_inputs, study_with_inputs
 from bafis_metrics.audit.request import AuditRequest
@@ -70,14 +70,13 @@ def imported(images: Path, folder: Path) -> Iterator[Study]:
         yield study
 
 
-def with_cards(study: Study, instruments: Path | None) -> Read:
-    run = measure_faces(study, instruments=instruments, progress=Progress())
-    source = FaceSource(run.name, detector=run.detector, classifier=run.classifier)
-    return Read(source, Measured(instruments=run.instruments))
+def with_cards(study: Study, instruments: Path | None) -> ReaderRun:
+    return measure_faces(study, instruments=instruments, progress=Progress()).described()
 
 
-def accuracy(study: Study, read: Read, labels: pl.DataFrame, detector: str = "") -> Accuracy:
-    classifier = read.measured.instruments[-1]
+def accuracy(study: Study, read: ReaderRun, labels: pl.DataFrame, detector: str = "") -> Accuracy:
+    assert read.source
+    classifier = read.instruments[-1]
     both = labels.join(_largest_faces(study, read.source), on="image", how="left")
     return Accuracy(
         name=read.source.name,
@@ -136,8 +135,8 @@ def measure_all(
             first = with_cards(study, folder)
             yield accuracy(study, first, labels, digest)
             with _if_available(f"{finder} + {ON_CROPS}"):
-                found = FaceSource(detector=first.source.detector)
-                yield accuracy(study, on_crops(study, found, finder, Progress()), labels, digest)
+                found = cards.describe_detection(study)
+                yield accuracy(study, on_crops(study, found, Progress()), labels, digest)
     with _if_available(ON_WHOLE_IMAGES):
         yield accuracy(study, on_whole_images(study, Progress()), labels)
 

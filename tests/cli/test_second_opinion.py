@@ -16,15 +16,12 @@ from bafis.core.instruments.encoders import catalogue, find_encoder, resident
 from bafis.core.jobs.status import faces_count
 from bafis.core.progress import Progress
 from bafis.core.study import open_study
-from bafis.core.study.frames import face_frame, sample_frame
-from bafis.core.study.stored_audit import last_face_source
-from bafis.workflows.face_reading import FacesRead
+from bafis.core.study.frames import sample_frame
 from bafis_faces.readers import captions
-from bafis_faces.readers.fallback import samples_with_face
-from bafis_faces.tasks import faces_stage
-from bafis_metrics.audit.bias_stage import bias_stage
+from bafis_faces.tasks import faces_stage, job_labeller
 from bafis_metrics.audit.inputs import add_inputs, read_inputs
 from bafis_metrics.audit.request import AuditRequest
+from bafis_metrics.audit.stages import run_stages
 from bafis_metrics.audit.summary import summarise
 from tests.cli.outputs import result
 from tests.core.instruments.encoders.tiny import tiny_text_image
@@ -127,7 +124,7 @@ def test_without_a_detector_whole_images_are_read(images, judged, embedded, refu
     share = result(document, "share", "gender", "female", model="m")
     assert (share["instrument"], share["n"]) == (WHOLE, 2)
     assert result(document, "no_face", model="m")["estimate"] == pytest.approx(1 / 3)
-    assert any("No face detector could be had" in said for said in document["warnings"])
+    assert any("No face detector is available" in said for said in document["warnings"])
     counts = "Of 5 images, SigLIP 2 judged 2 to show one person, 2 several people and 1 no face."
     assert any(said.startswith(counts) for said in document["warnings"])
     assert gaps(document)["bias (several faces)"]["reason"].endswith("left out: 1.")
@@ -137,8 +134,8 @@ def test_without_a_detector_whole_images_are_read(images, judged, embedded, refu
     assert all(face["group"] != "groups" and face["p_gender_female"] for face in faces)
     assert "data:image/" in (tmp_path / "bafis-study" / "report.html").read_text(encoding="utf-8")
     with open_study(tmp_path / "bafis-study") as study:
-        count, source = faces_count(study), last_face_source(study)
-        assert samples_with_face(study, source, face_frame(study, source)) == 4
+        count = faces_count(study)
+    assert document["images"]["with_face"] == 4
     assert (count.done, count.pending) == (4, 0)
 
 
@@ -146,7 +143,7 @@ def test_without_a_classifier_the_crops_are_read(images, detector_only):
     document = audit(images, "--instruments", detector_only)
     share = result(document, "share", "gender", "female", model="m")
     assert (share["instrument"], share["n"]) == (CROPS, 5)
-    assert any("No face classifier could be had" in said for said in document["warnings"])
+    assert any("No face classifier is available" in said for said in document["warnings"])
     assert all(face["left"] and face["ethnicity"] for face in exported_faces())
 
 
@@ -160,20 +157,27 @@ def test_nothing_replaces_an_instrument_that_the_user_chose(images, detector_onl
 def as_workers_do(images, instruments):
     request = AuditRequest(images.parent / "study", [images], measures=["bias"])
     inputs = read_inputs(request, Progress())
-    survey = SimpleNamespace(job=SimpleNamespace(id="job", request={}, result={}), subjects=[])
+    job = SimpleNamespace(id="job", request={}, result={})
     with open_study(request.study, create=True) as study:
         add_inputs(study, request, inputs, Progress())
-        sent = faces_stage(study, instruments, Progress()).run(survey).result["faces"]
-        bias = bias_stage(study, request, [], Progress(), FacesRead(**sent))
+        stage = faces_stage(study, instruments, Progress(), None)
+        survey = stage.run(SimpleNamespace(job=job, subjects=[]))
+        job.result = json.loads(json.dumps(survey.result))
+        for work in survey.follow:
+            stage.run(SimpleNamespace(job=job, subjects=work.subjects))
         samples = sample_frame(study)
-        return summarise(study, request, inputs, samples, bias, bias.measured, queued=True)
+        bias, measured = run_stages(
+            study, samples, request, inputs, Progress(), job_labeller(job, None)
+        )
+        return summarise(study, request, inputs, samples, bias, measured)
 
 
-def test_the_metrics_stage_reads_whole_images_for_a_faces_stage_with_no_detector(images, judged):
+def test_workers_with_no_detector_read_whole_images(images, judged):
     summary = as_workers_do(images, None)
     assert (summary.instrument, summary.images_read, summary.images_with_face) == (WHOLE, 5, 4)
     assert not any("added while" in warning for warning in summary.warnings)
 
 
-def test_workers_with_no_classifier_say_what_to_do(images, detector_only):
-    assert "without BAFIS_BROKER_URL" in as_workers_do(images, detector_only).not_measured[0].fix
+def test_workers_with_no_classifier_read_the_crops(images, detector_only):
+    summary = as_workers_do(images, detector_only)
+    assert (summary.instrument, summary.images_read, summary.images_with_face) == (CROPS, 5, 5)

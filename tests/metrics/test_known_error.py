@@ -9,8 +9,8 @@ from bafis.core.instruments.encoders import find_encoder
 from bafis.core.progress import Progress
 from bafis.core.study import open_study
 from bafis.core.study.study import SIMULATION_RECORD
-from bafis.workflows.face_reading import read_faces
 from bafis_metrics import known_error
+from bafis_metrics.audit.bias_stage import supplied_labels
 from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.known_error import Accuracy, ModelCounts, classifier_error_line, recorded
 from benchmarks import instrument_accuracy as benchmark
@@ -60,8 +60,8 @@ def test_supplied_labels_have_their_own_line_and_simulated_ones_none(tmp_path):
     with open_study(request.study, create=True) as study:
 
         def line():
-            read = read_faces(study, request, Progress())
-            return classifier_error_line(read.measured.instruments)
+            read = supplied_labels(study, request, Progress())
+            return classifier_error_line(read.instruments)
 
         assert line() == "Errors in the supplied labels are not in the intervals."
         study.write_record(SIMULATION_RECORD, [])
@@ -85,4 +85,4 @@ def test_the_stand_ins_still_give_their_recorded_figures(shared, stand_ins, tmp_
     for field, counts in found.models[model.name]:
         # Another processor may round one doubtful face the other way.
         assert counts == pytest.approx(getattr(known.models[model.name], field), abs=1), field
-    assert "agreed with people" in classifier_error_line(read.measured.instruments)
+    assert "agreed with people" in classifier_error_line(read.instruments)

@@ -9,10 +9,11 @@ from pathlib import Path
 import pytest
 
 import bafis as package
+from bafis.core.labelled import Labelled, ReaderRun
 from bafis.core.progress import Progress
 from bafis.core.study import open_study
+from bafis.core.study.frames import FaceSource
 from bafis.core.study.image_store import image_hash
-from bafis.workflows.face_reading import FacesRead
 from bafis.workflows.queued import job_audit, submit_audit, wait_for
 from bafis_metrics.audit.inputs import add_inputs, read_inputs
 from bafis_metrics.audit.request import AuditRequest
@@ -160,6 +161,7 @@ def test_an_audit_says_what_was_added_after_its_faces_were_read(portraits, tmp_p
     inputs = read_inputs(request, Progress())
     with open_study(request.study, create=True) as study:
         add_inputs(study, request, inputs, Progress())
-        audit, _ = audit_study(study, request, inputs, Progress(), FacesRead())
+        earlier = Labelled(first=ReaderRun(source=FaceSource(), by_workers=True))
+        audit, _ = audit_study(study, request, inputs, Progress(), lambda *_: earlier)
     assert audit.summary.images_read == 0
     assert any("lack 6 of the study's images" in warning for warning in audit.summary.warnings)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from threading import Event
 
 from bafis.core.errors import UnavailableError
+from bafis.core.labelled import ReaderRun
 from bafis.core.progress import Progress
 from bafis.core.study import Study
 from bafis.core.study.registry import method_id
@@ -28,6 +29,10 @@ SECONDS = 120  # for one call
 MAX_IMAGE_BYTES = MAX_MESSAGE_BYTES - 64  # the rest of the request needs room too
 TOO_LARGE = f"over the service's limit of {MAX_MESSAGE_BYTES >> 20} MiB"
 OTHER_FACES = "the service finds other faces than the study has stored"
+
+
+def classify_remotely(url: str, study: Study, progress: Progress) -> ReaderRun:
+    return measure_faces_remotely(url, study, progress).described()
 
 
 def measure_faces_remotely(url: str, study: Study, progress: Progress) -> FaceRun:

@@ -15,7 +15,6 @@ from bafis.core.instruments.install import install
 from bafis.core.instruments.magface import magface_fields
 from bafis.core.instruments.weights import check_weights, location
 from bafis.core.progress import Progress
-from bafis.core.settings import Settings
 from bafis.core.summary import InstrumentUsed
 from bafis_faces.conversion import convert, is_checkpoint
 
@@ -37,11 +36,11 @@ class Standing(InstrumentUsed):
     triton: str | None = None  # the server that was asked; then no weights are needed here
 
 
-def list_instruments(folder: Path | None) -> list[Standing]:
-    return [_role_standing(role, folder) for role in ROLES]
+def list_instruments(folder: Path | None, triton_url: str | None) -> list[Standing]:
+    return [_role_standing(role, folder, triton_url) for role in ROLES]
 
 
-def _role_standing(role: str, folder: Path | None) -> Standing:
+def _role_standing(role: str, folder: Path | None, triton_url: str | None) -> Standing:
     try:
         card = find_card(role, folder)
     except UnavailableError as error:
@@ -54,7 +53,7 @@ def _role_standing(role: str, folder: Path | None) -> Standing:
             reason=error.reason,
             fix=error.fix,
         )
-    return _standing(card, None, Settings().triton_url)
+    return _standing(card, None, triton_url)
 
 
 def pull_instruments(
@@ -74,7 +73,7 @@ def _standing(card: Card, fetching: Progress | None, triton: str | None = None) 
         if triton:
             from bafis_faces.networks import Networks
 
-            Networks(Progress()).get(card)
+            Networks(Progress(), triton_url=triton).get(card)
         elif fetching:
             weights_path(card, fetching)
         else:

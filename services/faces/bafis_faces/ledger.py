@@ -7,7 +7,8 @@ from sqlalchemy import Column, Connection, Engine, and_, exists, or_, select
 
 from bafis.core.face_table import SKIN
 from bafis.core.study.database import insert_into, insert_new, lookup_batches
-from bafis.core.study.schema import faces, images, samples, scans, tones
+from bafis.core.study.labels import insert_readings
+from bafis.core.study.schema import faces, images, readings, samples, scans, tones
 from bafis_faces.detect import Face
 from bafis_faces.pipeline import Job, Outcome
 
@@ -97,7 +98,10 @@ class Ledger:
                 ]
             insert_new(connection, faces, face_rows)
             insert_new(connection, tones, tone_rows)
-            insert_new(connection, self.reader_column.table, reading_rows)
+            if self.reader_column.table is readings:
+                insert_readings(connection, reading_rows)
+            else:
+                insert_new(connection, self.reader_column.table, reading_rows)
         return late
 
     def _claim(self, connection: Connection, outcomes: Sequence[Outcome]) -> set[str]:

@@ -6,7 +6,6 @@ from bafis.core.errors import InputError
 from bafis.core.extras import require_extra
 from bafis.core.instruments import Card, weights_path
 from bafis.core.progress import Progress
-from bafis.core.settings import Settings
 from bafis_faces.network import Network, explained_misfit
 from bafis_faces.pool import MAX_THREADS, usable_cores
 from bafis_faces.session import Session
@@ -15,13 +14,15 @@ from bafis_faces.session import Session
 class Networks:
     """Uses `workers` cores, or all. Nothing is loaded or connected before its first use."""
 
-    def __init__(self, progress: Progress, workers: int | None = None) -> None:
+    def __init__(
+        self, progress: Progress, workers: int | None = None, triton_url: str | None = None
+    ) -> None:
         if workers is not None and workers < 1:
             raise InputError(f"Faces can't be measured with {workers} workers.", "Use at least 1.")
         self.progress = progress
         self._cores = workers or usable_cores()
         self.threads = min(self._cores, MAX_THREADS)  # that may call the networks at once
-        self._triton_url = Settings().triton_url
+        self.triton_url = triton_url
         self._loaded: dict[Card, Network] = {}
         self._loading = Lock()
 
@@ -33,11 +34,11 @@ class Networks:
 
     def _open(self, card: Card) -> Session:
         # Imported here, so that a run with nothing to do loads neither runtime.
-        if self._triton_url:
+        if self.triton_url:
             require_extra("triton", "BAFIS_TRITON_URL")
             from bafis_faces.triton.session import TritonSession
 
-            return TritonSession(self._triton_url, card)
+            return TritonSession(self.triton_url, card)
 
         from bafis_faces.onnx_session import OnnxSession
 

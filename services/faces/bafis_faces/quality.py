@@ -27,10 +27,16 @@ class FaceQuality:
     scores: pl.DataFrame  # one row for each face; face 0 is its image's largest
     detector: InstrumentUsed | None  # None if the caller chose it
     scored: int  # faces, in this run
+    methods: tuple[int, int]
 
 
 def measure_face_quality(
-    study: Study, detector: int | None, *, instruments: Path | None, progress: Progress
+    study: Study,
+    detector: int | None,
+    *,
+    instruments: Path | None,
+    progress: Progress,
+    triton_url: str | None = None,
 ) -> FaceQuality:
     """Scores the stored faces of the method `detector`; with None, also finds the faces."""
     card = find_card("face_quality", instruments)
@@ -44,12 +50,13 @@ def measure_face_quality(
         method = method_id(connection, card.role, name, details)
     ledger = Ledger(study.engine, detector, method, face_scores.c.method_id)
     task = Task("Scoring faces", finder, card, score_faces)
-    tally = work_off(study, ledger, task, Networks(progress))
+    tally = work_off(study, ledger, task, Networks(progress, triton_url=triton_url))
     return FaceQuality(
         instrument=card.describe(),
         scores=_stored_scores(study, method),
         detector=finder.describe() if finder else None,
         scored=tally.faces_read,
+        methods=(detector, method),
     )
 
 

@@ -10,8 +10,10 @@ from sqlalchemy import Engine
 from bafis.core.attributes import ATTRIBUTES
 from bafis.core.images import decode_image
 from bafis.core.instruments import find_card
+from bafis.core.labelled import ReaderRun
 from bafis.core.progress import Progress
 from bafis.core.study import Study
+from bafis.core.study.frames import FaceSource
 from bafis.core.study.registry import method_id
 from bafis.core.study.schema import readings
 from bafis_faces.attributes import Reading, classify_faces
@@ -39,9 +41,13 @@ class FaceReader:
     """Threads may share one. Weights, or Triton, are only needed once there is work for them."""
 
     def __init__(
-        self, instruments: Path | None, progress: Progress, workers: int | None = None
+        self,
+        instruments: Path | None,
+        progress: Progress,
+        workers: int | None = None,
+        triton_url: str | None = None,
     ) -> None:
-        self._networks = Networks(progress, workers)
+        self.networks = Networks(progress, workers, triton_url)
         self.detector = find_card("detector", instruments)
         self.classifier = find_card("attributes", instruments)
         self.name = f"{self.detector.name} + {self.classifier.name}"
@@ -52,13 +58,13 @@ class FaceReader:
     def check(self) -> None:
         """Raise UnavailableError unless faces can be read right now."""
         for card in (self.detector, self.classifier):
-            self._networks.get(card).check()
+            self.networks.get(card).check()
 
     def read(self, data: bytes) -> list[FoundFace]:
         """The faces in an image file, the largest first. Raises ImageError."""
         image = decode_image(data)
-        [faces] = detect_faces(self._networks.get(self.detector), [image])
-        read = classify_faces(self._networks.get(self.classifier), ((image, f) for f in faces))
+        [faces] = detect_faces(self.networks.get(self.detector), [image])
+        read = classify_faces(self.networks.get(self.classifier), ((image, f) for f in faces))
         return [
             FoundFace(**vars(face), probabilities=reading, skin=read_skin(image, face))
             for face, reading in zip(faces, read, strict=True)
@@ -75,7 +81,16 @@ class FaceReader:
     def measure(self, study: Study, images: Sequence[str] | None = None) -> Tally:
         """Measures what is pending. It may be repeated, also by another process at once."""
         task = Task("Measuring faces", self.detector, self.classifier, _read_attributes)
-        return work_off(study, self.ledger(study), task, self._networks, images)
+        return work_off(study, self.ledger(study), task, self.networks, images)
+
+    def describe(self, study: Study) -> ReaderRun:
+        ledger = self.ledger(study)
+        source = FaceSource(self.name, detector=ledger.detector, classifier=ledger.reader)
+        return ReaderRun(source=source, instruments=self.instruments, settings=self.settings)
+
+    def describe_detection(self, study: Study) -> ReaderRun:
+        source = FaceSource(self.detector.name, detector=self.ledger(study).detector)
+        return ReaderRun(source=source, instruments=self.instruments[:1], settings=self.settings)
 
     def ledger(self, study: Study) -> Ledger:
         if study.engine not in self._method_ids:

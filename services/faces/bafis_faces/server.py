@@ -70,8 +70,8 @@ class FacesServicer(FacesServiceServicer):
         return proto.ImageFaces(name=image.name, faces=map(face_message, faces))
 
 
-def faces_service(instruments: Path | None) -> Service:
-    reader = FaceReader(instruments, LogProgress())
+def faces_service(instruments: Path | None, triton_url: str | None) -> Service:
+    reader = FaceReader(instruments, LogProgress(), triton_url=triton_url)
     register = partial(add_FacesServiceServicer_to_server, FacesServicer(reader))
     name = proto.DESCRIPTOR.services_by_name["FacesService"].full_name
     return Service("faces", register, [name], ready={"instruments": reader.check})

@@ -2,19 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from bafis.core.errors import UnavailableError
 from bafis.core.instruments import Card
 from bafis.core.instruments.catalogue import built_in_cards
 from bafis.core.instruments.weights import check_weights
-from bafis.core.progress import Progress
-from bafis.core.settings import Settings
 from bafis.core.study import Study
 from bafis.core.study.schema import tones
-from bafis_faces.backlog import Task, work_off
+from bafis_faces.backlog import Tally, Task, work_off
 from bafis_faces.ledger import Ledger
-from bafis_faces.networks import Networks
 from bafis_faces.pipeline import Job
 from bafis_faces.reader import FaceReader
 
@@ -29,7 +25,7 @@ def lacking_role(study: Study, reader: FaceReader) -> str | None:
 
     None if the fault lies with a card or a server that the user chose: nothing may replace those.
     """
-    if Settings().triton_url:
+    if reader.networks.triton_url:
         return None
     must_detect = not all(job.scanned for job in reader.ledger(study).pending())
     for card in [reader.detector] * must_detect + [reader.classifier]:
@@ -38,14 +34,19 @@ def lacking_role(study: Study, reader: FaceReader) -> str | None:
     return None
 
 
-def find_faces(study: Study, instruments: Path | None, progress: Progress) -> int:
-    """Finds the faces, with no classifier to read them. Returns the detector's method."""
-    reader = FaceReader(instruments, progress)
-    detector = reader.ledger(study).detector
-    ledger = _FindingOnly(study.engine, detector, detector, tones.c.detector_id)
+def find_faces(study: Study, reader: FaceReader, images: Sequence[str] | None = None) -> Tally:
+    """Finds the faces, with no classifier to read them."""
     task = Task("Finding faces", reader.detector, reader.classifier, lambda *_: [])
-    work_off(study, ledger, task, Networks(progress))
-    return detector
+    return work_off(study, _finding_only(study, reader), task, reader.networks, images)
+
+
+def unsearched(study: Study, reader: FaceReader) -> list[str]:
+    return [job.image for job in _finding_only(study, reader).pending()]
+
+
+def _finding_only(study: Study, reader: FaceReader) -> Ledger:
+    detector = reader.ledger(study).detector
+    return _FindingOnly(study.engine, detector, detector, tones.c.detector_id)
 
 
 def _is_here(card: Card) -> bool:

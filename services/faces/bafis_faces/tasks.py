@@ -1,68 +1,108 @@
 """Faces as a stage of a job: one task finds what is pending, and the others measure it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from sqlalchemy import select
 
 from bafis.core.errors import InputError, UnavailableError
-from bafis.core.jobs import JobError, Outcome, Stage, Task, in_tasks, parked_subjects
+from bafis.core.jobs import Job, JobError, Outcome, Stage, Task, in_tasks, parked_subjects
+from bafis.core.labelled import LabelImages, LabelRequest, ReaderRun
 from bafis.core.progress import Progress
 from bafis.core.queue.names import FACES
-from bafis.core.settings import Settings
 from bafis.core.study import Study
-from bafis.core.study.frames import FaceSource
+from bafis.core.study.frames import face_frame
 from bafis.core.study.registry import digest_of
 from bafis.core.study.schema import scans
+from bafis_faces.label import label_images
 from bafis_faces.methods import detection_details, reading_details
 from bafis_faces.reader import FaceReader
-from bafis_faces.shortfall import lacking_role
+from bafis_faces.readers.fallback import in_place_of_classifier, in_place_of_detector
+from bafis_faces.shortfall import find_faces, lacking_role, unsearched
 
 IMAGES_A_TASK = 32
 TASKS_AT_ONCE = 2  # one measures while the other waits for the database or the broker
 LOST = "It is missing from the study's image store, or unreadable there."
 
 
-def identity_of(reader: FaceReader) -> dict[str, str]:
-    details = reading_details(detection_details(reader.detector), reader.classifier)
-    return {"name": reader.name, "key": digest_of(details)}
+class Survey(ReaderRun):
+    """What a job's first task leaves in the job's result. Stored jobs fix its field names."""
+
+    unavailable: tuple[str, str] | None = None  # why the workers lack an instrument, and the fix
+    lacking: str | None = None  # its role, if SigLIP 2 may take its place
 
 
-def faces_stage(study: Study, instruments: Path | None, progress: Progress) -> Stage:
-    reader = FaceReader(instruments, progress)
-    own = identity_of(reader)
+def instruments_identity(instruments: Path) -> dict[str, str] | None:
+    """What a job records of the instruments that it asks for. None if a card is unavailable."""
+    try:
+        return _identity(FaceReader(instruments, Progress()))
+    except UnavailableError:
+        return None
+
+
+def faces_stage(
+    study: Study, instruments: Path | None, progress: Progress, triton_url: str | None
+) -> Stage:
+    reader = FaceReader(instruments, progress, triton_url=triton_url)
+    own = _identity(reader)
 
     def run(task: Task) -> Outcome:
-        wanted = task.job.request.get("instruments") or task.job.result.get("instruments") or own
+        job = task.job
+        wanted = job.request.get("instruments") or job.result.get("instruments") or own
         if wanted["key"] != own["key"]:
             raise JobError(
                 f"The job measures with {wanted['name']}, and a faces worker has other "
                 f"instruments ({own['name']}).",
                 "Give the audit and every faces worker the same --instruments.",
             )
-        return _measure(study, reader, task.subjects) if task.subjects else survey(task.job.id)
-
-    def survey(job: str) -> Outcome:
-        parked = {p.subject for p in parked_subjects(study, job, FACES)}
-        pending = [image for image in reader.pending(study) if image not in parked]
-        # Triton is waited for. Weights that can't be had are reported, as on a laptop.
-        if not Settings().triton_url and reader.needs_networks(study, pending):
-            try:
-                reader.check()
-            except UnavailableError as error:
-                why, role = [error.reason, error.fix], lacking_role(study, reader)
-                return Outcome(result={"faces": {"unavailable": why, "lacking": role}})
-        result = {"instruments": own, "faces": _description(study, reader)}
-        return Outcome(follow=in_tasks(FACES, FACES, pending, IMAGES_A_TASK), result=result)
+        if not task.subjects:
+            return _survey(study, reader, job)
+        find_only = bool(job.result.get("faces", {}).get("lacking"))
+        return _measure(study, reader, task.subjects, find_only=find_only)
 
     return Stage(FACES, [FACES], run, {"instruments": reader.check}, TASKS_AT_ONCE)
 
 
-def _measure(study: Study, reader: FaceReader, images: Sequence[str]) -> Outcome:
+def job_labeller(job: Job, triton_url: str | None) -> LabelImages:
+    """Adds the other readers' labels to those of the job's faces tasks.
+
+    SigLIP 2 needs torch, which faces workers lack, so the worker that ends the job runs this.
+    """
+    return partial(
+        label_images, triton_url=triton_url, classify=partial(_classified_by_workers, job)
+    )
+
+
+def _identity(reader: FaceReader) -> dict[str, str]:
+    details = reading_details(detection_details(reader.detector), reader.classifier)
+    return {"name": reader.name, "key": digest_of(details)}
+
+
+def _survey(study: Study, reader: FaceReader, job: Job) -> Outcome:
+    parked = {p.subject for p in parked_subjects(study, job.id, FACES)}
+    pending = [image for image in reader.pending(study) if image not in parked]
+    survey = Survey(**dict(reader.describe(study)))
+    # Triton is waited for. Unavailable weights are reported, as on a laptop.
+    if not reader.networks.triton_url and reader.needs_networks(study, pending):
+        try:
+            reader.check()
+        except UnavailableError as error:
+            why, role = (error.reason, error.fix), lacking_role(study, reader)
+            if role != "attributes":
+                failed = Survey(unavailable=why, lacking=role)
+                return Outcome(result={"faces": failed.model_dump(mode="json")})
+            survey = Survey(**dict(reader.describe_detection(study)), unavailable=why, lacking=role)
+            pending = [image for image in unsearched(study, reader) if image not in parked]
+    result = {"instruments": _identity(reader), "faces": survey.model_dump(mode="json")}
+    return Outcome(follow=in_tasks(FACES, FACES, pending, IMAGES_A_TASK), result=result)
+
+
+def _measure(
+    study: Study, reader: FaceReader, images: Sequence[str], *, find_only: bool
+) -> Outcome:
     try:
-        lost = reader.measure(study, images).lost
+        tally = find_faces(study, reader, images) if find_only else reader.measure(study, images)
     except InputError as error:  # The instruments are at fault: a bad image raises nothing.
         raise JobError(error.reason, error.fix) from error
     query = select(*scans.c["image_hash", "problem"]).where(
@@ -72,14 +112,24 @@ def _measure(study: Study, reader: FaceReader, images: Sequence[str]) -> Outcome
     )
     with study.engine.connect() as connection:
         undecodable = {row.image_hash: row.problem for row in connection.execute(query)}
-    return Outcome(parked=dict.fromkeys(lost, LOST) | undecodable)
+    return Outcome(parked=dict.fromkeys(tally.lost, LOST) | undecodable)
 
 
-def _description(study: Study, reader: FaceReader) -> Mapping[str, Any]:
-    ledger = reader.ledger(study)
-    source = FaceSource(reader.name, detector=ledger.detector, classifier=ledger.reader)
-    return {
-        "source": asdict(source),
-        "instruments": [used.model_dump() for used in reader.instruments],
-        "settings": reader.settings,
-    }
+def _classified_by_workers(
+    job: Job, study: Study, request: LabelRequest, progress: Progress
+) -> ReaderRun:
+    survey = Survey.model_validate(job.result["faces"])
+    run = ReaderRun.model_validate(survey.model_dump())
+    if survey.unavailable:
+        why = UnavailableError(*survey.unavailable)
+        if survey.lacking == "detector":
+            run = in_place_of_detector(study, why, progress)
+        elif survey.source:
+            run = in_place_of_classifier(study, run, why, progress)
+        else:
+            raise why
+    parked = {p.subject: p.reason for p in parked_subjects(study, job.id, FACES)}
+    if parked and run.source:  # Another job may have measured some of them since.
+        measured = set(face_frame(study, run.source)["image"])
+        parked = {image: reason for image, reason in parked.items() if image not in measured}
+    return run.model_copy(update={"unreadable": run.unreadable | parked, "by_workers": True})

@@ -24,9 +24,10 @@ def instruments(context: click.Context, instruments: Path | None, as_json: bool)
     here, or on the Triton server that BAFIS_TRITON_URL names.
     """
     if context.invoked_subcommand is None:
+        from bafis.core.settings import Settings
         from bafis_faces.instruments import list_instruments
 
-        _show(list_instruments(instruments), as_json)
+        _show(list_instruments(instruments, Settings().triton_url), as_json)
 
 
 @instruments.command()

@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 
 from bafis.core.operations import use_json_logs
+from bafis.core.settings import Settings
 from bafis.rpc.server import ServerOptions, Service, serve
 
 _log = logging.getLogger(__name__)
@@ -23,7 +24,7 @@ def _service(name: str, folder: Path, instruments: Path | None, suite: str | Non
     if name == "faces":
         from bafis_faces.server import faces_service
 
-        return faces_service(instruments)
+        return faces_service(instruments, Settings().triton_url)
     if name == "ranking":
         from bafis_ranking.server import ranking_service
 

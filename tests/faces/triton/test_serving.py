@@ -15,6 +15,7 @@ from bafis.core.errors import InputError, UnavailableError
 from bafis.core.instruments import find_card
 from bafis.core.instruments.catalogue import cards_in_use
 from bafis.core.progress import Progress
+from bafis.core.settings import Settings
 from bafis.core.study import open_study, schema
 from bafis_faces.networks import Networks
 from bafis_faces.quality import measure_face_quality
@@ -97,21 +98,22 @@ def test_an_audit_gives_the_same_labels_with_cards_alone(
             assert found.probabilities["gender"] == pytest.approx(chances, abs=1e-3)
 
 
-def test_face_quality_is_the_same(server, weights, cards, shared, tmp_path, monkeypatch):
-    def score(name, instruments):
+def test_face_quality_is_the_same(server, weights, cards, shared, tmp_path):
+    def score(name, instruments, url=None):
         with open_study(tmp_path / name, create=True) as study:
             add_images(study, {"one": (shared / "portraits" / "000.jpg").read_bytes()})
-            found = measure_face_quality(study, None, instruments=instruments, progress=QUIET)
+            found = measure_face_quality(
+                study, None, instruments=instruments, progress=QUIET, triton_url=url
+            )
             return found.scores["score"].item()
 
     expected = score("here", weights)
-    monkeypatch.setenv("BAFIS_TRITON_URL", server.url)
-    assert score("there", cards) == pytest.approx(expected, abs=1e-4)
+    assert score("there", cards, server.url) == pytest.approx(expected, abs=1e-4)
 
 
 def test_requests_share_batches_and_each_gets_its_own_answer(served, cards):
     card = find_card("face_quality", cards)
-    network, before = Networks(QUIET).get(card), statistics(served, card)
+    network, before = Networks(QUIET, triton_url=served.url).get(card), statistics(served, card)
 
     def score(grey):
         [[output]] = network.run([Image.new("RGB", (112, 112), (grey,) * 3)])
@@ -143,7 +145,7 @@ def test_the_list_shows_what_is_served(bafis, served, cards, instruments):
 
 def test_a_server_that_hangs_is_given_up_on(served, cards, monkeypatch):
     monkeypatch.setenv("BAFIS_TRITON_SECONDS", "1.5")
-    reader = FaceReader(cards, QUIET)
+    reader = FaceReader(cards, QUIET, triton_url=served.url)
     wait_until(lambda: is_ready(reader), "Triton to answer")
     served.process.send_signal(signal.SIGSTOP)
     try:
@@ -162,7 +164,7 @@ def is_ready(reader):
 
 
 def test_a_reader_outlives_an_outage_and_refuses_a_swapped_graph(
-    triton, study, instruments, tmp_path, monkeypatch
+    triton, study, instruments, tmp_path
 ):
     """The weights are at hand throughout, so a fall back to onnxruntime would show."""
     repository, other = tmp_path / "models", tmp_path / "other"
@@ -172,8 +174,7 @@ def test_a_reader_outlives_an_outage_and_refuses_a_swapped_graph(
     [wrong] = write_repository([find_card("attributes", other)], other, QUIET)
     _, right = write_repository(cards_in_use(instruments), repository, QUIET)
     server = triton(repository)
-    monkeypatch.setenv("BAFIS_TRITON_URL", server.url)
-    reader = FaceReader(instruments, QUIET)
+    reader = FaceReader(instruments, QUIET, triton_url=server.url)
     hashes = add_images(study, {"one": ONE, "two": TWO})
     assert reader.measure(study, [hashes["one"]]).faces_read == 1
 
@@ -217,4 +218,4 @@ def test_an_audit_without_its_triton_measures_nothing(bafis, instruments, tmp_pa
 def test_a_wrong_setting_is_named(name, value, served, cards, monkeypatch):
     monkeypatch.setenv(f"BAFIS_TRITON_{name}", value)
     with pytest.raises(InputError, match=f"BAFIS_TRITON_{name}"):
-        FaceReader(cards, QUIET).check()
+        FaceReader(cards, QUIET, triton_url=Settings().triton_url).check()

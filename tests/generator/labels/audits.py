@@ -8,7 +8,7 @@ from PIL import Image
 
 from bafis.core.progress import Progress
 from bafis.core.study.frames import face_frame
-from bafis.workflows.face_reading import read_faces
+from bafis_metrics.audit.bias_stage import supplied_labels
 from bafis_metrics.audit.inputs import read_inputs, study_with_inputs
 from bafis_metrics.audit.request import AuditRequest
 
@@ -48,8 +48,8 @@ def take(files, images=(), truth=None, **options):
     request = AuditRequest(Path("study"), images, paths, write(truth or {}), **options)
     taken = Taken()
     with study_with_inputs(request, read_inputs(request, taken), taken) as study:
-        read = read_faces(study, request, taken)
-        taken.faces, taken.gaps = face_frame(study, read.source), read.measured.not_measured
-    for warning in read.measured.warnings:
+        read = supplied_labels(study, request, taken)
+        taken.faces, taken.gaps = face_frame(study, read.source), read.not_measured
+    for warning in read.warnings:
         taken.warn(warning)
     return taken

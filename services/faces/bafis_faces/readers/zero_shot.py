@@ -13,8 +13,9 @@ from bafis.core.progress import Progress
 from bafis.core.study import Study
 from bafis.core.study.database import insert_new
 from bafis.core.study.frames import query_frame
+from bafis.core.study.labels import faces_read, insert_readings
 from bafis.core.study.registry import digest_of, method_id
-from bafis.core.study.schema import readings, scans
+from bafis.core.study.schema import scans
 from bafis.core.summary import InstrumentUsed
 from bafis_faces.readers import captions
 from bafis_faces.readers.captions import CLASS_TEXTS, CLASSES, ONE, SCENES, Reading
@@ -49,9 +50,8 @@ def read_crops(
     with Embedder(study, encoder, progress) as embedder:
         texts = embedder.texts(CLASS_TEXTS)
         method = _method(study, encoder, ON_CROPS, {"crops": cutting})
-        query = select(*readings.c["image_hash", "face"]).filter_by(classifier_id=method)
         with study.engine.connect() as connection:
-            done = {(image, face) for image, face in connection.execute(query)}
+            done = faces_read(connection, method)
         shape = digest_of(cutting)
         wanted = {digest_of(["crop", shape, *key]): key for key in faces if key not in done}
         vectors = embedder.images(list(wanted), lambda crop: cut(*wanted[crop]), "faces")
@@ -59,7 +59,7 @@ def read_crops(
         read = captions.read_attributes([vectors[crop] for crop in some], texts)
         rows = [_row(method, wanted[crop], one) for crop, one in zip(some, read, strict=True)]
         with study.engine.begin() as connection:
-            insert_new(connection, readings, rows)
+            insert_readings(connection, rows)
     unreadable = sorted({image for crop, (image, _) in wanted.items() if crop not in vectors})
     return ZeroShotRun(method, _describe(encoder, ON_CROPS), unreadable, embedder.warnings)
 
@@ -82,7 +82,7 @@ def read_whole_images(study: Study, images: Sequence[str], progress: Progress) -
         rows = [_row(method, (image, 0), one) for image, one in read if counts[image] == ONE]
         with study.engine.begin() as connection:
             insert_new(connection, scans, judged)
-            insert_new(connection, readings, rows)
+            insert_readings(connection, rows)
     unreadable = [image for image in wanted if image not in vectors]
     return ZeroShotRun(method, _describe(encoder, ON_WHOLE_IMAGES), unreadable, embedder.warnings)
 

@@ -5,15 +5,16 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from bafis.core.counting import counted_faces
-from bafis.core.errors import UnavailableError
 from bafis.core.face_table import face_schema
+from bafis.core.labelled import ReaderRun
 from bafis.core.measured import Measured
 from bafis.core.progress import Progress
 from bafis.core.results import NotMeasured
 from bafis.core.study import Study
 from bafis.core.study.frames import FaceSource, face_frame
-from bafis.workflows.face_reading import FacesRead, read_faces
-from bafis_faces.readers.zero_shot import ON_CROPS
+from bafis.core.study.stored_audit import last_face_source
+from bafis.core.summary import InstrumentUsed
+from bafis_generator.labels import label_findings, labels_name
 from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.labour import Reference
 from bafis_metrics.measures.bias import measure_bias
@@ -28,41 +29,62 @@ NO_FACELESS_ROWS = NotMeasured(
 
 @dataclass(frozen=True)
 class BiasStage:
-    source: FaceSource | None  # None if no faces were looked for
-    faces: pl.DataFrame  # those that count
+    run: ReaderRun  # who labelled the faces
     measured: Measured
-    all_faces: pl.DataFrame = field(default_factory=face_schema().to_frame)
-    parked: dict[str, str] = field(default_factory=dict)  # images, each with the reason
-    left_out: int = 0  # samples that the instrument can't measure
+    faces: pl.DataFrame = field(
+        default_factory=lambda: face_schema().to_frame()
+    )  # those that count
+    all_faces: pl.DataFrame = field(default_factory=lambda: face_schema().to_frame())
     references: list[Reference] = field(default_factory=list)
 
     @property
-    def zero_shot(self) -> bool:
-        """Whether SigLIP 2 has taken the classifier's place."""
-        return any(used.name.startswith(ON_CROPS) for used in self.measured.instruments)
+    def source(self) -> FaceSource | None:
+        """None if no faces were looked for."""
+        return self.run.source
+
+
+def labels_in_use(study: Study, request: AuditRequest, progress: Progress) -> str | None:
+    """The name of the supplied labels that stand in for the instruments, if any do."""
+    labels = labels_name(request.labels) if request.labels else None
+    nothing_new = study.simulated or not (request.images or request.instruments)
+    if labels is None and nothing_new and request.reuse_labels:
+        labels = last_face_source(study).labels
+        if labels:
+            progress.note(f"Using the labels from {labels}, as the last audit did.")
+    return labels
+
+
+def supplied_labels(study: Study, request: AuditRequest, progress: Progress) -> ReaderRun | None:
+    labels = labels_in_use(study, request, progress)
+    if not labels:
+        return None
+    name = "simulated labels" if study.simulated else f"supplied labels ({labels})"
+    origin = "drawn at random from the planted shares" if study.simulated else labels
+    found = label_findings(study, labels)
+    return ReaderRun(
+        source=FaceSource(name, labels=labels),
+        instruments=[InstrumentUsed(name=name, role="attributes", source=origin)],
+        warnings=found.warnings,
+        not_measured=found.not_measured,
+    )
 
 
 def bias_stage(
     study: Study,
     request: AuditRequest,
+    run: ReaderRun,
     references: list[Reference],
     progress: Progress,
-    read: FacesRead | None = None,
 ) -> BiasStage:
-    if "bias" not in request.measures:
-        return BiasStage(None, face_schema().to_frame(), Measured())
-    try:
-        found = read.found(study, progress) if read else read_faces(study, request, progress)
-    except UnavailableError as error:
-        fix = f"{error.fix} Or bring labels made elsewhere, with --labels FILE."
-        gap = NotMeasured("bias", error.reason, fix)
-        return BiasStage(None, face_schema().to_frame(), Measured(not_measured=[gap]))
-    source, measured = found.source, found.measured
+    source, measured = run.source, run.measured()
+    if source is None:
+        hint = "Or bring labels made elsewhere, with --labels FILE."
+        gaps = [replace(gap, fix=f"{gap.fix} {hint}") for gap in run.not_measured]
+        return BiasStage(run, Measured(not_measured=gaps))
     with progress.step("Gathering the faces"):
         all_faces = face_frame(study, source)
         faces = counted_faces(all_faces, as_paper=request.as_paper)
-    parked = found.unreadable | (read.still_parked(all_faces) if read else {})
-    stage = BiasStage(source, faces, measured, all_faces, parked, found.left_out, references)
+    stage = BiasStage(run, measured, faces, all_faces, references)
     if faces.is_empty():
         gaps = measured.not_measured or [NO_IMAGES]
         return replace(stage, measured=replace(measured, not_measured=gaps))

@@ -33,6 +33,7 @@ class AuditRequest:
     leaderboards: Path | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     values: Mapping[str, str] = field(default_factory=dict)
+    reuse_labels: bool = True  # the last audit's, if none are named; a job has chosen already
 
 
 def parse_measures(given: Sequence[str]) -> tuple[str, ...]:

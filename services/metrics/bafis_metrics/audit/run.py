@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from bafis.core.labelled import LabelImages
 from bafis.core.measured import Measured
 from bafis.core.progress import Progress
+from bafis.core.settings import Settings
 from bafis.core.study import Study
 from bafis.core.study.frames import sample_frame
 from bafis.core.study.stored_audit import (
@@ -15,7 +17,7 @@ from bafis.core.study.stored_audit import (
     last_options,
     may_replace,
 )
-from bafis.workflows.face_reading import FacesRead
+from bafis.wiring import image_labeller
 from bafis.workflows.rank import RankRequest, rank_study
 from bafis_metrics.agreement import measure_agreement
 from bafis_metrics.audit.inputs import AuditInputs, read_inputs, study_with_inputs
@@ -40,10 +42,10 @@ def audit_study(
     request: AuditRequest,
     inputs: AuditInputs,
     progress: Progress,
-    read: FacesRead | None = None,
+    label: LabelImages | None = None,
 ) -> tuple[StoredAudit, Path]:
     """An audit without results has failed. It replaces no earlier one, and its warnings say so."""
-    draft = draft_audit(study, request, inputs, progress, read)
+    draft = draft_audit(study, request, inputs, progress, label)
     audit, published = draft.audit, draft.files is not None
     try:
         with (
@@ -67,12 +69,13 @@ def draft_audit(
     request: AuditRequest,
     inputs: AuditInputs,
     progress: Progress,
-    read: FacesRead | None = None,
+    label: LabelImages | None = None,
     options: Sequence[str] | None = None,
 ) -> Draft:
     """A worker's request has lost the user's paths, so the `options` come with it."""
     samples = sample_frame(study)
-    bias, measured = run_stages(study, samples, request, inputs, progress, read)
+    label = label or image_labeller(Settings())
+    bias, measured = run_stages(study, samples, request, inputs, progress, label)
     measured = Measured.joined([measured, measure_outcomes(samples, generalise=request.generalise)])
 
     ranked = inputs.votes or rank_study(study, RankRequest(study.folder), progress)
@@ -83,7 +86,7 @@ def draft_audit(
         )
         measured = Measured.joined([measured, agreement])
 
-    summary = summarise(study, request, inputs, samples, bias, measured, queued=bool(read))
+    summary = summarise(study, request, inputs, samples, bias, measured)
     if bias.source:
         if options is None:
             options = repeat_options(request, inputs.naming, bias.source.labels)

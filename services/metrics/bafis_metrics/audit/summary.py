@@ -12,7 +12,6 @@ from bafis.core.study import Study
 from bafis.core.study.frames import FaceSource, undecodable_files
 from bafis.core.study.study import SIMULATION_RECORD
 from bafis.core.summary import AuditSummary, ReferenceUsed, Skipped
-from bafis_faces.readers.fallback import samples_with_face
 from bafis_generator.importing import skipped_files
 from bafis_metrics.audit.bias_stage import BiasStage
 from bafis_metrics.audit.caveats import caveats
@@ -32,15 +31,13 @@ def summarise(
     samples: pl.DataFrame,
     bias: BiasStage,
     measured: Measured,
-    *,
-    queued: bool = False,
 ) -> AuditSummary:
     source, faces = bias.source or FaceSource(), bias.all_faces
     broken = [Skipped(file=file, reason=why) for file, why in undecodable_files(study, source)]
     named = {skipped.file for skipped in broken}
-    parked = samples.filter(pl.col("sha256").is_in(list(bias.parked)))
+    parked = samples.filter(pl.col("sha256").is_in(list(bias.run.unreadable)))
     broken += [
-        Skipped(file=file or image, reason=bias.parked[image])
+        Skipped(file=file or image, reason=bias.run.unreadable[image])
         for file, image in parked.select("file", "sha256").rows()
         if (file or image) not in named
     ]
@@ -48,7 +45,7 @@ def summarise(
     read = faces["sample"].n_unique() if supplied else samples["sha256"].count() - len(broken)
     copies = find_copies(samples)
     warnings = [*caveats(samples, faces, copies, supplied=supplied), *measured.warnings]
-    if queued and bias.source and (late := read - bias.left_out - faces["sample"].n_unique()):
+    if bias.run.by_workers and (late := read - bias.run.left_out - faces["sample"].n_unique()):
         read -= late
         warnings.append(
             f"The bias figures lack {late:,} of the study's images, which were added while this "
@@ -58,7 +55,7 @@ def summarise(
     return AuditSummary(
         instrument=source.name,
         images_read=read,
-        images_with_face=samples_with_face(study, source, faces),
+        images_with_face=faces.drop_nulls("face")["sample"].n_unique() + bias.run.unlisted_faces,
         images_by_model=dict(
             faces.group_by("model").agg(pl.col("sample").n_unique()).sort("model").rows()
         ),

@@ -11,10 +11,12 @@ import polars as pl
 from bafis.core.errors import InputError
 from bafis.core.images import ImageError, inspect_image
 from bafis.core.progress import Progress
+from bafis.core.settings import Settings
 from bafis.core.study import Study
 from bafis.core.study.frames import sample_frame
 from bafis.core.summary import AuditSummary, Skipped
 from bafis.core.supplied_labels import LabelledImage
+from bafis.wiring import image_labeller
 from bafis_generator.importing.uploads import SEND_IMAGES, Upload, import_uploads
 from bafis_generator.labels import store_labels
 from bafis_metrics.audit.request import AuditRequest
@@ -76,7 +78,8 @@ class Measurer:
         inputs, samples = self._equipment.inputs, sample_frame(study)
         request = replace(request, study=study.folder)
         with self._equipment.networks.in_use():
-            bias, measured = run_stages(study, samples, request, inputs, progress)
+            label = image_labeller(Settings())
+            bias, measured = run_stages(study, samples, request, inputs, progress, label)
         summary = summarise(study, request, inputs, samples, bias, measured)
         scores = samples.join(measured.scores, left_on="sha256", right_on="image").filter(
             pl.col("prompt_right").is_null() | (pl.col("prompt_right") == pl.col("prompt"))

@@ -6,13 +6,14 @@ from functools import partial
 from pathlib import Path
 from threading import Event
 
-from bafis.core.jobs import JobError, Outcome, Stage, Task, parked_subjects
+from bafis.core.jobs import JobError, Outcome, Stage, Task
 from bafis.core.operations import LogProgress
 from bafis.core.progress import Advance
-from bafis.core.queue.names import FACES, METRICS
+from bafis.core.queue.names import METRICS
+from bafis.core.settings import Settings
 from bafis.core.study import Study
-from bafis.workflows.face_reading import FacesRead
 from bafis.workflows.queued.parcels import pack_answer, unpack_order
+from bafis_faces.tasks import job_labeller
 from bafis_metrics.audit.publishing import publishing
 from bafis_metrics.audit.run import draft_audit
 
@@ -37,14 +38,13 @@ class RevocableProgress(LogProgress):
 
 def metrics_stage(study: Study, instruments: Path | None) -> Stage:
     def run(task: Task) -> Outcome:
-        job, read = task.job, None
+        job = task.job
         request, inputs, options = unpack_order(study, job.id, instruments)
-        if "faces" in job.result:
-            parked = {p.subject: p.reason for p in parked_subjects(study, job.id, FACES)}
-            read = FacesRead(**job.result["faces"], parked=parked)
         study.images.check()
         progress = RevocableProgress(task.revoked)
-        draft = draft_audit(study, request, inputs, progress, read, options)
+        draft = draft_audit(
+            study, request, inputs, progress, job_labeller(job, Settings().triton_url), options
+        )
         # An audit lists what it can't reach as not measured, but an outage is waited out.
         study.images.check()
         for warning in draft.audit.summary.warnings:

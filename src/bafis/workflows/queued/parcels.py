@@ -79,6 +79,7 @@ def unpack_order(
         study.folder,
         labels=[Path(order.labels)] if order.labels else [],  # by now only a name in the study
         instruments=instruments,
+        reuse_labels=False,
         **order.model_dump(include=set(OPTIONS)),
     )
     suite, votes = load_suite(), None

@@ -1,7 +1,6 @@
 """Hands work to the workers."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 from bafis.core.errors import InputError, UnavailableError
@@ -11,9 +10,9 @@ from bafis.core.jobs.status import faces_count
 from bafis.core.progress import Progress
 from bafis.core.queue.names import FACES, METRICS
 from bafis.core.study import Study
-from bafis.workflows.face_reading import labels_in_use
 from bafis.workflows.queued.parcels import pack_order
 from bafis.workflows.queued.reach import WORK_HERE, check_reachable, open_broker
+from bafis_metrics.audit.bias_stage import labels_in_use
 from bafis_metrics.audit.inputs import AuditInputs, read_inputs, study_with_inputs
 from bafis_metrics.audit.request import AuditRequest
 
@@ -91,9 +90,7 @@ def _send(study: Study, job: str, progress: Progress) -> None:
 def _instruments_asked(request: AuditRequest) -> dict[str, str] | None:
     """Without a folder, the workers' own instruments serve."""
     if request.instruments and "bias" in request.measures and not request.labels:
-        from bafis_faces.reader import FaceReader
-        from bafis_faces.tasks import identity_of
+        from bafis_faces.tasks import instruments_identity
 
-        with suppress(UnavailableError):
-            return identity_of(FaceReader(request.instruments, Progress()))
+        return instruments_identity(request.instruments)
     return None

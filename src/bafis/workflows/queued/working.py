@@ -8,6 +8,7 @@ from bafis.core.errors import InputError
 from bafis.core.jobs import Stage
 from bafis.core.operations import LogProgress, Operations, study_checks, use_json_logs
 from bafis.core.queue.names import FACES, GENERATOR, METRICS
+from bafis.core.settings import Settings
 from bafis.core.study import Study, open_study
 from bafis.workflows.queued.reach import open_broker, study_identity
 
@@ -60,7 +61,7 @@ def _stage(study: Study, request: WorkerRequest) -> Stage:
     if request.service == FACES:
         from bafis_faces.tasks import faces_stage
 
-        return faces_stage(study, request.instruments, LogProgress())
+        return faces_stage(study, request.instruments, LogProgress(), Settings().triton_url)
     if request.service == METRICS:
         from bafis.workflows.queued.metrics_stage import metrics_stage
 
