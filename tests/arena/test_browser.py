@@ -11,7 +11,7 @@ from sqlalchemy import select
 from bafis.core.study import open_study, schema
 from bafis.core.study.study import SIMULATION_RECORD
 from bafis_arena.battles import reported_images
-from bafis_arena.pages import strings, wording_version
+from bafis_arena.languages import strings, wording_version
 from tests.arena.serving import running_arena
 from tests.arena.studies import MODELS, fill_study
 from tests.browser import browser  # noqa: F401

@@ -4,7 +4,6 @@ import json
 import random
 import re
 import shutil
-import string
 import time
 from datetime import timedelta
 from functools import partial
@@ -21,9 +20,10 @@ from bafis.core.study.study import SIMULATION_RECORD
 from bafis.core.vote_table import CRITERIA
 from bafis.workflows.arena import study_ranking
 from bafis_arena.app import create_app
+from bafis_arena.languages import strings
 from bafis_arena.leaderboard import Leaderboard
 from bafis_arena.leaderboard.pace import Pace
-from bafis_arena.leaderboard.words import Words, strings
+from bafis_arena.leaderboard.words import Words
 from bafis_arena.settings import ArenaSettings
 from tests.arena.serving import Visitor, running_arena
 from tests.arena.studies import fill_study
@@ -95,16 +95,6 @@ def site(study, ranker=None):
     return TestClient(app, base_url="http://127.0.0.1")
 
 
-def test_both_languages_have_the_same_keys_and_placeholders():
-    def shape(language):
-        parse = string.Formatter().parse
-        return {
-            key: {p[1] for p in parse(text)} - {None} for key, text in strings(language).items()
-        }
-
-    assert shape("en") == shape("de")
-
-
 def test_page_needs_no_consent_and_follows_the_choice(visitor):
     page = visitor.get("/leaderboard").text
     assert ranked_models(page)[::3] == ["aurora-xl", LONG_NAME]
@@ -164,7 +154,7 @@ def test_page_fits_and_is_accessible(arena, locale, width, scheme):
         page = browser.new_page(locale=locale, viewport=size, color_scheme=scheme)
         page.on("console", lambda message: complaints.append(message.text))
         page.goto(f"{arena.url}/leaderboard")
-        page.get_by_role("link", name=strings(locale)["language_en"]).click()
+        page.get_by_role("link", name=strings(locale)["leaderboard"]["language_en"]).click()
         page.wait_for_url("**/leaderboard?criterion=bias&language=en")
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert complaints == []
@@ -228,7 +218,7 @@ def test_pools_cautions_and_simulation_are_shown_and_no_voter_is_named(study):
         page = client.get("/leaderboard").text
         assert page.count('class="ratings"') == page.count('class="matrix"') == 2
         for key in ("pools", "few_voters", "one_sided"):
-            assert strings("en")[key].partition(".")[0] in page
+            assert strings("en")["leaderboard"][key].partition(".")[0] in page
         assert "<mark>simulated</mark>" in page
         document, download = client.get("/leaderboard.json"), client.get("/votes.csv")
         assert document.json()["simulated"]

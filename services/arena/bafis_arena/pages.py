@@ -1,10 +1,8 @@
 """Draws the arena's pages in the voter's language."""
 
 import hashlib
-import json
 import mimetypes
 import re
-import tomllib
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,32 +13,12 @@ from fastapi.staticfiles import StaticFiles
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from bafis_arena.guards import VoterCookie
+from bafis_arena.languages import LANGUAGES, preferred_language, strings
 from bafis_arena.settings import ArenaSettings
 
 FOLDER = Path(__file__).parent
-LANGUAGES = {"en": "English", "de": "Deutsch"}
 LANGUAGE_COOKIE = "bafis_language"  # a choice made before consent, when there is no voter yet
 MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-_ACCEPTED = re.compile(r"\s*([a-z]+)[\w-]*\s*(?:;\s*q=([01](?:\.\d*)?))?\s*")
-
-
-@cache
-def strings(language: str) -> dict[str, Any]:
-    return tomllib.loads((FOLDER / "strings" / f"{language}.toml").read_text(encoding="utf-8"))
-
-
-@cache
-def wording_version(language: str) -> str:
-    """Changes whenever a question, its hint or an answer is reworded."""
-    asked = json.dumps([strings(language)[part] for part in ("criteria", "answers")])
-    return f"{language}-{hashlib.sha256(asked.encode()).hexdigest()[:8]}"
-
-
-def preferred_language(accept_language: str) -> str:
-    matches = map(_ACCEPTED.fullmatch, accept_language[:500].lower().split(","))
-    offers = [(match[1], float(match[2] or 1)) for match in matches if match]
-    spoken = [offer for offer in offers if offer[0] in LANGUAGES and offer[1] > 0]
-    return max(spoken, key=lambda offer: offer[1])[0] if spoken else "en"
 
 
 def static_files() -> StaticFiles:

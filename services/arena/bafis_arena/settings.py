@@ -24,10 +24,13 @@ from pydantic import (
 )
 
 from bafis.core.errors import InputError
+from bafis.core.phrases import listing
 from bafis.core.suite.names import language_name
 from bafis.core.toml_file import read_toml
+from bafis_arena.languages import LANGUAGES
 
-INTERFACE_LANGUAGES = ("en", "de")
+# Always part of the terms' version, in this order: a change would ask every voter to agree again.
+VERSIONED_LANGUAGES = ("en", "de")
 BUILT_IN_TERMS = "1"  # Raise it when the terms in strings/ change in substance.
 MAX_FILE_BYTES = 200_000
 PROBLEMS_SHOWN = 4
@@ -83,7 +86,9 @@ class ArenaSettings(BaseModel):
         """Changes with the words of the terms, not with their spacing."""
         if self.terms is None:
             return BUILT_IN_TERMS
-        words = [(self.text("terms", language) or "").split() for language in INTERFACE_LANGUAGES]
+        given = self.terms if isinstance(self.terms, dict) else {}
+        languages = dict.fromkeys((*VERSIONED_LANGUAGES, *sorted(given)))
+        words = [(self.text("terms", language) or "").split() for language in languages]
         return f"{BUILT_IN_TERMS}-{hashlib.sha256(json.dumps(words).encode()).hexdigest()[:12]}"
 
     @field_validator("title", "terms", "imprint", mode="before")
@@ -97,8 +102,9 @@ class ArenaSettings(BaseModel):
             raise ValueError('must be text in quotes, or { en = "...", de = "..." }')
         for language, text in value.items():
             cls._check_not_misplaced(language, info)
-            if language_name(language) not in INTERFACE_LANGUAGES:
-                raise ValueError(f"has {language!r}, but takes only the languages en and de")
+            if language_name(language) not in LANGUAGES:
+                known = listing(list(LANGUAGES))
+                raise ValueError(f"has {language!r}, but takes only the languages {known}")
             if not isinstance(text, str):
                 raise ValueError(f"must have text in quotes for {language}")
         return {language_name(language): _clean(text) for language, text in value.items()}

@@ -1,22 +1,16 @@
 """The leaderboard's sentences and numbers in the reader's language."""
 
-import tomllib
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from functools import cache
-from importlib.resources import files
+
+from bafis_arena.languages import LANGUAGES, strings
 
 _UNITS = (("days", 86_400), ("hours", 3_600), ("minutes", 60))
 
 
-@cache
-def strings(language: str) -> dict[str, str]:
-    return tomllib.loads((files(__package__) / "strings" / f"{language}.toml").read_text("utf-8"))
-
-
 class Words:
     def __init__(self, language: str) -> None:
-        self._strings = strings(language)
+        self._strings: dict[str, str] = strings(language)["leaderboard"]
 
     def __call__(self, key: str, **values: object) -> str:
         return self._strings[key].format(**values)
@@ -31,7 +25,8 @@ class Words:
         return self("list", most=", ".join(names[:-1]), last=names[-1])
 
     def language_name(self, code: str) -> str:
-        return self._strings.get(f"language_{code}", code)
+        """Its translated name, else the name that it gives itself, else its code."""
+        return self._strings.get(f"language_{code}", LANGUAGES.get(code, code))
 
     def time(self, moment: datetime) -> str:
         return moment.strftime(self("time_format"))

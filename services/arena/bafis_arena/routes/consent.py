@@ -8,7 +8,8 @@ from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import HTMLResponse
 
 from bafis_arena.guards import Voter
-from bafis_arena.pages import LANGUAGE_COOKIE, LANGUAGES
+from bafis_arena.languages import LANGUAGES
+from bafis_arena.pages import LANGUAGE_COOKIE
 from bafis_arena.routes.site import Refusal, Site, see
 
 Field = Annotated[str, Form()]

@@ -11,7 +11,7 @@ from fastapi.responses import HTMLResponse
 from bafis.core.errors import UnavailableError
 from bafis.core.images import ImageError
 from bafis_arena.battles import Battle
-from bafis_arena.pages import strings
+from bafis_arena.languages import DEFAULT_LANGUAGE, strings
 from bafis_arena.renditions import Renditions
 from bafis_arena.routes.responses import gives
 from bafis_arena.routes.site import Refusal, Site, answers_in, see
@@ -26,6 +26,7 @@ IMAGE_HEADERS = {
 }
 MOST_FETCHES = 16
 TURN_SECONDS = 20
+REPORT_REASONS = tuple(strings(DEFAULT_LANGUAGE)["report"]["reasons"])
 Field = Annotated[str, Form()]
 
 log = logging.getLogger(__name__)
@@ -73,7 +74,7 @@ def images_router(site: Site, renditions: Renditions) -> APIRouter:
         voter = site.voter(request)
         found = site.battle(voter, battle)
         side, position = image[:1], image[1:]
-        if not _image_at(found, side, position) or reason not in strings("en")["report"]["reasons"]:
+        if not _image_at(found, side, position) or reason not in REPORT_REASONS:
             answers = answers_in(request.query_params)
             kept = {"battle": found, "image": image, "reason": reason, "answers": answers}
             return site.pages.render(request, "report.html", 422, incomplete=True, **kept)

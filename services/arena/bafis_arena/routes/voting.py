@@ -11,8 +11,8 @@ from fastapi.responses import HTMLResponse
 from bafis.core.vote_table import CRITERIA, OUTCOMES
 from bafis_arena.battles import Battle, DatabaseDown
 from bafis_arena.guards import Voter
+from bafis_arena.languages import LANGUAGES, wording_version
 from bafis_arena.monitoring import REFUSED, VOTES
-from bafis_arena.pages import LANGUAGES, wording_version
 from bafis_arena.routes.site import Refusal, Site, answers_in, form_fields, see
 
 FORM = "application/x-www-form-urlencoded"
