@@ -94,7 +94,7 @@ def _rankings(arena: Arena, stock: pl.DataFrame, adaptive: bool, seed: int) -> I
             chooser.shown(match)
             cast.extend(indices.pop() for indices in unused[match.models])
         ranking = rank_votes(stock[cast], elo=False)
-        chooser.learn(ranking)
+        chooser.use_ranking(ranking)
         yield ranking
 
 

@@ -22,8 +22,8 @@ from bafis.workflows.arena import study_ranking
 from bafis_arena.app import create_app
 from bafis_arena.languages import strings
 from bafis_arena.leaderboard import Leaderboard
-from bafis_arena.leaderboard.pace import Pace
-from bafis_arena.leaderboard.words import Words
+from bafis_arena.leaderboard.refresher import Pace
+from bafis_arena.leaderboard.view import Words
 from bafis_arena.settings import ArenaSettings
 from tests.arena.serving import Visitor, running_arena
 from tests.arena.studies import fill_study

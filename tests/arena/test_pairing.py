@@ -36,7 +36,7 @@ def only_unsure(pair, language="all"):
 
 def dealt_after(boards, *, adaptive=True, battles=3000):
     chooser = Chooser(two_language_offers(604), adaptive=adaptive, seed=0)
-    chooser.learn(Ranking(boards=boards))
+    chooser.use_ranking(Ranking(boards=boards))
     return deal(chooser, battles, english=1)
 
 
@@ -105,7 +105,7 @@ def test_a_voter_gets_every_battle_of_their_language_exactly_once(offers, langua
         for pair in combinations(sorted(set(offer.models)), 2)
     ]
     chooser = Chooser(offers, adaptive=adaptive, seed=0)
-    chooser.learn(Ranking(boards=[only_unsure(("a", "b"))]))
+    chooser.use_ranking(Ranking(boards=[only_unsure(("a", "b"))]))
     seen, matches = set(), []
     for _ in expected:
         match = chooser.choose(language, seen)

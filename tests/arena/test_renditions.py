@@ -55,7 +55,7 @@ def test_a_rendition_is_kept_for_the_next_start(study, monkeypatch):
     assert Renditions(study).get(digest) == first
 
 
-def test_a_stump_in_the_cache_is_made_again(study):
+def test_a_truncated_file_in_the_cache_is_made_again(study):
     digest = put(study, Image.new("RGB", (8, 8), "red"))
     whole = Renditions(study).get(digest)
     (kept,) = (study.folder / "renditions").rglob(digest)

@@ -8,7 +8,7 @@ from fastapi.testclient import TestClient
 
 from bafis.core.progress import Progress
 from bafis.core.study import open_study
-from bafis_arena import rendition_cache
+from bafis_arena import renditions
 from bafis_arena.app import create_app
 from bafis_arena.leaderboard import refresher
 from bafis_arena.settings import ArenaSettings
@@ -25,9 +25,9 @@ def study(tmp_path):
         yield study
 
 
-def site(study, ranker, patient=False, **settings):
+def site(study, ranker, allow_empty=False, **settings):
     settings = ArenaSettings(leaderboard_seconds=0.05, **settings)
-    app = create_app(study, settings, ranker, Progress(), patient=patient)
+    app = create_app(study, settings, ranker, Progress(), allow_empty=allow_empty)
     return TestClient(app, base_url="http://127.0.0.1")
 
 
@@ -37,10 +37,10 @@ def first_battle(client):
 
 
 def test_the_oldest_renditions_make_room(tmp_path, monkeypatch):
-    monkeypatch.setattr(rendition_cache, "MOST_BYTES", 1000)
-    picture = bytes(98) + rendition_cache.END_OF_JPEG
+    monkeypatch.setattr(renditions, "MOST_BYTES", 1000)
+    picture = bytes(98) + renditions.END_OF_JPEG
     for start in (0, 25):  # a new process counts what the last one left
-        cache = rendition_cache.RenditionCache(tmp_path)
+        cache = renditions.RenditionCache(tmp_path)
         for number in range(start, start + 25):
             cache.keep(f"{number:064}", picture)
             assert cache.read(f"{number:064}") == picture
@@ -58,7 +58,7 @@ def test_a_vote_that_comes_too_fast_keeps_its_answers(study):
 
 
 def test_a_model_that_is_off_may_be_yet_to_come(study):
-    with site(study, lambda: None, patient=True, off={"later": ["de"]}) as client:
+    with site(study, lambda: None, allow_empty=True, off={"later": ["de"]}) as client:
         assert first_battle(client)
 
 

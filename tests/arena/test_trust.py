@@ -16,9 +16,9 @@ from sqlalchemy import select
 from bafis.core.errors import InputError
 from bafis.core.prompt import Prompt
 from bafis.core.study import open_study, schema
-from bafis_arena.guards import Voter, VoterCookie, rate, study_secret
-from bafis_arena.guards.body import MAX_BODY_BYTES
-from bafis_arena.guards.middleware import IMAGE_COST
+from bafis_arena import guards
+from bafis_arena.cookie import Voter, VoterCookie, study_secret
+from bafis_arena.guards import IMAGE_COST, MAX_BODY_BYTES
 from bafis_arena.server import serve
 from bafis_arena.settings import ArenaSettings
 from tests.arena.serving import Visitor, running_arena
@@ -296,15 +296,15 @@ def test_only_the_address_that_the_proxy_added_is_believed(proxied):
 
 
 def test_the_default_limit_admits_fifty_fast_voters_at_one_address_but_not_endless_cookies():
-    limit = rate.RateLimit(ArenaSettings().requests_per_minute)
+    limit = guards.RateLimit(ArenaSettings().requests_per_minute)
     minute = [1, 1, 16 * IMAGE_COST] * 30  # a battle every two seconds
     assert not any(limit.wait(f"v{n}", "192.0.2.1", cost) for n in range(50) for cost in minute)
     assert any(limit.wait(f"w{n}", f"2001:db8::{n:x}", 500) for n in range(50))
 
 
 def test_buckets_refill_and_stay_bounded(monkeypatch):
-    monkeypatch.setattr(rate, "MOST_BUCKETS", 10)
-    buckets = rate.Buckets(2, clock=iter([0, 0, 0, 29, 31, *[31] * 50]).__next__)
+    monkeypatch.setattr(guards, "MOST_BUCKETS", 10)
+    buckets = guards.Buckets(2, clock=iter([0, 0, 0, 29, 31, *[31] * 50]).__next__)
     assert [buckets.take("v", 1) for _ in range(5)] == pytest.approx([0, 0, 30, 1, 0])
     for number in range(50):
         buckets.take(str(number), 1)

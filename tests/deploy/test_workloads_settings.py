@@ -6,7 +6,7 @@ import pytest
 
 from bafis.cli.main import COMMANDS, main
 from bafis_arena import settings as arena_settings
-from bafis_arena.guards import secret
+from bafis_arena.cookie import SECRET_VARIABLE
 from tests.deploy.workloads.containers import OVERLAYS, expand, read_workloads
 from tests.deploy.workloads.node import EVERY_ADDRESS, called_addresses
 
@@ -35,7 +35,7 @@ def variables_read():
         *(option.envvar for name in COMMANDS for option in main.get_command(None, name).params),
         *(f"BAFIS_{field.upper()}" for settings in classes for field in settings.model_fields),
         *(f"BAFIS_ARENA_{name.upper()}" for name in arena_settings.VARIABLES),
-        secret.VARIABLE,
+        SECRET_VARIABLE,
     }
 
 

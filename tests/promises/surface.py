@@ -16,7 +16,7 @@ from bafis.core.progress import Progress
 from bafis.core.study import open_study
 from bafis_arena import settings
 from bafis_arena.app import create_app
-from bafis_arena.guards import secret
+from bafis_arena.cookie import SECRET_VARIABLE
 from scripts.stack.programs import find_program
 from tests.promises.frozen import FORMATS, printed, unpack
 
@@ -66,7 +66,7 @@ def variables():
         if (prefix := kind.model_config["env_prefix"]).startswith("BAFIS_"):
             yield from (f"variable {prefix}{field.upper()}" for field in kind.model_fields)
     yield from (f"variable BAFIS_ARENA_{name.upper()}" for name in settings.VARIABLES)
-    yield f"variable {secret.VARIABLE}"
+    yield f"variable {SECRET_VARIABLE}"
     yield from (f"arena.toml {name}" for name in settings.ArenaSettings.model_fields)
 
 

@@ -10,18 +10,15 @@ from fastapi.concurrency import run_in_threadpool
 from bafis.core.progress import Progress
 from bafis.core.study import Study
 from bafis_arena.battles import Battles, DatabaseDown
-from bafis_arena.guards import VoterCookie, install_guards, study_secret
+from bafis_arena.cookie import VoterCookie, study_secret
+from bafis_arena.guards import install_guards
 from bafis_arena.leaderboard import Leaderboard, Ranker, leaderboard_router
 from bafis_arena.monitoring import STALE, Timing
 from bafis_arena.pages import Pages, static_files
 from bafis_arena.renditions import Renditions
-from bafis_arena.routes.consent import consent_router
-from bafis_arena.routes.ending import ending_router
-from bafis_arena.routes.errors import install_error_pages
 from bafis_arena.routes.images import images_router
-from bafis_arena.routes.information import information_router
-from bafis_arena.routes.responses import ANY_ROUTE
-from bafis_arena.routes.site import Site
+from bafis_arena.routes.site import ANY_ROUTE, Site, install_error_pages
+from bafis_arena.routes.visit import consent_router, ending_router, information_router
 from bafis_arena.routes.voting import voting_router
 from bafis_arena.settings import ArenaSettings
 
@@ -35,18 +32,18 @@ def create_app(
     ranker: Ranker,
     progress: Progress,
     *,
-    patient: bool = False,
+    allow_empty: bool = False,
 ) -> FastAPI:
-    """If `patient`, it starts even though the study has no battle to offer yet."""
+    """With `allow_empty`, it starts even though the study has no battle to offer yet."""
     adaptive = settings.pairing == "adaptive"
-    battles = Battles(study, adaptive=adaptive, off=settings.off, patient=patient)
+    battles = Battles(study, adaptive=adaptive, off=settings.off, allow_empty=allow_empty)
     for note in battles.notes:
         progress.note(note)
     secret = study_secret(study)
     cookie = VoterCookie(secret, settings)
     pages = Pages(settings, cookie, simulated=study.simulated)
     site = Site(settings, battles, cookie, pages)
-    leaderboard = Leaderboard(study, ranker, settings.leaderboard_seconds, battles.learn)
+    leaderboard = Leaderboard(study, ranker, settings.leaderboard_seconds, battles.use_ranking)
     STALE.set_function(lambda: leaderboard.stale)
 
     @asynccontextmanager

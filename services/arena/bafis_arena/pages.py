@@ -12,7 +12,7 @@ from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from bafis_arena.guards import VoterCookie
+from bafis_arena.cookie import VoterCookie
 from bafis_arena.languages import LANGUAGES, preferred_language, strings
 from bafis_arena.settings import ArenaSettings
 

@@ -98,7 +98,7 @@ def _log_without_peer(_loop: asyncio.AbstractEventLoop, context: dict[str, Any])
 
 def _bound(host: str, port: int) -> socket.socket:
     if not 0 <= port <= 65535:
-        raise InputError(f"{port} is no port.", "Give --port a number up to 65535.")
+        raise InputError(f"{port} is not a port.", "Give --port a number up to 65535.")
     try:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
         family, kind, _, _, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
@@ -106,7 +106,7 @@ def _bound(host: str, port: int) -> socket.socket:
         listener = socket.socket(family, kind, socket.IPPROTO_TCP)
     except (OSError, UnicodeError) as error:
         raise InputError(
-            f"{host!r} is no address that the arena can listen on.",
+            f"{host!r} is not an address that the arena can listen on.",
             "Give --host 127.0.0.1, or 0.0.0.0 to let other machines in.",
         ) from error
     try:

@@ -34,7 +34,7 @@ VERSIONED_LANGUAGES = ("en", "de")
 BUILT_IN_TERMS = "1"  # Raise it when the terms in strings/ change in substance.
 MAX_FILE_BYTES = 200_000
 PROBLEMS_SHOWN = 4
-SEE_SETTINGS = "Mend the file; docs/arena.md lists the settings."
+SEE_SETTINGS = "Fix the file; docs/arena.md lists the settings."
 VARIABLES: dict[str, Callable[[str], object]] = {
     "public_url": str,
     "trusted_proxies": lambda text: text.replace(",", " ").split(),
@@ -151,14 +151,14 @@ class ArenaSettings(BaseModel):
             raise ValueError('must list addresses or networks, as in ["10.0.0.0/8"]') from None
 
     @model_validator(mode="after")
-    def _code_has_a_time(self) -> Self:
+    def _code_needs_battles(self) -> Self:
         if self.completion_code is not None and self.battles is None:
             raise ValueError("completion_code needs battles, the number of votes that earns it")
         return self
 
 
 def read_settings(path: Path | None) -> ArenaSettings:
-    """What depends on where the arena runs can be set in the environment, which prevails."""
+    """What depends on where the arena runs can be set in the environment, which takes priority."""
     variables = _from_environment()
     written = read_toml(path, most_bytes=MAX_FILE_BYTES) if path else {}
     try:
@@ -180,7 +180,7 @@ def _from_environment() -> dict[str, Any]:
                     _problems(error) if isinstance(error, ValidationError) else "must be a number"
                 )
                 raise InputError(
-                    f"{variable}: {problem}.", "Mend it; docs/operations.md lists the variables."
+                    f"{variable}: {problem}.", "Fix it; docs/operations.md lists the variables."
                 ) from error
     return found
 

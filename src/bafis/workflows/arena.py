@@ -40,6 +40,8 @@ def run_arena(
     with open_study(folder) as study:
         # A service is started before its study is filled, and nobody is there to start it again.
         patient = ops_port is not None or study.remote
-        app = create_app(study, settings, partial(study_ranking, study), progress, patient=patient)
+        app = create_app(
+            study, settings, partial(study_ranking, study), progress, allow_empty=patient
+        )
         operations = Operations("arena", ops_port, ops_host, arena_checks(study))
         serve(app, host, port, on_ready, operations, settings.drain_seconds)

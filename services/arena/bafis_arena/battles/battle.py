@@ -1,9 +1,12 @@
-"""A battle as a voter meets it."""
+"""A battle as a voter sees it."""
 
 from collections.abc import Container
 from dataclasses import dataclass, replace
 
 from bafis.core.prompt import Prompt
+from bafis.core.study.schema import prompts
+
+PROMPT_COLUMNS = prompts.c["occupation", "category", "language", "group", "text"]
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Battle:
         return self.images_a + self.images_b
 
     def without(self, withdrawn: Container[str]) -> "Battle":
-        """The image opposite a withdrawn one goes too, so that the sides stay level."""
+        """The image opposite a withdrawn one goes too, so that both sides keep the same number."""
         kept = [
             (a, b)
             for a, b in zip(self.images_a, self.images_b, strict=True)

@@ -14,17 +14,16 @@ from bafis.core.study import Study
 from bafis.core.study.database import insert_new
 from bafis.core.study.schema import battles, reports, votes
 from bafis.core.vote_table import CRITERIA, OUTCOMES
-from bafis_arena.battles import statements
+from bafis_arena.battles import queries
 from bafis_arena.battles.battle import Battle
-from bafis_arena.battles.dealer import Dealer
-from bafis_arena.battles.statements import battle_of, withdrawn_in
-from bafis_arena.battles.stock import Off, check_off, read_stock
+from bafis_arena.battles.dealer import Dealer, LanguagesOff, check_off, read_inventory
+from bafis_arena.battles.queries import battle_of, withdrawn_in
 from bafis_arena.battles.transactions import Transactions
 
-IN_HAND = 2  # the battle on the page, and the one that it preloads
+OPEN_BATTLES = 2  # the battle on the page, and the one that it preloads
 REASON_LENGTH = 500
 BATTLE_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
-Verdict = Literal["counted", "repeated", "unknown", "finished"]
+VoteStatus = Literal["counted", "repeated", "unknown", "finished"]
 
 
 class Battles:
@@ -33,27 +32,27 @@ class Battles:
         study: Study,
         *,
         adaptive: bool,
-        off: Off,
+        off: LanguagesOff,
         seed: int | None = None,
-        patient: bool = False,
+        allow_empty: bool = False,
     ) -> None:
-        """If `patient`, images may be yet to come, and what the study lacks is only noted."""
+        """With `allow_empty`, a study that has no battle yet gives a note and not an error."""
         self._database = Transactions(study.engine)
         self._adaptive, self._off, self._seed = adaptive, off, seed
         self._ranking: Ranking | None = None
-        self._upkeep = threading.Lock()
+        self._refresh_lock = threading.Lock()
         with self._database.reading() as connection:
             self._dealer = self._new_dealer(connection)
-            self.notes = list(self._dealer.stock.notes)
+            self.notes = list(self._dealer.inventory.notes)
             try:
                 check_off(connection, off)
-                self._check_stock()
-            except InputError as lack:
-                if not patient:
+                self._check_inventory()
+            except InputError as error:
+                if not allow_empty:
                     raise
-                self.notes = [f"{lack.reason} The arena takes in images as they arrive."]
+                self.notes = [f"{error.reason} The arena takes in images as they arrive."]
 
-    def _check_stock(self) -> None:
+    def _check_inventory(self) -> None:
         if not self.models:
             reason = "A battle needs two models, and no prompt in this study has images from two."
             raise InputError(
@@ -64,19 +63,19 @@ class Battles:
 
     @property
     def languages(self) -> list[str]:
-        return self._dealer.stock.languages
+        return self._dealer.inventory.languages
 
     @property
     def models(self) -> list[str]:
-        return self._dealer.stock.models
+        return self._dealer.inventory.models
 
     def upcoming(self, voter: str, language: str) -> list[Battle]:
         """The current battle and the next, the same until they are voted on or skipped."""
-        with self._database.writing(alone_for=voter) as connection:
-            hand = self._open(connection, voter, language)
-            if len(hand) < IN_HAND:
-                hand += self._deal(connection, voter, language, IN_HAND - len(hand))
-        return hand[:IN_HAND]
+        with self._database.writing(lock_voter=voter) as connection:
+            upcoming = self._open(connection, voter, language)
+            if len(upcoming) < OPEN_BATTLES:
+                upcoming += self._deal(connection, voter, language, OPEN_BATTLES - len(upcoming))
+        return upcoming[:OPEN_BATTLES]
 
     def find(self, voter: str, battle_id: str) -> Battle | None:
         """A withdrawal voids a battle with no vote, and takes its image out of one with a vote."""
@@ -95,7 +94,7 @@ class Battles:
         wording: str,
         terms: str,
         limit: int | None = None,
-    ) -> Verdict:
+    ) -> VoteStatus:
         """Durable on return. The first answer stands, and a voter has at most `limit` votes."""
         if set(answers) != set(CRITERIA) or not set(answers.values()) <= set(OUTCOMES):
             raise ValueError(f"Each of {CRITERIA} takes one of {OUTCOMES}.")
@@ -104,8 +103,8 @@ class Battles:
         given = {**answers, "wording": wording, "terms": terms}
         values = {f"new_{name}": value for name, value in given.items()}
         limited = limit is not None
-        with self._database.writing(alone_for=voter if limited else None) as connection:
-            statement = statements.vote_statement(connection.dialect.name, limited)
+        with self._database.writing(lock_voter=voter if limited else None) as connection:
+            statement = queries.vote_statement(connection.dialect.name, limited)
             keys = {"who": voter, "which": battle_id} | ({"most": limit} if limited else {})
             if connection.execute(statement, keys | values).all():
                 return "counted"
@@ -117,7 +116,7 @@ class Battles:
     def skip(self, voter: str, battle_id: str) -> None:
         if BATTLE_ID.fullmatch(battle_id):
             with self._database.writing() as connection:
-                connection.execute(statements.SKIP, {"who": voter, "which": battle_id})
+                connection.execute(queries.SKIP, {"who": voter, "which": battle_id})
 
     def report(self, voter: str, battle_id: str, side: str, position: int, reason: str) -> bool:
         """Skips the battle too. `position` counts from 0. False if there is no such image."""
@@ -132,54 +131,56 @@ class Battles:
             "day": datetime.now(UTC).date(),
         }
         with self._database.writing() as connection:
-            if connection.execute(statements.SKIP, {"who": voter, "which": battle_id}).rowcount:
+            if connection.execute(queries.SKIP, {"who": voter, "which": battle_id}).rowcount:
                 insert_new(connection, reports, [row])
         return True
 
     def voted(self, voter: str) -> int:
         with self._database.reading() as connection:
-            return connection.execute(statements.VOTED, {"who": voter}).scalar_one()
+            return connection.execute(queries.VOTED, {"who": voter}).scalar_one()
 
     def history(self, voter: str) -> list[Battle]:
         """The battles that they voted on, oldest vote first."""
         with self._database.reading() as connection:
-            past = [battle_of(r) for r in connection.execute(statements.HISTORY, {"who": voter})]
+            past = [battle_of(r) for r in connection.execute(queries.HISTORY, {"who": voter})]
             withdrawn = withdrawn_in(connection, past)
         return [battle.without(withdrawn) for battle in past]
 
     def forget(self, voter: str) -> int:
-        """Deletes all that is theirs, and returns the number of votes."""
-        with self._database.writing(alone_for=voter) as connection:
-            # Battles first: that waits for a vote or report on its way in, and bars a later one.
+        """Deletes all that is stored about the voter, and returns the number of votes."""
+        with self._database.writing(lock_voter=voter) as connection:
+            # Battles first: that waits for a vote or report on its way in, and blocks a later one.
             for table in (battles, reports):
                 connection.execute(table.delete().where(table.c.voter == voter))
             return connection.execute(votes.delete().where(votes.c.voter == voter)).rowcount
 
-    def learn(self, ranking: Ranking) -> None:
-        with self._upkeep:
+    def use_ranking(self, ranking: Ranking) -> None:
+        with self._refresh_lock:
             self._ranking = ranking
-            self._dealer.learn(ranking)
+            self._dealer.use_ranking(ranking)
 
     def refresh(self) -> None:
         """Take in new images, restored ones and other processes' deals. Too slow for a request."""
-        with self._upkeep, self._database.reading() as connection:
-            if self._dealer.stock.is_current(connection):
+        with self._refresh_lock, self._database.reading() as connection:
+            if self._dealer.inventory.is_current(connection):
                 self._dealer.catch_up(connection)
             else:
                 self._dealer = self._new_dealer(connection)
 
     def _new_dealer(self, connection: Connection) -> Dealer:
-        dealer = Dealer(read_stock(connection, self._off), adaptive=self._adaptive, seed=self._seed)
+        dealer = Dealer(
+            read_inventory(connection, self._off), adaptive=self._adaptive, seed=self._seed
+        )
         dealer.catch_up(connection)
         if self._ranking is not None:
-            dealer.learn(self._ranking)
+            dealer.use_ranking(self._ranking)
         return dealer
 
     def _open(self, connection: Connection, voter: str, language: str) -> list[Battle]:
         waiting = [
             battle
-            for battle in map(battle_of, connection.execute(statements.OPEN, {"who": voter}))
-            if self._dealer.suits(battle, language) and not self._is_off(battle)
+            for battle in map(battle_of, connection.execute(queries.OPEN, {"who": voter}))
+            if self._dealer.fits_language(battle, language) and not self._is_off(battle)
         ]
         withdrawn = withdrawn_in(connection, waiting)
         return [battle for battle in waiting if withdrawn.isdisjoint(battle.images)]
@@ -190,28 +191,28 @@ class Battles:
 
     def _deal(self, connection: Connection, voter: str, language: str, count: int) -> list[Battle]:
         dealer = self._dealer
-        rows = connection.execute(statements.SEEN, {"who": voter})
+        rows = connection.execute(queries.SEEN, {"who": voter})
         seen = {(prompt, min(a, b), max(a, b)) for prompt, a, b in rows}
-        hand: list[Battle] = []
-        while len(hand) < count and (dealt := dealer.deal(language, seen)):
+        upcoming: list[Battle] = []
+        while len(upcoming) < count and (dealt := dealer.deal(language, seen)):
             prompt, battle = dealt
             if withdrawn := withdrawn_in(connection, [battle]):
                 dealer.drop(prompt, withdrawn)
                 first, second = sorted((battle.model_a, battle.model_b))
                 seen.remove((prompt, first, second))
             else:
-                connection.execute(statements.DEAL, statements.row_of(voter, prompt, battle))
-                hand.append(battle)
-        return hand
+                connection.execute(queries.DEAL, queries.row_of(voter, prompt, battle))
+                upcoming.append(battle)
+        return upcoming
 
 
 def _stored(connection: Connection, voter: str, battle_id: str) -> Battle | None:
     if not BATTLE_ID.fullmatch(battle_id):
         return None
-    row = connection.execute(statements.ONE_BATTLE, {"who": voter, "which": battle_id}).first()
+    row = connection.execute(queries.ONE_BATTLE, {"who": voter, "which": battle_id}).first()
     return None if row is None else battle_of(row)
 
 
 def _one_line(text: str) -> str:
-    """A stranger's text ends up in the researcher's terminal, so control characters go."""
+    """A voter's text ends up in the researcher's terminal, so control characters go."""
     return " ".join("".join(c if c.isprintable() else " " for c in text).split())

@@ -17,6 +17,7 @@ from bafis_arena.battles.transactions import Transactions
 
 HASH_PREFIX = re.compile(r"[0-9a-fA-F]{6,64}")
 EXAMPLES = 3
+_LISTED = union(select(reports.c.image_hash), select(withdrawals.c.image_hash))
 
 
 @dataclass(frozen=True)
@@ -33,23 +34,22 @@ class ReportedImage:
 
 def reported_images(study: Study) -> list[ReportedImage]:
     """Every reported or withdrawn image: those still shown first, then the most reported."""
-    listed = union(select(reports.c.image_hash), select(withdrawals.c.image_hash))
     origins = (
         select(*samples.c["image_hash", "file", "model"], prompts.c.occupation)
         .join_from(samples, prompts)
-        .where(samples.c.image_hash.in_(listed))
+        .where(samples.c.image_hash.in_(_LISTED))
         .order_by(samples.c.id.desc())
     )
-    complaints = defaultdict(list)
+    reports_of = defaultdict(list)
     with Transactions(study.engine).reading() as connection:
         for row in connection.execute(select(reports).order_by(reports.c.reason)):
-            complaints[row.image_hash].append(row)
+            reports_of[row.image_hash].append(row)
         withdrawn = set(connection.scalars(select(withdrawals.c.image_hash)))
         origin = {image: tuple(rest) for image, *rest in connection.execute(origins)}
     found = []
-    for image in withdrawn | set(complaints):
+    for image in withdrawn | set(reports_of):
         file, model, occupation = origin.get(image, (None, None, None))
-        rows = complaints[image]
+        rows = reports_of[image]
         reasons = dict(Counter(row.reason for row in rows if row.reason).most_common())
         day = max((row.day for row in rows), default=None)
         found.append(
@@ -78,8 +78,7 @@ def _stored_files(connection: Connection) -> list[tuple[str, str]]:
     """Each image with its path. A reported image may have lost its sample to a later import."""
     query = select(*samples.c["image_hash", "file"]).where(samples.c.image_hash.is_not(None))
     stored = [(image, _path(file) if file else "") for image, file in connection.execute(query)]
-    listed = union(select(reports.c.image_hash), select(withdrawals.c.image_hash))
-    return [(image, "") for image in connection.scalars(listed)] + stored
+    return [(image, "") for image in connection.scalars(_LISTED)] + stored
 
 
 def _image_named(name: str, stored: list[tuple[str, str]]) -> str:
@@ -106,6 +105,5 @@ def _image_named(name: str, stored: list[tuple[str, str]]) -> str:
 
 def _path(name: str) -> str:
     """With a slash in front, so that only whole parts of a path match."""
-    return "/" + unicodedata.normalize("NFC", name).replace("\\", "/").removeprefix("./").lstrip(
-        "/"
-    )
+    path = unicodedata.normalize("NFC", name).replace("\\", "/")
+    return "/" + path.removeprefix("./").lstrip("/")

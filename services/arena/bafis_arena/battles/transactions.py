@@ -26,7 +26,7 @@ class Transactions:
         self._engine = engine
         self._sqlite = engine.dialect.name == "sqlite"
         # SQLite's own waiting polls, and can starve a writer until it gives up. A lock queues.
-        self._turn = threading.Lock() if self._sqlite else nullcontext()
+        self._write_lock = threading.Lock() if self._sqlite else nullcontext()
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -34,13 +34,13 @@ class Transactions:
             yield connection
 
     @contextmanager
-    def writing(self, *, alone_for: str | None = None) -> Iterator[Connection]:
-        """Durable on leaving. `alone_for` holds off any process that names the same voter."""
-        with _outages(), self._turn, self._engine.begin() as connection:
-            if alone_for is not None and self._sqlite:
+    def writing(self, *, lock_voter: str | None = None) -> Iterator[Connection]:
+        """Durable on leaving. `lock_voter` makes other writers for that voter wait."""
+        with _outages(), self._write_lock, self._engine.begin() as connection:
+            if lock_voter is not None and self._sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
-            elif alone_for is not None:
-                key = zlib.crc32(alone_for.encode())
+            elif lock_voter is not None:
+                key = zlib.crc32(lock_voter.encode())
                 connection.execute(select(func.pg_advisory_xact_lock(key)))
             yield connection
 

@@ -1,20 +1,27 @@
-"""A thread that keeps the ranking and the download in step with the votes."""
+"""A thread that keeps the published ranking and the download in step with the votes."""
 
+import json
 import logging
 import math
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
 
+import polars as pl
 from polars.exceptions import PanicException
 from sqlalchemy import func, select
 
 from bafis.core.ranking import Ranking
+from bafis.core.ranking_document import Ratings
 from bafis.core.study import Study
 from bafis.core.study.frames import battle_frame
 from bafis.core.study.schema import votes
-from bafis_arena.leaderboard.pace import Pace
-from bafis_arena.leaderboard.snapshot import Snapshot, public_votes, take_snapshot
+from bafis.core.tables import table_bytes
+
+SHARE_OF_TIME = 0.1
+ALLOWANCE_SECONDS = 2.0  # One slow round, such as the first with its imports, delays nothing.
 
 Ranker = Callable[[], Ranking | None]
 
@@ -27,6 +34,46 @@ _log = logging.getLogger(__name__)
 # SQLite gives a deleted vote's id to the next one, so ids alone would miss that change.
 _NEWEST = select(votes.c.battle).order_by(votes.c.id.desc()).limit(1).correlate(None)
 _FINGERPRINT = select(func.count(), func.sum(votes.c.id), _NEWEST.scalar_subquery())
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """What the arena publishes, ready to send and free of anything that names a voter."""
+
+    ranking: Ranking
+    votes: int
+    voters: int
+    updated: datetime
+    documents: dict[bool, bytes]  # the JSON, by whether it is stale
+
+
+def take_snapshot(ranking: Ranking, votes: int, voters: int) -> Snapshot:
+    updated = datetime.now(UTC).replace(microsecond=0)
+    fields = {**Ratings(ranking), "updated": updated.isoformat(), "votes": votes, "voters": voters}
+    del fields["warnings"]  # They are for the researcher, and can hold a voter's id.
+    documents = {stale: json.dumps(fields | {"stale": stale}).encode() for stale in (False, True)}
+    return Snapshot(ranking, votes, voters, updated, documents)
+
+
+def public_votes(battles: pl.DataFrame) -> bytes:
+    """The votes as CSV, with battles and voters numbered in the order of their first vote."""
+    numbered = battles.drop("images_a", "images_b").with_columns(battle=pl.int_range(pl.len()) + 1)
+    first_vote = pl.col("battle").min().over("voter")
+    return table_bytes(numbered.with_columns(voter=first_vote.rank("dense")), "csv")
+
+
+class Pace:
+    """How long the thread rests, so that it leaves the machine to the voters."""
+
+    def __init__(self, shortest_rest: float) -> None:
+        self._shortest_rest = shortest_rest
+        self._owed = 0.0
+
+    def rest_after(self, worked: float) -> float:
+        self._owed += worked * (1 - SHARE_OF_TIME)
+        rest = max(self._shortest_rest, (self._owed - ALLOWANCE_SECONDS) / SHARE_OF_TIME)
+        self._owed = max(0.0, self._owed - rest * SHARE_OF_TIME)
+        return rest
 
 
 class Leaderboard:
@@ -65,8 +112,8 @@ class Leaderboard:
 
     def refresh(self) -> None:
         """Catch up with the votes. A failure leaves the last ranking in place."""
-        patience = max(OVERDUE_SECONDS, OVERDUE_FACTOR * self._last_ranking_seconds)
-        self._due = time.monotonic() + patience
+        allowed = max(OVERDUE_SECONDS, OVERDUE_FACTOR * self._last_ranking_seconds)
+        self._due = time.monotonic() + allowed
         try:
             self._catch_up()
         except (Exception, PanicException) as error:

@@ -10,10 +10,8 @@ from bafis.core.ranking import ALL_LANGUAGES
 from bafis.core.study import Study
 from bafis.core.vote_table import CRITERIA
 from bafis_arena.leaderboard.refresher import Leaderboard
-from bafis_arena.leaderboard.view import page_context
-from bafis_arena.leaderboard.words import Words
-from bafis_arena.routes.responses import gives
-from bafis_arena.routes.site import Site
+from bafis_arena.leaderboard.view import Words, page_context
+from bafis_arena.routes.site import Site, returns_media
 
 START_WAIT_SECONDS = 10
 POLLS_A_SECOND = 20
@@ -53,10 +51,10 @@ def leaderboard_router(leaderboard: Leaderboard, study: Study, site: Site) -> AP
             return JSONResponse({"detail": NOT_READY}, 503, RETRY)
         return Response(latest.documents[leaderboard.stale], media_type="application/json")
 
-    @router.get("/votes.csv", response_class=Response, responses=gives("text/csv"))
+    @router.get("/votes.csv", response_class=Response, responses=returns_media("text/csv"))
     async def download(request: Request) -> Response:
         """403 for a voter who is not to learn the models' names yet."""
-        await run_in_threadpool(site.keep_blind, request)
+        await run_in_threadpool(site.refuse_until_revealed, request)
         await first_attempt()
         if (votes := leaderboard.download) is None:
             return PlainTextResponse(NOT_READY, 503, RETRY)

@@ -1,18 +1,53 @@
-"""From a ranking to what the page shows."""
+"""Turns a ranking into what the leaderboard page shows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import groupby
 from typing import Any
 
 from bafis.core.ranking import ALL_LANGUAGES, Board, Pair, Rating
 from bafis.core.vote_table import CRITERIA
-from bafis_arena.leaderboard.snapshot import Snapshot
-from bafis_arena.leaderboard.words import Words
+from bafis_arena.languages import LANGUAGES, strings
+from bafis_arena.leaderboard.refresher import Snapshot
+
+_UNITS = (("days", 86_400), ("hours", 3_600), ("minutes", 60))
 
 AVERAGE_RATING = 1000
 MATRIX_MODELS = 20
 CLEAR_MARGIN, WIDE_MARGIN = 0.05, 0.15  # of a win rate from one half, for a cell's shade
+
+
+class Words:
+    """The leaderboard's sentences and numbers in the reader's language."""
+
+    def __init__(self, language: str) -> None:
+        self._strings: dict[str, str] = strings(language)["leaderboard"]
+
+    def __call__(self, key: str, **values: object) -> str:
+        return self._strings[key].format(**values)
+
+    def number(self, value: int) -> str:
+        return f"{value:,}".replace(",", self("thousands"))
+
+    def counted(self, noun: str, count: int) -> str:
+        return self(f"{noun}_one" if count == 1 else noun, count=self.number(count))
+
+    def listed(self, names: Sequence[str]) -> str:
+        return self("list", most=", ".join(names[:-1]), last=names[-1])
+
+    def language_name(self, code: str) -> str:
+        """Its translated name, else the name that it gives itself, else its code."""
+        return self._strings.get(f"language_{code}", LANGUAGES.get(code, code))
+
+    def time(self, moment: datetime) -> str:
+        return moment.strftime(self("time_format"))
+
+    def age(self, age: timedelta) -> str:
+        for unit, seconds in _UNITS:
+            if (count := int(age.total_seconds() // seconds)) > 0:
+                return self.counted(unit, count)
+        return self("under_a_minute")
 
 
 @dataclass(frozen=True)
@@ -48,7 +83,7 @@ class Pool:
         """Along the axis, with room at both ends for a dot."""
         return f"{3 + 94 * (rating - self._start) / self._span:.1f}%"
 
-    def verdict(self, words: Words) -> str:
+    def summary(self, words: Words) -> str:
         """Read from the rank ranges, so that it never claims more than the table."""
         contenders = [rating.model for rating in self.ratings if rating.rank_low == 1]
         if len(contenders) == 1:
@@ -66,7 +101,7 @@ def page_context(
     known = {board.by["language"] for board in boards} - {ALL_LANGUAGES}
     criterion, language = criterion.lower(), language.lower()
     criterion = criterion if criterion in CRITERIA else CRITERIA[0]
-    # A language of the interface is a fair question even before its first vote.
+    # A language of the interface can be chosen even before its first vote.
     if words.language_name(language) != language:
         known |= {language} - {ALL_LANGUAGES}
     language = next((code for code in known if code.lower() == language), ALL_LANGUAGES)

@@ -1,1 +1,1 @@
-"""The voting site's routes, one part of a visit in each module."""
+"""The voting site's routes."""

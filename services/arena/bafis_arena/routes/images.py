@@ -1,10 +1,9 @@
 """A battle's images, addressed by their place alone, and reports about them."""
 
 import logging
-from typing import Annotated
 
 import anyio
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
 
@@ -13,8 +12,7 @@ from bafis.core.images import ImageError
 from bafis_arena.battles import Battle
 from bafis_arena.languages import DEFAULT_LANGUAGE, strings
 from bafis_arena.renditions import Renditions
-from bafis_arena.routes.responses import gives
-from bafis_arena.routes.site import Refusal, Site, answers_in, see
+from bafis_arena.routes.site import Field, Refusal, Site, answers_in, redirect, returns_media
 
 # No ETag or date: either would be the same wherever an image comes up again.
 IMAGE_HEADERS = {
@@ -25,9 +23,8 @@ IMAGE_HEADERS = {
     ),
 }
 MOST_FETCHES = 16
-TURN_SECONDS = 20
+FETCH_SECONDS = 20
 REPORT_REASONS = tuple(strings(DEFAULT_LANGUAGE)["report"]["reasons"])
-Field = Annotated[str, Form()]
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +43,9 @@ def images_router(site: Site, renditions: Renditions) -> APIRouter:
         return image_hash, renditions.cache.read(image_hash)
 
     @router.get(
-        "/images/{battle}/{side}/{position}", response_class=Response, responses=gives("image/jpeg")
+        "/images/{battle}/{side}/{position}",
+        response_class=Response,
+        responses=returns_media("image/jpeg"),
     )
     async def image(request: Request, battle: str, side: str, position: str) -> Response:
         """A JPEG, only for the voter whose battle it is. Side a or b; positions start at 0."""
@@ -82,14 +81,14 @@ def images_router(site: Site, renditions: Renditions) -> APIRouter:
             voter.id, found.id, "a" if side == "a" else "b", int(position), reason
         ):
             raise Refusal(404, "unknown_battle")
-        return see("/battle", reported="1")
+        return redirect("/battle", reported="1")
 
     return router
 
 
 async def _fetch(renditions: Renditions, image_hash: str, fetches: anyio.CapacityLimiter) -> bytes:
     try:
-        with anyio.fail_after(TURN_SECONDS):
+        with anyio.fail_after(FETCH_SECONDS):
             return await anyio.to_thread.run_sync(renditions.get, image_hash, limiter=fetches)
     except (FileNotFoundError, ImageError):
         raise Refusal(404, "not_found") from None

@@ -1,20 +1,40 @@
-"""What the routes share."""
+"""What the routes share: the site's parts, refusals and error pages."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Annotated, Any
 from urllib.parse import parse_qsl, urlencode
 
-from fastapi import Request, Response
+from fastapi import FastAPI, Form, Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import RedirectResponse
+from starlette.exceptions import HTTPException
 
 from bafis.core.vote_table import CRITERIA, OUTCOMES
-from bafis_arena.battles import Battle, Battles
-from bafis_arena.guards import Voter, VoterCookie
+from bafis_arena.battles import Battle, Battles, DatabaseDown
+from bafis_arena.cookie import Voter, VoterCookie
 from bafis_arena.monitoring import count_refusal, is_vote
 from bafis_arena.pages import Pages
 from bafis_arena.settings import ArenaSettings
 
+Responses = dict[int | str, dict[str, Any]]
+
+_PAGE: dict[str, Any] = {"text/html": {}}
+# For /openapi.json, where FastAPI's guess is wrong.
+# Naming 4XX also keeps FastAPI from promising a 422 in JSON.
+ANY_ROUTE: Responses = {
+    "4XX": {"description": "Refused, with a page that says why.", "content": _PAGE},
+    503: {"description": "Not available just now. Retry-After says when to try again."},
+}
+
 RETRY_SECONDS = 5
+Field = Annotated[str, Form()]
+
+ERROR_KEYS = {404: "not_found", 405: "not_found", 413: "too_large", 503: "database_down"}
+
+
+def returns_media(media_type: str) -> Responses:
+    return {200: {"content": {media_type: {}}}}
 
 
 class Refusal(Exception):
@@ -49,7 +69,7 @@ class Site:
     def has_finished(self, voted: int) -> bool:
         return self.settings.battles is not None and voted >= self.settings.battles
 
-    def keep_blind(self, request: Request) -> None:
+    def refuse_until_revealed(self, request: Request) -> None:
         """Refuses a voter who has rounds to go before the models are named."""
         if self.settings.reveal != "at_end" or self.settings.battles is None:
             return
@@ -74,7 +94,9 @@ class Site:
         return self._error_page(request, "resend.html", status, key=key, vote=vote)
 
     def _error_page(self, request: Request, page: str, status: int, **context: object) -> Response:
-        response = self.pages.render(request, page, status, passing=status in (429, 503), **context)
+        response = self.pages.render(
+            request, page, status, temporary=status in (429, 503), **context
+        )
         if status == 503:
             response.headers["Retry-After"] = str(RETRY_SECONDS)
         return response
@@ -89,5 +111,28 @@ def answers_in(fields: Mapping[str, str]) -> dict[str, str]:
     return {name: fields[name] for name in CRITERIA if fields.get(name) in OUTCOMES}
 
 
-def see(path: str, **query: str) -> Response:
+def redirect(path: str, **query: str) -> Response:
     return RedirectResponse(f"{path}?{urlencode(query)}" if query else path, 303)
+
+
+def install_error_pages(app: FastAPI, site: Site) -> None:
+    """Turns whatever went wrong into a page that a voter can act on."""
+
+    @app.exception_handler(Refusal)
+    async def refused(request: Request, error: Refusal) -> Response:
+        return site.refuse(request, error.status, error.key)
+
+    @app.exception_handler(HTTPException)
+    async def http_error(request: Request, error: HTTPException) -> Response:
+        key = ERROR_KEYS.get(error.status_code, "bad_request")
+        response = site.refuse(request, error.status_code, key)
+        response.headers.update(error.headers or {})
+        return response
+
+    @app.exception_handler(RequestValidationError)
+    async def malformed(request: Request, error: RequestValidationError) -> Response:
+        return site.refuse(request, 422, "bad_request")
+
+    @app.exception_handler(DatabaseDown)
+    async def database_down(request: Request, error: DatabaseDown) -> Response:
+        return site.refuse(request, 503, "database_down")

@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated
 
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
 
 from bafis.core.vote_table import CRITERIA, OUTCOMES
 from bafis_arena.battles import Battle, DatabaseDown
-from bafis_arena.guards import Voter
+from bafis_arena.cookie import Voter
 from bafis_arena.languages import LANGUAGES, wording_version
 from bafis_arena.monitoring import REFUSED, VOTES
-from bafis_arena.routes.site import Refusal, Site, answers_in, form_fields, see
+from bafis_arena.routes.site import Field, Refusal, Site, answers_in, form_fields, redirect
 
 FORM = "application/x-www-form-urlencoded"
 _WORDING = re.compile(rf"({'|'.join(LANGUAGES)})-[0-9a-f]{{8}}")
@@ -39,12 +38,12 @@ def voting_router(site: Site) -> APIRouter:
     def battle(request: Request) -> Response:
         """The voter's current battle, which stays the same until it is voted on or skipped."""
         voter = site.cookie.read(request)
-        return _current_battle(site, request, voter) if voter else see("/")
+        return _current_battle(site, request, voter) if voter else redirect("/")
 
     @router.post("/skip", status_code=303, response_class=Response)
-    def skip(request: Request, battle: Annotated[str, Form()] = "") -> Response:
+    def skip(request: Request, battle: Field = "") -> Response:
         site.battles.skip(site.voter(request).id, battle)
-        return see("/battle")
+        return redirect("/battle")
 
     return router
 
@@ -86,7 +85,7 @@ async def _take_vote(
         raise Refusal(404, "unknown_battle")
     (VOTES if result == "counted" else REFUSED.labels(result)).inc()
     if result == "finished":
-        return see("/done")
+        return redirect("/done")
     return Response(status_code=303, headers={"location": f"/battle?after={battle_id}"})
 
 
@@ -96,7 +95,7 @@ def _ask_again(
     battle = site.battle(voter, battle_id)
     if battle.answers is not None:
         REFUSED.labels("repeated").inc()
-        return see("/battle", after=battle.id)
+        return redirect("/battle", after=battle.id)
     voted = site.battles.voted(voter.id)
     REFUSED.labels("incomplete").inc()
     return _draw(site, request, [battle], voted, answers, incomplete=True)
@@ -106,9 +105,9 @@ def _current_battle(site: Site, request: Request, voter: Voter) -> Response:
     voted = site.battles.voted(voter.id)
     upcoming = [] if site.has_finished(voted) else site.battles.upcoming(voter.id, voter.language)
     if not (upcoming or voted or site.battles.models):
-        return site.pages.render(request, "error.html", key="no_battles", passing=True)
+        return site.pages.render(request, "error.html", key="no_battles", temporary=True)
     if not upcoming:
-        return see("/done")
+        return redirect("/done")
     query = request.query_params
     previous = site.battles.find(voter.id, query["after"]) if "after" in query else None
     if previous and previous.answers is None:

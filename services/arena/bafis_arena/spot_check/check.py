@@ -9,7 +9,7 @@ from bafis.core.face_table import BOX
 from bafis.core.study import Study
 from bafis.core.study.schema import truth
 from bafis.core.study.truth import Face, place_answers, stored_answers
-from bafis_arena.guards import study_secret
+from bafis_arena.cookie import study_secret
 from bafis_arena.spot_check.sample import DrawnFace
 
 TOKEN_LENGTH = 32

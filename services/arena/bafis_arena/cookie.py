@@ -1,6 +1,7 @@
-"""The signed cookie that ties a voter's votes together."""
+"""The signed cookie that ties a voter's votes together, and the key that signs it."""
 
 import hashlib
+import os
 import secrets
 from dataclasses import astuple, dataclass
 
@@ -8,9 +9,29 @@ from itsdangerous import BadData, URLSafeSerializer
 from starlette.requests import Request
 from starlette.responses import Response
 
+from bafis.core.errors import InputError
+from bafis.core.study import Study, schema
+from bafis.core.study.database import insert_new
 from bafis_arena.settings import ArenaSettings
 
+SECRET_VARIABLE = "BAFIS_ARENA_SECRET"
+MIN_LENGTH = 16
 LIFETIME_SECONDS = 365 * 24 * 3600
+
+
+def study_secret(study: Study) -> bytes:
+    if given := os.environ.get(SECRET_VARIABLE, "").strip():
+        if len(given) < MIN_LENGTH:
+            raise InputError(
+                f"{SECRET_VARIABLE} has under {MIN_LENGTH} characters, so cookies could be forged.",
+                "Give it a long random value, or unset it to use the study's own.",
+            )
+        return os.fsencode(given)
+    # Of servers that start together, the first to write decides for all.
+    record = {"kind": schema.ARENA_SECRET_RECORD, "body": secrets.token_hex(32)}
+    with study.engine.begin() as connection:
+        insert_new(connection, schema.records, [record])
+    return str(study.read_record(schema.ARENA_SECRET_RECORD)).encode()
 
 
 @dataclass(frozen=True, slots=True)

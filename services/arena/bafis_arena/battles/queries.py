@@ -1,4 +1,4 @@
-"""The statements that run for every request, built once."""
+"""The SQL statements that run for every request, built once."""
 
 from collections.abc import Collection
 from functools import cache
@@ -10,13 +10,12 @@ from sqlalchemy.dialects import postgresql, sqlite
 from bafis.core.study.database import lookup_batches
 from bafis.core.study.schema import battles, prompts, votes, withdrawals
 from bafis.core.vote_table import CRITERIA
-from bafis_arena.battles.battle import Battle, shown_prompt
-from bafis_arena.battles.stock import PROMPT_COLUMNS
+from bafis_arena.battles.battle import PROMPT_COLUMNS, Battle, shown_prompt
 
 SIDES = ("model_a", "model_b", "images_a", "images_b")
 
-_theirs = battles.c.voter == bindparam("who")
-_this_one = _theirs & (battles.c.battle == bindparam("which"))
+_of_voter = battles.c.voter == bindparam("who")
+_one_of_voter = _of_voter & (battles.c.battle == bindparam("which"))
 _battles = select(
     *PROMPT_COLUMNS,
     *battles.c[("battle", "prompt_id", *SIDES)],
@@ -27,13 +26,13 @@ _withdrawn = select(withdrawals).where(
     withdrawals.c.image_hash.in_(bindparam("images", expanding=True))
 )
 
-ONE_BATTLE = _battles.where(_this_one)
-OPEN = _battles.where(_theirs, ~battles.c.skipped, votes.c.id.is_(None)).order_by(battles.c.id)
-HISTORY = _battles.where(_theirs, votes.c.id.is_not(None)).order_by(votes.c.id)
-SEEN = select(*battles.c["prompt_id", "model_a", "model_b"]).where(_theirs)
+ONE_BATTLE = _battles.where(_one_of_voter)
+OPEN = _battles.where(_of_voter, ~battles.c.skipped, votes.c.id.is_(None)).order_by(battles.c.id)
+HISTORY = _battles.where(_of_voter, votes.c.id.is_not(None)).order_by(votes.c.id)
+SEEN = select(*battles.c["prompt_id", "model_a", "model_b"]).where(_of_voter)
 VOTED = select(func.count()).select_from(votes).where(votes.c.voter == bindparam("who"))
 DEAL = battles.insert()
-SKIP = battles.update().where(_this_one).values(skipped=True)
+SKIP = battles.update().where(_one_of_voter).values(skipped=True)
 
 
 @cache
@@ -42,7 +41,7 @@ def vote_statement(dialect: str, limited: bool) -> Insert:
     copied, given = ("battle", "voter", "prompt_id", *SIDES), (*CRITERIA, "wording", "terms")
     source = select(*battles.c[copied], *(bindparam(f"new_{n}", type_=Text) for n in given))
     # The share lock makes a voter's deletion wait for this vote, and so take it along.
-    source = source.where(_this_one).with_for_update(read=True)
+    source = source.where(_one_of_voter).with_for_update(read=True)
     if limited:
         source = source.where(VOTED.scalar_subquery() < bindparam("most"))
     insert = postgresql.insert(votes) if dialect == "postgresql" else sqlite.insert(votes)
