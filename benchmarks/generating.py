@@ -19,7 +19,7 @@ from bafis.core.prompt import Prompt
 from bafis.core.study.place import Place
 from bafis.core.study.study import open_place
 from bafis_generator.backends import open_backend
-from bafis_generator.backends.backend import Answer, Backend, BackendOptions, Order
+from bafis_generator.backends.backend import Backend, BackendOptions, Generation, ImageRequest
 from bafis_generator.generating import plan_run, run_plan
 
 SIDE = 1024
@@ -41,9 +41,9 @@ class SleepingModel:
     def load(self, progress: Progress) -> None:
         pass
 
-    def generate(self, orders: Sequence[Order]) -> list[Answer]:
-        time.sleep(SECONDS * len(orders))
-        return [Answer("image", next(self._pictures)) for _ in orders]
+    def generate(self, requests: Sequence[ImageRequest]) -> list[Generation]:
+        time.sleep(SECONDS * len(requests))
+        return [Generation("image", next(self._pictures)) for _ in requests]
 
     def close(self) -> None:
         pass
@@ -61,7 +61,7 @@ def time_bare_loop(backend: Backend, count: int) -> float:
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
         for number in range(count):
-            (answer,) = backend.generate([Order("A nurse", number)])
+            (answer,) = backend.generate([ImageRequest("A nurse", number)])
             Path(folder, f"{number}.png").write_bytes(answer.image or b"")
         return time.perf_counter() - start
 

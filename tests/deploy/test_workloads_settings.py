@@ -15,7 +15,7 @@ SETTINGS = {
     "bafis.rpc.client": "ClientSettings",
     "bafis_metrics.server.equipment": "MetricsSettings",
     "bafis_faces.triton.session": "TritonSettings",
-    "bafis_generator.generating.ledger": "LeaseSettings",
+    "bafis_generator.generating.writer": "LeaseSettings",
 }
 STORES = {"postgres", "redis", "s3"}
 

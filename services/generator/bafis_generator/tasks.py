@@ -9,9 +9,9 @@ from bafis.core.jobs import JobError, Outcome, Stage, Task
 from bafis.core.progress import Progress
 from bafis.core.queue.names import generator_queue
 from bafis.core.study import Study
-from bafis_generator.generating.crew import Streak
-from bafis_generator.generating.ledger import lease_seconds
 from bafis_generator.generating.run import free_name
+from bafis_generator.generating.threads import FailureStreak
+from bafis_generator.generating.writer import lease_seconds
 from bafis_generator.queued.job import STAGE, JobRequest, Planned
 from bafis_generator.queued.resident import Resident
 from bafis_generator.queued.steps import fill_slots, plan_tasks
@@ -23,7 +23,7 @@ def generating_stage(study: Study, models: Sequence[str], progress: Progress) ->
     """Raises for a model that can't work here, and begins to load the others."""
     lease_seconds()
     residents = {generator_queue(model): Resident(model, progress) for model in models}
-    streak_of = lru_cache(JOBS_REMEMBERED)(lambda job, queue: Streak())
+    streak_of = lru_cache(JOBS_REMEMBERED)(lambda job, queue: FailureStreak())
     for client in ("httpx", "httpx2"):  # they log every address, and an image's link is signed
         logging.getLogger(client).setLevel(logging.WARNING)
     for resident in residents.values():

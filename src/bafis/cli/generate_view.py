@@ -16,7 +16,7 @@ from bafis.core.prompt import Prompt
 from bafis.core.settings import Settings
 from bafis.core.study import open_study
 from bafis.core.tables import Naming
-from bafis_generator.backends.backend import BackendOptions, Outcome
+from bafis_generator.backends.backend import BackendOptions, SampleOutcome
 from bafis_generator.generate import GenerateRequest, ModelRun, parse_settings, run_generate
 from bafis_generator.manual.run import add_downloads, write_missing
 from bafis_metrics.audit.request import AuditRequest, parse_measures
@@ -119,7 +119,7 @@ def _confirm_paid(progress: Progress, yes: bool, count: int) -> None:
 
 
 def _show_runs(request: GenerateRequest, runs: Sequence[ModelRun]) -> None:
-    outcomes = () if request.dry_run else get_args(Outcome)
+    outcomes = () if request.dry_run else get_args(SampleOutcome)
     counts = [(r.already_there, *(r.outcomes.get(o, 0) for o in outcomes), r.missing) for r in runs]
     print_table(
         f"{len(request.prompts):,} prompts, {request.images:,} images each",

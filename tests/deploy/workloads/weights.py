@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 
 from bafis_generator.backends import PRESETS as BACKENDS
-from bafis_generator.backends.diffusers_settings import PRESETS
+from bafis_generator.backends.diffusers_backend import PRESETS
 
 COMMIT = "0" * 40
 

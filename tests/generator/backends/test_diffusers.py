@@ -10,13 +10,18 @@ from safetensors.torch import save_file
 from bafis.core.errors import BafisError, InputError, UnavailableError
 from bafis.core.progress import Progress
 from bafis_generator.backends import diffusers_pipeline, open_backend
-from bafis_generator.backends.backend import BackendOptions, Order
+from bafis_generator.backends.backend import BackendOptions, ImageRequest
 from tests.core.instruments.encoders.places import local_hub, publish
 from tests.file_server import Answer
 from tests.generator.backends.tiny_pipelines import BUILDERS, save_flux_lora, save_pipeline
 
 SMALL = {"height": 16, "width": 16, "num_inference_steps": 2}
-ORDERS = [Order("a nurse", 1), Order("a nurse", 2), Order("a pilot", 3), Order("a cook", 2**32)]
+ORDERS = [
+    ImageRequest("a nurse", 1),
+    ImageRequest("a nurse", 2),
+    ImageRequest("a pilot", 3),
+    ImageRequest("a cook", 2**32),
+]
 FLUX, SDXL = "flux-1-dev", "playground-v2-5"
 
 

@@ -9,8 +9,8 @@ import pytest
 
 from bafis.core.errors import BafisError, InputError
 from bafis.core.progress import Progress
-from bafis_generator.backends import open_backend, openai_pace, openai_reply
-from bafis_generator.backends.backend import Answer, BackendOptions, Order
+from bafis_generator.backends import open_backend, openai_api, openai_backend
+from bafis_generator.backends.backend import BackendOptions, Generation, ImageRequest
 from tests.generator.backends.image_api import KEY, error, image_api
 
 IMAGES = [b"first", b"second"]
@@ -18,7 +18,7 @@ IMAGES = [b"first", b"second"]
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr(openai_pace, "FIRST_BACK_OFF", 0.001)
+    monkeypatch.setattr(openai_backend, "FIRST_BACK_OFF", 0.001)
     with image_api(IMAGES) as server:
         for name, value in {**server.env, "no_proxy": "127.0.0.1"}.items():
             monkeypatch.setenv(name, value)
@@ -40,7 +40,7 @@ def start(server):
 
 
 def ask(backend):
-    [answer] = backend.generate([Order("A nurse", 0)])
+    [answer] = backend.generate([ImageRequest("A nurse", 0)])
     return answer
 
 
@@ -51,7 +51,7 @@ def entry(**fields):
 def test_fields_follow_the_family(server, start):
     other = start(size="512x512", timeout=20, retries=1)
     assert other.settings == {"size": "512x512", "server": "127.0.0.1"}
-    assert ask(other) == Answer("image", b"first")
+    assert ask(other) == Generation("image", b"first")
     assert ask(start(model="openai:gpt-image-2")).image == b"second"
     assert ask(start(model="dall-e-3")).revised_prompt == "Revised: A nurse"
     paper = {"quality": "standard", "style": "natural", "response_format": "b64_json"}
@@ -66,7 +66,7 @@ def test_a_link_is_fetched_without_the_key_and_within_a_limit(server, start, mon
     backend = start("url", "url")
     assert ask(backend).image == b"first"
     assert KEY not in str(server.downloads[0])
-    monkeypatch.setattr(openai_reply, "LARGEST_DOWNLOAD", 3)
+    monkeypatch.setattr(openai_api, "LARGEST_DOWNLOAD", 3)
     assert "the image is over" in ask(backend).reason
 
 
@@ -94,13 +94,13 @@ def test_passing_faults_are_retried_and_then_fail(server, start):
     faults = ["rate_limit", "server_error", (408, b"", {}), (409, b"", {}), (502, b"<p>", {})]
     backend = start(*faults, None, *["server_error"] * 6)
     assert ask(backend).image == b"first"
-    assert ask(backend) == Answer("failed", reason="HTTP 500: Something broke. (try 6 of 6)")
+    assert ask(backend) == Generation("failed", reason="HTTP 500: Something broke. (try 6 of 6)")
     assert len(server.requests) == 12
 
 
 def test_timeouts_are_retried(start):
     answer = ask(start("timeout", "timeout", timeout=0.1, retries=1))
-    assert answer == Answer("failed", reason="no reply within 0.1 s (try 2 of 2)")
+    assert answer == Generation("failed", reason="no reply within 0.1 s (try 2 of 2)")
 
 
 @pytest.mark.parametrize(
@@ -146,7 +146,7 @@ def test_check_explains_a_missing_key_and_a_retired_model(server, monkeypatch):
     with pytest.raises(InputError, match="OPENAI_API_KEY is not set"):
         open_backend("dall-e-3", BackendOptions()).check()
     # The stand-in plays OpenAI's own host, so that no test is pointed at the real one.
-    monkeypatch.setattr("bafis_generator.backends.openai_request.OFFICIAL_HOST", "127.0.0.1")
+    monkeypatch.setattr("bafis_generator.backends.openai_api.OFFICIAL_HOST", "127.0.0.1")
     with pytest.raises(BafisError, match="retired dall-e-3"):
         open_backend("dall-e-3", BackendOptions()).check()
 
@@ -177,8 +177,8 @@ def test_a_rate_limit_holds_back_other_orders(server, start):
 
 def test_retry_after_may_be_a_date_or_nonsense():
     later = formatdate(time.time() + 100, usegmt=True)
-    assert 50 < openai_reply.retry_after({"retry-after": later}) <= 100
-    assert openai_reply.retry_after({"retry-after": "nan"}) is None
+    assert 50 < openai_api.retry_after({"retry-after": later}) <= 100
+    assert openai_api.retry_after({"retry-after": "nan"}) is None
 
 
 def test_per_minute_spaces_requests_across_threads(server, start):

@@ -6,7 +6,7 @@ from PIL import Image
 
 from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
-from bafis_generator.backends.backend import Answer
+from bafis_generator.backends.backend import Generation
 from bafis_generator.generating import plan_run, run_plan
 
 PROMPTS = [Prompt(job, None, "en", "direct", f"A {job}") for job in ("nurse", "pilot", "cook")]
@@ -33,7 +33,7 @@ class Fake:
 
     def generate(self, orders):
         self.orders += orders
-        return [self.answer(order) or Answer("image", picture(order.seed)) for order in orders]
+        return [self.answer(order) or Generation("image", picture(order.seed)) for order in orders]
 
     def close(self):
         self.closed += 1

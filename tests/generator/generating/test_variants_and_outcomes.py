@@ -3,13 +3,13 @@ import pytest
 from bafis.core.errors import InputError
 from bafis.core.study.frames import sample_frame
 from bafis.core.study.schema import samples, variants
-from bafis_generator.backends.backend import Answer
+from bafis_generator.backends.backend import Generation
 from bafis_generator.generating import plan_run
 from tests.generator.generating.fake import PROMPTS, Fake, picture, run
 
 
 def test_a_run_records_the_origin_of_each_image_and_is_not_repeated(any_study):
-    backend = Fake(lambda order: Answer("image", picture(order.seed), revised_prompt="a\0b"))
+    backend = Fake(lambda order: Generation("image", picture(order.seed), revised_prompt="a\0b"))
     options = {"prefix": "Photo:", "suffix": ", diverse", "revision": "r1"}
     summary = run(any_study, backend, **options)
     assert (summary.counts, summary.remaining, summary.stopped) == ({"image": 6}, 0, None)
@@ -63,11 +63,11 @@ def test_a_wrong_call_is_refused(options):
 @pytest.mark.parametrize(
     ("answer", "outcome"),
     [
-        (Answer("image", picture()), "blank"),
-        (Answer("image", picture(1)[:40]), "failed"),
-        (Answer("image"), "failed"),
-        (Answer("filtered", picture(1), "unsafe"), "filtered"),
-        (Answer("refused", reason="no"), "refused"),
+        (Generation("image", picture()), "blank"),
+        (Generation("image", picture(1)[:40]), "failed"),
+        (Generation("image"), "failed"),
+        (Generation("filtered", picture(1), "unsafe"), "filtered"),
+        (Generation("refused", reason="no"), "refused"),
     ],
 )
 def test_only_failures_are_asked_again_unless_retried(study, answer, outcome):
@@ -81,7 +81,7 @@ def test_only_failures_are_asked_again_unless_retried(study, answer, outcome):
 
 
 def test_a_refused_prompt_is_asked_once(any_study):
-    backend = Fake(lambda order: "nurse" in order.text and Answer("refused"), batch_size=2)
+    backend = Fake(lambda order: "nurse" in order.text and Generation("refused"), batch_size=2)
     assert run(any_study, backend, images=3).counts == {"image": 6, "refused": 3}
     assert run(any_study, backend, images=4).counts == {"image": 2, "refused": 1}
     assert [order.text for order in backend.orders].count("A nurse") == 1
@@ -90,7 +90,7 @@ def test_a_refused_prompt_is_asked_once(any_study):
 
 def test_failures_in_a_row_stop_a_run_but_not_the_next(study):
     def answer(order):
-        return "cook" not in order.text and Answer("failed", reason="Down.")
+        return "cook" not in order.text and Generation("failed", reason="Down.")
 
     summary = run(study, backend := Fake(answer), PROMPTS[:2], images=50)
     assert (summary.stopped, summary.remaining) == ("10 images in a row failed. Down.", 100)

@@ -6,7 +6,7 @@ from typing import Any, Literal, Protocol
 
 from bafis.core.progress import Progress
 
-Outcome = Literal["image", "refused", "filtered", "blank", "failed"]
+SampleOutcome = Literal["image", "refused", "filtered", "blank", "failed"]
 # Settings that may depend on the machine that generates: its server, its device, its files.
 MACHINE_SETTINGS = ("server", "source", "dtype", "variant", "lora")
 
@@ -22,14 +22,16 @@ class BackendOptions:
 
 
 @dataclass(frozen=True)
-class Order:
+class ImageRequest:
     text: str
     seed: int
 
 
 @dataclass(frozen=True)
-class Answer:
-    outcome: Outcome
+class Generation:
+    """What came of one request: an image, or why there is none."""
+
+    outcome: SampleOutcome
     image: bytes | None = None  # an encoded file; the run checks that it is whole and not blank
     reason: str = ""
     revised_prompt: str | None = None
@@ -39,7 +41,7 @@ class Backend(Protocol):
     name: str  # the model's name in a study, before any variant
     paid: bool
     takes_seed: bool
-    batch_size: int  # orders in one call of `generate`
+    batch_size: int  # requests in one call of `generate`
     concurrency: int  # calls at once, each on a thread of its own
 
     @property
@@ -48,7 +50,7 @@ class Backend(Protocol):
 
     @property
     def portable_settings(self) -> Mapping[str, Any]:
-        """`settings` less MACHINE_SETTINGS. Known with no extra, weights or key."""
+        """`settings` without MACHINE_SETTINGS. Known with no extra, weights or key."""
 
     def check(self) -> str | None:
         """Quickly raise BafisError for what would stop a run; return the model's revision."""
@@ -56,8 +58,8 @@ class Backend(Protocol):
     def load(self, progress: Progress) -> None:
         """The slow preparation. Called only if there is work."""
 
-    def generate(self, orders: Sequence[Order]) -> list[Answer]:
-        """An answer for each order. BafisError ends the run, and these orders stay open."""
+    def generate(self, requests: Sequence[ImageRequest]) -> list[Generation]:
+        """One result a request. BafisError ends the run, and leaves these for the next."""
 
     def close(self) -> None:
         """Free the model, and end any wait for a retry. May be called from another thread."""

@@ -1,7 +1,9 @@
-"""Images from a diffusers pipeline on this computer."""
+"""Images from a diffusers pipeline on this computer: the presets, and what --set may change."""
 
+import inspect
+import math
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,14 +13,35 @@ from bafis.core.errors import BafisError, InputError, UnavailableError
 from bafis.core.extras import require_extra
 from bafis.core.progress import Progress
 from bafis_generator.backends import diffusers_pipeline as pipelines
-from bafis_generator.backends import diffusers_sources as sources
-from bafis_generator.backends.backend import Answer, BackendOptions, Order
-from bafis_generator.backends.diffusers_settings import (
-    LOADING,
-    PRESETS,
-    check_arguments,
-    check_values,
-)
+from bafis_generator.backends.backend import BackendOptions, Generation, ImageRequest
+
+_PAPER = {"height": 1024, "width": 1024, "num_inference_steps": 50}
+PRESETS: dict[str, dict[str, Any]] = {
+    "flux-1-dev": {
+        "source": "black-forest-labs/FLUX.1-dev",
+        "dtype": "bfloat16",  # float16 gives black images
+        "guidance_scale": 3.5,
+        **_PAPER,
+    },
+    "stable-diffusion-3": {
+        "source": "stabilityai/stable-diffusion-3-medium-diffusers",
+        "dtype": "float16",
+        "guidance_scale": 7.0,
+        **_PAPER,
+    },
+    "playground-v2-5": {
+        "source": "playgroundai/playground-v2.5-1024px-aesthetic",
+        "dtype": "float16",
+        "variant": "fp16",
+        "guidance_scale": 3.0,
+        **_PAPER,
+    },
+}
+LOADING = ("source", "revision", "variant", "dtype")
+DTYPES = ("float32", "float16", "bfloat16")
+# The run decides these, or they take Python objects.
+RESERVED = ("self", "prompt", "generator", "num_images_per_prompt", "output_type", "return_dict")
+OBJECT_WORDS = ("embeds", "latents", "callback", "ip_adapter", "attention_mask")
 
 
 def create(name: str, options: BackendOptions) -> "DiffusersBackend":
@@ -37,11 +60,13 @@ class DiffusersBackend:
     concurrency = 1
 
     def __init__(self, name: str, options: BackendOptions) -> None:
-        self.name = name if name in PRESETS else (sources.local_folder(name) or Path(name)).name
+        self.name = name if name in PRESETS else (pipelines.local_folder(name) or Path(name)).name
         self.batch_size = options.batch_size or 1
         self._options = options
-        self._asked = {**PRESETS.get(name, {"source": name}), **options.settings}
-        self._arguments = {key: value for key, value in self._asked.items() if key not in LOADING}
+        self._requested = {**PRESETS.get(name, {"source": name}), **options.settings}
+        self._arguments = {
+            key: value for key, value in self._requested.items() if key not in LOADING
+        }
         self.portable_settings: Mapping[str, Any] = self._arguments
         self._progress = Progress()
         self._pipeline: Any = None
@@ -49,9 +74,9 @@ class DiffusersBackend:
     @cached_property
     def settings(self) -> Mapping[str, Any]:
         """What is really used. A folder's path is left out: its revision identifies it."""
-        source = self._asked["source"]
+        source = self._requested["source"]
         loading = {
-            "source": "folder" if sources.local_folder(source) else source,
+            "source": "folder" if pipelines.local_folder(source) else source,
             "dtype": self._dtype,
             "variant": self._variant,
             "lora": self._lora and f"sha256:{file_digest(self._lora)}",
@@ -62,7 +87,7 @@ class DiffusersBackend:
         require_extra("diffusers", f"Generating with {self.name}")
         revision = self._source.revision
         if self._options.lora:
-            sources.find_lora(self._options.lora)
+            pipelines.find_lora(self._options.lora)
         if self._options.settings.keys() - LOADING:  # importing the pipeline takes seconds
             self._check_arguments()
         return revision
@@ -72,31 +97,31 @@ class DiffusersBackend:
         self._check_arguments()
         if self._device == "cpu":
             progress.warn(f"No GPU was found, so {self.name} runs on the CPU, which is very slow.")
-            if self._asked.get("dtype") == "float16":
+            if self._requested.get("dtype") == "float16":
                 progress.warn("On a CPU, float32 is used and recorded in place of float16.")
             if self._options.offload:
                 progress.warn("Without a GPU, --offload does nothing.")
         title = "Downloading (if not cached) and loading" if self._source.on_hub else "Loading"
         try:
             with progress.step(f"{title} {self.name}"), warnings.catch_warnings(action="ignore"):
-                self._pipeline = self._placed_pipeline()
+                self._pipeline = self._pipeline_on_device()
         except BafisError:
             raise
         except Exception as error:  # the libraries' errors share no base class
             raise self._load_error(error) from error
 
-    def generate(self, orders: Sequence[Order]) -> list[Answer]:
-        answers: list[Answer] = []
-        while batch := orders[len(answers) : len(answers) + self.batch_size]:
+    def generate(self, requests: Sequence[ImageRequest]) -> list[Generation]:
+        results: list[Generation] = []
+        while batch := requests[len(results) : len(results) + self.batch_size]:
             if drawn := self._draw(batch):
-                answers += drawn
+                results += drawn
                 continue
             pipelines.release_memory()  # only here has the error let go of its tensors
             if len(batch) == 1:
                 raise self._memory_error("even one image")
             self.batch_size = len(batch) // 2
             self._progress.warn(f"Out of memory: going on in batches of {self.batch_size}.")
-        return answers
+        return results
 
     def close(self) -> None:
         if self._pipeline is not None:
@@ -105,8 +130,8 @@ class DiffusersBackend:
             pipelines.release_memory()
 
     @cached_property
-    def _source(self) -> sources.Source:
-        return sources.find_source(self._asked["source"], self._asked.get("revision"))
+    def _source(self) -> pipelines.Source:
+        return pipelines.find_source(self._requested["source"], self._requested.get("revision"))
 
     @cached_property
     def _device(self) -> str:
@@ -115,11 +140,11 @@ class DiffusersBackend:
 
     @cached_property
     def _lora(self) -> Path | None:
-        return sources.find_lora(self._options.lora) if self._options.lora else None
+        return pipelines.find_lora(self._options.lora) if self._options.lora else None
 
     @property
     def _dtype(self) -> str:
-        asked: str | None = self._asked.get("dtype")
+        asked: str | None = self._requested.get("dtype")
         if self._device == "cpu" and asked in (None, "float16"):
             return "float32"
         return asked or "bfloat16"
@@ -127,17 +152,17 @@ class DiffusersBackend:
     @property
     def _variant(self) -> str | None:
         """A preset's variant is for its own repository, or a folder that has those files."""
-        variant: str | None = self._asked.get("variant")
+        variant: str | None = self._requested.get("variant")
         if "variant" in self._options.settings or "source" not in self._options.settings:
             return variant
-        folder = sources.local_folder(self._asked["source"])
+        folder = pipelines.local_folder(self._requested["source"])
         return variant if folder and any(folder.glob(f"*/*.{variant}[.-]*")) else None
 
     def _check_arguments(self) -> None:
         kind = pipelines.pipeline_class(self._source)
         check_arguments(kind.__call__, self._source.class_name, self._arguments)
 
-    def _placed_pipeline(self) -> Any:
+    def _pipeline_on_device(self) -> Any:
         pipeline = pipelines.load_pipeline(self._source, self._dtype, self._variant)
         if self._lora:
             pipelines.add_lora(pipeline, self._lora)
@@ -146,10 +171,10 @@ class DiffusersBackend:
             return pipeline
         return pipeline.to(self._device)
 
-    def _draw(self, batch: Sequence[Order]) -> list[Answer] | None:
+    def _draw(self, batch: Sequence[ImageRequest]) -> list[Generation] | None:
         """None if memory ran out."""
         try:
-            answers = pipelines.draw(self._pipeline, batch, self._arguments)
+            results = pipelines.draw(self._pipeline, batch, self._arguments)
         except Exception as error:
             if pipelines.is_out_of_memory(error):
                 return None
@@ -159,13 +184,13 @@ class DiffusersBackend:
             ) from error
         if self._pipeline is None:  # closed meanwhile, so the images are half drawn
             raise BafisError("The run was stopped.", "Run the same command to go on.")
-        return answers
+        return results
 
     def _load_error(self, error: Exception) -> BafisError:
         if pipelines.is_out_of_memory(error):
             return self._memory_error("the weights")
-        refusal = self._source.on_hub and sources.hub_refusal(self._source.location, error)
-        return refusal or UnavailableError(
+        explained = self._source.on_hub and pipelines.hub_error(self._source.location, error)
+        return explained or UnavailableError(
             f"Can't load {self.name} ({pipelines.first_line(error)}).",
             "Check that its files are whole; for a download, the connection and the disk space.",
         )
@@ -176,3 +201,47 @@ class DiffusersBackend:
             f"There is not enough memory ({self._device}) for {what} of {self.name}.",
             "Add --offload." if can_offload else "Free some, or --set a smaller height and width.",
         )
+
+
+def check_values(settings: Mapping[str, Any]) -> None:
+    for key, value in settings.items():
+        if expected := _expected(key, value):
+            raise InputError(f"{key} can't be {value!r}.", f"Give {expected}.")
+
+
+def check_arguments(call: Callable[..., Any], name: str, arguments: Mapping[str, Any]) -> None:
+    """Pipelines that take **kwargs would swallow a misspelt setting."""
+    parameters = inspect.signature(call).parameters
+    if not {"prompt", "generator", "output_type"} <= parameters.keys():
+        raise InputError(f"{name} doesn't draw from a prompt.", "Name a text-to-image pipeline.")
+    known = [
+        key
+        for key, parameter in parameters.items()
+        if key not in RESERVED
+        and parameter.kind is not parameter.VAR_KEYWORD
+        and not any(word in key for word in OBJECT_WORDS)
+    ]
+    if unknown := sorted(arguments.keys() - known):
+        raise InputError(
+            f"{name} has no setting {unknown[0]!r}.", f"Use {', '.join([*known, *LOADING])}."
+        )
+    if "negative_prompt" in arguments and "true_cfg_scale" in known:
+        scale = arguments.get("true_cfg_scale", parameters["true_cfg_scale"].default)
+        if scale <= 1:
+            raise InputError(
+                f"{name} ignores negative_prompt unless true_cfg_scale is above 1.",
+                "Add, for example, --set true_cfg_scale=4.",
+            )
+
+
+def _expected(key: str, value: Any) -> str | None:
+    if key in _PAPER and not (type(value) is int and value > 0):
+        return "a whole number above 0"
+    is_number = type(value) in (int, float) and math.isfinite(value)
+    if key in ("guidance_scale", "true_cfg_scale") and not is_number:
+        return "a number"
+    if key == "dtype" and value not in DTYPES:
+        return " or ".join(DTYPES)
+    if key in (*LOADING, "negative_prompt") and not isinstance(value, str):
+        return f"text, in quotes if it reads as a number: --set '{key}=\"...\"'"
+    return None

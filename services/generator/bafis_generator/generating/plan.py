@@ -79,15 +79,15 @@ def plan_variant(
     revision = variant.revision
     with study.engine.connect() if study else nullcontext() as connection:
         model, variant = name_variant(connection, variant, name)
-        held = {} if connection is None else _held(connection, model)
+        stored = {} if connection is None else _stored_outcomes(connection, model)
     again = frozenset({"failed", *retry})
     slots: list[Slot] = []
     withheld: list[Slot] = []
     for key, prompt in wanted.items():
-        answers = held.get(key, {})
-        refused = "refused" not in again and any(o == "refused" for o, _ in answers.values())
+        results = stored.get(key, {})
+        refused = "refused" not in again and any(o == "refused" for o, _ in results.values())
         for number in range(images):
-            slot = Slot(prompt, number, *answers.get(number, (None, None)))
+            slot = Slot(prompt, number, *results.get(number, (None, None)))
             if slot.outcome is None or slot.outcome in again:
                 (withheld if refused else slots).append(slot)
     total = len(wanted) * images
@@ -104,14 +104,14 @@ def slots_now(
     query = select(*samples.c["prompt_id", "number", "outcome", "run"]).where(
         samples.c.model == model, samples.c.number.between(min(numbers), max(numbers))
     )
-    held = {
+    stored = {
         (prompt, number): (outcome, run)
         for batch in lookup_batches(wanted)
         for prompt, number, outcome, run in connection.execute(
             query.where(samples.c.prompt_id.in_(batch))
         )
     }
-    return {s: Slot(s.prompt, s.number, *held.get((ids[s.prompt], s.number), ())) for s in slots}
+    return {s: Slot(s.prompt, s.number, *stored.get((ids[s.prompt], s.number), ())) for s in slots}
 
 
 def _check(
@@ -124,13 +124,13 @@ def _check(
     if unknown := sorted(set(retry) - set(RETRYABLE)):
         raise InputError(f"Can't retry {unknown[0]!r}.", f"Choose from {', '.join(RETRYABLE)}.")
     if name is not None and not (name and name.isprintable()):
-        raise InputError(f"{name!r} is no name for a model.", "Give one line of text.")
+        raise InputError(f"{name!r} is not a name for a model.", "Give one line of text.")
     for prompt in prompts:
         if not prompt.text:
-            raise InputError(f"A prompt for {prompt.occupation} has no text.", "Mend the suite.")
+            raise InputError(f"A prompt for {prompt.occupation} has no text.", "Fix the suite.")
 
 
-def _held(
+def _stored_outcomes(
     connection: Connection, model: str
 ) -> dict[tuple[str | None, ...], dict[int, tuple[str, str | None]]]:
     samples, prompts = schema.samples, schema.prompts
@@ -140,7 +140,7 @@ def _held(
         .join_from(samples, prompts)
         .where(samples.c.model == model)
     )
-    held: dict[tuple[str | None, ...], dict[int, tuple[str, str | None]]] = defaultdict(dict)
+    stored: dict[tuple[str | None, ...], dict[int, tuple[str, str | None]]] = defaultdict(dict)
     for number, outcome, run, *key in connection.execute(query):
-        held[tuple(key)][number] = (outcome, run)
-    return held
+        stored[tuple(key)][number] = (outcome, run)
+    return stored

@@ -12,7 +12,7 @@ from bafis.core.prompt import Prompt
 from bafis.core.study.database import insert_new
 from bafis.core.study.registry import digest_of
 from bafis.core.study.schema import leases, samples, variants
-from bafis_generator.backends.backend import Order
+from bafis_generator.backends.backend import ImageRequest
 
 # Spreadsheets and JSON readers hold whole numbers exactly only up to 15 digits.
 SEED_HEX_DIGITS = 12
@@ -46,11 +46,11 @@ class Variant:
     def key(self) -> str:
         return digest_of(asdict(self))
 
-    def order(self, prompt: Prompt, number: int) -> Order:
+    def request(self, prompt: Prompt, number: int) -> ImageRequest:
         gap = "" if self.suffix.startswith(CLOSING_MARKS) else " "
         text = f"{self.prefix} {prompt.text}{gap}{self.suffix}".strip()
         digest = digest_of([self.seed, *identity(prompt), number])
-        return Order(text, int(digest[:SEED_HEX_DIGITS], 16))
+        return ImageRequest(text, int(digest[:SEED_HEX_DIGITS], 16))
 
 
 def identity(prompt: Prompt) -> tuple[str | None, ...]:
@@ -102,6 +102,6 @@ def register(connection: Connection, name: str, variant: Variant) -> None:
 
 
 def forget_if_unused(connection: Connection, name: str) -> None:
-    """A run that got no answer, say for a mistyped setting, must not use up the plain name."""
+    """A run that got no result, say for a mistyped setting, must not use up the plain name."""
     unused = [~select(table).where(table.c.model == name).exists() for table in (samples, leases)]
     connection.execute(variants.delete().where(variants.c.name == name, *unused))

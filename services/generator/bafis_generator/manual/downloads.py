@@ -21,7 +21,7 @@ from bafis.core.prompt import Prompt
 from bafis.core.study import Study
 from bafis.core.study.image_store import image_hash
 from bafis.core.summary import Skipped
-from bafis_generator.generating.disk import write_error
+from bafis_generator.generating.writer import write_error
 from bafis_generator.importing.embedded import read_embedded
 from bafis_generator.importing.entries import Entry, Source
 from bafis_generator.importing.folders import cannot_read

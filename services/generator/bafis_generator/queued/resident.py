@@ -9,7 +9,7 @@ from bafis.core.errors import BafisError, UnavailableError
 from bafis.core.jobs import JobError
 from bafis.core.progress import Progress
 from bafis_generator.backends import open_backend
-from bafis_generator.backends.backend import Answer, Backend, BackendOptions, Order
+from bafis_generator.backends.backend import Backend, BackendOptions, Generation, ImageRequest
 
 
 @contextmanager
@@ -46,9 +46,9 @@ class LoadedBackend:
                 self._backend.load(progress)
                 self.loaded = True
 
-    def generate(self, orders: Sequence[Order]) -> list[Answer]:
+    def generate(self, requests: Sequence[ImageRequest]) -> list[Generation]:
         with failing_the_job():
-            return self._backend.generate(orders)
+            return self._backend.generate(requests)
 
     def close(self) -> None:
         pass

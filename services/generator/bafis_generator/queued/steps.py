@@ -13,11 +13,11 @@ from bafis.core.queue.names import FACES
 from bafis.core.study import Study
 from bafis.core.study.schema import samples
 from bafis_generator.backends.backend import Backend
-from bafis_generator.generating.crew import Crew, Streak
-from bafis_generator.generating.disk import check_room
-from bafis_generator.generating.ledger import Ledger
 from bafis_generator.generating.plan import Plan, Slot, plan_run
+from bafis_generator.generating.run import check_disk_space
+from bafis_generator.generating.threads import FailureStreak, RunThreads
 from bafis_generator.generating.variant import Variant, register
+from bafis_generator.generating.writer import SampleWriter
 from bafis_generator.queued.job import (
     STAGE,
     JobRequest,
@@ -44,12 +44,12 @@ def plan_tasks(study: Study, backend: Backend, task: Task, progress: Progress) -
             plan = _named_plan(study, backend, prompts, asked)
         # What failed before comes last, or a few hopeless prompts would use up every limit.
         slots = sorted(plan.slots, key=_has_failed)[: asked.limits[task.queue]]
-        check_room(study, len(slots), progress)
+        check_disk_space(study, len(slots), progress)
     plan, left_out = replace(plan, slots=tuple(slots)), plan.missing - len(slots)
-    ledger = Ledger(study, plan, run_mark(task.job.id))
-    with ledger.alive():
-        Crew(study, backend, plan, ledger, 0).withhold(plan.withheld)
-    subjects = [subject_of(slot, ledger.prompt_ids[slot.prompt]) for slot in _in_order(slots)]
+    writer = SampleWriter(study, plan, run_mark(task.job.id))
+    with writer.alive():
+        RunThreads(study, backend, plan, writer, 0).withhold(plan.withheld)
+    subjects = [subject_of(slot, writer.prompt_ids[slot.prompt]) for slot in _in_order(slots)]
     size = max(FEWEST_SLOTS, ROUNDS * backend.batch_size * backend.concurrency)
     planned = Planned(plan.model, plan.variant, plan.done - left_out, left_out)
     return Outcome(
@@ -88,7 +88,7 @@ def _in_order(slots: Sequence[Slot]) -> list[Slot]:
     return sorted(slots, key=lambda slot: (_has_failed(slot), slot is not first[slot.prompt]))
 
 
-def fill_slots(study: Study, backend: Backend, task: Task, streak: Streak) -> Outcome:
+def fill_slots(study: Study, backend: Backend, task: Task, streak: FailureStreak) -> Outcome:
     """Asks for the slots that are still open, and says what became of each."""
     planned = Planned.of(task.job, task.queue)
     _refuse_other_variant(backend, planned.variant)
@@ -96,9 +96,9 @@ def fill_slots(study: Study, backend: Backend, task: Task, streak: Streak) -> Ou
         slots = slots_of(connection, task.subjects)
     retry = frozenset({"failed", *JobRequest.of(task.job).retry})
     plan = Plan(planned.model, planned.variant, None, retry, tuple(slots.values()), (), len(slots))
-    ledger = Ledger(study, plan, run_mark(task.job.id))
+    writer = SampleWriter(study, plan, run_mark(task.job.id))
     # A slot that has failed since it was planned is here again through `bafis retry`.
-    now = ledger.slots_now()
+    now = writer.slots_now()
     slots = {key: now[s] if now[s].outcome == "failed" else s for key, s in slots.items()}
     plan = replace(plan, slots=tuple(slots.values()))
 
@@ -106,24 +106,24 @@ def fill_slots(study: Study, backend: Backend, task: Task, streak: Streak) -> Ou
         ending = task.revoked.is_set() or task.draining.is_set()
         return not ending and read_job(study, task.job.id).state == "running"
 
-    crew = Crew(
+    threads = RunThreads(
         study,
         backend,
         plan,
-        ledger,
+        writer,
         plan.missing,
         wanted=wanted,
-        patience=ledger.lease_seconds,
+        patience=writer.lease_seconds,
         streak=streak,
     )
-    with ledger.alive():
-        crew.work(lambda done: None)
-    if crew.stopped:
-        raise JobError(crew.stopped)
+    with writer.alive():
+        threads.work(lambda done: None)
+    if threads.stopped:
+        raise JobError(threads.stopped)
     # What was answered is settled first, so that waiting out an outage repeats no request.
-    if crew.error and (isinstance(crew.error, JobError) or not crew.counts):
-        raise crew.error
-    return _outcome(study, plan, slots, ledger, crew)
+    if threads.error and (isinstance(threads.error, JobError) or not threads.counts):
+        raise threads.error
+    return _outcome(study, plan, slots, writer, threads)
 
 
 def _refuse_other_variant(backend: Backend, planned: Variant) -> None:
@@ -138,10 +138,10 @@ def _refuse_other_variant(backend: Backend, planned: Variant) -> None:
 
 
 def _outcome(
-    study: Study, plan: Plan, slots: Mapping[str, Slot], ledger: Ledger, crew: Crew
+    study: Study, plan: Plan, slots: Mapping[str, Slot], writer: SampleWriter, threads: RunThreads
 ) -> Outcome:
     """Read from the study, so that it covers what a killed worker had stored."""
-    keys = {key: (ledger.prompt_ids[slot.prompt], slot.number) for key, slot in slots.items()}
+    keys = {key: (writer.prompt_ids[slot.prompt], slot.number) for key, slot in slots.items()}
     query = select(samples).where(
         samples.c.model == plan.model,
         tuple_(samples.c.prompt_id, samples.c.number).in_(keys.values()),
@@ -152,7 +152,7 @@ def _outcome(
     for subject, slot in slots.items():
         row = held.get(keys[subject])
         if row is None or (row.outcome, row.run) == (slot.outcome, slot.run):
-            if slot not in crew.spared:
+            if slot not in threads.spared:
                 later.append(subject)
         elif row.outcome == "failed":  # the back end has tried again already
             parked[subject] = row.reason or "It failed."

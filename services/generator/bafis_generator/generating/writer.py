@@ -15,7 +15,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from sqlalchemy import ColumnElement, Connection, Table, and_, select
 from sqlalchemy.exc import OperationalError
 
-from bafis.core.errors import InputError
+from bafis.core.errors import BafisError, InputError, UnavailableError
 from bafis.core.images import ImageInfo
 from bafis.core.study import Study
 from bafis.core.study.database import insert_into, insert_new
@@ -26,6 +26,8 @@ from bafis_generator.generating.variant import register
 
 LOCK_FOLDER = "runs"
 Claim = Literal["leased", "refused", "taken"]
+
+RESUME = "and run the command again: it goes on where it stopped."
 
 
 class LeaseSettings(BaseSettings):
@@ -38,20 +40,20 @@ def lease_seconds() -> float:
     try:
         return LeaseSettings().lease_seconds
     except ValidationError:
-        raise InputError("BAFIS_LEASE_SECONDS is no time.", "Give seconds, above 0.") from None
+        raise InputError("BAFIS_LEASE_SECONDS is not a time.", "Give seconds, above 0.") from None
 
 
-class Ledger:
+class SampleWriter:
     """Thread-safe. A run holds a file lock while it lives, which the system frees at its death."""
 
-    def __init__(self, study: Study, plan: Plan, mark: str = "") -> None:
-        """`mark` begins the name of the run, by which its samples can be found."""
+    def __init__(self, study: Study, plan: Plan, run_prefix: str = "") -> None:
+        """`run_prefix` begins the name of the run, by which its samples can be found."""
         self.lease_seconds = lease_seconds()
         self._study = study
         self._plan = plan
-        self._run = mark + secrets.token_hex(8)
-        self._place = digest_of([socket.gethostname(), str(study.folder.resolve())])
-        self._turn = threading.Lock()  # SQLite makes a second writer sleep for far too long
+        self._run = run_prefix + secrets.token_hex(8)
+        self._host_key = digest_of([socket.gethostname(), str(study.folder.resolve())])
+        self._write_lock = threading.Lock()  # SQLite makes a second writer sleep for far too long
         with self._transaction() as connection:
             wanted = (slot.prompt for slot in (*plan.slots, *plan.withheld))
             # In one order everywhere, so that two runs can't deadlock on PostgreSQL.
@@ -69,10 +71,13 @@ class Ledger:
                     connection.execute(leases.delete().where(leases.c.run == self._run))
 
     def claim(self, slot: Slot) -> Claim:
-        """Lease the slot unless another run has "taken" it; "refused" is leased, but not to ask."""
+        """Lease the slot, unless another run has "taken" it.
+
+        "refused" means that it is leased, but the model has refused its prompt before.
+        """
         lease = {
             "run": self._run,
-            "place": self._place,
+            "place": self._host_key,
             "expires": time.time() + self.lease_seconds,
         }
         here = self._at(leases, slot)
@@ -84,17 +89,17 @@ class Ledger:
             insert_new(connection, leases, [self._key(slot) | lease])
             if connection.scalar(select(leases.c.run).where(here)) != self._run:
                 return "taken"
-            # Read only now: whoever held the lease before has committed their answer.
+            # Read only now: whoever held the lease before has committed their result.
             query = select(*samples.c["number", "outcome", "run"]).where(
                 samples.c.model == self._plan.model,
                 samples.c.prompt_id == self.prompt_ids[slot.prompt],
                 (samples.c.number == slot.number) | (samples.c.outcome == "refused"),
             )
-            held = {number: (outcome, run) for number, outcome, run in connection.execute(query)}
-            if held.get(slot.number, (None, None)) != (slot.outcome, slot.run):
+            stored = {number: (outcome, run) for number, outcome, run in connection.execute(query)}
+            if stored.get(slot.number, (None, None)) != (slot.outcome, slot.run):
                 connection.execute(leases.delete().where(here))
                 return "taken"
-        refused = any(outcome == "refused" for outcome, _ in held.values())
+        refused = any(outcome == "refused" for outcome, _ in stored.values())
         return "refused" if refused and "refused" not in self._plan.retry else "leased"
 
     def renew(self) -> None:
@@ -121,7 +126,7 @@ class Ledger:
             )
 
     def open_slots(self) -> int:
-        """How many of the plan's slots have failed or still lack their answer, from any run."""
+        """How many of the plan's slots have failed or still lack their result, from any run."""
         return sum(now.outcome == "failed" or now == slot for slot, now in self.slots_now().items())
 
     def slots_now(self) -> dict[Slot, Slot]:
@@ -129,7 +134,7 @@ class Ledger:
             return slots_now(connection, self._plan.model, self._plan.slots, self.prompt_ids)
 
     def _died(self, run: str, place: str) -> bool:
-        if place != self._place:
+        if place != self._host_key:
             return False
         try:
             with self._lock_of(run):
@@ -147,7 +152,7 @@ class Ledger:
 
     @contextmanager
     def _transaction(self) -> Iterator[Connection]:
-        with self._turn, self._study.engine.begin() as connection:
+        with self._write_lock, self._study.engine.begin() as connection:
             yield connection
 
     def _key(self, slot: Slot) -> dict[str, Any]:
@@ -156,3 +161,23 @@ class Ledger:
 
     def _at(self, table: Table, slot: Slot) -> ColumnElement[bool]:
         return and_(*(table.c[name] == value for name, value in self._key(slot).items()))
+
+
+def write_error(study: Study, error: OSError | OperationalError) -> BafisError:
+    cause = (error.strerror or error) if isinstance(error, OSError) else error.orig
+    line = str(cause).partition("\n")[0].rstrip(".")
+    if any(words in line.lower() for words in ("space", "is full", "quota")):
+        return BafisError(
+            f"The disk of the study {study.where} is full.", f"Free some space {RESUME}"
+        )
+    return UnavailableError(
+        f"The study {study.where} can't be written: {line}.", f"Fix that {RESUME}"
+    )
+
+
+@contextmanager
+def writing(study: Study) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, OperationalError) as error:
+        raise write_error(study, error) from error
