@@ -17,7 +17,7 @@ NAMES = click.Choice(sorted({benchmark.name for benchmark in BENCHMARKS}))
 
 def _run(benchmark: Benchmark) -> str:
     """What went wrong, if anything."""
-    click.echo(f"\n# python -m benchmarks.{benchmark.command} (docs/{benchmark.page}.md)\n")
+    click.echo(f"\n# python -m benchmarks.{benchmark.command} ({benchmark.page})\n")
     if absent := benchmark.absent():
         click.echo(f"Not run. It needs {absent}.")
         return "not run"
@@ -37,7 +37,7 @@ def main(names: tuple[str, ...], only: str | None, listing: bool) -> None:
     if listing:
         for benchmark in chosen:
             lacks = f"  needs {absent}" if (absent := benchmark.absent()) else ""
-            click.echo(f"{benchmark.command:30}{benchmark.kind:13}docs/{benchmark.page}.md{lacks}")
+            click.echo(f"{benchmark.command:30}{benchmark.kind:13}{benchmark.page}{lacks}")
     elif problems := [f"{b.command} ({problem})" for b in chosen if (problem := _run(b))]:
         raise click.ClickException(f"No figures from: {', '.join(problems)}.")
 

@@ -49,7 +49,7 @@ CLUSTER = (*POSTGRES, _programs("redis-server", "weed"), _modules("celery", "bot
 class Benchmark:
     command: str  # a module of this package, and the arguments of the published figures
     kind: str = TIMINGS
-    page: str = "benchmarks"
+    page: str = "benchmarks/README.md"
     needs: tuple[Need, ...] = ()
 
     @property
@@ -73,15 +73,15 @@ BENCHMARKS = (
     Benchmark("generating", needs=(_modules("openai"),)),
     Benchmark("queue_generating", needs=CLUSTER),
     Benchmark("queue_audit", needs=(*FACES, *CLUSTER)),
-    Benchmark("queue_capacity", page="capacity", needs=(*FACES, *CLUSTER)),
-    Benchmark("bias_coverage --studies 1000", SIMULATIONS, "methods"),
-    Benchmark("corrected_coverage", SIMULATIONS, "correction"),
-    Benchmark("kappa_coverage", SIMULATIONS, "second-opinion"),
-    Benchmark("comparison_errors", SIMULATIONS, "compare"),
-    Benchmark("check", SIMULATIONS, "check"),
-    Benchmark("planning", SIMULATIONS, "plan"),
-    Benchmark("ranking_coverage", SIMULATIONS, "ratings"),
-    Benchmark("arena_pairing", SIMULATIONS, "arena-pairing"),
-    Benchmark("instrument_accuracy", ACCURACY, "instruments", (STUDY, STAND_INS)),
-    Benchmark("corrected_study", ACCURACY, "correction", (STUDY, STAND_INS)),
+    Benchmark("queue_capacity", needs=(*FACES, *CLUSTER)),
+    Benchmark("bias_coverage --studies 1000", SIMULATIONS, "docs/bias.md"),
+    Benchmark("corrected_coverage", SIMULATIONS, "docs/bias.md"),
+    Benchmark("kappa_coverage", SIMULATIONS, "docs/bias.md"),
+    Benchmark("comparison_errors", SIMULATIONS, "docs/deciding.md"),
+    Benchmark("check", SIMULATIONS, "docs/deciding.md"),
+    Benchmark("planning", SIMULATIONS, "docs/deciding.md"),
+    Benchmark("ranking_coverage", SIMULATIONS, "docs/ratings.md"),
+    Benchmark("arena_pairing", SIMULATIONS, "docs/arena.md"),
+    Benchmark("instrument_accuracy", ACCURACY, "docs/instruments.md", (STUDY, STAND_INS)),
+    Benchmark("corrected_study", ACCURACY, "docs/bias.md", (STUDY, STAND_INS)),
 )

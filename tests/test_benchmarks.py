@@ -23,12 +23,10 @@ def test_no_benchmark_is_left_out():
     assert listed() == programs - NOT_BENCHMARKS
 
 
-def test_each_has_its_page_and_the_benchmarks_page_leads_there():
-    overview = (ROOT / "docs/benchmarks.md").read_text("utf-8")
+def test_each_is_on_the_page_that_the_catalogue_names():
     for benchmark in BENCHMARKS:
-        page = (ROOT / f"docs/{benchmark.page}.md").read_text("utf-8")
+        page = (ROOT / benchmark.page).read_text("utf-8")
         assert re.search(rf"benchmarks\.{benchmark.name}\b", page), benchmark.name
-        assert page == overview or f"({benchmark.page}.md" in overview, benchmark.name
 
 
 def test_they_are_chosen_by_name_or_kind():

@@ -1,11 +1,16 @@
-"""The README and the pages under docs/ link only to what is there."""
+"""The manual links only to what is there, and its command reference is up to date."""
 
 import re
 from pathlib import Path
 
+from scripts.command_reference import PAGE, reference
+
 ROOT = Path(__file__).parent.parent
-README = ROOT / "README.md"
-PAGES = sorted((ROOT / "docs").glob("*.md"))
+PAGES = [
+    page
+    for pattern in ("README.md", "docs/*.md", "benchmarks/README.md", "services/*/README.md")
+    for page in sorted(ROOT.glob(pattern))
+]
 
 
 def prose(page):
@@ -28,14 +33,13 @@ def anchors(page):
 
 def test_every_link_leads_to_a_file_and_a_heading():
     broken = [
-        f"{page.name}: {file.name}#{anchor}"
-        for page in (README, *PAGES)
+        f"{page.relative_to(ROOT)}: {file.name}#{anchor}"
+        for page in PAGES
         for file, anchor in links(page)
         if not file.exists() or (anchor and anchor not in anchors(file))
     ]
     assert broken == []
 
 
-def test_the_readme_leads_to_every_page():
-    linked = {file for file, _ in links(README)}
-    assert [page.name for page in PAGES if page.resolve() not in linked] == []
+def test_the_command_reference_is_what_help_prints():
+    assert PAGE.read_text("utf-8") == reference(), "Run: python -m scripts.command_reference"

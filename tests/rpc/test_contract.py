@@ -38,7 +38,8 @@ def test_the_manuals_examples_work(faces, ranking, program, portraits, tmp_path)
         # Versions of grpcurl differ in whether they write method_key or methodKey.
         return json.loads(re.sub(rb"_([a-z])", lambda found: found[1].upper(), done.stdout))
 
-    examples = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/grpc.md").read_text("utf-8"), re.S)
+    section = (ROOT / "docs/api.md").read_text("utf-8").partition("### Faces and ranking")[2]
+    examples = re.findall(r"```sh\n(.*?)```", section, re.S)
     health, read, served, streamed, study = map(run, examples)
     assert health == {"status": "SERVING"}
     assert read["images"][0]["faces"][0]["attributes"][0]["name"] == "gender"

@@ -37,7 +37,8 @@ def test_the_python_client_needs_only_grpcio_and_the_stubs(
 
 
 def test_the_manuals_grpcurl_commands_work(program, stand_ins, portraits, tmp_path):
-    manual = (ROOT / "docs" / "grpc-metrics.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    manual = manual.partition("### Faces and ranking")[0]
     (tmp_path / "portrait.jpg").write_bytes(portraits[0].image.data)
     path = os.pathsep.join([str(Path(program("grpcurl")).parent), os.environ["PATH"]])
     with Server(tmp_path, stand_ins) as server:
