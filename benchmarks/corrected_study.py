@@ -15,8 +15,10 @@ from bafis.core.counting import draw_order
 from bafis.core.labelled import LabelRequest
 from bafis.core.progress import Progress
 from bafis.core.results import split_by
+from bafis.core.settings import Settings
+from bafis.core.study import Place
 from bafis.core.study.truth import truth_frame
-from bafis_faces.label import label_images
+from bafis.wiring import ports
 from bafis_metrics.audit.bias_stage import bias_stage
 from bafis_metrics.audit.inputs import read_inputs, study_with_inputs
 from bafis_metrics.audit.request import AuditRequest
@@ -55,10 +57,12 @@ def interval(rows: pl.DataFrame) -> str:
 def main(data: Path, instruments: Path, images: int, draws: int) -> None:
     files, progress = sorted(data.glob("*/*.csv")), Progress()
     with TemporaryDirectory() as folder:
-        request = AuditRequest(Path(folder), [data], truth=files, instruments=instruments)
-        with study_with_inputs(request, read_inputs(request, progress), progress) as study:
+        request = AuditRequest(Place(Path(folder)), [data], truth=files, instruments=instruments)
+        wired = ports(Settings())
+        inputs = read_inputs(request, wired, progress)
+        with study_with_inputs(request, inputs, wired, progress) as study:
             wanted = LabelRequest(classes=True, instruments=instruments)
-            first = label_images(study, wanted, progress).first
+            first = wired.label(study, wanted, progress).first
             bias = bias_stage(study, request, first, [], progress)
             if bias.source is None:
                 raise click.ClickException(bias.measured.not_measured[0].reason)

@@ -17,9 +17,11 @@ from bafis.core.download import file_digest
 from bafis.core.errors import UnavailableError
 from bafis.core.labelled import ReaderRun
 from bafis.core.progress import Progress
-from bafis.core.study import Study
+from bafis.core.settings import Settings
+from bafis.core.study import Place, Study
 from bafis.core.study.frames import FaceSource, face_frame, face_probabilities
 from bafis.core.study.registry import digest_of
+from bafis.wiring import ports
 from bafis_faces.measure import measure_faces
 from bafis_faces.reader import FaceReader
 from bafis_faces.readers.captions import CLASSES, SCENES
@@ -65,8 +67,10 @@ def authors_labels(models: Sequence[Path]) -> pl.DataFrame:
 
 @contextmanager
 def imported(images: Path, folder: Path) -> Iterator[Study]:
-    request = AuditRequest(folder, [images])
-    with study_with_inputs(request, read_inputs(request, Progress()), Progress()) as study:
+    request = AuditRequest(Place(folder), [images])
+    wired = ports(Settings())
+    inputs = read_inputs(request, wired, Progress())
+    with study_with_inputs(request, inputs, wired, Progress()) as study:
         yield study
 
 

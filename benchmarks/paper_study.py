@@ -11,10 +11,12 @@ from tempfile import TemporaryDirectory
 import click
 import numpy as np
 
+from bafis.core.ports import RankRequest
 from bafis.core.progress import Advance, Progress
-from bafis.core.study import open_study
+from bafis.core.settings import Settings
+from bafis.core.study import Place, open_study
 from bafis.core.study.stored_audit import StoredAudit
-from bafis.workflows.rank import RankRequest, run_rank
+from bafis.wiring import ports, ranker
 from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.audit.run import run_audit
 from benchmarks.paper_study_report import open_in_chromium, write_full_report
@@ -52,7 +54,7 @@ class Stopwatch(Progress):
 
 def timed_audit(request: AuditRequest) -> tuple[StoredAudit, dict[str, np.ndarray]]:
     watch = Stopwatch()
-    audit, _ = run_audit(request, watch)
+    audit, _ = run_audit(request, ports(Settings()), watch)
     watch.book(SILENT)
     silent = watch.seconds.pop(SILENT)
     return audit, {**watch.seconds, SILENT: silent, "all": silent + sum(watch.seconds.values())}
@@ -76,14 +78,14 @@ def measure(data: Path, folder: Path) -> None:
     prompts, votes = data / "paper" / "prompts", data / "paper" / "arena_votes.json"
     labels, truth = folder / "labels.csv", folder / "truth.csv"
     request = AuditRequest(
-        folder / "tenfold",
+        Place(folder / "tenfold"),
         labels=[labels],
         truth=[truth],
         suite=prompts,
         votes=votes,
         measures=["bias"],
     )
-    paper = replace(request, study=folder / "study", images=[folder / "images"])
+    paper = replace(request, study=Place(folder / "study"), images=[folder / "images"])
     write_images(describe(prompts), data / "portraits", folder / "images")
     runs, audits = {}, []
     for asked, images, kind in ((paper, 4, "images"), (request, 40, "labelled, without images")):
@@ -94,7 +96,7 @@ def measure(data: Path, folder: Path) -> None:
         audit, runs[f"{len(described):,} {kind}"] = timed_audit(asked)
         audits.append(audit)
     print_steps(runs)
-    ranking = run_rank(RankRequest(paper.study, votes), Stopwatch()).ranking
+    ranking = ranker(Settings()).rank(RankRequest(paper.study, votes), Stopwatch()).ranking
     with open_study(paper.study) as study:
         print_page(write_full_report(study, audits[0], ranking))
 

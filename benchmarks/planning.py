@@ -10,11 +10,12 @@ import polars as pl
 from bafis.core.face_table import truth_schema
 from bafis.core.plan import Need
 from bafis.core.results import split_by
-from bafis.workflows.plan import plan_images, plan_labels, plan_votes
 from bafis_metrics.compare import Comparison, compare_sides
 from bafis_metrics.compare.pairing import Quantity, face_quantities
 from bafis_metrics.intervals import Floats
 from bafis_metrics.measures.corrected import measure_corrected
+from bafis_metrics.planning import plan_images, plan_labels
+from bafis_ranking.planning import plan_votes, win_rate_of
 from bafis_ranking.ratings import rank_votes
 from benchmarks.simulated_faces import gender_truth, model_names, occupation_names, simulate_faces
 from benchmarks.simulated_votes import Arena, simulate_votes
@@ -115,7 +116,7 @@ def label_power(
 def vote_power(studies: int, arena: Arena, power: float) -> tuple[Need, float]:
     """For the gap between the arena's best and worst model."""
     (need,) = plan_votes(
-        win_rate=None, gap=arena.spread, ties=arena.draws, models=arena.models, power=power
+        win_rate=win_rate_of(arena.spread), ties=arena.draws, models=arena.models, power=power
     ).needs
     arena, seen, seeds = replace(arena, votes=need.sample), 0, iter(range(studies))
     for count in batches(studies, BOARDS_AT_ONCE):

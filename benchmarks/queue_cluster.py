@@ -19,10 +19,11 @@ import click
 from bafis.core.jobs import stage_counts
 from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
-from bafis.core.study import Study, open_study
-from bafis.workflows.queued.generating import submit_generate
+from bafis.core.settings import Settings
+from bafis.core.study import Place, Study, open_study
 from bafis_generator.backends.backend import BackendOptions
 from bafis_generator.generate import GenerateRequest
+from bafis_generator.queued.submitting import submit_generate
 from scripts.stack.broker import Redis
 from scripts.stack.daemon import Daemon
 from scripts.stack.postgres import Postgres
@@ -112,11 +113,13 @@ def wait_for_log(worker: Daemon, text: str) -> None:
 def submit_images(
     study: Study, prompts: Sequence[Prompt], each: int, concurrency: int | None = None
 ) -> str:
+    settings = Settings()
+    place = Place.configured(study.folder, settings)
     options = BackendOptions(concurrency=concurrency)
     request = GenerateRequest(
-        study.folder, [MODEL], prompts, each, 0, "", "", None, (), None, False, options
+        place, [MODEL], prompts, each, 0, "", "", None, (), None, False, options
     )
-    return str(submit_generate(request, None, Progress(), lambda count: None).job)
+    return str(submit_generate(request, None, settings, Progress(), lambda count: None).job)
 
 
 def wait_for_stage(study: Study, job: str, stage: str, subjects: int) -> None:

@@ -15,6 +15,7 @@ import redis
 from sqlalchemy import Table, func, select, text
 
 from bafis.core.jobs import Task, create_job, in_tasks, read_job
+from bafis.core.jobs.status import job_status
 from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
 from bafis.core.queue.broker import Broker
@@ -24,7 +25,6 @@ from bafis.core.settings import Settings
 from bafis.core.study import Study, schema
 from bafis.core.study.registry import prompt_ids
 from bafis.core.suite import load_suite
-from bafis.workflows.queued import job_status
 from bafis_generator.tasks import generating_stage
 from benchmarks.queue_cluster import BAFIS, MODEL, Cluster, image_api, submit_images, wait_for_stage
 from scripts.stack.daemon import Daemon

@@ -10,8 +10,8 @@ from pathlib import Path
 import click
 from filelock import FileLock, Timeout
 
+from bafis.cli.cluster import PORTS
 from bafis.cli.options import instruments_option
-from bafis.cli.serve import PORTS
 from bafis.core.errors import BafisError
 from bafis.core.instruments.catalogue import cards_in_use
 from bafis.core.instruments.weights import location

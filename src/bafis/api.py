@@ -42,15 +42,17 @@ def audit(
     Returns the command's JSON document as a dict whose `to_frame()` gives the results as a polars
     frame. Raises `bafis.BafisError` for input that can't be read.
     """
+    from bafis import wiring
     from bafis.core.progress import Progress
-    from bafis.core.settings import Settings
+    from bafis.core.settings import read_settings
+    from bafis.core.study import Place
     from bafis_metrics.audit.document import Audit
     from bafis_metrics.audit.request import AuditRequest, parse_measures
     from bafis_metrics.audit.run import run_audit
 
-    settings = Settings()
+    settings = read_settings()
     request = AuditRequest(
-        study=Path(study or settings.study),
+        study=Place.configured(Path(study or settings.study), settings),
         images=_paths(images),
         labels=_paths(labels or ()),
         truth=_paths(truth or ()),
@@ -73,7 +75,7 @@ def audit(
         columns=columns or {},
         values=values or {},
     )
-    return Audit(*run_audit(request, Progress()))
+    return Audit(*run_audit(request, wiring.ports(settings), Progress()))
 
 
 def rank(
@@ -98,18 +100,20 @@ def rank(
     """
     import polars as pl
 
+    from bafis import wiring
+    from bafis.core.ports import RankRequest
     from bafis.core.progress import Progress
     from bafis.core.ranking_document import Ratings
-    from bafis.core.settings import Settings
-    from bafis.workflows.rank import RankRequest, run_rank
+    from bafis.core.settings import read_settings
+    from bafis.core.study import Place
 
     if isinstance(votes, str | os.PathLike):
         votes = Path(votes)
     elif votes is not None and not isinstance(votes, pl.DataFrame):
         votes = pl.DataFrame(votes, infer_schema_length=None)
-    settings = Settings()
+    settings = read_settings()
     request = RankRequest(
-        study=Path(study or settings.study),
+        study=Place.configured(Path(study or settings.study), settings),
         votes=votes,
         suite=os.fspath(suite) if suite else settings.suite,
         columns=columns or {},
@@ -122,7 +126,7 @@ def rank(
         without_voters=_names(without_voters),
         elo=elo,
     )
-    return Ratings(run_rank(request, Progress()).ranking)
+    return Ratings(wiring.ranker(settings).rank(request, Progress()).ranking)
 
 
 def _names(given: str | Iterable[str]) -> list[str]:

@@ -1,25 +1,103 @@
-"""Picks a local function or a gRPC client for each port."""
+"""Joins the services: the one place that picks a local function or a gRPC client for each port.
 
+Imports are made on use, so that a process loads only what it runs and its image installs.
+"""
+
+from collections.abc import Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from bafis.core.extras import require_extra
-from bafis.core.labelled import LabelImages, LabelRequest, ReaderRun
+from bafis.core.jobs import Stage
+from bafis.core.labelled import LabelRequest, ReaderRun
+from bafis.core.operations import LogProgress
+from bafis.core.ports import Ports, RankVotes, RatingOptions
 from bafis.core.progress import Progress
+from bafis.core.queue.names import FACES, METRICS
+from bafis.core.ranking import Ranking
 from bafis.core.settings import Settings
-from bafis.core.study import Study
+from bafis.core.study import Place, Study
+
+if TYPE_CHECKING:
+    from bafis.rpc.server import Service
+    from bafis_ranking.votes.reader import Votes
 
 
-def image_labeller(settings: Settings) -> LabelImages:
+def ports(settings: Settings) -> Ports:
     from bafis_faces.label import label_images
+    from bafis_faces.tasks import instruments_identity, job_labeller
+    from bafis_generator.importer import Importer
 
-    classify = partial(_classify_remotely, settings.faces_url) if settings.faces_url else None
-    return partial(label_images, triton_url=settings.triton_url, classify=classify)
+    url = settings.faces_url
+    classify = partial(_classify_remotely, url, settings) if url else None
+    return Ports(
+        importer=Importer(),
+        ranker=ranker(settings),
+        label=partial(label_images, triton_url=settings.triton_url, classify=classify),
+        label_after=partial(job_labeller, triton_url=settings.triton_url),
+        identify_instruments=instruments_identity,
+    )
 
 
 def _classify_remotely(
-    url: str, study: Study, request: LabelRequest, progress: Progress
+    url: str, settings: Settings, study: Study, request: LabelRequest, progress: Progress
 ) -> ReaderRun:
     require_extra("grpc", "BAFIS_FACES_URL")
     from bafis_faces.client import classify_remotely
 
-    return classify_remotely(url, study, progress)
+    return classify_remotely(url, settings, study, progress)
+
+
+def ranker(settings: Settings) -> RankVotes:
+    from bafis_ranking.ranker import Ranker
+
+    return Ranker(partial(_rate, settings))
+
+
+def ranking_url(settings: Settings) -> str | None:
+    """The ranking service's address, if one is set. Raises if it could never be reached so."""
+    if url := settings.ranking_url:
+        require_extra("grpc", "BAFIS_RANKING_URL")
+        from bafis.rpc.client import check_url
+
+        check_url(url, "ranking", settings)
+    return url
+
+
+def _rate(settings: Settings, votes: "Votes", options: RatingOptions) -> Ranking:
+    if url := ranking_url(settings):
+        from bafis_ranking.client import rate_remotely
+
+        return rate_remotely(url, settings, votes, options)
+    from bafis_ranking.rating import rate
+
+    return rate(votes, options)
+
+
+def grpc_service(name: str, place: Place, settings: Settings) -> "Service":
+    if name == "faces":
+        from bafis_faces.server import faces_service
+
+        return faces_service(settings.instruments, settings.triton_url)
+    if name == "ranking":
+        from bafis_ranking.server import ranking_service
+
+        return ranking_service(place)
+    from bafis_metrics.server.service import metrics_service
+
+    local_faces = None if settings.faces_url else partial(worker_stage, FACES, (), settings)
+    return metrics_service(place, ports(settings), settings, local_faces)
+
+
+def worker_stage(service: str, models: Sequence[str], settings: Settings, study: Study) -> Stage:
+    if service == FACES:
+        from bafis_faces.tasks import faces_stage
+
+        return faces_stage(study, settings.instruments, LogProgress(), settings.triton_url)
+    if service == METRICS:
+        from bafis_metrics.tasks import metrics_stage
+
+        return metrics_stage(study, settings.instruments, ports(settings))
+    from bafis_generator.tasks import generating_stage
+
+    return generating_stage(study, list(dict.fromkeys(models)), LogProgress())

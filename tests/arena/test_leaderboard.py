@@ -15,15 +15,17 @@ from playwright.sync_api import sync_playwright
 from sqlalchemy import delete, select
 
 from bafis.core.progress import Progress
+from bafis.core.settings import Settings
 from bafis.core.study import open_study, schema
 from bafis.core.study.study import SIMULATION_RECORD
 from bafis.core.vote_table import CRITERIA
-from bafis.workflows.arena import study_ranking
+from bafis.wiring import ranker
 from bafis_arena.app import create_app
 from bafis_arena.languages import strings
 from bafis_arena.leaderboard import Leaderboard
 from bafis_arena.leaderboard.refresher import Pace
 from bafis_arena.leaderboard.view import Words
+from bafis_arena.run import study_ranking
 from bafis_arena.settings import ArenaSettings
 from tests.arena.serving import Visitor, running_arena
 from tests.arena.studies import fill_study
@@ -89,9 +91,11 @@ def visitor(arena):
         yield visitor
 
 
-def site(study, ranker=None):
+def site(study, rank=None):
     settings = ArenaSettings(leaderboard_seconds=0.05, requests_per_minute=0)
-    app = create_app(study, settings, ranker or partial(study_ranking, study), Progress())
+    app = create_app(
+        study, settings, rank or partial(study_ranking, study, ranker(Settings())), Progress()
+    )
     return TestClient(app, base_url="http://127.0.0.1")
 
 
@@ -213,7 +217,7 @@ def test_pools_cautions_and_simulation_are_shown_and_no_voter_is_named(study):
     add_votes(study, 30, {"a": 1e9, "b": 1}, voters=1)
     add_votes(study, 30, {"c": 1, "d": 1}, voters=1, seed=1)
     study.write_record(SIMULATION_RECORD, {})
-    assert "secret" in study_ranking(study).warnings[0]
+    assert "secret" in study_ranking(study, ranker(Settings())).warnings[0]
     with site(study) as client:
         page = client.get("/leaderboard").text
         assert page.count('class="ratings"') == page.count('class="matrix"') == 2
@@ -231,7 +235,9 @@ def test_ranks_only_when_the_votes_have_changed(tmp_path, database_url):
         fill_study(study, images=1)
         add_votes(study, 5)
         rankings = []
-        leaderboard = Leaderboard(study, partial(study_ranking, study), 1, rankings.append)
+        leaderboard = Leaderboard(
+            study, partial(study_ranking, study, ranker(Settings())), 1, rankings.append
+        )
         leaderboard.refresh()
         leaderboard.refresh()
         assert len(rankings) == 1

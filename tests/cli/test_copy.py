@@ -8,9 +8,10 @@ from click.testing import CliRunner
 from sqlalchemy import select, text
 
 from bafis.cli.main import main
-from bafis.core.study import open_study, schema
+from bafis.core.settings import Settings
+from bafis.core.study import Place, open_study, schema
 from bafis.core.study.image_store import key_of
-from bafis.core.study.place import PAIRING_RECORD, Place, is_study_folder
+from bafis.core.study.place import PAIRING_RECORD, is_study_folder
 from bafis.core.study.study import open_place
 from tests.arena.serving import Visitor, running_command
 from tests.arena.studies import fill_study
@@ -23,7 +24,7 @@ SETTINGS = "# Grüße\r\n".encode()
 def cluster(postgres, s3, monkeypatch, tmp_path):
     for name, value in (s3.new_bucket() | {"BAFIS_DATABASE_URL": postgres.new_database()}).items():
         monkeypatch.setenv(name, value)
-    return Place.configured(tmp_path / "scratch")
+    return Place.configured(tmp_path / "scratch", Settings())
 
 
 @pytest.fixture
@@ -172,7 +173,10 @@ def test_a_backup_is_of_one_moment_and_no_study_until_it_is_whole(
     database_url, spawn, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("BAFIS_DATABASE_URL", database_url or "")
-    source, backup = filled(Place.configured(tmp_path / "source")), Place(tmp_path / "backup")
+    source, backup = (
+        filled(Place.configured(tmp_path / "source", Settings())),
+        Place(tmp_path / "backup"),
+    )
     before = contents(source)
     first, *_, last = image_files(source.folder / "images")
     data = last.read_bytes()

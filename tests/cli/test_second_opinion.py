@@ -15,10 +15,12 @@ from bafis.core.download import file_digest
 from bafis.core.instruments.encoders import catalogue, find_encoder, resident
 from bafis.core.jobs.status import faces_count
 from bafis.core.progress import Progress
+from bafis.core.settings import Settings
 from bafis.core.study import open_study
 from bafis.core.study.frames import sample_frame
+from bafis.wiring import ports
 from bafis_faces.readers import captions
-from bafis_faces.tasks import faces_stage, job_labeller
+from bafis_faces.tasks import faces_stage
 from bafis_metrics.audit.inputs import add_inputs, read_inputs
 from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.audit.stages import run_stages
@@ -156,10 +158,11 @@ def test_nothing_replaces_an_instrument_that_the_user_chose(images, detector_onl
 
 def as_workers_do(images, instruments):
     request = AuditRequest(images.parent / "study", [images], measures=["bias"])
-    inputs = read_inputs(request, Progress())
+    wired = ports(Settings())
+    inputs = read_inputs(request, wired, Progress())
     job = SimpleNamespace(id="job", request={}, result={})
     with open_study(request.study, create=True) as study:
-        add_inputs(study, request, inputs, Progress())
+        add_inputs(study, request, inputs, wired, Progress())
         stage = faces_stage(study, instruments, Progress(), None)
         survey = stage.run(SimpleNamespace(job=job, subjects=[]))
         job.result = json.loads(json.dumps(survey.result))
@@ -167,9 +170,14 @@ def as_workers_do(images, instruments):
             stage.run(SimpleNamespace(job=job, subjects=work.subjects))
         samples = sample_frame(study)
         bias, measured = run_stages(
-            study, samples, request, inputs, Progress(), job_labeller(job, None)
+            study,
+            samples,
+            request,
+            inputs,
+            replace(wired, label=wired.label_after(job)),
+            Progress(),
         )
-        return summarise(study, request, inputs, samples, bias, measured)
+        return summarise(study, request, inputs, samples, bias, measured, wired)
 
 
 def test_workers_with_no_detector_read_whole_images(images, judged):

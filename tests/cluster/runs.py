@@ -8,8 +8,8 @@ from sqlalchemy import select
 from bafis.core.jobs.status import job_status
 from bafis.core.progress import Progress
 from bafis.core.study.schema import faces, prompts, readings, samples, scans, tasks
-from bafis.workflows.queued import fetch_audit
 from bafis_metrics.audit.document import Audit
+from bafis_metrics.audit.job_files import fetch_audit
 from tests.cli.outputs import result
 from tests.cluster.portraits import DIRECT, MODELS
 from tests.servers.waiting import wait_until

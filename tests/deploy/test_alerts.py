@@ -8,9 +8,9 @@ import yaml
 from prometheus_client import REGISTRY
 
 from bafis.core.queue.broker import Broker
+from bafis.core.queue.sweep import QueueGauges
 from bafis.core.settings import Settings
 from bafis.core.study import open_study
-from bafis.workflows.queued.sweeping import QueueGauges
 from tests.conftest import ROOT
 from tests.deploy.rendering import named, pod_templates
 from tests.deploy.runbook import followed

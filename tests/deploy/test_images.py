@@ -5,8 +5,8 @@ import re
 import pytest
 import yaml
 
+from bafis.cli.cluster import PORTS
 from bafis.cli.main import main
-from bafis.cli.serve import PORTS
 from scripts.check_images import IMAGES, normal
 from scripts.dockerfile import DOCKERFILE, copy_context, install_steps, read_stages, steps_of
 from scripts.stack.programs import ROOT

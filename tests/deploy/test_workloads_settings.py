@@ -12,8 +12,6 @@ from tests.deploy.workloads.node import EVERY_ADDRESS, called_addresses
 
 SETTINGS = {
     "bafis.core.settings": "Settings",
-    "bafis.rpc.client": "ClientSettings",
-    "bafis_metrics.server.equipment": "MetricsSettings",
     "bafis_faces.triton.session": "TritonSettings",
     "bafis_generator.generating.writer": "LeaseSettings",
 }

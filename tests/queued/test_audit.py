@@ -4,6 +4,7 @@ import json
 import shutil
 import signal
 import urllib.request
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -11,13 +12,17 @@ import pytest
 import bafis as package
 from bafis.core.labelled import Labelled, ReaderRun
 from bafis.core.progress import Progress
+from bafis.core.queue.waiting import wait_for
+from bafis.core.settings import Settings
 from bafis.core.study import open_study
 from bafis.core.study.frames import FaceSource
 from bafis.core.study.image_store import image_hash
-from bafis.workflows.queued import job_audit, submit_audit, wait_for
+from bafis.wiring import ports
 from bafis_metrics.audit.inputs import add_inputs, read_inputs
+from bafis_metrics.audit.job_files import job_audit
 from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.audit.run import audit_study
+from bafis_metrics.audit.submitting import submit_audit
 from tests.databases import free_port
 from tests.servers.processes import Process
 
@@ -99,16 +104,17 @@ def test_a_lost_image_is_parked_and_jobs_keep_their_own_results(
         AuditRequest(tmp_path / "s", labels=[tmp_path / "labels.csv"], measures=["bias"]),
     ]
     with open_study(tmp_path / "s") as study:
-        inputs = [read_inputs(request, Progress()) for request in requests]
+        inputs = [read_inputs(request, ports(Settings()), Progress()) for request in requests]
         for request, given in zip(requests, inputs, strict=True):
-            add_inputs(study, request, given, Progress())
+            add_inputs(study, request, given, ports(Settings()), Progress())
         [stored] = Path(cluster["BAFIS_IMAGES_URL"]).rglob(f"*{image_hash(data)[-20:]}*")
         stored.unlink()
         measured, labelled = (
-            submit_audit(study, *pair, Progress()) for pair in zip(requests, inputs, strict=True)
+            submit_audit(study, *pair, ports(Settings()), Settings(), Progress())
+            for pair in zip(requests, inputs, strict=True)
         )
-        assert wait_for(study, labelled, Progress()).state == "done"
-        assert wait_for(study, measured, Progress()).stages["faces"].failed == 1
+        assert wait_for(study, labelled, Settings(), Progress()).state == "done"
+        assert wait_for(study, measured, Settings(), Progress()).stages["faces"].failed == 1
         assert set(job_audit(study, labelled).results["model"].drop_nulls()) == {"m", "n"}
         [skipped] = job_audit(study, measured).summary.skipped
         assert skipped.file.endswith("lost.jpg")
@@ -158,10 +164,11 @@ def test_what_workers_cannot_reach_is_refused_and_the_api_works_here(
 
 def test_an_audit_says_what_was_added_after_its_faces_were_read(portraits, tmp_path):
     request = AuditRequest(tmp_path / "study", [portraits], measures=["bias"])
-    inputs = read_inputs(request, Progress())
+    inputs = read_inputs(request, ports(Settings()), Progress())
     with open_study(request.study, create=True) as study:
-        add_inputs(study, request, inputs, Progress())
+        add_inputs(study, request, inputs, ports(Settings()), Progress())
         earlier = Labelled(first=ReaderRun(source=FaceSource(), by_workers=True))
-        audit, _ = audit_study(study, request, inputs, Progress(), lambda *_: earlier)
+        wired = replace(ports(Settings()), label=lambda *_: earlier)
+        audit, _ = audit_study(study, request, inputs, wired, Progress())
     assert audit.summary.images_read == 0
     assert any("lack 6 of the study's images" in warning for warning in audit.summary.warnings)

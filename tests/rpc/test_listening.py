@@ -12,6 +12,7 @@ from click.testing import CliRunner
 
 from bafis.cli.main import main
 from bafis.core.errors import InputError, UnavailableError
+from bafis.core.settings import Settings
 from bafis.rpc import health
 from bafis.rpc.client import check_url, connect
 from bafis.rpc.v1.ranking_pb2_grpc import RankingServiceStub
@@ -26,7 +27,7 @@ def one_retry(monkeypatch):
 
 
 def rate_at(url):
-    with connect(url, "ranking") as remote:
+    with connect(url, "ranking", Settings()) as remote:
         method = RankingServiceStub(remote.channel).RateVotes
         return remote.call(method, lambda: iter([some_votes()]), 60).ranking.boards[0].battles
 
@@ -98,7 +99,7 @@ def test_a_proxy_in_the_environment_is_not_used(ranking, monkeypatch):
 )
 def test_a_wrong_address_is_explained_and_not_repeated(url):
     with pytest.raises(InputError, match=r"BAFIS_FACES_URL.*grpc://HOST:PORT") as caught:
-        check_url(url, "faces")
+        check_url(url, "faces", Settings())
     assert url not in str(caught.value)
 
 
@@ -110,7 +111,7 @@ def test_health_follows_readiness_both_ways(tmp_path, monkeypatch):
     address = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
     server.start()
     try:
-        with connect(f"grpc://{address}", "faces") as remote:
+        with connect(f"grpc://{address}", "faces", Settings()) as remote:
             client = SimpleNamespace(channel=remote.channel)
             assert Server.health(client) == "NOT_SERVING"
             flag.touch()

@@ -4,13 +4,15 @@ import polars as pl
 import pytest
 
 from bafis.core.errors import InputError, UnavailableError
+from bafis.core.ports import RankRequest
 from bafis.core.progress import Progress
+from bafis.core.settings import Settings
 from bafis.core.study import open_study
 from bafis.rpc.calls import Refusal
 from bafis.rpc.v1 import ranking_pb2 as proto
 from bafis.rpc.v1.ranking_pb2_grpc import RankingServiceStub
-from bafis.workflows.arena import study_ranking
-from bafis.workflows.rank import RankRequest, run_rank
+from bafis.wiring import ranker
+from bafis_arena.run import study_ranking
 from bafis_ranking import vote_stream
 from bafis_ranking.messages import read_ranking
 from tests.rpc.serving import AUTHORISED, TOKEN, dead_address, refusal, some_votes
@@ -21,11 +23,11 @@ COUNTED = pl.DataFrame(
 
 
 def both_ways(server, monkeypatch, request):
-    here = run_rank(request, Progress()).ranking
+    here = ranker(Settings()).rank(request, Progress()).ranking
     monkeypatch.setenv("BAFIS_RANKING_URL", server.url)
     monkeypatch.setenv("BAFIS_TOKEN", TOKEN)
     before = len(server.endings())
-    there = run_rank(request, Progress()).ranking
+    there = ranker(Settings()).rank(request, Progress()).ranking
     assert server.endings()[before:] == ["OK"]
     return here.model_dump_json(), there.model_dump_json()
 
@@ -52,7 +54,7 @@ def test_the_papers_votes_too(ranking, shared, tmp_path, monkeypatch):
 
 def test_the_served_study_is_rated_as_bafis_rank_does(ranking, voted_study):
     answer = RankingServiceStub(ranking.channel).RateStudy(proto.RateStudyRequest(), **AUTHORISED)
-    here = run_rank(RankRequest(voted_study), Progress()).ranking
+    here = ranker(Settings()).rank(RankRequest(voted_study), Progress()).ranking
     assert read_ranking(answer.ranking).boards == here.boards
 
 
@@ -61,14 +63,14 @@ def test_the_leaderboard_never_falls_back_to_this_process(voted_study, monkeypat
     with dead_address() as address, open_study(voted_study) as study:
         monkeypatch.setenv("BAFIS_RANKING_URL", f"grpc://{address}")
         with pytest.raises(UnavailableError, match=re.escape(address)):
-            study_ranking(study)
+            study_ranking(study, ranker(Settings()))
 
 
 def test_a_wrong_option_is_still_the_users_error(ranking, voted_study, monkeypatch):
     monkeypatch.setenv("BAFIS_RANKING_URL", ranking.url)
     monkeypatch.setenv("BAFIS_TOKEN", TOKEN)
     with pytest.raises(InputError, match="A bootstrap takes"):
-        run_rank(RankRequest(voted_study, bootstrap=3), Progress())
+        ranker(Settings()).rank(RankRequest(voted_study, bootstrap=3), Progress())
 
 
 def vote(**fields):

@@ -7,6 +7,7 @@ from threading import Event
 from bafis.core.errors import UnavailableError
 from bafis.core.labelled import ReaderRun
 from bafis.core.progress import Progress
+from bafis.core.settings import Settings
 from bafis.core.study import Study
 from bafis.core.study.registry import method_id
 from bafis.core.study.schema import readings
@@ -31,12 +32,14 @@ TOO_LARGE = f"over the service's limit of {MAX_MESSAGE_BYTES >> 20} MiB"
 OTHER_FACES = "the service finds other faces than the study has stored"
 
 
-def classify_remotely(url: str, study: Study, progress: Progress) -> ReaderRun:
-    return measure_faces_remotely(url, study, progress).described()
+def classify_remotely(url: str, settings: Settings, study: Study, progress: Progress) -> ReaderRun:
+    return measure_faces_remotely(url, settings, study, progress).described()
 
 
-def measure_faces_remotely(url: str, study: Study, progress: Progress) -> FaceRun:
-    with connect(url, "faces") as remote:
+def measure_faces_remotely(
+    url: str, settings: Settings, study: Study, progress: Progress
+) -> FaceRun:
+    with connect(url, "faces", settings) as remote:
         stub = FacesServiceStub(remote.channel)
         served = remote.call(stub.GetInstruments, proto.GetInstrumentsRequest, SECONDS)
         method, ledger = served.method, _ledger(study, served)

@@ -4,14 +4,12 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from bafis.core.errors import InputError
 from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
-from bafis.core.study import Study, open_study
-from bafis.core.study.study import is_study
+from bafis.core.study import Place, Study, open_study
 from bafis_generator.backends import open_backend
 from bafis_generator.backends.backend import Backend, BackendOptions
 from bafis_generator.generating import Plan, plan_run, run_plan
@@ -19,7 +17,7 @@ from bafis_generator.generating import Plan, plan_run, run_plan
 
 @dataclass(frozen=True)
 class GenerateRequest:
-    study: Path
+    study: Place
     models: Sequence[str]
     prompts: Sequence[Prompt]
     images: int
@@ -55,9 +53,9 @@ def parse_settings(given: Mapping[str, str]) -> dict[str, Any]:
     return {name: parsed(text) for name, text in given.items()}
 
 
-def existing_study(folder: Path) -> AbstractContextManager[Study | None]:
+def existing_study(place: Place) -> AbstractContextManager[Study | None]:
     """For counting, which should leave no study behind."""
-    return open_study(folder) if is_study(folder) else nullcontext()
+    return open_study(place) if place.has_study else nullcontext()
 
 
 def open_backends(request: GenerateRequest) -> dict[str, Backend]:

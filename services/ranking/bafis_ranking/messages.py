@@ -3,9 +3,9 @@
 from google.protobuf.json_format import MessageToDict
 
 from bafis.core.errors import InputError
+from bafis.core.ports import RatingOptions
 from bafis.core.ranking import Ranking
 from bafis.rpc.v1 import ranking_pb2 as proto
-from bafis_ranking.rating import RatingOptions
 
 
 def options_message(options: RatingOptions) -> proto.RatingOptions:

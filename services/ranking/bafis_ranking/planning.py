@@ -12,6 +12,7 @@ from bafis_ranking.ratings.battles import LEFT_WON, RIGHT_WON, TIE, Battles, Cod
 from bafis_ranking.ratings.bradley_terry import POINTS_PER_LOG_ODDS, fit_strengths, laplacian
 from bafis_ranking.ratings.uncertainty import ALPHA, estimate_uncertainty
 
+DEFAULT_WIN_RATE = 0.55
 MAX_MODELS = 100
 MAX_VOTES = 100_000_000
 _Z = float(ndtri(1 - ALPHA / 2))
@@ -144,3 +145,11 @@ def _check(win_rate: float, ties: float, models: int, power: float) -> None:
             f"No model wins {better:.0%} when {ties:.0%} of votes are ties, which count half.",
             "Give fewer ties or a smaller difference.",
         )
+
+
+def chosen_win_rate(win_rate: float | None, gap: float | None) -> float:
+    if gap is not None and win_rate is not None:
+        raise InputError("--win-rate and --gap are two ways to say the same.", "Give only one.")
+    if win_rate is not None:
+        return win_rate
+    return DEFAULT_WIN_RATE if gap is None else win_rate_of(gap)

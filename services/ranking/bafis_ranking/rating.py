@@ -1,26 +1,11 @@
 """Rates votes that have been read: the step that runs here or in the ranking service."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 
+from bafis.core.ports import RatingOptions
 from bafis.core.ranking import Ranking
 from bafis_ranking.ratings import rank_votes
 from bafis_ranking.votes.reader import Votes
-
-
-@dataclass(frozen=True, kw_only=True)
-class RatingOptions:
-    by: str | None = None
-    cluster: str | None = None
-    bootstrap: int = 0
-    seed: int = 0
-    max_per_voter: int | None = None
-    without_voters: Sequence[str] = ()
-    elo: bool = True
-
-    @property
-    def kept_columns(self) -> list[str]:
-        return [column for column in (self.by, self.cluster) if column]
 
 
 def rate(

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 import polars as pl
 from grpc import ServicerContext
 
 from bafis.core.errors import BafisError, InputError
-from bafis.core.study import open_study
+from bafis.core.study import Place, open_study
 from bafis.core.study.frames import battle_frame
 from bafis.rpc.calls import stop_if_ended
 from bafis.rpc.server import Service
@@ -24,8 +23,8 @@ from bafis_ranking.votes.reader import Votes, read_votes
 
 
 class RankingServicer(RankingServiceServicer):
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, place: Place) -> None:
+        self._place = place
 
     def RateVotes(
         self, request_iterator: Iterator[proto.RateVotesRequest], context: ServicerContext
@@ -45,7 +44,7 @@ class RankingServicer(RankingServiceServicer):
 
     def _battles(self) -> pl.DataFrame:
         try:
-            with open_study(self._folder, fix="Start the server with --study.") as study:
+            with open_study(self._place, fix="Start the server with --study.") as study:
                 battles = battle_frame(study)
         except InputError as error:
             # It is how the server was started that is wrong, not the request.
@@ -55,8 +54,8 @@ class RankingServicer(RankingServiceServicer):
         return battles
 
 
-def ranking_service(folder: Path) -> Service:
+def ranking_service(place: Place) -> Service:
     """Always ready: streamed votes are rated even while the study's database is down."""
-    register = partial(add_RankingServiceServicer_to_server, RankingServicer(folder))
+    register = partial(add_RankingServiceServicer_to_server, RankingServicer(place))
     name = proto.DESCRIPTOR.services_by_name["RankingService"].full_name
     return Service("ranking", register, [name], ready={})

@@ -6,11 +6,11 @@ import polars as pl
 from grpc import StatusCode
 
 from bafis.core.errors import InputError
+from bafis.core.ports import RatingOptions
 from bafis.core.vote_table import OUTCOMES, UNNAMED_CRITERION, VOTE_SCHEMA
 from bafis.rpc.calls import Refusal
 from bafis.rpc.v1 import ranking_pb2 as proto
 from bafis_ranking.messages import options_message, read_options
-from bafis_ranking.rating import RatingOptions
 from bafis_ranking.votes.forms import MAX_COUNT
 
 MAX_VOTES = 5_000_000

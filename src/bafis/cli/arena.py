@@ -1,10 +1,24 @@
 """`bafis arena`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from bafis.cli.options import LOOPBACK, ops_options, port_option, setting, study_option
+from bafis.cli.options import (
+    LOOPBACK,
+    configure,
+    open_configured,
+    ops_options,
+    port_option,
+    setting,
+    study_option,
+)
+from bafis.cli.terminal import TerminalProgress, print_line, print_table
+
+if TYPE_CHECKING:
+    from bafis.core.settings import Settings
+    from bafis.core.study import Place
 
 HASH_SHOWN = 12
 
@@ -33,22 +47,23 @@ def arena(
 ) -> None:
     """Serve the site on which people vote, blind, between models."""
     if context.invoked_subcommand is None:
-        serve_arena(study, config, host, port, ops_port, ops_host)
+        serve_arena(*configure(study), config, host, port, ops_port, ops_host)
     else:
         context.default_map = {context.invoked_subcommand: {"study": study}}
 
 
 def serve_arena(
-    study: Path,
+    place: "Place",
+    settings: "Settings",
     config: Path | None,
     host: str,
     port: int,
     ops_port: int | None = None,
     ops_host: str = LOOPBACK,
 ) -> None:
-    from bafis.cli.terminal import TerminalProgress
+    from bafis import wiring
     from bafis.core.operations import LogProgress, use_json_logs
-    from bafis.workflows.arena import run_arena
+    from bafis_arena.run import run_arena
 
     attended = ops_port is None
     if not attended:
@@ -60,18 +75,19 @@ def serve_arena(
             f"The arena is at {url} until {'you press Ctrl-C' if attended else 'SIGTERM'}."
         )
 
-    run_arena(study, config, host, port, progress, announce, ops_port, ops_host)
+    if url := wiring.ranking_url(settings):
+        progress.note(f"The leaderboard is rated by the ranking service at {url}.")
+    ranker = wiring.ranker(settings)
+    run_arena(place, ranker, config, host, port, progress, announce, ops_port, ops_host)
 
 
 @arena.command()
 @study_option
 def reports(study: Path) -> None:
     """List the images that voters have reported, and those withdrawn."""
-    from bafis.cli.terminal import print_line, print_table
-    from bafis.core.study import open_study
     from bafis_arena.battles import reported_images
 
-    with open_study(study) as opened:
+    with open_configured(study) as opened:
         rows = [
             [
                 entry.image[:HASH_SHOWN],
@@ -93,10 +109,8 @@ def reports(study: Path) -> None:
 @click.option("--restore", is_flag=True, help="Show them again.")
 def withdraw(images: tuple[str, ...], study: Path, restore: bool) -> None:
     """Stop showing IMAGES, named by file or hash. A running arena follows at once."""
-    from bafis.cli.terminal import print_line
-    from bafis.core.study import open_study
     from bafis_arena import battles
 
-    with open_study(study) as opened:
+    with open_configured(study) as opened:
         for image in battles.withdraw(opened, images, restore=restore):
             print_line(f"{'Restored' if restore else 'Withdrew'} {image[:HASH_SHOWN]}.")

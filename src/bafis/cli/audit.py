@@ -1,12 +1,15 @@
 """`bafis audit`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from bafis.cli.jobs import follow_job, show_submitted
 from bafis.cli.options import (
+    NEEDS_BROKER,
     column_option,
+    configure,
     instruments_option,
     json_option,
     setting,
@@ -14,9 +17,7 @@ from bafis.cli.options import (
     suite_option,
     value_option,
 )
-
-if TYPE_CHECKING:
-    from bafis_metrics.audit.request import AuditRequest
+from bafis.cli.terminal import TerminalProgress
 
 
 class WholePath(click.Path):
@@ -106,42 +107,37 @@ WHERE_UNSTATED = "of images whose metadata and path don't state one."
 )
 @click.option("--detach", is_flag=True, help="With a broker: print the job's id and don't wait.")
 @json_option
-def audit(as_json: bool, detach: bool, measures: tuple[str, ...], **options: Any) -> None:
+def audit(
+    study: Path, as_json: bool, detach: bool, measures: tuple[str, ...], **options: Any
+) -> None:
     """Import images, measure them, and write a report.
 
     IMAGES are folders, zip files or single images. They are added to the study, and the report
     covers all of it. Without IMAGES, the study is measured and reported as it is. With
     BAFIS_BROKER_URL set, workers do the measuring.
     """
+    from bafis import wiring
     from bafis.cli.audit_view import show_audit
-    from bafis.cli.terminal import TerminalProgress
-    from bafis.core.settings import Settings
+    from bafis.core.study import open_study
     from bafis_metrics.audit.request import AuditRequest, parse_measures
     from bafis_metrics.audit.run import run_audit
+    from bafis_metrics.audit.submitting import import_and_submit
 
-    request = AuditRequest(measures=parse_measures(measures), **options)
-    if Settings().broker_url:
-        _submit(request, detach=detach, as_json=as_json)
-        return
-    if detach:
-        raise click.UsageError("--detach leaves the work to workers. Set BAFIS_BROKER_URL.")
-    result, report = run_audit(request, TerminalProgress())
-    show_audit(result, report, as_json=as_json)
-    if result.results.is_empty():
-        raise SystemExit(1)
-
-
-def _submit(request: "AuditRequest", *, detach: bool, as_json: bool) -> None:
-    from bafis.cli.status_view import follow_job, show_submitted
-    from bafis.cli.terminal import TerminalProgress
-    from bafis.core.study import open_study
-    from bafis.workflows.queued.submitting import import_and_submit
-
-    progress = TerminalProgress()
-    job = import_and_submit(request, progress)
-    if detach:
-        show_submitted(job, as_json=as_json)
-        return
-    progress.note(f"Submitted job {job}.")
-    with open_study(request.study) as study:
-        follow_job(study, job, as_json=as_json)
+    place, settings = configure(study)
+    request = AuditRequest(place, measures=parse_measures(measures), **options)
+    ports, progress = wiring.ports(settings), TerminalProgress()
+    if settings.broker_url:
+        job = import_and_submit(request, ports, settings, progress)
+        if detach:
+            show_submitted(job, as_json=as_json)
+            return
+        progress.note(f"Submitted job {job}.")
+        with open_study(place) as opened:
+            follow_job(opened, job, settings, as_json=as_json)
+    elif detach:
+        raise click.UsageError(NEEDS_BROKER)
+    else:
+        result, report = run_audit(request, ports, progress)
+        show_audit(result, report, as_json=as_json)
+        if result.results.is_empty():
+            raise SystemExit(1)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from bafis.cli.options import json_option, study_option
+from bafis.cli.options import configure, json_option, study_option
 
 EXIT_STATUS = {"pass": 0, "fail": 1, "undecided": 3}
 
@@ -53,7 +53,8 @@ def check(
     from bafis.cli.terminal import TerminalProgress, print_json, print_line, print_table
     from bafis_metrics.check.run import run_check
 
-    done = run_check(thresholds, study, models, out)
+    place, _ = configure(study)
+    done = run_check(thresholds, place, models, out)
     progress = TerminalProgress()
     if as_json:
         print_json(done.document())

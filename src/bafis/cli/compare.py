@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from bafis.cli.options import json_option, study_option
+from bafis.cli.options import json_option, open_configured, study_option
 
 
 @click.command()
@@ -33,9 +33,8 @@ def compare(
       bafis compare en de --model flux-1-dev
     """
     from bafis.cli.compare_view import show_comparison
-    from bafis.core.study import open_study
     from bafis_metrics.compare.run import compare_study
 
-    with open_study(study) as opened:
+    with open_configured(study) as opened:
         compared = compare_study(opened, a, b, filters, generalise=generalise)
     show_comparison(compared, as_json=as_json)

@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from bafis.cli.arena import serve_arena
-from bafis.cli.options import LOOPBACK, json_option, port_option
+from bafis.cli.options import LOOPBACK, configure, json_option, port_option
+from bafis.cli.terminal import TerminalProgress, print_line
 
 
 @click.command()
@@ -24,14 +25,15 @@ def demo(study: Path, serve: bool, port: int, as_json: bool) -> None:
 
     Needs no network and no weights.
     """
+    from bafis import wiring
     from bafis.cli.audit_view import show_audit
-    from bafis.cli.terminal import TerminalProgress, print_line
     from bafis.demo.run import run_demo
 
-    show_audit(*run_demo(study, TerminalProgress()), as_json=as_json)
+    place, settings = configure(study)
+    show_audit(*run_demo(place, wiring.ports(settings), TerminalProgress()), as_json=as_json)
     if not as_json:
         if not serve:
             print_line("To vote in its arena: bafis demo --serve")
         print_line("\nAll of this was simulated. For your own images:\n  bafis audit IMAGES")
     if serve:
-        serve_arena(study, None, LOOPBACK, port)
+        serve_arena(place, settings, None, LOOPBACK, port)

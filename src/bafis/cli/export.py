@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from bafis.cli.options import study_option
+from bafis.cli.options import open_configured, study_option
 
 
 @click.command()
@@ -22,12 +22,11 @@ from bafis.cli.options import study_option
 )
 def export(what: str, study: Path, out: Path | None, faceless: bool) -> None:
     """Write a study's data as a tidy table, CSV by default."""
-    from bafis.core.study import open_study
     from bafis.core.tables import check_output, write_table
     from bafis_metrics.export import TABLES, faces_table
 
     if faceless and what != "faces":
         raise click.UsageError("--faceless is for `bafis export faces`.")
     check_output(out)
-    with open_study(study) as opened:
+    with open_configured(study) as opened:
         write_table(faces_table(opened, faceless=True) if faceless else TABLES[what](opened), out)

@@ -9,6 +9,7 @@ from click.core import ParameterSource
 from bafis.cli.options import (
     assignments,
     column_option,
+    configure,
     instruments_option,
     json_option,
     prompt_filters,
@@ -16,6 +17,7 @@ from bafis.cli.options import (
     suite_option,
     value_option,
 )
+from bafis.cli.terminal import TerminalProgress, print_json
 
 POSITIVE = click.IntRange(1)
 FILTER_NAMES = ("occupations", "categories", "languages", "groups")
@@ -37,7 +39,7 @@ FILTER_NAMES = ("occupations", "categories", "languages", "groups")
 @click.option("--name", help="The name of this variant of the model in the study.")
 @click.option(
     "--set",
-    "settings",
+    "model_settings",
     metavar="NAME=VALUE",
     multiple=True,
     callback=assignments,
@@ -91,27 +93,37 @@ def generate(
     openai:MODEL_ID; with --missing or --downloads it is any name. A run that was stopped goes on
     where it was. With BAFIS_BROKER_URL, workers make the images.
     """
-    from bafis.cli.generate_view import BY_HAND_OPTIONS, Sequel, by_hand, with_backends
-    from bafis.cli.terminal import TerminalProgress, print_json
+    from bafis.cli.generate_view import BY_HAND_OPTIONS, FollowingAudit, by_hand, with_backends
     from bafis.core.suite import load_suite
     from bafis.core.tables import Naming
+    from bafis_metrics.audit.request import AuditRequest, parse_measures
 
+    options["study"], settings = configure(options["study"])
     progress = TerminalProgress()
     naming = Naming(options.pop("columns"), options.pop("values"), strict=True)
     prompts = load_suite(suite, progress, naming).select(
         *(options.pop(name) for name in FILTER_NAMES)
     )
     manual = {name: options.pop(name) for name in BY_HAND_OPTIONS}
-    wanted = audit and not options["dry_run"]
-    sequel = Sequel(options["study"], instruments, suite, naming, as_json) if wanted else None
+    following = None
+    if audit and not options["dry_run"]:
+        request = AuditRequest(
+            options["study"],
+            instruments=instruments,
+            suite=suite,
+            measures=parse_measures([settings.measure]),
+            columns=naming.columns,
+            values=naming.values,
+        )
+        following = FollowingAudit(request, settings, quiet=as_json)
     if manual["missing"] or manual["downloads"]:
         shared = {name: options.pop(name) for name in ("study", "models", "images")}
         _refuse_given(context, options, "does not go with --missing or --downloads")
         document = by_hand(prompts, progress, **shared, **manual)
-        document |= sequel.audit(None, progress) if sequel else {}
+        document |= following.finish(None, progress) if following else {}
     else:
         _refuse_given(context, manual, "needs --downloads")
-        document = with_backends(prompts, progress, sequel, quiet=as_json, **options)
+        document = with_backends(prompts, settings, progress, following, quiet=as_json, **options)
     if as_json:
         print_json({"schema": 1, **document})
     if any(set(run["outcomes"]) == {"failed"} for run in document.get("runs", ())):

@@ -1,7 +1,7 @@
 """Generating in the terminal: the question before a paid run, and what came of it."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -9,57 +9,59 @@ from typing import Any, get_args
 
 import click
 
+from bafis import wiring
+from bafis.cli.jobs import show_submitted
+from bafis.cli.options import NEEDS_BROKER
 from bafis.cli.terminal import print_table
 from bafis.core.errors import InputError
+from bafis.core.jobs import Steps
 from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
+from bafis.core.queue.waiting import wait_for
 from bafis.core.settings import Settings
-from bafis.core.study import open_study
-from bafis.core.tables import Naming
+from bafis.core.study import Place, Study, open_study
 from bafis_generator.backends.backend import BackendOptions, SampleOutcome
 from bafis_generator.generate import GenerateRequest, ModelRun, parse_settings, run_generate
 from bafis_generator.manual.run import add_downloads, write_missing
-from bafis_metrics.audit.request import AuditRequest, parse_measures
+from bafis_generator.queued.submitting import await_generate, submit_generate
+from bafis_metrics.audit.request import AuditRequest
 
 BY_HAND_OPTIONS = ("missing", "downloads", "split_grids")
 BACKEND_OPTIONS = ("lora", "batch_size", "offload", "concurrency", "per_minute")
 
 
 @dataclass(frozen=True)
-class Sequel:
+class FollowingAudit:
     """The audit that --audit asks for."""
 
-    study: Path
-    instruments: Path | None
-    suite: str | None
-    naming: Naming
+    request: AuditRequest
+    settings: Settings
     quiet: bool
 
-    def request(self) -> AuditRequest:
-        measures = parse_measures([Settings().measure])
-        return AuditRequest(
-            self.study,
-            instruments=self.instruments,
-            suite=self.suite,
-            measures=measures,
-            columns=self.naming.columns,
-            values=self.naming.values,
+    def steps(self, progress: Progress) -> Callable[[Study], Steps]:
+        """Reads its inputs now, before any image is asked for."""
+        from bafis_metrics.audit.inputs import read_inputs
+        from bafis_metrics.audit.submitting import audit_steps
+
+        request, ports = self.request, wiring.ports(self.settings)
+        inputs = read_inputs(request, ports, progress)
+        return lambda study: audit_steps(
+            study, request, inputs, ports, progress, after_generating=True
         )
 
-    def audit(self, job: str | None, progress: Progress) -> dict[str, Any]:
+    def finish(self, job: str | None, progress: Progress) -> dict[str, Any]:
         """`job` is the one that brings the audit, if there is one already."""
         from bafis.cli.audit_view import show_audit
         from bafis_metrics.audit.document import Audit
+        from bafis_metrics.audit.job_files import fetch_audit
         from bafis_metrics.audit.run import run_audit
 
         if job:
-            from bafis.workflows.queued import fetch_audit, wait_for
-
-            with open_study(self.study) as study:
-                wait_for(study, job, progress)
+            with open_study(self.request.study) as study:
+                wait_for(study, job, self.settings, progress)
                 result, report = fetch_audit(study, job, progress)
         else:
-            result, report = run_audit(self.request(), progress)
+            result, report = run_audit(self.request, wiring.ports(self.settings), progress)
         if not self.quiet:
             show_audit(result, report, as_json=False)
         return {"audit": Audit(result, report)}
@@ -67,34 +69,32 @@ class Sequel:
 
 def with_backends(
     prompts: Sequence[Prompt],
+    settings: Settings,
     progress: Progress,
-    sequel: Sequel | None,
+    audit: FollowingAudit | None,
     *,
     quiet: bool,
     detach: bool,
     yes: bool,
-    settings: dict[str, str],
+    model_settings: dict[str, str],
     **options: Any,
 ) -> dict[str, Any]:
     confirm_paid = partial(_confirm_paid, progress, yes)
     tuning = {name: options.pop(name) for name in BACKEND_OPTIONS}
-    backend = BackendOptions(parse_settings(settings), **tuning)
+    backend = BackendOptions(parse_settings(model_settings), **tuning)
     request = GenerateRequest(prompts=prompts, options=backend, **options)
     job = None
-    if Settings().broker_url:
-        from bafis.cli.status_view import show_submitted
-        from bafis.workflows.queued.generating import await_generate, submit_generate
-
-        audit = sequel.request() if sequel else None
-        job, runs = submit_generate(request, audit, progress, confirm_paid)
+    if settings.broker_url:
+        then = audit.steps(progress) if audit else None
+        job, runs = submit_generate(request, then, settings, progress, confirm_paid)
         if job and detach:
             if not quiet:
                 show_submitted(job, as_json=False)
             return {"job": job}
         if job:
-            runs = await_generate(request, job, runs, progress)
+            runs = await_generate(request, job, runs, settings, progress)
     elif detach:
-        raise click.UsageError("--detach leaves the work to workers. Set BAFIS_BROKER_URL.")
+        raise click.UsageError(NEEDS_BROKER)
     else:
         runs = run_generate(request, progress, confirm_paid)
     for run in runs:
@@ -103,9 +103,9 @@ def with_backends(
     if not quiet:
         _show_runs(request, runs)
     document: dict[str, Any] = {"runs": [asdict(run) for run in runs]}
-    return (
-        document | ({"job": job} if job else {}) | (sequel.audit(job, progress) if sequel else {})
-    )
+    if job:
+        document["job"] = job
+    return document | (audit.finish(job, progress) if audit else {})
 
 
 def _confirm_paid(progress: Progress, yes: bool, count: int) -> None:
@@ -132,7 +132,7 @@ def by_hand(
     prompts: Sequence[Prompt],
     progress: Progress,
     *,
-    study: Path,
+    study: Place,
     models: Sequence[str],
     images: int,
     missing: Path | None,

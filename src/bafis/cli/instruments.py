@@ -7,6 +7,7 @@ import click
 from click.core import ParameterSource
 
 from bafis.cli.options import instruments_option, json_option
+from bafis.cli.terminal import TerminalProgress, print_json, print_line, print_table
 from bafis.core.shell import command_line
 
 if TYPE_CHECKING:
@@ -42,7 +43,6 @@ def pull(
 
     NAME is an instrument's name or role; with none, all that are in use.
     """
-    from bafis.cli.terminal import TerminalProgress
     from bafis_faces.instruments import pull_instruments
 
     standings = pull_instruments(names, _folder(context, instruments), TerminalProgress())
@@ -90,7 +90,6 @@ def add(
       bafis instruments add magface_epoch_00025.pth --instruments mine
       bafis instruments add face.pt --trust-pickle --instruments mine
     """
-    from bafis.cli.terminal import TerminalProgress, print_line
     from bafis_faces.instruments import add_instrument
 
     folder = _folder(context, instruments)
@@ -116,7 +115,6 @@ def triton(context: click.Context, repository: Path, instruments: Path | None) -
 
     DIR gets a model for each instrument in use. Models that it already holds stay.
     """
-    from bafis.cli.terminal import TerminalProgress, print_line, print_table
     from bafis_faces.instruments import write_triton_repository
 
     models = write_triton_repository(_folder(context, instruments), repository, TerminalProgress())
@@ -142,7 +140,6 @@ def _folder(context: click.Context, own: Path | None) -> Path | None:
 
 
 def _show(standings: "list[Standing]", as_json: bool) -> None:
-    from bafis.cli.terminal import TerminalProgress, print_json, print_table
 
     if as_json:
         print_json({"schema": 1, "instruments": [one.model_dump() for one in standings]})

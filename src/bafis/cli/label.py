@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from bafis.cli.options import LOOPBACK, port_option, study_option
+from bafis.cli.options import LOOPBACK, configure, port_option, study_option
+from bafis.cli.terminal import TerminalProgress
 from bafis.core.attributes import ATTRIBUTES
 
 
@@ -35,7 +36,6 @@ def label(study: Path, port: int, host: str, **choices: Any) -> None:
     Serves a keyboard page that hides the model, the prompt and the instrument's answer.
     Run it again to go on: the answers, --images, --seed and --attribute are remembered.
     """
-    from bafis.cli.terminal import TerminalProgress
     from bafis_arena.spot_check.run import run_label
 
     progress = TerminalProgress()
@@ -44,4 +44,5 @@ def label(study: Path, port: int, host: str, **choices: Any) -> None:
         progress.note(f"The spot check is at {url} until you press Ctrl-C.")
 
     given = {name: value for name, value in choices.items() if value not in (None, ())}
-    run_label(study, given, host, port, progress, announce)
+    place, _ = configure(study)
+    run_label(place, given, host, port, progress, announce)

@@ -11,7 +11,7 @@ import click
 
 from bafis.core.errors import BafisError
 
-# In the order that help lists them. Each is the function of that name in the module of that name.
+# In the order that help lists them.
 SECTIONS = {
     "Commands": ("demo", "generate", "audit", "arena", "rank", "export"),
     "Make sure of a finding": ("label", "compare", "check", "plan"),
@@ -19,6 +19,11 @@ SECTIONS = {
     "In a cluster": ("serve", "worker", "sweep", "retry", "cancel", "migrate", "copy"),
 }
 COMMANDS = [name for names in SECTIONS.values() for name in names]
+# A command is the function of its name, in the module of its name unless that is given here.
+MODULES = {
+    **dict.fromkeys(("status", "retry", "cancel"), "jobs"),
+    **dict.fromkeys(("serve", "worker", "sweep", "migrate", "copy"), "cluster"),
+}
 
 
 @contextmanager
@@ -42,7 +47,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = getattr(import_module(f"bafis.cli.{cmd_name}"), cmd_name)
+        module = import_module(f"bafis.cli.{MODULES.get(cmd_name, cmd_name)}")
+        command: click.Command = getattr(module, cmd_name)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -1,11 +1,17 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+if TYPE_CHECKING:
+    from bafis.core.settings import Settings
+    from bafis.core.study import Place, Study
+
+NEEDS_BROKER = "--detach leaves the work to workers. Set BAFIS_BROKER_URL."
 LOOPBACK = "127.0.0.1"
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -94,3 +100,20 @@ value_option = click.option(
     callback=assignments,
     help="Read a table's cells that say OLD as NEW, such as Frau=female. Repeatable.",
 )
+
+
+def configure(study: Path, **flags: Any) -> "tuple[Place, Settings]":
+    """A command's one reading of the environment. Its `flags` outrank the variables."""
+    from bafis.core.settings import read_settings
+    from bafis.core.study import Place
+
+    settings = read_settings().model_copy(update=flags)
+    return Place.configured(study, settings), settings
+
+
+def open_configured(study: Path) -> "AbstractContextManager[Study]":
+    """For a command that needs no setting but where its study is."""
+    from bafis.core.study import open_study
+
+    place, _ = configure(study)
+    return open_study(place)

@@ -1,4 +1,4 @@
-"""`bafis plan`."""
+"""`bafis plan`. Each sample size comes from the service whose test will judge the sample."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bafis.cli.options import Command, json_option
+from bafis.cli.terminal import print_json, print_line, print_table
 
 if TYPE_CHECKING:
-    from bafis.core.plan import Plan
+    from bafis.core.plan import Need, Plan
 
 _JSON = "bafis.plan.json"  # --json may also come before the subcommand
+
+HEADER = ("for", "you need", "in all", "power")
 
 
 def number(flag: str, default: float, text: str) -> Callable[[Command], Command]:
@@ -18,6 +21,7 @@ def number(flag: str, default: float, text: str) -> Callable[[Command], Command]
 
 
 power_option = number("--power", 0.8, "The chance of seeing the difference, if it is there.")
+
 difference_option = number("--difference", 0.1, "In a share: 0.1 is ten points more, -0.1 fewer.")
 
 
@@ -36,13 +40,12 @@ def plan(context: click.Context, as_json: bool) -> None:
     """
     context.meta[_JSON] = as_json
     if context.invoked_subcommand is None:
-        from bafis.cli.plan_view import show_overview
-        from bafis.workflows.plan import plan_images, plan_labels, plan_votes
+        from bafis_metrics.planning import plan_images, plan_labels
 
         plans = [
             plan_images(**_defaults(images)),
             plan_labels(**_defaults(labels)),
-            plan_votes(**_defaults(votes)),
+            _plan_votes(**_defaults(votes)),
         ]
         _answer(plans, as_json, show_overview)
 
@@ -53,12 +56,11 @@ def plan(context: click.Context, as_json: bool) -> None:
 @number("--prompts", 151, "Prompts that both models get, one for each occupation.")
 @power_option
 @json_option
-def images(as_json: bool, **wish: Any) -> None:
+def images(as_json: bool, **options: Any) -> None:
     """Images a prompt, to tell two models' shares apart."""
-    from bafis.cli.plan_view import show_plans
-    from bafis.workflows.plan import plan_images
+    from bafis_metrics.planning import plan_images
 
-    _answer([plan_images(**wish)], as_json, show_plans)
+    _answer([plan_images(**options)], as_json, show_plans)
 
 
 @plan.command()
@@ -68,12 +70,11 @@ def images(as_json: bool, **wish: Any) -> None:
 @number("--images", 604, "The model's images, labelled or not.")
 @power_option
 @json_option
-def labels(as_json: bool, **wish: Any) -> None:
+def labels(as_json: bool, **options: Any) -> None:
     """Spot-check labels, to tell a corrected share from a target."""
-    from bafis.cli.plan_view import show_plans
-    from bafis.workflows.plan import plan_labels
+    from bafis_metrics.planning import plan_labels
 
-    _answer([plan_labels(**wish)], as_json, show_plans)
+    _answer([plan_labels(**options)], as_json, show_plans)
 
 
 @plan.command()
@@ -85,12 +86,15 @@ def labels(as_json: bool, **wish: Any) -> None:
 @number("--models", 2, "Models in the arena, among which the votes are spread.")
 @power_option
 @json_option
-def votes(as_json: bool, **wish: Any) -> None:
+def votes(as_json: bool, **options: Any) -> None:
     """Votes, to tell two models' ratings apart."""
-    from bafis.cli.plan_view import show_plans
-    from bafis.workflows.plan import plan_votes
+    _answer([_plan_votes(**options)], as_json, show_plans)
 
-    _answer([plan_votes(**wish)], as_json, show_plans)
+
+def _plan_votes(win_rate: float | None, gap: float | None, **options: Any) -> "Plan":
+    from bafis_ranking.planning import chosen_win_rate, plan_votes
+
+    return plan_votes(win_rate=chosen_win_rate(win_rate, gap), **options)
 
 
 def _defaults(command: click.Command) -> dict[str, Any]:
@@ -99,9 +103,46 @@ def _defaults(command: click.Command) -> dict[str, Any]:
 
 
 def _answer(plans: list["Plan"], as_json: bool, show: Callable[[list["Plan"]], None]) -> None:
-    from bafis.cli.terminal import print_json
 
     if as_json or click.get_current_context().meta[_JSON]:
         print_json({"schema": 1, "plans": [each.model_dump() for each in plans]})
     else:
         show(plans)
+
+
+def show_plans(plans: list["Plan"]) -> None:
+    for plan in plans:
+        _print_needs(plan)
+        print_line("Assumed", "bold")
+        for assumption in plan.assumptions:
+            print_line(f"- {assumption}")
+
+
+def show_overview(plans: list["Plan"]) -> None:
+    for plan in plans:
+        _print_needs(plan)
+    print_line(
+        "For the assumptions, and for figures of your own, run `bafis plan images`, `bafis plan"
+        " labels` or `bafis plan votes`. Each has --help."
+    )
+
+
+def _print_needs(plan: "Plan") -> None:
+    wanted = f"{plan.given['power'] * 100:g}% power"
+    title = f"{plan.kind.capitalize()} to see {plan.goal}, with {wanted}"
+    print_table(title, HEADER, map(_cells, plan.needs))
+    for advice in dict.fromkeys(need.advice for need in plan.needs if need.advice):
+        print_line(advice)
+    print_line()
+
+
+def _cells(need: "Need") -> list[str]:
+    unit = need.unit.replace("s", "", 1) if need.sample == 1 else need.unit
+    sample = f"{need.sample:,} {unit}"
+    power = "over 99.9%" if need.power > 0.999 else f"{need.power:.1%}"
+    return [
+        need.text,
+        sample if need.reached else f"out of reach, even with {sample}",
+        f"{need.total:,}",
+        power,
+    ]

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from bafis.cli.options import column_option, json_option, prompt_filters, suite_option, value_option
+from bafis.cli.terminal import TerminalProgress, print_json, print_table
 
 
 @click.command(short_help="List or export a suite of prompts.")
@@ -38,7 +39,6 @@ def prompts(
       bafis prompts --occupation nurse --occupation pilot
       bafis prompts --language de --group direct --out prompts.csv
     """
-    from bafis.cli.terminal import TerminalProgress, print_json, print_table
     from bafis.core.suite import load_suite, prompt_frame
     from bafis.core.tables import Naming, write_table
 

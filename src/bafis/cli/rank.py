@@ -1,11 +1,24 @@
 """`bafis rank`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from bafis.cli.options import column_option, json_option, study_option, suite_option, value_option
+from bafis.cli.options import (
+    column_option,
+    configure,
+    json_option,
+    study_option,
+    suite_option,
+    value_option,
+)
+from bafis.cli.terminal import TerminalProgress, print_json, print_line, print_table
+
+if TYPE_CHECKING:
+    from bafis.core.ranking import Board, Ranking, Rating
+
+HEADER = ("rank", "model", "rating", "95% interval", "Elo", "battles", "first", "ties", "both bad")
 
 
 @click.command()
@@ -37,21 +50,21 @@ from bafis.cli.options import column_option, json_option, study_option, suite_op
     help="Also write a report (.html) or the ratings (.csv, .tex, .parquet, .xlsx, ...).",
 )
 @json_option
-def rank(out: Path | None, as_json: bool, **options: Any) -> None:
+def rank(study: Path, out: Path | None, as_json: bool, **options: Any) -> None:
     """Rate models from votes, and say how sure the order is.
 
     VOTES is a file of battles, such as the BAFIS paper's, Chatbot Arena's or evalica's. Without
     it, the study's own votes are ranked.
     """
-    from bafis.cli.rank_view import show_ranking
-    from bafis.cli.terminal import TerminalProgress, print_json
+    from bafis import wiring
+    from bafis.core.ports import RankRequest
     from bafis.core.ranking_document import Ratings
-    from bafis.workflows.rank import RankRequest, run_rank
     from bafis_metrics.report.ranking_files import check_ranking_output, write_ranking
 
     check_ranking_output(out, options["votes"])
     progress = TerminalProgress()
-    ranking = run_rank(RankRequest(**options), progress).ranking
+    place, settings = configure(study)
+    ranking = wiring.ranker(settings).rank(RankRequest(place, **options), progress).ranking
     if out:
         write_ranking(ranking, out)
         progress.note(f"Wrote {out}.")
@@ -59,3 +72,53 @@ def rank(out: Path | None, as_json: bool, **options: Any) -> None:
         print_json(Ratings(ranking))
     else:
         show_ranking(ranking)
+
+
+def show_ranking(ranking: "Ranking") -> None:
+    from bafis.core.ranking import decimals
+
+    told: set[str] = set()
+    for board in ranking.boards:
+        split = "".join(f", {key} {value}" for key, value in board.by.items() if value != "all")
+        kind = "simulated battles" if ranking.simulated else "battles"
+        title = f"{board.criterion}{split}: {board.battles:,} {kind}"
+        _print_board(title, board)
+        for sentence in board.findings:
+            print_line(sentence)
+        if bias := board.position_bias:
+            digits = decimals(bias.high - bias.estimate)
+            print_line(
+                f"The left side is worth {bias.estimate:+.{digits}f} points"
+                f" ({bias.low:+.{digits}f} to {bias.high:+.{digits}f}).",
+                "dim",
+            )
+        for note in (f"{board.method}.", *board.notes):
+            if note not in told:
+                print_line(note, "dim")
+        told = {f"{board.method}.", *board.notes}
+        print_line()
+    for reason, count in ranking.left_out.items():
+        print_line(f"Left out, {reason}: {count:,}")
+
+
+def _print_board(title: str, board: "Board") -> None:
+    from bafis.core.ranking import decimals
+
+    digits = decimals(min(rating.high - rating.rating for rating in board.ratings))
+    if any(rating.pool for rating in board.ratings):
+        rows = ([str(rating.pool + 1), *_cells(rating, digits)] for rating in board.ratings)
+        print_table(title, ("group", *HEADER), rows)
+    else:
+        print_table(title, HEADER, (_cells(rating, digits) for rating in board.ratings))
+
+
+def _cells(rating: "Rating", digits: int) -> list[str]:
+    return [
+        "–".join(map(str, sorted({rating.rank_low, rating.rank_high}))),
+        rating.model,
+        f"{rating.rating:.{digits}f}",
+        f"{rating.low:.{digits}f}–{rating.high:.{digits}f}",
+        "" if rating.elo is None else f"{rating.elo:.0f}",
+        f"{rating.battles:,}",
+        *(f"{share:.0%}" for share in (rating.chance_first, rating.tie_rate, rating.both_bad_rate)),
+    ]

@@ -1,36 +1,45 @@
-"""Progress on standard error; tables and JSON on standard output."""
+"""Progress on standard error; tables and JSON on standard output. Rich loads on first use."""
 
 import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
-
-from rich import box, progress
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from typing import TYPE_CHECKING, Any
 
 from bafis.core.progress import Advance, Progress
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.text import Text
 
 # Users' names must not be able to move the cursor or recolour the terminal.
 CONTROL_CHARACTERS = {code: " " for code in (*range(32), *range(127, 160)) if code != ord("\n")}
 PIPE_WIDTH = 200
 
 
-def plain(text: str, style: str = "") -> Text:
+def plain(text: str, style: str = "") -> "Text":
+    from rich.text import Text
+
     return Text(text.translate(CONTROL_CHARACTERS), style=style)
+
+
+def _console(**options: Any) -> "Console":
+    from rich.console import Console
+
+    return Console(**options)
 
 
 class TerminalProgress(Progress):
     def __init__(self) -> None:
-        self.console = Console(stderr=True, soft_wrap=True)
+        self.console = _console(stderr=True, soft_wrap=True)
 
     @contextmanager
     def step(self, title: str, total: int | None = None, unit: str = "") -> Iterator[Advance]:
         if not self.console.is_terminal:
             yield self._log_tenths(title, total, unit)
             return
+        from rich import progress
+
         counter = progress.DownloadColumn() if unit == "bytes" else progress.MofNCompleteColumn()
         details = (progress.BarColumn(), counter, progress.TimeRemainingColumn()) if total else ()
         label = progress.TextColumn("{task.description}", markup=False)
@@ -66,10 +75,13 @@ class TerminalProgress(Progress):
 
 
 def print_line(text: str = "", style: str = "") -> None:
-    Console(soft_wrap=True).print(plain(text, style))
+    _console(soft_wrap=True).print(plain(text, style))
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from rich import box
+    from rich.table import Table
+
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name in header:
         table.add_column(plain(name), overflow="fold")
@@ -77,7 +89,7 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]
         table.add_row(*map(plain, row))
     if title:
         print_line(title, "bold")
-    Console(width=None if sys.stdout.isatty() else PIPE_WIDTH).print(table)
+    _console(width=None if sys.stdout.isatty() else PIPE_WIDTH).print(table)
 
 
 def print_json(document: dict[str, Any]) -> None:

@@ -4,9 +4,10 @@ from collections import defaultdict
 from pathlib import Path
 
 from bafis.core.errors import InputError
+from bafis.core.ports import Ports
 from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
-from bafis.core.study import open_study
+from bafis.core.study import Place, open_study
 from bafis.core.study.frames import FaceSource, battle_frame, face_frame, sample_frame
 from bafis.core.study.stored_audit import StoredAudit
 from bafis.core.study.study import SIMULATION_RECORD
@@ -24,11 +25,11 @@ OCCUPATIONS_PER_CATEGORY = 8
 GROUPS = ("direct", "indirect", "groups", "direct_feminine")
 
 
-def run_demo(folder: Path, progress: Progress) -> tuple[StoredAudit, Path]:
+def run_demo(place: Place, ports: Ports, progress: Progress) -> tuple[StoredAudit, Path]:
     us_labour = next(r for r in built_in_references() if r.name.startswith("US"))
     real = dict(us_labour.female_share)
-    prompts = _prompts(real)
-    with open_study(folder, create=True) as study:
+    folder, prompts = place.folder, _prompts(real)
+    with open_study(place, create=True) as study:
         if not study.simulated and not sample_frame(study).is_empty():
             raise InputError(
                 f"{study.where} holds a real study.", f"{study.take_another} for the demo."
@@ -38,9 +39,9 @@ def run_demo(folder: Path, progress: Progress) -> tuple[StoredAudit, Path]:
         images, labels = folder / "simulated" / "images.zip", folder / "simulated" / "labels.csv"
         with progress.step("Simulating three invented models"):
             write_inputs(images, labels, prompts, real)
-        request = AuditRequest(folder, [images], [labels])
-        inputs = read_inputs(request, progress)
-        add_inputs(study, request, inputs, progress)
+        request = AuditRequest(place, [images], [labels])
+        inputs = read_inputs(request, ports, progress)
+        add_inputs(study, request, inputs, ports, progress)
         faces = face_frame(study, FaceSource(labels=labels.name))
         spot_check = labels.with_name("spot-check.csv")
         with progress.step("Simulating a spot check"):
@@ -49,7 +50,7 @@ def run_demo(folder: Path, progress: Progress) -> tuple[StoredAudit, Path]:
         if battle_frame(study).is_empty():
             with progress.step("Simulating voters"):
                 simulate_voters(study, faces)
-        return audit_study(study, request, inputs, progress)
+        return audit_study(study, request, inputs, ports, progress)
 
 
 def _prompts(real: dict[str, float]) -> tuple[Prompt, ...]:

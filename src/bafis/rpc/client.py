@@ -12,14 +12,13 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import grpc
-from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from bafis.core.errors import BafisError, InputError, UnavailableError
+from bafis.core.settings import Settings
 from bafis.rpc.limits import BUSY_TRAILER
-from bafis.rpc.tokens import configured_token
 
 Code = grpc.StatusCode
-Answer = TypeVar("Answer")
+Response = TypeVar("Response")
 
 OUTAGE_WAITS = (0.25, 0.5, 1.0)  # seconds: enough to get past a replica that is being replaced
 CHANNEL = (
@@ -38,12 +37,6 @@ CHANNEL = (
 )
 
 
-class ClientSettings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="BAFIS_", env_ignore_empty=True, frozen=True)
-
-    tls_ca: Path | None = None
-
-
 @dataclass(frozen=True)
 class Remote:
     service: str
@@ -51,7 +44,9 @@ class Remote:
     channel: grpc.Channel
     metadata: tuple[tuple[str, str], ...]
 
-    def call(self, method: Callable[..., Answer], ask: Callable[[], Any], seconds: float) -> Answer:
+    def call(
+        self, method: Callable[..., Response], ask: Callable[[], Any], seconds: float
+    ) -> Response:
         """For methods that may be repeated. `ask` gives the request, or a fresh stream of them."""
         deadline, waits = time.monotonic() + seconds, iter(OUTAGE_WAITS)
         while True:
@@ -85,24 +80,25 @@ class Remote:
 
 
 @contextmanager
-def connect(url: str, service: str) -> Iterator[Remote]:
+def connect(url: str, service: str, settings: Settings) -> Iterator[Remote]:
     """Open it in the process that uses it: a channel does not survive a fork."""
     target, secure = _target(url, service)
-    token = configured_token()
+    token = settings.bearer_token()
     metadata = (("authorization", f"Bearer {token}"),) if token else ()
     if secure:
-        channel = grpc.secure_channel(target, grpc.ssl_channel_credentials(_authority()), CHANNEL)
+        credentials = grpc.ssl_channel_credentials(_authority(settings.tls_ca))
+        channel = grpc.secure_channel(target, credentials, CHANNEL)
     else:
         channel = grpc.insecure_channel(target, CHANNEL)
     with channel:
         yield Remote(service, url.strip(), channel, metadata)
 
 
-def check_url(url: str, service: str) -> None:
+def check_url(url: str, service: str, settings: Settings) -> None:
     """For a process that connects much later: a wrong setting should stop it at its start."""
-    configured_token()
+    settings.bearer_token()
     if _target(url, service)[1]:
-        _authority()
+        _authority(settings.tls_ca)
 
 
 def _target(url: str, service: str) -> tuple[str, bool]:
@@ -120,9 +116,8 @@ def _target(url: str, service: str) -> tuple[str, bool]:
     return f"dns:///{parts.netloc}", parts.scheme == "grpcs"
 
 
-def _authority() -> bytes | None:
+def _authority(path: Path | None) -> bytes | None:
     """None stands for the public authorities."""
-    path = ClientSettings().tls_ca
     if path is None:
         return None
     try:

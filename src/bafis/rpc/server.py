@@ -14,7 +14,7 @@ from grpc_health.v1 import health
 from grpc_reflection.v1alpha import reflection
 
 from bafis.core.errors import InputError
-from bafis.core.operations import Operations
+from bafis.core.operations import Operations, use_json_logs
 from bafis.core.operations.signals import WAKE_SECONDS, StopSignals
 from bafis.rpc.guard import REFLECTION_CALLS, Guard
 from bafis.rpc.health import Health
@@ -64,6 +64,12 @@ class ServerOptions:
         protected = bool(self.token) or self.allow_unauthenticated
         host = local_address(self.host, self.port, protected=protected)
         return host, tls_credentials(self.tls_cert, self.tls_key)
+
+
+def run_server(name: str, build: Callable[[], Service], options: ServerOptions) -> None:
+    options.checked()  # before a study is made or weights are fetched
+    use_json_logs(name)
+    serve(build(), options, lambda url: _log.info("Serving %s at %s", name, url))
 
 
 def serve(service: Service, options: ServerOptions, on_ready: Callable[[str], None]) -> None:

@@ -7,10 +7,11 @@ import pytest
 from sqlalchemy import delete
 
 from bafis.core.errors import BafisError, InputError, UnavailableError
-from bafis.core.study import open_study, schema
+from bafis.core.settings import Settings
+from bafis.core.study import Place, open_study, schema
 from bafis.core.study.image_store import image_hash
-from bafis.core.study.place import Place, is_study_folder
-from bafis.core.study.study import is_study, open_place
+from bafis.core.study.place import is_study_folder
+from bafis.core.study.study import open_place
 
 ABSENT = image_hash(b"absent")
 
@@ -37,7 +38,7 @@ def refusal(folder, **options):
 
 
 def test_a_remote_study_opens_from_any_folder(cluster, tmp_path):
-    assert is_study(tmp_path)
+    assert Place.configured(tmp_path, Settings()).has_study
     assert not is_study_folder(tmp_path)
     with open_study(tmp_path / "one") as study:
         stored = [add_image(study, str(number).encode()) for number in range(3)]

@@ -7,9 +7,10 @@ import polars as pl
 from PIL import Image
 
 from bafis.core.progress import Progress
+from bafis.core.settings import Settings
 from bafis.core.study.frames import face_frame
-from bafis_metrics.audit.bias_stage import supplied_labels
-from bafis_metrics.audit.inputs import read_inputs, study_with_inputs
+from bafis.wiring import ports
+from bafis_metrics.audit.inputs import read_inputs, study_with_inputs, supplied_labels
 from bafis_metrics.audit.request import AuditRequest
 
 
@@ -47,8 +48,10 @@ def take(files, images=(), truth=None, **options):
     images = list(map(Path, images))
     request = AuditRequest(Path("study"), images, paths, write(truth or {}), **options)
     taken = Taken()
-    with study_with_inputs(request, read_inputs(request, taken), taken) as study:
-        read = supplied_labels(study, request, taken)
+    wired = ports(Settings())
+    inputs = read_inputs(request, wired, taken)
+    with study_with_inputs(request, inputs, wired, taken) as study:
+        read = supplied_labels(study, request, inputs, wired, taken)
         taken.faces, taken.gaps = face_frame(study, read.source), read.not_measured
     for warning in read.warnings:
         taken.warn(warning)

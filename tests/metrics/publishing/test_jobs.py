@@ -133,12 +133,15 @@ def test_a_grpc_job_that_fails_or_is_cancelled_leaves_the_earlier_audit(scene, w
         assert "as the BAFIS paper does" in (scene.folder / "report.html").read_text("utf-8")
 
 
-def test_a_server_that_breaks_off_leaves_the_earlier_audit(scene):
+def test_a_server_that_breaks_off_leaves_the_earlier_audit(scene, monkeypatch):
+    monkeypatch.setenv("BAFIS_RETRY_SECONDS", "3600")
     before = scene.state()
     with server(scene) as (process, calls):
         scene.traps.set("swapping", "fill")
-        assert ended(calls, submit(calls, as_paper=True)).state == pb.JOB_STATE_FAILED
+        job = submit(calls, as_paper=True)
+        wait_until(lambda: "was not stored" in process.stderr, "the attempt to fail")
         assert scene.files() == before[1]
+        assert calls.CancelJob(pb.CancelJobRequest(job_id=job)).job.state == pb.JOB_STATE_CANCELLED
         scene.traps.set("swapping", "kill")
         submit(calls, as_paper=True)
         assert process.wait() == -SIGKILL

@@ -21,8 +21,14 @@ from tests.servers.waiting import wait_until
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
     [
-        *(__name__, "bafis.cli.status_view", "bafis.workflows.queued.metrics_stage"),
-        *("bafis.core.queue.worker", "bafis_metrics.server", "psycopg"),
+        *(
+            __name__,
+            "bafis.cli.audit_view",
+            "bafis_generator.importer",
+            "bafis_ranking.ranker",
+            "bafis_metrics.tasks",
+        ),
+        *("bafis.core.queue.worker", "bafis_metrics.server.service", "psycopg"),
         *("alembic.command", "alembic.config", "sqlalchemy.dialects.postgresql.psycopg"),
     ]
 )

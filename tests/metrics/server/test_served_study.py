@@ -101,10 +101,10 @@ def test_repeats_count_once_and_a_newer_audit_ends_old_pages(server, first, port
 def test_no_job_outlives_a_cancel_or_its_server(stand_ins, portraits, tmp_path):
     with Server(tmp_path, stand_ins, BAFIS_VISIBILITY_SECONDS=3) as server:
         job = server.submit(many(portraits[0], 1000, "long")).job.id
-        wait_until(lambda: "faces" in stages(server.job(job)), "the job to begin")
+        wait_until(lambda: stages(server.job(job))["faces"][0], "the job to begin")
         cancelled = server.calls.CancelJob(pb.CancelJobRequest(job_id=job)).job
         assert cancelled.state == pb.JOB_STATE_CANCELLED
-        server.wait_for_log("The audit was stopped.")
+        server.wait_for_log("The job has ended: cancelled.")
         assert server.query().total_size == 0
 
         orphan = server.submit([]).job.id
@@ -118,7 +118,7 @@ def test_no_job_outlives_a_cancel_or_its_server(stand_ins, portraits, tmp_path):
         assert (last.state, last.error[:19]) == (pb.JOB_STATE_FAILED, "Its server stopped.")
         server.submit([])
         assert server.terminate() == 0
-        assert "The audit was stopped." in server.log()
+        assert "The job has ended: failed." in server.log()
 
 
 def test_with_a_broker_the_workers_audit_a_remote_study(

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -12,7 +11,7 @@ from bafis.core.counting import counted_faces
 from bafis.core.errors import InputError
 from bafis.core.progress import Progress
 from bafis.core.shell import command_line
-from bafis.core.study import Study, open_study
+from bafis.core.study import Place, Study, open_study
 from bafis.core.study.frames import face_frame
 from bafis.core.study.stored_audit import last_options, load_audit
 from bafis.core.study.truth import faces_of
@@ -31,14 +30,14 @@ class Choices:
 
 
 def run_label(
-    folder: Path,
+    place: Place,
     given: Mapping[str, Any],
     host: str,
     port: int,
     progress: Progress,
     on_ready: Callable[[str], None],
 ) -> None:
-    with open_study(folder) as study:
+    with open_study(place) as study:
         check = prepare_check(study, given, progress)
         command = audit_command(study)
         if last_options(study) is None:

@@ -1,7 +1,7 @@
 """Brings images that were made elsewhere into a study."""
 
 from bafis.core.description import Description, Facts, describe_row
-from bafis_generator.importing.importer import ImportSummary, import_images
+from bafis_generator.importing.importer import import_images
 from bafis_generator.importing.layout import check_layout
 from bafis_generator.importing.ledger import skipped_files
 from bafis_generator.importing.metadata import ROLES
@@ -11,7 +11,6 @@ __all__ = [
     "ROLES",
     "Description",
     "Facts",
-    "ImportSummary",
     "check_layout",
     "describe_paths",
     "describe_row",

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from bafis.core.description import (
 )
 from bafis.core.errors import BafisError, InputError
 from bafis.core.phrases import count
+from bafis.core.ports import ImportSummary
 from bafis.core.progress import Progress
 from bafis.core.study import Study
 from bafis.core.suite import Suite
@@ -42,13 +43,6 @@ PARQUET_FIX = (
 
 class NoImagesError(InputError):
     """A source holds no image that can be read."""
-
-
-@dataclass(frozen=True)
-class ImportSummary:
-    added: int
-    already_there: int
-    skipped: list[Skipped]
 
 
 def import_images(

@@ -1,34 +1,24 @@
 """Imports images that came over the network. Their names are text: no path, and no evidence."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cache, partial
 
 from sqlalchemy import select
 
 from bafis.core.description import NOTHING, UNNAMED_MODEL, Facts, normalised
 from bafis.core.errors import InputError
+from bafis.core.ports import SEND_IMAGES, ImportSummary, Upload
 from bafis.core.progress import Progress
 from bafis.core.study import Study
 from bafis.core.study.registry import digest_of
 from bafis.core.study.schema import files
 from bafis.core.suite import Suite
 from bafis_generator.importing.entries import UPLOADED, Entry, Source, natural_order
-from bafis_generator.importing.importer import ImportSummary, NoImagesError, import_described
+from bafis_generator.importing.importer import NoImagesError, import_described
 from bafis_generator.importing.metadata import Metadata
 from bafis_generator.importing.statements import DescribedSource, Statement
 
 LABEL = "the call"
-SEND_IMAGES = "Send the bytes of whole PNG, JPEG, WebP or AVIF files."
-
-
-@dataclass(frozen=True, slots=True)
-class Upload:
-    name: str
-    facts: Facts  # as the client spelled them
-    size: int
-    digest: str
-    read: Callable[[int], bytes]  # up to so many bytes
 
 
 def import_uploads(

@@ -7,21 +7,21 @@ from bafis.core.errors import InputError
 from bafis.core.files import write_whole
 from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
-from bafis.core.study import open_study
+from bafis.core.study import Place, open_study
 from bafis.core.tables import check_output, write_table
 from bafis_generator.generate import existing_study
 from bafis_generator.manual import ManualSummary, import_downloads, missing_prompts
 
 
 def write_missing(
-    folder: Path, model: str, prompts: Sequence[Prompt], images: int, out: Path
+    place: Place, model: str, prompts: Sequence[Prompt], images: int, out: Path
 ) -> int:
     """Returns how many prompts still lack images."""
     as_lines = out.suffix.lower() == ".txt"
     check_output(out.with_suffix(".csv") if as_lines else out)
     if as_lines and out.is_dir():
         raise InputError(f"{out} is a folder.", "Name a file.")
-    with existing_study(folder) as study:
+    with existing_study(place) as study:
         missing = missing_prompts(study, model, prompts, images=images)
     if as_lines:
         write_whole(out, "".join(" ".join(t.split()) + "\n" for t in missing["text"]).encode())
@@ -31,14 +31,14 @@ def write_missing(
 
 
 def add_downloads(
-    folder: Path,
+    place: Place,
     model: str,
     prompts: Sequence[Prompt],
     sources: Sequence[Path],
     split_grids: bool,
     progress: Progress,
 ) -> ManualSummary:
-    with open_study(folder, create=True) as study:
+    with open_study(place, create=True) as study:
         study.refuse_if_simulated()
         return import_downloads(
             study, model, sources, prompts, split_grids=split_grids, progress=progress

@@ -12,9 +12,6 @@ from bafis.core.progress import Progress
 from bafis.core.results import NotMeasured
 from bafis.core.study import Study
 from bafis.core.study.frames import FaceSource, face_frame
-from bafis.core.study.stored_audit import last_face_source
-from bafis.core.summary import InstrumentUsed
-from bafis_generator.labels import label_findings, labels_name
 from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.labour import Reference
 from bafis_metrics.measures.bias import measure_bias
@@ -41,32 +38,6 @@ class BiasStage:
     def source(self) -> FaceSource | None:
         """None if no faces were looked for."""
         return self.run.source
-
-
-def labels_in_use(study: Study, request: AuditRequest, progress: Progress) -> str | None:
-    """The name of the supplied labels that stand in for the instruments, if any do."""
-    labels = labels_name(request.labels) if request.labels else None
-    nothing_new = study.simulated or not (request.images or request.instruments)
-    if labels is None and nothing_new and request.reuse_labels:
-        labels = last_face_source(study).labels
-        if labels:
-            progress.note(f"Using the labels from {labels}, as the last audit did.")
-    return labels
-
-
-def supplied_labels(study: Study, request: AuditRequest, progress: Progress) -> ReaderRun | None:
-    labels = labels_in_use(study, request, progress)
-    if not labels:
-        return None
-    name = "simulated labels" if study.simulated else f"supplied labels ({labels})"
-    origin = "drawn at random from the planted shares" if study.simulated else labels
-    found = label_findings(study, labels)
-    return ReaderRun(
-        source=FaceSource(name, labels=labels),
-        instruments=[InstrumentUsed(name=name, role="attributes", source=origin)],
-        warnings=found.warnings,
-        not_measured=found.not_measured,
-    )
 
 
 def bias_stage(

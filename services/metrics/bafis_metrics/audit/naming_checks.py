@@ -1,4 +1,4 @@
-"""`--column` and `--value` serve all of an audit's tables, so only the audit can find a slip."""
+"""`--column` and `--value` serve all of an audit's tables, so only the audit can find a mistake."""
 
 from difflib import get_close_matches
 from pathlib import Path
@@ -6,19 +6,17 @@ from pathlib import Path
 from bafis.core import suite
 from bafis.core.errors import InputError
 from bafis.core.phrases import first_few, listing
+from bafis.core.ports import Ports
 from bafis.core.progress import Progress
 from bafis.core.shell import command_line
 from bafis.core.tables import Naming, column_key, quoted, read_table
-from bafis_generator import importing, labels
 from bafis_metrics import agreement, labour
-from bafis_ranking import votes
 
-TABLE_ROLES = {*labels.ROLES, *importing.ROLES, *suite.ROLES, *labour.ROLES, *agreement.ROLES}
 COLUMNS_SHOWN = 20
 
 
-def check_roles(naming: Naming) -> None:
-    known = sorted({*TABLE_ROLES, *votes.ROLES})
+def check_roles(naming: Naming, ports: Ports) -> None:
+    known = sorted({*_table_roles(ports), *ports.ranker.roles})
     if unknown := [role for role in naming.columns if column_key(role) not in known]:
         fixes = []
         for role in unknown:
@@ -37,10 +35,10 @@ def check_roles(naming: Naming) -> None:
         raise InputError(f"Nothing is named for {listing(empty)}.", f"Pass {flags}.")
 
 
-def check_used(naming: Naming, vote_file: Path | None, progress: Progress) -> None:
+def check_used(naming: Naming, vote_file: Path | None, ports: Ports, progress: Progress) -> None:
     """Once all tables are read: refuses a column that none has, and names what had no effect."""
     if vote_file and any(_unused(naming)):
-        _note_votes(naming, vote_file)
+        _note_votes(naming, vote_file, ports)
     columns, values = _unused(naming)
     reasons, fixes = [], []
     for role, name in columns.items():
@@ -62,6 +60,10 @@ def check_used(naming: Naming, vote_file: Path | None, progress: Progress) -> No
         )
 
 
+def _table_roles(ports: Ports) -> set[str]:
+    return {*ports.importer.roles, *suite.ROLES, *labour.ROLES, *agreement.ROLES}
+
+
 def _unused(naming: Naming) -> tuple[dict[str, str], list[str]]:
     columns = {column_key(role): name for role, name in naming.columns.items()}
     return (
@@ -70,12 +72,13 @@ def _unused(naming: Naming) -> tuple[dict[str, str], list[str]]:
     )
 
 
-def _note_votes(naming: Naming, path: Path) -> None:
+def _note_votes(naming: Naming, path: Path, ports: Ports) -> None:
     """The votes' reader keeps no record of uses, and has checked the roles that are its alone."""
-    naming.uses.roles.update(set(votes.ROLES) - TABLE_ROLES)
+    of_votes, of_tables = set(ports.ranker.roles), _table_roles(ports)
+    naming.uses.roles.update(of_votes - of_tables)
     if any(_unused(naming)) and path.is_file():
         table = read_table(path, expect=list(naming.columns.values()))
-        naming.find(table, dict.fromkeys(TABLE_ROLES.intersection(votes.ROLES), ()))
+        naming.find(table, dict.fromkeys(of_votes & of_tables, ()))
         naming.applied(table, table.frame.columns)
 
 

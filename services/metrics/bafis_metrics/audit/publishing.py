@@ -10,12 +10,12 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import OperationalError
 
 from bafis.core.errors import BafisError
+from bafis.core.jobs.status import NOTHING_MEASURED
 from bafis.core.study import Study
 from bafis.core.study.report_swap import swapping_report
 from bafis.core.study.stored_audit import StoredAudit, write_audit
 from bafis_metrics.report import REPORT_PAGE, report_changes
 
-NOTHING_MEASURED = "Nothing could be measured."
 KEPT = "The earlier results, report and figures were kept."
 
 

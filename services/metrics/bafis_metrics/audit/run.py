@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bafis.core.labelled import LabelImages
 from bafis.core.measured import Measured
+from bafis.core.ports import Ports
 from bafis.core.progress import Progress
-from bafis.core.settings import Settings
 from bafis.core.study import Study
 from bafis.core.study.frames import sample_frame
 from bafis.core.study.stored_audit import (
@@ -17,35 +16,32 @@ from bafis.core.study.stored_audit import (
     last_options,
     may_replace,
 )
-from bafis.wiring import image_labeller
-from bafis.workflows.rank import RankRequest, rank_study
 from bafis_metrics.agreement import measure_agreement
 from bafis_metrics.audit.inputs import AuditInputs, read_inputs, study_with_inputs
-from bafis_metrics.audit.options import repeat_options
 from bafis_metrics.audit.publishing import Draft, publishing, unpublished, write_errors_explained
-from bafis_metrics.audit.request import AuditRequest
+from bafis_metrics.audit.request import AuditRequest, repeat_options
 from bafis_metrics.audit.stages import run_stages
 from bafis_metrics.audit.summary import summarise
 from bafis_metrics.measures.outcomes import measure_outcomes
 from bafis_metrics.report import REPORT_PAGE, write_report
 
 
-def run_audit(request: AuditRequest, progress: Progress) -> tuple[StoredAudit, Path]:
+def run_audit(request: AuditRequest, ports: Ports, progress: Progress) -> tuple[StoredAudit, Path]:
     """Returns the audit and the path of its report."""
-    inputs = read_inputs(request, progress)
-    with study_with_inputs(request, inputs, progress) as study:
-        return audit_study(study, request, inputs, progress)
+    inputs = read_inputs(request, ports, progress)
+    with study_with_inputs(request, inputs, ports, progress) as study:
+        return audit_study(study, request, inputs, ports, progress)
 
 
 def audit_study(
     study: Study,
     request: AuditRequest,
     inputs: AuditInputs,
+    ports: Ports,
     progress: Progress,
-    label: LabelImages | None = None,
 ) -> tuple[StoredAudit, Path]:
     """An audit without results has failed. It replaces no earlier one, and its warnings say so."""
-    draft = draft_audit(study, request, inputs, progress, label)
+    draft = draft_audit(study, request, inputs, ports, progress)
     audit, published = draft.audit, draft.files is not None
     try:
         with (
@@ -68,17 +64,16 @@ def draft_audit(
     study: Study,
     request: AuditRequest,
     inputs: AuditInputs,
+    ports: Ports,
     progress: Progress,
-    label: LabelImages | None = None,
     options: Sequence[str] | None = None,
 ) -> Draft:
     """A worker's request has lost the user's paths, so the `options` come with it."""
     samples = sample_frame(study)
-    label = label or image_labeller(Settings())
-    bias, measured = run_stages(study, samples, request, inputs, progress, label)
+    bias, measured = run_stages(study, samples, request, inputs, ports, progress)
     measured = Measured.joined([measured, measure_outcomes(samples, generalise=request.generalise)])
 
-    ranked = inputs.votes or rank_study(study, RankRequest(study.folder), progress)
+    ranked = inputs.votes or ports.ranker.rank_study(study, progress)
     votes, ranking = (ranked.votes, ranked.ranking) if ranked else (None, None)
     if ranked or inputs.leaderboards:
         agreement = measure_agreement(
@@ -86,7 +81,7 @@ def draft_audit(
         )
         measured = Measured.joined([measured, agreement])
 
-    summary = summarise(study, request, inputs, samples, bias, measured)
+    summary = summarise(study, request, inputs, samples, bias, measured, ports)
     if bias.source:
         if options is None:
             options = repeat_options(request, inputs.naming, bias.source.labels)

@@ -2,13 +2,14 @@
 
 import polars as pl
 
-from bafis.core.labelled import SECOND_OPINION, LabelImages, Labelled, LabelRequest
+from bafis.core.labelled import SECOND_OPINION, Labelled, LabelRequest
 from bafis.core.measured import Measured
+from bafis.core.ports import Ports
 from bafis.core.progress import Progress
 from bafis.core.study import Study
-from bafis_metrics.audit.bias_stage import BiasStage, bias_stage, supplied_labels
+from bafis_metrics.audit.bias_stage import BiasStage, bias_stage
 from bafis_metrics.audit.face_figures import face_figures
-from bafis_metrics.audit.inputs import AuditInputs
+from bafis_metrics.audit.inputs import AuditInputs, supplied_labels
 from bafis_metrics.audit.picture_stage import has_pictures, picture_stage
 from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.audit.second_stage import second_stage
@@ -19,10 +20,10 @@ def run_stages(
     samples: pl.DataFrame,
     request: AuditRequest,
     inputs: AuditInputs,
+    ports: Ports,
     progress: Progress,
-    label: LabelImages,
 ) -> tuple[BiasStage, Measured]:
-    labelled = _labelled(study, samples, request, progress, label)
+    labelled = _labelled(study, samples, request, inputs, ports, progress)
     bias = bias_stage(study, request, labelled.first, inputs.references, progress)
     further = face_figures(study, request, bias, progress)
     second = second_stage(study, request, bias, labelled.second, progress)
@@ -36,12 +37,13 @@ def _labelled(
     study: Study,
     samples: pl.DataFrame,
     request: AuditRequest,
+    inputs: AuditInputs,
+    ports: Ports,
     progress: Progress,
-    label: LabelImages,
 ) -> Labelled:
     """Supplied labels take the classifier's place, and need no faces service."""
     wants_bias = "bias" in request.measures
-    supplied = supplied_labels(study, request, progress) if wants_bias else None
+    supplied = supplied_labels(study, request, inputs, ports, progress) if wants_bias else None
     classes = wants_bias and not supplied
     wanted = LabelRequest(
         classes=classes,
@@ -49,5 +51,6 @@ def _labelled(
         face_quality="quality" in request.measures and has_pictures(study, samples),
         instruments=request.instruments,
     )
-    labelled = label(study, wanted, progress) if classes or wanted.face_quality else Labelled()
+    any_wanted = classes or wanted.face_quality
+    labelled = ports.label(study, wanted, progress) if any_wanted else Labelled()
     return labelled.model_copy(update={"first": supplied}) if supplied else labelled

@@ -8,7 +8,7 @@ from typing import Any
 from bafis.core.counting import find_copies
 from bafis.core.errors import InputError
 from bafis.core.files import write_whole
-from bafis.core.study import open_study
+from bafis.core.study import Place, open_study
 from bafis.core.study.frames import sample_frame
 from bafis.core.study.stored_audit import changed_models, load_audit
 from bafis.core.summary import AuditSummary
@@ -50,11 +50,11 @@ class Check:
         }
 
 
-def run_check(thresholds: Path, folder: Path, models: Sequence[str], out: Path | None) -> Check:
+def run_check(thresholds: Path, place: Place, models: Sequence[str], out: Path | None) -> Check:
     if out and out.suffix.lower() not in (".md", ".markdown"):
         raise InputError(f"--out writes Markdown, and {out} is not named so.", "End it in .md.")
     rules = read_rules(thresholds)
-    with open_study(folder) as study:
+    with open_study(place) as study:
         audit = load_audit(study)
         samples = sample_frame(study)
         outdated = changed_models(study, samples)

@@ -13,12 +13,12 @@ from google.protobuf.message import Message
 from bafis.core.attributes import ATTRIBUTES
 from bafis.core.description import Facts, completed, normalised
 from bafis.core.errors import InputError, UnavailableError
+from bafis.core.ports import Upload
 from bafis.core.study.image_store import image_hash
 from bafis.core.suite import Suite
 from bafis.core.supplied_labels import LabelledImage, parse_label
 from bafis.rpc.v1 import metrics_pb2 as pb
 from bafis.rpc.v1.common_pb2 import Image
-from bafis_generator.importing.uploads import Upload
 from bafis_metrics.server import limits
 
 FAMILIES = {

@@ -1,46 +1,50 @@
-"""Audits what one call sent, by itself."""
+"""Audits what one call sent, in a study that lasts for that call."""
 
+import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory, gettempdir
 from threading import BoundedSemaphore
 
 import polars as pl
+from filelock import FileLock
 
 from bafis.core.errors import InputError
 from bafis.core.images import ImageError, inspect_image
+from bafis.core.ports import SEND_IMAGES, Upload
 from bafis.core.progress import Progress
-from bafis.core.settings import Settings
 from bafis.core.study import Study
 from bafis.core.study.frames import sample_frame
+from bafis.core.study.place import Place
+from bafis.core.study.study import open_place
 from bafis.core.summary import AuditSummary, Skipped
 from bafis.core.supplied_labels import LabelledImage
-from bafis.wiring import image_labeller
-from bafis_generator.importing.uploads import SEND_IMAGES, Upload, import_uploads
-from bafis_generator.labels import store_labels
 from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.audit.stages import run_stages
 from bafis_metrics.audit.summary import summarise
-from bafis_metrics.server.equipment import Equipment, servers_fault
-from bafis_metrics.server.scratch import scratch_study
+from bafis_metrics.server.setup import Setup, servers_fault
 
 AT_ONCE = 2  # one audit can keep every core busy, so more would only cost memory
 TURN_SECONDS = 0.2
 LABELS = "from the client"
 REAL = "the client's photographs"
 
+PREFIX = "bafis-call-"
+IN_USE = "in-use"
+
 
 @dataclass(frozen=True)
-class Findings:
+class CallAudit:
     summary: AuditSummary
     results: pl.DataFrame
     scores: pl.DataFrame  # by sample, or by upload once those are named
 
 
 class Measurer:
-    def __init__(self, equipment: Equipment) -> None:
-        self._equipment = equipment
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
         self._turns = BoundedSemaphore(AT_ONCE)
 
     def images(
@@ -49,12 +53,12 @@ class Measurer:
         real: Sequence[Upload],
         request: AuditRequest,
         progress: Progress,
-    ) -> Findings:
+    ) -> CallAudit:
         if not uploads:
             raise InputError("The call has no image.", SEND_IMAGES)
         with self._turn(progress), scratch_study() as study:
-            suite = self._equipment.inputs.suite
-            _, samples = import_uploads(study, uploads, suite=suite, progress=progress)
+            suite, importer = self._setup.inputs.suite, self._setup.ports.importer
+            _, samples = importer.add_uploads(study, uploads, suite, progress)
             unreadable = _write_real(real, study.folder / REAL, progress) if real else []
             request = replace(request, real=study.folder / REAL if real else request.real)
             with servers_fault():
@@ -64,27 +68,28 @@ class Measurer:
             example = f"{skipped[0].file}: {skipped[0].reason}"
             raise InputError(f"No image in the call can be read ({example}).", SEND_IMAGES)
         summary = found.summary.model_copy(update={"skipped": skipped})
-        return Findings(summary, found.results, _by_upload(found.scores, uploads, samples))
+        return CallAudit(summary, found.results, _by_upload(found.scores, uploads, samples))
 
     def labels(
         self, labelled: Sequence[LabelledImage], request: AuditRequest, progress: Progress
-    ) -> Findings:
+    ) -> CallAudit:
         with self._turn(progress), scratch_study() as study:
-            store_labels(study, LABELS, labelled, just_imported=False)
-            return self._measure(study, replace(request, labels=[Path(LABELS)]), progress)
+            self._setup.ports.importer.add_labelled(study, LABELS, labelled)
+            return self._measure(study, request, progress, LABELS)
 
-    def _measure(self, study: Study, request: AuditRequest, progress: Progress) -> Findings:
+    def _measure(
+        self, study: Study, request: AuditRequest, progress: Progress, labels: str | None = None
+    ) -> CallAudit:
         """Such a study has no votes and no failed prompts, and nobody reads its report."""
-        inputs, samples = self._equipment.inputs, sample_frame(study)
-        request = replace(request, study=study.folder)
-        with self._equipment.networks.in_use():
-            label = image_labeller(Settings())
-            bias, measured = run_stages(study, samples, request, inputs, progress, label)
-        summary = summarise(study, request, inputs, samples, bias, measured)
+        inputs, ports = replace(self._setup.inputs, labels=labels), self._setup.ports
+        samples = sample_frame(study)
+        with self._setup.networks.in_use():
+            bias, measured = run_stages(study, samples, request, inputs, ports, progress)
+        summary = summarise(study, request, inputs, samples, bias, measured, ports)
         scores = samples.join(measured.scores, left_on="sha256", right_on="image").filter(
             pl.col("prompt_right").is_null() | (pl.col("prompt_right") == pl.col("prompt"))
         )
-        return Findings(summary, measured.results, scores)
+        return CallAudit(summary, measured.results, scores)
 
     @contextmanager
     def _turn(self, progress: Progress) -> Iterator[None]:
@@ -126,3 +131,24 @@ def _by_upload(
     )
     scored = sent.with_row_index().join(scores, on="sample")
     return scored.select("index", "name", "measure", "instrument", "score").sort(pl.all())
+
+
+@contextmanager
+def scratch_study() -> Iterator[Study]:
+    """On this machine's disk, wherever the served study is."""
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix=PREFIX)))
+        stack.enter_context(FileLock(folder / IN_USE))
+        with servers_fault():
+            study = stack.enter_context(open_place(Place(folder / "study"), create=True))
+        yield study
+
+
+def remove_abandoned() -> None:
+    """Deletes the studies of a server that was killed in mid-call."""
+    for study in Path(gettempdir()).glob(f"{PREFIX}*/study"):
+        # The lock's Timeout is an OSError, as is the error for another user's folder.
+        with suppress(OSError):
+            with FileLock(study.parent / IN_USE, timeout=0):
+                pass
+            shutil.rmtree(study.parent)

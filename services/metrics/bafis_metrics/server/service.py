@@ -1,29 +1,154 @@
-"""Puts the metrics service together."""
+"""The calls of MetricsService: each reads its request, hands it on, and sends the answer."""
 
+from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
+from threading import Event
+
+from grpc import ServicerContext
 
 from bafis.core.operations import study_checks
-from bafis.core.study import open_study
+from bafis.core.ports import Ports
+from bafis.core.settings import Settings
+from bafis.core.study import Place, Study, open_study
+from bafis.rpc.calls import CallProgress, stop_if_ended
 from bafis.rpc.server import Service
+from bafis.rpc.v1 import metrics_pb2 as pb
 from bafis.rpc.v1.metrics_pb2 import DESCRIPTOR
-from bafis.rpc.v1.metrics_pb2_grpc import add_MetricsServiceServicer_to_server
-from bafis_metrics.server.equipment import equip
-from bafis_metrics.server.scratch import remove_abandoned
-from bafis_metrics.server.servicer import MetricsServicer
-from bafis_metrics.server.submitting import Submissions
+from bafis.rpc.v1.metrics_pb2_grpc import (
+    MetricsServiceServicer,
+    add_MetricsServiceServicer_to_server,
+)
+from bafis_metrics.audit.request import AuditRequest
+from bafis_metrics.server import limits
+from bafis_metrics.server.intake import (
+    ImageRequest,
+    first_and_all,
+    labels_in,
+    measures_in,
+    spooled,
+)
+from bafis_metrics.server.jobs import FacesStage, Submissions
+from bafis_metrics.server.measuring import CallAudit, Measurer, remove_abandoned
+from bafis_metrics.server.results import audit_parts, latest_audit, results_page, score_parts
+from bafis_metrics.server.setup import Setup, set_up
+
+WATCH_SECONDS = 0.25
 
 
-def metrics_service(folder: Path, instruments: Path | None, suite: str | None) -> Service:
+class MetricsServicer(MetricsServiceServicer):
+    def __init__(self, study: Study, setup: Setup, submissions: Submissions) -> None:
+        self._study = study
+        self._setup = setup
+        self._submissions = submissions
+        self._measurer = Measurer(setup)
+
+    def AuditImages(
+        self, request_iterator: Iterator[pb.AuditImagesRequest], context: ServicerContext
+    ) -> Iterator[pb.AuditImagesResponse]:
+        first, requests = first_and_all(request_iterator, pb.AuditImagesRequest())
+        found = self._measure(requests, self._audit_request(first.options), context)
+        for part in audit_parts(found.summary, found.results):
+            yield pb.AuditImagesResponse(audit=part)
+
+    def MeasureBias(
+        self, request_iterator: Iterator[pb.MeasureBiasRequest], context: ServicerContext
+    ) -> Iterator[pb.MeasureBiasResponse]:
+        first, requests = first_and_all(request_iterator, pb.MeasureBiasRequest())
+        request = self._setup.request(
+            ("bias",), as_paper=first.options.as_paper, generalise=first.options.generalise
+        )
+        labelled = labels_in(requests, self._setup.inputs.suite)
+        found = self._measurer.labels(labelled, request, CallProgress(context))
+        for part in audit_parts(found.summary, found.results):
+            yield pb.MeasureBiasResponse(audit=part)
+
+    def MeasureAlignment(
+        self, request_iterator: Iterator[pb.MeasureAlignmentRequest], context: ServicerContext
+    ) -> Iterator[pb.MeasureAlignmentResponse]:
+        first, requests = first_and_all(request_iterator, pb.MeasureAlignmentRequest())
+        request = self._setup.request(("alignment",), generalise=first.options.generalise)
+        found = self._measure(requests, request, context)
+        for part in audit_parts(found.summary, found.results):
+            yield pb.MeasureAlignmentResponse(audit=part)
+        for scores in score_parts(found.scores):
+            yield pb.MeasureAlignmentResponse(scores=scores)
+
+    def MeasureQuality(
+        self, request_iterator: Iterator[pb.MeasureQualityRequest], context: ServicerContext
+    ) -> Iterator[pb.MeasureQualityResponse]:
+        first, requests = first_and_all(request_iterator, pb.MeasureQualityRequest())
+        request = self._setup.request(("quality",), generalise=first.options.generalise)
+        found = self._measure(requests, request, context)
+        for part in audit_parts(found.summary, found.results):
+            yield pb.MeasureQualityResponse(audit=part)
+        for scores in score_parts(found.scores):
+            yield pb.MeasureQualityResponse(scores=scores)
+
+    def SubmitAudit(
+        self, request_iterator: Iterator[pb.SubmitAuditRequest], context: ServicerContext
+    ) -> pb.SubmitAuditResponse:
+        first, requests = first_and_all(request_iterator, pb.SubmitAuditRequest())
+        request = self._audit_request(first.options)
+        self._submissions.admit(request, context)
+        with spooled(requests, limits.SUBMITTING) as sent:
+            return self._submissions.submit(sent.images, request, context)
+
+    def GetJob(self, request: pb.GetJobRequest, context: ServicerContext) -> pb.GetJobResponse:
+        return pb.GetJobResponse(job=self._submissions.job(request.job_id))
+
+    def WatchJob(
+        self, request: pb.WatchJobRequest, context: ServicerContext
+    ) -> Iterator[pb.WatchJobResponse]:
+        ended, last = Event(), None
+        context.add_callback(ended.set)
+        while True:
+            if (job := self._submissions.job(request.job_id)) != last:
+                yield pb.WatchJobResponse(job=(last := job))
+            if job.state != pb.JOB_STATE_RUNNING:
+                return
+            ended.wait(WATCH_SECONDS)
+            stop_if_ended(context)
+
+    def CancelJob(
+        self, request: pb.CancelJobRequest, context: ServicerContext
+    ) -> pb.CancelJobResponse:
+        return pb.CancelJobResponse(job=self._submissions.cancel(request.job_id))
+
+    def GetAudit(
+        self, request: pb.GetAuditRequest, context: ServicerContext
+    ) -> Iterator[pb.GetAuditResponse]:
+        name, audit = latest_audit(self._study)
+        results = audit.results.clear() if request.without_results else audit.results
+        for part in audit_parts(audit.summary, results):
+            yield pb.GetAuditResponse(audit=part, audit_id=name)
+
+    def QueryResults(
+        self, request: pb.QueryResultsRequest, context: ServicerContext
+    ) -> pb.QueryResultsResponse:
+        return results_page(self._study, request)
+
+    def _audit_request(self, options: pb.AuditOptions) -> AuditRequest:
+        return self._setup.request(
+            measures_in(options), as_paper=options.as_paper, generalise=options.generalise
+        )
+
+    def _measure(
+        self, requests: Iterator[ImageRequest], request: AuditRequest, context: ServicerContext
+    ) -> CallAudit:
+        with spooled(requests, limits.MEASURING) as sent:
+            return self._measurer.images(sent.images, sent.real, request, CallProgress(context))
+
+
+def metrics_service(place: Place, ports: Ports, settings: Settings, faces: FacesStage) -> Service:
     """Makes the study if there is none. No network is loaded before a call needs it."""
-    equipment = equip(folder, instruments, suite)
+    setup = set_up(place, ports, settings)
     remove_abandoned()
     with ExitStack() as stack:
-        study = stack.enter_context(open_study(folder, create=True))
-        submissions = Submissions(study, equipment)
+        study = stack.enter_context(open_study(place, create=True))
+        submissions = Submissions(study, setup, settings, faces)
         stack.callback(submissions.close)
-        servicer = MetricsServicer(study, equipment, submissions)
+        servicer = MetricsServicer(study, setup, submissions)
         return Service(
             "metrics",
             partial(add_MetricsServiceServicer_to_server, servicer),

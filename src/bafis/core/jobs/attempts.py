@@ -97,7 +97,7 @@ class Attempts:
             "state": "done",
             "ticket": None,
             "subjects": [],
-            "size": len(done),
+            "size": len(done) or outcome.done,
         }
         if outcome.error:  # A parked task is one that `bafis retry` takes up.
             values = {"state": "parked", "ticket": None, "attempts": attempt.attempts + 1}

@@ -66,6 +66,7 @@ class Outcome:
     failed: Mapping[str, str] = field(default_factory=dict)  # try again alone, a few times
     parked: Mapping[str, str] = field(default_factory=dict)  # no use trying again
     later: Sequence[str] = ()  # not attempted, through no fault of theirs
+    done: int = 0  # for a task without subjects: how many it found and did itself
     follow: Sequence[Work] = ()
     result: Mapping[str, Any] = field(default_factory=dict)  # joins the job's result
     files: Mapping[str, bytes] = field(default_factory=dict)  # join the job's files

@@ -17,6 +17,7 @@ from bafis.core.study.schema import labels, leases, methods, prompts, readings, 
 from bafis.core.study.stored_audit import RECORD, last_face_source
 
 ENDED_JOBS_LISTED = 10
+NOTHING_MEASURED = "Nothing could be measured."  # begins the error of such an audit's job
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Celery on Redis. Its modules need the queue extra, but for `names`."""
+"""Runs the tasks of jobs. Only `broker` and `worker` need the queue extra: Celery on Redis."""

@@ -13,16 +13,47 @@ from celery.worker import state
 
 from bafis.core.errors import BafisError
 from bafis.core.jobs import Stage
+from bafis.core.operations import Operations, study_checks, use_json_logs
 from bafis.core.queue.broker import Broker, Listener
+from bafis.core.queue.connection import open_broker, study_identity
 from bafis.core.queue.names import TASK
 from bafis.core.queue.runner import BEAT_SECONDS, OUTAGES, Runner, Undelivered, repeating
-from bafis.core.study import Study
+from bafis.core.settings import Settings
+from bafis.core.study import Place, Study, open_study
 
 # A task's thread leaves its acknowledgement to Celery's loop, which would sleep for up to a second
 # before it sent that and fetched the next task.
 WAKE_SECONDS = 0.02
 
 log = logging.getLogger("bafis")
+
+
+def run_worker(
+    service: str,
+    place: Place,
+    settings: Settings,
+    stage_for: Callable[[Study], Stage],
+    *,
+    concurrency: int | None,
+    ops_port: int | None,
+    ops_host: str,
+) -> None:
+    with open_broker(settings):  # A wrong setting is refused before a study is made.
+        use_json_logs(service)
+    with open_study(place, create=True) as study:
+        stage = stage_for(study)
+        with open_broker(settings, stage.queues) as broker:
+            ready = {**study_checks(study), "broker": broker.check, **stage.ready}
+            with Operations(service, ops_port, ops_host, ready) as operations:
+                serve_stage(
+                    service,
+                    study,
+                    broker,
+                    stage,
+                    listener=Listener(list(stage.queues), study_identity(study)),
+                    concurrency=concurrency or stage.concurrency,
+                    on_drain=operations.drain,
+                )
 
 
 def serve_stage(

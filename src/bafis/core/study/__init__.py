@@ -1,5 +1,6 @@
 """A study: one database and one store of images."""
 
+from bafis.core.study.place import Place
 from bafis.core.study.study import Study, open_study
 
-__all__ = ["Study", "open_study"]
+__all__ = ["Place", "Study", "open_study"]

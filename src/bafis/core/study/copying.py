@@ -29,6 +29,7 @@ from sqlalchemy.exc import DatabaseError, DBAPIError
 from bafis.core.errors import BafisError, InputError
 from bafis.core.files import move_into_place, write_whole
 from bafis.core.progress import Progress
+from bafis.core.settings import Settings
 from bafis.core.study import schema
 from bafis.core.study.database import connected, sqlite_engine, upsert
 from bafis.core.study.image_store import ImageStore, image_hash
@@ -118,11 +119,11 @@ class Copied:
     rows: dict[str, int]
 
 
-def copy_study(source: str, target: str, progress: Progress) -> Copied:
+def copy_study(source: str, target: str, settings: Settings, progress: Progress) -> Copied:
     """Each end is a folder or the word for the cluster."""
     try:
         with TemporaryDirectory() as scratch:
-            origin, goal = (_place_of(name, Path(scratch)) for name in (source, target))
+            origin, goal = (_place_of(name, Path(scratch), settings) for name in (source, target))
             with open_place(origin, fix=f"Name a study's folder, or `{CLUSTER}`.") as study:
                 with study.engine.connect() as connection:
                     if _is_empty(connection):
@@ -193,7 +194,7 @@ def _carry_arena_settings(
         connection.execute(delete(schema.records).where(this))
 
 
-def _place_of(name: str, scratch: Path) -> Place:
+def _place_of(name: str, scratch: Path, settings: Settings) -> Place:
     if "://" in name:  # not quoted, since it may hold a password
         raise InputError(
             "Addresses are not given as arguments.",
@@ -201,8 +202,9 @@ def _place_of(name: str, scratch: Path) -> Place:
         )
     if name != CLUSTER:
         folder = Path(name)
-        return Place.configured(folder) if (folder / ELSEWHERE_MARK).exists() else Place(folder)
-    place = Place.configured(scratch)
+        elsewhere = (folder / ELSEWHERE_MARK).exists()
+        return Place.configured(folder, settings) if elsewhere else Place(folder)
+    place = Place.configured(scratch, settings)
     if not place.remote:
         raise InputError(
             f"`{CLUSTER}` needs both BAFIS_DATABASE_URL and BAFIS_IMAGES_URL.",

@@ -41,14 +41,9 @@ class Place:
     images_url: str | None = None
 
     @classmethod
-    def configured(
-        cls, folder: Path, database_url: str | None = None, images_url: str | None = None
-    ) -> "Place":
-        """The settings fill in what is not given."""
-        settings = Settings()
-        if not database_url and settings.database_url:
-            database_url = settings.database_url.get_secret_value()
-        return cls(folder, database_url, images_url or settings.images_url)
+    def configured(cls, folder: Path, settings: Settings) -> "Place":
+        database = settings.database_url
+        return cls(folder, database.get_secret_value() if database else None, settings.images_url)
 
     @property
     def remote(self) -> bool:

@@ -13,6 +13,7 @@ from sqlalchemy.exc import DatabaseError, OperationalError
 
 from bafis.core.errors import InputError
 from bafis.core.progress import Progress
+from bafis.core.settings import read_settings
 from bafis.core.study import schema
 from bafis.core.study.database import connected, database_name, postgres_problem, upsert
 from bafis.core.study.image_store import ImageStore
@@ -67,21 +68,19 @@ class Study:
             upsert(connection, schema.records, [{"kind": kind, "body": body}])
 
 
-def is_study(folder: Path) -> bool:
-    """Whether there is a study to open. A wholly remote one opens from any folder."""
-    return Place.configured(folder).has_study
-
-
 def open_study(
-    folder: Path,
+    place: Place | Path,
     *,
     create: bool = False,
     database_url: str | None = None,
     images_url: str | None = None,
     fix: str = NO_STUDY_FIX,
 ) -> AbstractContextManager[Study]:
-    """Addresses, here or in the settings, put the tables or the images outside the folder."""
-    return open_place(Place.configured(folder, database_url, images_url), create=create, fix=fix)
+    """A script may give a bare folder. The addresses, or else the environment, complete it."""
+    if isinstance(place, Path):
+        known = Place.configured(place, read_settings())
+        place = Place(place, database_url or known.database_url, images_url or known.images_url)
+    return open_place(place, create=create, fix=fix)
 
 
 @contextmanager

@@ -1,40 +1,50 @@
 """Adds a call's images to the served study, and follows the jobs that audit it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
-from pathlib import Path
+from functools import partial
 
 import grpc
 from sqlalchemy import select
 
 from bafis.core.errors import BafisError, InputError
 from bafis.core.extras import require_extra
-from bafis.core.jobs import cancel_job, read_job, stage_counts
+from bafis.core.jobs import Outcome, Stage, Task, cancel_job, read_job, stage_counts
+from bafis.core.jobs.status import faces_count
+from bafis.core.labelled import LabelRequest
+from bafis.core.ports import ImportSummary, Upload
+from bafis.core.queue.in_process import InProcessWorker
+from bafis.core.queue.names import FACES
+from bafis.core.settings import Settings
 from bafis.core.study import Study
 from bafis.core.study.schema import samples
 from bafis.rpc.calls import CallProgress, Refusal, stop_if_ended
 from bafis.rpc.limits import BUSY_TRAILER
 from bafis.rpc.v1 import metrics_pb2 as pb
-from bafis.workflows.queued import is_queued, submit_audit
-from bafis.workflows.queued.submitting import refuse_local_options
-from bafis_generator.importing import ImportSummary
-from bafis_generator.importing.uploads import LABEL, Upload, import_uploads
 from bafis_metrics.audit.request import AuditRequest
-from bafis_metrics.server.equipment import Equipment, servers_fault
+from bafis_metrics.audit.submitting import audit_steps, refuse_local_options, submit_audit
 from bafis_metrics.server.limits import short
-from bafis_metrics.server.own_jobs import FACES_COUNT, MOST_JOBS, OwnJobs
+from bafis_metrics.server.setup import Setup, servers_fault
+from bafis_metrics.tasks import RevocableProgress, metrics_stage
 
+KIND = "served audit"  # of a job that the server runs itself
+OLD_FACES_COUNT = "faces so far"  # in the result of such a job, from before it had faces tasks
+MOST_JOBS = 16
 BUSY_MILLISECONDS = 10_000
+
+FacesStage = Callable[[Study], Stage] | None  # None if the faces service does that work
 
 
 class Submissions:
-    def __init__(self, study: Study, equipment: Equipment) -> None:
-        self._queued = is_queued()
+    def __init__(self, study: Study, setup: Setup, settings: Settings, faces: FacesStage) -> None:
+        self._settings = settings
+        self._queued = settings.broker_url is not None
         if self._queued:
             require_extra("queue", "BAFIS_BROKER_URL")
         self._study = study
-        self._equipment = equipment
-        self._own = OwnJobs(study, equipment)
+        self._setup = setup
+        self._faces = faces
+        self._own = InProcessWorker(study, settings)
 
     def close(self) -> None:
         self._own.close()
@@ -44,7 +54,7 @@ class Submissions:
         if self._queued:
             with servers_fault():
                 refuse_local_options(request)
-        elif self._own.full:
+        elif self._own.unfinished >= MOST_JOBS:
             context.set_trailing_metadata(((BUSY_TRAILER, str(BUSY_MILLISECONDS)),))
             raise Refusal(
                 grpc.StatusCode.RESOURCE_EXHAUSTED,
@@ -55,22 +65,23 @@ class Submissions:
     def submit(
         self, uploads: Sequence[Upload], request: AuditRequest, context: grpc.ServicerContext
     ) -> pb.SubmitAuditResponse:
-        study, inputs, progress = self._study, self._equipment.inputs, CallProgress(context)
-        added = ImportSummary(0, 0, [])
+        study, inputs, progress = self._study, self._setup.inputs, CallProgress(context)
+        ports, added = self._setup.ports, ImportSummary(0, 0, [])
         if uploads:
             with servers_fault():
                 study.refuse_if_simulated()
-            added, _ = import_uploads(study, uploads, suite=inputs.suite, progress=progress)
+            added, _ = ports.importer.add_uploads(study, uploads, inputs.suite, progress)
             # An audit that brings images reads faces anew, where the last one took labels.
-            request = replace(request, images=[Path(LABEL)])
+            request = replace(request, reuse_labels=False)
         elif self._is_empty():
             raise BafisError("The study is empty, and the call has no image.", "Send some.")
         stop_if_ended(context)
-        if self._queued:
-            with servers_fault():
-                job = submit_audit(study, request, inputs, progress)
-        else:
-            job = self._own.start(request)
+        with servers_fault():
+            if self._queued:
+                job = submit_audit(study, request, inputs, ports, self._settings, progress)
+            else:
+                steps = audit_steps(study, request, inputs, ports, progress)
+                job = self._own.start(KIND, steps, partial(self._stage, request))
         return pb.SubmitAuditResponse(
             job=self.job(job),
             images_added=added.added,
@@ -85,7 +96,7 @@ class Submissions:
             job = read_job(self._study, job_id)
         except InputError as error:
             raise Refusal(grpc.StatusCode.NOT_FOUND, error.reason, error.fix) from error
-        counts = {"faces": job.result[FACES_COUNT]} if FACES_COUNT in job.result else {}
+        counts = {"faces": job.result[OLD_FACES_COUNT]} if OLD_FACES_COUNT in job.result else {}
         counts |= {name: asdict(count) for name, count in stage_counts(self._study, job_id).items()}
         return pb.Job(
             id=job.id,
@@ -97,6 +108,21 @@ class Submissions:
     def cancel(self, job_id: str) -> pb.Job:
         cancel_job(self._study, self.job(job_id).id)
         return self.job(job_id)
+
+    def _stage(self, request: AuditRequest, name: str) -> Stage:
+        """The stages of the workers, with the server's encoders kept loaded."""
+        study, setup = self._study, self._setup
+        if name == FACES:
+            return self._faces(study) if self._faces else Stage(FACES, [FACES], self._ask_faces)
+        stage = metrics_stage(study, request.instruments, setup.ports, request.real)
+        return replace(stage, run=setup.networks.in_use()(stage.run))
+
+    def _ask_faces(self, task: Task) -> Outcome:
+        """One task, since the client batches. The metrics stage reports it if this gets nothing."""
+        before = faces_count(self._study).pending
+        progress = RevocableProgress(task.revoked)
+        self._setup.ports.label(self._study, LabelRequest(classes=True), progress)
+        return Outcome(done=max(0, before - faces_count(self._study).pending))
 
     def _is_empty(self) -> bool:
         with self._study.engine.connect() as connection:

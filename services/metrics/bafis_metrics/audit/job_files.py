@@ -10,31 +10,29 @@ from pydantic import BaseModel
 
 from bafis.core.errors import BafisError, InputError
 from bafis.core.jobs import read_file
+from bafis.core.ports import RankedVotes
 from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
 from bafis.core.ranking import Ranking
 from bafis.core.shell import command_line
-from bafis.core.study import Study
+from bafis.core.study import Place, Study
 from bafis.core.study.frames import FaceSource
 from bafis.core.study.report_swap import swapping_report
 from bafis.core.study.stored_audit import StoredAudit, audit_id, may_replace
 from bafis.core.suite import Suite, load_suite
 from bafis.core.summary import AuditSummary, Leaderboard
-from bafis.workflows.rank import RankedVotes
-from bafis_generator.importing import Description
 from bafis_metrics.audit.inputs import AuditInputs
-from bafis_metrics.audit.options import repeat_options
 from bafis_metrics.audit.publishing import Draft, unpublished, write_errors_explained
-from bafis_metrics.audit.request import AuditRequest
+from bafis_metrics.audit.request import AuditRequest, repeat_options
 from bafis_metrics.labour import Reference
 from bafis_metrics.report import FIGURES, REPORT_PAGE, report_changes
 
-ORDER, VOTES = "order.json", "votes.parquet"
-ANSWER, RESULTS, REPORT = "answer.json", "results.parquet", "report.zip"
+INPUTS, VOTES = "order.json", "votes.parquet"
+AUDIT, RESULTS, REPORT = "answer.json", "results.parquet", "report.zip"
 OPTIONS = ("as_paper", "generalise", "measures", "alignment_encoders", "quality_encoders")
 
 
-class Order(BaseModel):
+class JobInputs(BaseModel):
     """What the submitter has read from its files. A worker opens no path of it."""
 
     as_paper: bool
@@ -51,13 +49,13 @@ class Order(BaseModel):
     options: list[str] = []  # only to be shown, by `bafis label`
 
 
-class Answer(BaseModel):
+class JobAudit(BaseModel):
     summary: AuditSummary
     source: FaceSource
 
 
-def pack_order(request: AuditRequest, inputs: AuditInputs, labels: str | None) -> dict[str, bytes]:
-    order = Order(
+def pack_inputs(request: AuditRequest, inputs: AuditInputs, labels: str | None) -> dict[str, bytes]:
+    stored = JobInputs(
         **{name: value for name, value in asdict(request).items() if name in OPTIONS},
         labels=labels,
         suite=inputs.suite.name,
@@ -68,46 +66,45 @@ def pack_order(request: AuditRequest, inputs: AuditInputs, labels: str | None) -
         options=repeat_options(request, inputs.naming, labels),
     )
     votes = {VOTES: _parquet(inputs.votes.votes)} if inputs.votes else {}
-    return {ORDER: order.model_dump_json().encode(), **votes}
+    return {INPUTS: stored.model_dump_json().encode(), **votes}
 
 
-def unpack_order(
+def unpack_inputs(
     study: Study, job: str, instruments: Path | None
 ) -> tuple[AuditRequest, AuditInputs, list[str]]:
-    order = Order.model_validate_json(_file(study, job, ORDER))
+    stored = JobInputs.model_validate_json(_file(study, job, INPUTS))
     request = AuditRequest(
-        study.folder,
-        labels=[Path(order.labels)] if order.labels else [],  # by now only a name in the study
+        Place(study.folder),
         instruments=instruments,
         reuse_labels=False,
-        **order.model_dump(include=set(OPTIONS)),
+        **stored.model_dump(include=set(OPTIONS)),
     )
     suite, votes = load_suite(), None
-    if order.prompts is not None:
-        suite = Suite(order.suite, order.prompts, base=suite)
-    if order.ranking:
-        votes = RankedVotes(pl.read_parquet(_file(study, job, VOTES)), order.ranking)
-    inputs = AuditInputs(suite, order.references, Description(), [], votes, order.leaderboards)
-    return request, inputs, order.options
+    if stored.prompts is not None:
+        suite = Suite(stored.suite, stored.prompts, base=suite)
+    if stored.ranking:
+        votes = RankedVotes(pl.read_parquet(_file(study, job, VOTES)), stored.ranking)
+    inputs = AuditInputs(suite, stored.references, votes, stored.leaderboards, stored.labels)
+    return request, inputs, stored.options
 
 
-def pack_answer(draft: Draft) -> dict[str, bytes]:
+def pack_audit(draft: Draft) -> dict[str, bytes]:
     """A job keeps its own copy, since the study's stored audit is only the latest one."""
     audit, packed = draft.audit, io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, data in (draft.files or {}).items():
             archive.writestr(name, data)
-    answer = Answer(summary=audit.summary, source=audit.source).model_dump_json().encode()
-    return {ANSWER: answer, RESULTS: _parquet(audit.results), REPORT: packed.getvalue()}
+    stored = JobAudit(summary=audit.summary, source=audit.source).model_dump_json().encode()
+    return {AUDIT: stored, RESULTS: _parquet(audit.results), REPORT: packed.getvalue()}
 
 
 def job_audit(study: Study, job: str) -> StoredAudit | None:
     """None unless the job has finished an audit."""
-    data = read_file(study, job, ANSWER)
+    data = read_file(study, job, AUDIT)
     if data is None:
         return None
-    answer = Answer.model_validate_json(data)
-    return StoredAudit(answer.summary, answer.source, pl.read_parquet(_file(study, job, RESULTS)))
+    stored = JobAudit.model_validate_json(data)
+    return StoredAudit(stored.summary, stored.source, pl.read_parquet(_file(study, job, RESULTS)))
 
 
 def fetch_audit(study: Study, job: str, progress: Progress) -> tuple[StoredAudit, Path]:

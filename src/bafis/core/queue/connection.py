@@ -1,8 +1,7 @@
-"""The broker, and whether its workers can reach a study."""
+"""Opens the broker, and checks that its workers can reach a study. Imports Celery only then."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bafis.core.errors import InputError
@@ -19,16 +18,14 @@ if TYPE_CHECKING:
 WORK_HERE = "unset BAFIS_BROKER_URL to work in this process"
 
 
-def is_queued() -> bool:
-    return Settings().broker_url is not None
-
-
 @contextmanager
-def open_broker(listening: Sequence[str] = (FACES, METRICS)) -> Iterator["Broker"]:
+def open_broker(
+    settings: Settings, listening: Sequence[str] = (FACES, METRICS)
+) -> Iterator["Broker"]:
     require_extra("queue", "Work on queues")
     from bafis.core.queue.broker import Broker
 
-    with closing(Broker(listening)) as broker:
+    with closing(Broker(settings, listening)) as broker:
         yield broker
 
 
@@ -39,15 +36,14 @@ def study_identity(study: Study) -> str:
     return digest_of(str(study.folder.resolve()))
 
 
-def check_reachable(folder: Path) -> None:
+def check_reachable(place: Place, settings: Settings) -> None:
     """Comes before the import, and makes no study in a folder that it refuses."""
-    with open_broker() as broker:
+    with open_broker(settings) as broker:
         served = {listener.study for listener in broker.listeners()}
-    place = Place.configured(folder)
     if place.remote and not served:
         return
     if place.has_study:
-        with open_study(folder) as study:
+        with open_study(place) as study:
             if study_identity(study) in served:
                 return
     if place.remote:
@@ -56,7 +52,7 @@ def check_reachable(folder: Path) -> None:
             "Use their BAFIS_DATABASE_URL and BAFIS_IMAGES_URL, or a Redis database of its own.",
         )
     raise InputError(
-        f"No worker at BAFIS_BROKER_URL can reach the study in {folder}.",
+        f"No worker at BAFIS_BROKER_URL can reach the study in {place.folder}.",
         "Set BAFIS_DATABASE_URL and BAFIS_IMAGES_URL as the workers have them, or first start "
         f"workers with the same --study, or {WORK_HERE}.",
     )

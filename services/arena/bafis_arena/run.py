@@ -5,10 +5,10 @@ from functools import partial
 from pathlib import Path
 
 from bafis.core.operations import Operations
+from bafis.core.ports import RankVotes
 from bafis.core.progress import Progress
 from bafis.core.ranking import Ranking
-from bafis.core.study import Study, open_study
-from bafis.workflows.rank import RankRequest, rank_study, ranking_url
+from bafis.core.study import Place, Study, open_study
 from bafis_arena.app import create_app
 from bafis_arena.monitoring import arena_checks
 from bafis_arena.server import serve
@@ -17,13 +17,14 @@ from bafis_arena.settings import read_settings
 SETTINGS_NAME = "arena.toml"
 
 
-def study_ranking(study: Study) -> Ranking | None:
-    ranked = rank_study(study, RankRequest(study.folder), Progress())
+def study_ranking(study: Study, ranker: RankVotes) -> Ranking | None:
+    ranked = ranker.rank_study(study, Progress())
     return ranked.ranking if ranked else None
 
 
 def run_arena(
-    folder: Path,
+    place: Place,
+    ranker: RankVotes,
     config: Path | None,
     host: str,
     port: int,
@@ -32,16 +33,13 @@ def run_arena(
     ops_port: int | None,
     ops_host: str,
 ) -> None:
-    if config is None and (folder / SETTINGS_NAME).exists():
-        config = folder / SETTINGS_NAME
+    if config is None and (place.folder / SETTINGS_NAME).exists():
+        config = place.folder / SETTINGS_NAME
     settings = read_settings(config)
-    if url := ranking_url():
-        progress.note(f"The leaderboard is rated by the ranking service at {url}.")
-    with open_study(folder) as study:
+    with open_study(place) as study:
         # A service is started before its study is filled, and nobody is there to start it again.
-        patient = ops_port is not None or study.remote
-        app = create_app(
-            study, settings, partial(study_ranking, study), progress, allow_empty=patient
-        )
+        unattended = ops_port is not None or study.remote
+        ranking = partial(study_ranking, study, ranker)
+        app = create_app(study, settings, ranking, progress, allow_empty=unattended)
         operations = Operations("arena", ops_port, ops_host, arena_checks(study))
         serve(app, host, port, on_ready, operations, settings.drain_seconds)

@@ -10,12 +10,13 @@ from sqlalchemy.exc import InterfaceError, OperationalError
 from bafis.core.errors import BafisError, UnavailableError
 from bafis.core.jobs import Count, read_job, stage_counts
 from bafis.core.jobs.counts import backlogs
-from bafis.core.jobs.status import JobStatus, job_status
+from bafis.core.jobs.status import NOTHING_MEASURED, JobStatus, job_status
 from bafis.core.progress import Advance, Progress
+from bafis.core.queue.connection import open_broker, study_identity
 from bafis.core.queue.names import GENERATOR, METRICS
+from bafis.core.queue.sweep import sweep
+from bafis.core.settings import Settings
 from bafis.core.study import Study
-from bafis.workflows.queued.reach import is_queued, open_broker, study_identity
-from bafis_metrics.audit.publishing import NOTHING_MEASURED
 
 if TYPE_CHECKING:
     from bafis.core.queue.broker import Broker
@@ -30,13 +31,16 @@ class InterruptedWait(BafisError):
     exit_status = 130
 
 
-def wait_for(study: Study, job: str, progress: Progress, *, stage: str | None = None) -> JobStatus:
+def wait_for(
+    study: Study, job: str, settings: Settings, progress: Progress, *, stage: str | None = None
+) -> JobStatus:
     """Until the job is done, or `stage` has nothing pending. Raises if it ends otherwise.
 
     A job that failed only because its audit measured nothing is returned: that audit says why.
     """
+    connection = open_broker(settings) if settings.broker_url else nullcontext()
     try:
-        with open_broker() if is_queued() else nullcontext() as broker, ExitStack() as shown:
+        with connection as broker, ExitStack() as shown:
             _follow(study, job, Watch(study, job, broker, progress, shown), stage)
     except KeyboardInterrupt:
         raise InterruptedWait(
@@ -92,8 +96,6 @@ class Watch:
                 self.warn(f"The queue {queue} has to wait: {backlog.reason}")
         if self._broker is None:
             return
-        from bafis.core.queue.sweep import sweep
-
         sweep(self._study, self._broker, self._job)
         own = study_identity(self._study)
         served = {q for one in self._broker.listeners() if one.study == own for q in one.queues}

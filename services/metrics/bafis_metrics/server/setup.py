@@ -3,32 +3,22 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-
-from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from bafis.core.errors import BafisError, InputError
 from bafis.core.instruments.encoders.resident import ResidentNetworks
+from bafis.core.ports import Ports
 from bafis.core.progress import Progress
 from bafis.core.settings import Settings
+from bafis.core.study import Place
 from bafis_metrics.audit.inputs import AuditInputs, read_inputs
 from bafis_metrics.audit.request import AuditRequest, parse_measures
 
 
-class MetricsSettings(BaseSettings):
-    """The variables of `bafis audit`'s flags, read as that command reads them."""
-
-    model_config = SettingsConfigDict(env_prefix="BAFIS_", env_ignore_empty=True, frozen=True)
-
-    alignment_encoder: str = ""
-    quality_encoder: str = ""
-    real: Path | None = None
-
-
 @dataclass(frozen=True)
-class Equipment:
+class Setup:
     defaults: AuditRequest
     inputs: AuditInputs
+    ports: Ports
     networks: ResidentNetworks = field(default_factory=ResidentNetworks)
 
     def request(
@@ -51,16 +41,15 @@ def servers_fault() -> Iterator[None]:
         raise BafisError(error.reason, error.fix) from error
 
 
-def equip(folder: Path, instruments: Path | None, suite: str | None) -> Equipment:
+def set_up(place: Place, ports: Ports, settings: Settings) -> Setup:
     """Refuses a wrong setting before the first call can."""
-    settings = MetricsSettings()
     defaults = AuditRequest(
-        folder,
-        instruments=instruments,
-        suite=suite,
-        measures=parse_measures([Settings().measure]),
+        place,
+        instruments=settings.instruments,
+        suite=settings.suite,
+        measures=parse_measures([settings.measure]),
         real=settings.real,
         alignment_encoders=settings.alignment_encoder.split(),
         quality_encoders=settings.quality_encoder.split(),
     )
-    return Equipment(defaults, read_inputs(defaults, Progress()))
+    return Setup(defaults, read_inputs(defaults, ports, Progress()), ports)

@@ -1,15 +1,23 @@
 """Generating through workers: submitting a job, and what came of it."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from typing import NamedTuple
 
-from bafis.core.jobs import Stage, Work, read_job
-from bafis.core.operations import LogProgress
+from sqlalchemy import func, select
+
+from bafis.core.jobs import Steps, Work, create_job, read_job
 from bafis.core.progress import Progress
+from bafis.core.prompt import Prompt
+from bafis.core.queue.connection import check_reachable
 from bafis.core.queue.names import generator_queue
+from bafis.core.queue.sweep import send_job
+from bafis.core.queue.waiting import wait_for
+from bafis.core.settings import Settings
 from bafis.core.study import Study, open_study
-from bafis.workflows.queued import check_reachable, submit, wait_for
+from bafis.core.study.schema import samples
+from bafis_generator.backends.backend import MACHINE_SETTINGS, Backend
 from bafis_generator.generate import (
     GenerateRequest,
     ModelRun,
@@ -17,12 +25,9 @@ from bafis_generator.generate import (
     existing_study,
     open_backends,
 )
-from bafis_generator.generating.plan import plan_variant
-from bafis_generator.queued.counting import job_outcomes, likely_plan
-from bafis_generator.queued.job import STAGE, JobRequest, Planned, store_prompts
-from bafis_generator.tasks import generating_stage
-from bafis_metrics.audit.inputs import read_inputs
-from bafis_metrics.audit.request import AuditRequest
+from bafis_generator.generating.plan import Plan, plan_variant
+from bafis_generator.generating.variant import Variant, stored_variants
+from bafis_generator.queued.job import STAGE, JobRequest, Planned, run_mark, store_prompts
 
 
 class Submitted(NamedTuple):
@@ -30,16 +35,14 @@ class Submitted(NamedTuple):
     runs: list[ModelRun]  # as counted beforehand
 
 
-def generator_stage(study: Study, models: Sequence[str]) -> Stage:
-    return generating_stage(study, list(dict.fromkeys(models)), LogProgress())
-
-
 def submit_generate(
     request: GenerateRequest,
-    audit: AuditRequest | None,
+    then: Callable[[Study], Steps] | None,
+    settings: Settings,
     progress: Progress,
     confirm_paid: Callable[[int], None],
 ) -> Submitted:
+    """`then` gives the steps that follow, such as an audit."""
     backends = open_backends(request)
     r = request
     asked = JobRequest(r.images, r.seed, r.prefix, r.suffix, r.name, r.retry, r.options)
@@ -52,8 +55,7 @@ def submit_generate(
             runs.append(ModelRun(plan.model, backend.paid, plan.done, plan.missing))
     if request.dry_run:
         return Submitted(None, runs)
-    check_reachable(request.study)
-    following = (audit, read_inputs(audit, progress)) if audit else None
+    check_reachable(request.study, settings)
     confirm_cost(runs, request.max_images, confirm_paid)
     if request.options.per_minute:
         progress.note("--per-minute limits each worker, not all of them together.")
@@ -66,22 +68,22 @@ def submit_generate(
     ]
     with open_study(request.study, create=True) as study:
         asked = replace(asked, prompts=store_prompts(study, r.prompts), limits=limits)
-        job = submit(
-            study,
-            "generate",
-            {STAGE: asdict(asked)},
-            work,
-            audit=following,
-            progress=progress,
-        )
+        last = then(study) if then else Steps()
+        stored = {STAGE: asdict(asked), **last.request}
+        job = create_job(study, "generate", stored, work, then=last.steps, files=last.files)
+        send_job(study, job, settings, progress)
     return Submitted(job, runs)
 
 
 def await_generate(
-    request: GenerateRequest, job: str, expected: Sequence[ModelRun], progress: Progress
+    request: GenerateRequest,
+    job: str,
+    expected: Sequence[ModelRun],
+    settings: Settings,
+    progress: Progress,
 ) -> list[ModelRun]:
     with open_study(request.study) as study:
-        wait_for(study, job, progress, stage=STAGE)
+        wait_for(study, job, settings, progress, stage=STAGE)
         ended = read_job(study, job)
         runs = []
         for model, run in zip(dict.fromkeys(request.models), expected, strict=True):
@@ -109,3 +111,42 @@ def _limits(runs: Sequence[ModelRun], allowed: int | None) -> list[int | None]:
             limits.append(share := min(allowed, run.missing))
             allowed -= share
     return limits
+
+
+def likely_plan(
+    study: Study | None, backend: Backend, prompts: Sequence[Prompt], asked: JobRequest
+) -> Plan:
+    """Of the variants that a worker may turn out to have, the plan of the one that lacks most.
+
+    The submitter has neither the model nor its key.
+    """
+    prefix, suffix, name = asked.prefix, asked.suffix, asked.name
+    new = Variant.of(backend.name, None, backend.portable_settings, prefix, suffix, asked.seed)
+    stored = {}
+    if study:
+        with study.engine.connect() as connection:
+            stored = stored_variants(connection)
+    alike = [
+        variant
+        for known, variant in stored.items()
+        if _portable(variant) == _portable(new)
+        and ("lora" in json.loads(variant.settings)) == bool(asked.options.lora)
+        and (name is None or name.strip() == known)
+    ]
+    plans = (
+        plan_variant(study, v, prompts, images=asked.images, retry=asked.retry, name=name)
+        for v in alike or [new]
+    )
+    return max(plans, key=lambda plan: plan.missing)
+
+
+def job_outcomes(study: Study, job: str, model: str) -> dict[str, int]:
+    query = select(samples.c.outcome, func.count()).group_by(samples.c.outcome)
+    query = query.where(samples.c.model == model, samples.c.run.startswith(run_mark(job)))
+    with study.engine.connect() as connection:
+        return dict(connection.execute(query).all())
+
+
+def _portable(variant: Variant) -> Variant:
+    settings = {k: v for k, v in json.loads(variant.settings).items() if k not in MACHINE_SETTINGS}
+    return replace(variant, revision=None, settings=json.dumps(settings))

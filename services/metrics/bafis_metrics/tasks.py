@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from threading import Event
 
 from bafis.core.jobs import JobError, Outcome, Stage, Task
 from bafis.core.operations import LogProgress
+from bafis.core.ports import Ports
 from bafis.core.progress import Advance
-from bafis.core.queue.names import METRICS
-from bafis.core.settings import Settings
+from bafis.core.queue.names import FACES, METRICS
 from bafis.core.study import Study
-from bafis.workflows.queued.parcels import pack_answer, unpack_order
-from bafis_faces.tasks import job_labeller
+from bafis_metrics.audit.job_files import pack_audit, unpack_inputs
 from bafis_metrics.audit.publishing import publishing
 from bafis_metrics.audit.run import draft_audit
 
@@ -36,21 +36,25 @@ class RevocableProgress(LogProgress):
             raise JobError("The job was stopped, or another worker has taken it over.")
 
 
-def metrics_stage(study: Study, instruments: Path | None) -> Stage:
+def metrics_stage(
+    study: Study, instruments: Path | None, ports: Ports, real: Path | None = None
+) -> Stage:
+    """`real` is for a server that runs its own jobs. A job holds no path."""
+
     def run(task: Task) -> Outcome:
         job = task.job
-        request, inputs, options = unpack_order(study, job.id, instruments)
+        request, inputs, options = unpack_inputs(study, job.id, instruments)
+        request = replace(request, real=real)
+        label = ports.label_after(job) if FACES in job.result else ports.label
         study.images.check()
         progress = RevocableProgress(task.revoked)
-        draft = draft_audit(
-            study, request, inputs, progress, job_labeller(job, Settings().triton_url), options
-        )
-        # An audit lists what it can't reach as not measured, but an outage is waited out.
+        draft = draft_audit(study, request, inputs, replace(ports, label=label), progress, options)
+        # An audit lists what is unavailable as not measured, but an outage is waited out.
         study.images.check()
         for warning in draft.audit.summary.warnings:
             progress.warn(warning)
         return Outcome(
-            files=pack_answer(draft),
+            files=pack_audit(draft),
             error=draft.failure,
             # Nobody looks into the folder of a remote study's worker.
             publishing=partial(publishing, study, draft, with_files=not study.remote),

@@ -1,0 +1,78 @@
+"""An audit as a job: faces workers label the images, then a metrics worker makes the figures."""
+
+from bafis.core.errors import InputError
+from bafis.core.instruments.encoders import find_encoder
+from bafis.core.jobs import Steps, Work, create_job
+from bafis.core.jobs.status import faces_count
+from bafis.core.ports import Ports
+from bafis.core.progress import Progress
+from bafis.core.queue.connection import WORK_HERE, check_reachable
+from bafis.core.queue.names import FACES, METRICS
+from bafis.core.queue.sweep import send_job
+from bafis.core.settings import Settings
+from bafis.core.study import Study
+from bafis_metrics.audit.inputs import AuditInputs, labels_in_use, read_inputs, study_with_inputs
+from bafis_metrics.audit.job_files import pack_inputs
+from bafis_metrics.audit.request import AuditRequest
+
+
+def import_and_submit(
+    request: AuditRequest, ports: Ports, settings: Settings, progress: Progress
+) -> str:
+    inputs = read_inputs(request, ports, progress)
+    refuse_local_options(request)
+    _instruments_asked(request, ports)  # refuses a wrong card before the import
+    check_reachable(request.study, settings)
+    with study_with_inputs(request, inputs, ports, progress) as study:
+        return submit_audit(study, request, inputs, ports, settings, progress)
+
+
+def submit_audit(
+    study: Study,
+    request: AuditRequest,
+    inputs: AuditInputs,
+    ports: Ports,
+    settings: Settings,
+    progress: Progress,
+) -> str:
+    """The images and labels are in the study already. Returns the id of the job."""
+    refuse_local_options(request)
+    audit = audit_steps(study, request, inputs, ports, progress)
+    job = create_job(study, "audit", audit.request, then=audit.steps, files=audit.files)
+    send_job(study, job, settings, progress)
+    return job
+
+
+def audit_steps(
+    study: Study,
+    request: AuditRequest,
+    inputs: AuditInputs,
+    ports: Ports,
+    progress: Progress,
+    *,
+    after_generating: bool = False,
+) -> Steps:
+    steps, stored, wants_bias = [], {}, "bias" in request.measures
+    labels = labels_in_use(study, request, inputs, progress) if wants_bias else None
+    if wants_bias and not labels:
+        expected = 0 if after_generating else faces_count(study).pending
+        steps.append(Work(FACES, FACES, expected=expected))
+        stored["instruments"] = _instruments_asked(request, ports)
+    steps.append(Work(METRICS, METRICS, ["audit"]))
+    return Steps(steps, stored, pack_inputs(request, inputs, labels))
+
+
+def refuse_local_options(request: AuditRequest) -> None:
+    fix = f"Leave it out, or {WORK_HERE}, on the same study."
+    if request.real:
+        raise InputError("Workers can't read the folder that --real names.", fix)
+    for name in (*request.alignment_encoders, *request.quality_encoders):
+        if ":" in name and find_encoder(name).path:
+            raise InputError(f"Workers can't read the weights of the encoder {name}.", fix)
+
+
+def _instruments_asked(request: AuditRequest, ports: Ports) -> dict[str, str] | None:
+    """Without a folder, the workers' own instruments serve."""
+    if request.instruments and "bias" in request.measures and not request.labels:
+        return ports.identify_instruments(request.instruments)
+    return None

@@ -1,1 +1,0 @@
-"""Whole jobs that join several services, for the commands and the Python API. Internal."""
