@@ -7,10 +7,13 @@ import pytest
 from bafis.core.instruments import find_card
 from bafis.core.instruments.encoders import find_encoder
 from bafis.core.progress import Progress
+from bafis.core.settings import Settings
 from bafis.core.study import open_study
 from bafis.core.study.study import SIMULATION_RECORD
+from bafis.core.suite import load_suite
+from bafis.wiring import ports
 from bafis_metrics import known_error
-from bafis_metrics.audit.bias_stage import supplied_labels
+from bafis_metrics.audit.inputs import AuditInputs, supplied_labels
 from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.known_error import Accuracy, ModelCounts, classifier_error_line, recorded
 from benchmarks import instrument_accuracy as benchmark
@@ -56,11 +59,12 @@ def test_there_is_no_line_without_labels():
 
 
 def test_supplied_labels_have_their_own_line_and_simulated_ones_none(tmp_path):
-    request = AuditRequest(tmp_path / "study", labels=[tmp_path / "mine.csv"])
+    request = AuditRequest(tmp_path / "study")
+    inputs = AuditInputs(load_suite(), [], None, [], labels="mine.csv")
     with open_study(request.study, create=True) as study:
 
         def line():
-            read = supplied_labels(study, request, Progress())
+            read = supplied_labels(study, request, inputs, ports(Settings()), Progress())
             return classifier_error_line(read.instruments)
 
         assert line() == "Errors in the supplied labels are not in the intervals."
