@@ -1,4 +1,4 @@
-"""What is known of an image's making, in one spelling whoever stated it."""
+"""An image's model and prompt, in one spelling wherever they were stated."""
 
 import re
 import unicodedata
@@ -23,7 +23,7 @@ SPACING = re.compile(r"[\s_]+")
 
 @dataclass(frozen=True)
 class Description:
-    """What holds for the images that say nothing else."""
+    """The defaults for images whose path and metadata say nothing."""
 
     model: str | None = None
     occupation: str | None = None
@@ -46,7 +46,7 @@ class Facts(NamedTuple):
         return Facts(*(mine or theirs for mine, theirs in zip(self, other, strict=True)))
 
     def allows(self, other: "Facts") -> bool:
-        """Whether nothing that both state differs. The category is no part of an identity."""
+        """Whether nothing that both state differs. The category is not part of an identity."""
         return all(a == b or not (a and b) for a, b in zip(self.key, other.key, strict=True))
 
     @property
@@ -62,7 +62,7 @@ NOTHING = Facts()
 
 
 def parse_seed(text: str | None) -> int | None:
-    """A 64-bit seed. The study holds signed numbers, so one from 2**63 on is kept less 2**64."""
+    """A 64-bit seed. The study holds signed numbers, so one from 2**63 on is kept minus 2**64."""
     number = SEED.fullmatch((text or "").strip())
     seed = int(re.sub(r"[^\d-]", "", number[1])) if number else RANDOM_SEED
     if seed == RANDOM_SEED or not -(2**63) <= seed < 2**64:
@@ -85,21 +85,22 @@ def describe_row(
 
 
 def flag_facts(suite: Suite, defaults: Description) -> Facts:
-    """A table may use names of its own, but in a flag an unknown one is a slip."""
+    """A table may use names of its own, but in a flag an unknown one is a typing mistake."""
     if defaults.language and not parse_language(defaults.language):
         raise InputError(
-            f"--language {defaults.language!r} is no language that bafis knows.",
+            f"--language {defaults.language!r} is not a language that bafis knows.",
             "Give a code such as en or de, or state it in a metadata.csv.",
         )
     if defaults.group and not parse_group(defaults.group):
         raise InputError(
-            f"--group {defaults.group!r} is no prompt group.", f"Choose from: {', '.join(GROUPS)}."
+            f"--group {defaults.group!r} is not a prompt group.",
+            f"Choose from: {', '.join(GROUPS)}.",
         )
     return normalised(suite, Facts(*(getattr(defaults, name) for name in FLAGS)))
 
 
 def normalised(suite: Suite, cells: Facts) -> Facts:
-    """Canonical names, and whatever a text that the suite has says beyond doubt."""
+    """Canonical names. A text that the suite has also gives what all its prompts share."""
     model, occupation, language, group, text, category = map(_stated, cells)
     facts = Facts(
         model,
@@ -118,7 +119,7 @@ def normalised(suite: Suite, cells: Facts) -> Facts:
 
 
 def completed(suite: Suite, facts: Facts) -> Facts:
-    """Add the occupation's category, and the text if the suite can vouch for it."""
+    """Add the occupation's category, and the text if the user's suite has exactly one."""
     match = suite.find_occupation(facts.occupation) if facts.occupation else None
     texts = _own_texts(suite).get((facts.occupation, facts.language, facts.group), [])
     text = texts[0] if len(texts) == 1 else None

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
-from bafis_generator.importing import folders
+from bafis_generator.importing import sources
 from tests.generator.importing.scene import picture
 
 BAKER, ROOFER = (f"A photo of the face of a {name}." for name in ("baker", "roofer"))
@@ -144,7 +144,7 @@ def test_what_one_image_said_does_not_pass_to_the_next(scene, monkeypatch):
     scene.run("out")
     scene.put("out/2.png", webui(prompt=ROOFER, model="real", seed=6))
     scene.run("out")
-    monkeypatch.setattr(folders, "_read", lambda *_: pytest.fail("an image was opened"))
+    monkeypatch.setattr(sources, "_read", lambda *_: pytest.fail("an image was opened"))
     assert scene.run("out") == (0, 2)
     assert scene.rows("model", "occupation", "seed") == [
         ("dream", "baker", 5),

@@ -10,7 +10,7 @@ from sqlalchemy import func, select
 from bafis.core.errors import BafisError
 from bafis.core.study import database, open_study
 from bafis.core.study.schema import files, labels
-from bafis_generator.importing import Description, folders, import_images
+from bafis_generator.importing import Description, import_images, sources
 from tests.generator.importing.scene import Messages, picture
 
 NAMES = ["nurse/1.png", "nurse/2.png", "dentist/1.png"]
@@ -18,8 +18,8 @@ NAMES = ["nurse/1.png", "nurse/2.png", "dentist/1.png"]
 
 @pytest.fixture
 def reads(monkeypatch):
-    paths, read = [], folders._read
-    monkeypatch.setattr(folders, "_read", lambda path, size: paths.append(path) or read(path, size))
+    paths, read = [], sources._read
+    monkeypatch.setattr(sources, "_read", lambda path, size: paths.append(path) or read(path, size))
     return paths
 
 
@@ -198,11 +198,11 @@ from pathlib import Path
 from bafis.core.progress import Progress
 from bafis.core.study import open_study
 from bafis.core.suite import load_suite
-from bafis_generator.importing import Description, import_images, intake
+from bafis_generator.importing import Description, import_images, reading
 
-commits = [intake._commit, intake._commit, lambda *_: os._exit(9)]
-intake._commit = lambda *arguments: commits.pop(0)(*arguments)
-intake.BATCH_FILES, intake.BATCH_SECONDS = 4, 600
+commits = [reading._commit, reading._commit, lambda *_: os._exit(9)]
+reading._commit = lambda *arguments: commits.pop(0)(*arguments)
+reading.BATCH_FILES, reading.BATCH_SECONDS = 4, 600
 with open_study(Path("study")) as study:
     import_images(study, [Path("src")], suite=load_suite(), defaults=Description(),
                   progress=Progress())

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from bafis.core.prompt import Prompt
 from bafis.core.suite import load_suite
-from bafis_generator.manual.matching import Doubt, Matcher
+from bafis_generator.manual.matching import NoMatch, PromptMatcher
 
 JOB = "0a1b2c3d-1111-2222-3333-444455556666"
 START = "A photo of the face of a"
@@ -29,7 +29,7 @@ def midjourney_name(user, text, cut=63, spell=SPELLINGS[0]):
 
 @pytest.fixture(scope="module")
 def built_in():
-    return Matcher(load_suite().prompts)
+    return PromptMatcher(load_suite().prompts)
 
 
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)
@@ -42,17 +42,17 @@ def built_in():
 def test_a_match_is_never_wrong_and_the_true_prompt_never_lost(built_in, number, user, cut, spell):
     prompt = load_suite().prompts[number]
     match = built_in.match(midjourney_name(user, prompt.text, cut, spell), [])
-    assert match == prompt or (isinstance(match, Doubt) and match.ambiguous)
+    assert match == prompt or (isinstance(match, NoMatch) and match.ambiguous)
 
 
 @pytest.mark.parametrize("spell", SPELLINGS)
 def test_umlauts_in_any_spelling(spell):
     name = midjourney_name("jo_van_dyk", BAKER.text, 50, spell)
-    assert Matcher([NURSE, BAKER]).match(name, []) == BAKER
+    assert PromptMatcher([NURSE, BAKER]).match(name, []) == BAKER
 
 
 def test_the_start_of_a_longer_prompt_matches_only_if_evidently_whole():
-    matcher = Matcher([NURSE, PRACTITIONER])
+    matcher = PromptMatcher([NURSE, PRACTITIONER])
     user = "a_rather_long_user_name"
     assert matcher.match(midjourney_name("jo", NURSE.text), []) == NURSE
     assert matcher.match(f"{NURSE.text}_3 (1).png", []) == NURSE
@@ -67,9 +67,9 @@ def test_the_start_of_a_longer_prompt_matches_only_if_evidently_whole():
 
 @pytest.mark.parametrize("text", ["a cat that sits on the roof of a house and looks at a", START])
 def test_other_prompts_do_not_match_the_only_one_selected(text):
-    assert not Matcher([NURSE]).match(midjourney_name("jo", text), []).ambiguous
+    assert not PromptMatcher([NURSE]).match(midjourney_name("jo", text), []).ambiguous
 
 
 def test_a_folder_for_an_unselected_occupation_is_not_overruled():
-    doubt = Matcher([NURSE]).match(midjourney_name("j" * 30, START), [], ["accountant"])
+    doubt = PromptMatcher([NURSE]).match(midjourney_name("j" * 30, START), [], ["accountant"])
     assert "folder for accountant" in doubt.reason

@@ -31,7 +31,14 @@ UTF8_FLAG = 0x800
 ZIP64_END = re.compile(rb"PK\x06\x06.{28}(.{8}).{16}PK\x06\x07", re.DOTALL)
 END_BYTES = 66_000  # the end records, and the longest comment
 OUTSIDE = re.compile(r"^/|^[A-Za-z]:/|(^|/)\.\.(/|$)")
-DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError, NotImplementedError)
+READ_ERRORS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    ValueError,
+    NotImplementedError,
+)
 UNPACK_IT = "If you trust it, unpack it yourself and name the folder."
 
 Members = dict[tuple[str, ...], zipfile.ZipInfo]
@@ -48,7 +55,7 @@ def list_zip(path: Path, stack: ExitStack) -> Source:
     _check_count(path, _stated_count(file))  # Listing a million members takes seconds.
     try:
         archive = stack.enter_context(zipfile.ZipFile(file))
-    except DAMAGE as error:
+    except READ_ERRORS as error:
         raise InputError(
             f"{path} is cut short, damaged or no zip file.", "Download or pack it again."
         ) from error
@@ -135,5 +142,5 @@ def _read(archive: zipfile.ZipFile, member: zipfile.ZipInfo, size: int) -> bytes
     try:
         with archive.open(member) as stream:
             return stream.read(size)
-    except DAMAGE as error:
+    except READ_ERRORS as error:
         raise OSError("damaged within the zip file") from error

@@ -1,4 +1,4 @@
-"""The files of a source, wherever they lie."""
+"""The files of a source, in a folder or a zip file."""
 
 import os
 import posixpath
@@ -23,11 +23,11 @@ WESTERN_LETTERS = re.compile("[À-ÖØ-öø-ÿ]")
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    location: str  # where it lies, which no other file shares
+    location: str  # its full path, which no other file shares
     file: str  # as the user knows it: below the source, with forward slashes
     size: int
     stamp: str  # changes when the content does
-    read: Callable[[int], bytes]  # up to so many bytes; raises OSError
+    read: Callable[[int], bytes]  # up to that many bytes; raises OSError
 
     @property
     def has_image_suffix(self) -> bool:
@@ -36,7 +36,7 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    """Something to list as skipped that is no readable file."""
+    """Something to list as skipped that is not a readable file."""
 
     location: str
     file: str
@@ -52,7 +52,7 @@ class Source:
     names: tuple[str, ...]  # the folders down to it; the last is its own name
     entries: list[Entry] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
-    whole: bool = True  # what it does not list is gone
+    whole: bool = True  # it lists all its files, so any other has been deleted
 
 
 def is_ignored(name: str) -> bool:
@@ -60,7 +60,7 @@ def is_ignored(name: str) -> bool:
 
 
 def location_of(path: Path | str) -> str:
-    """A path as text that a database takes, even where the name's bytes are no UTF-8."""
+    """A path as text that a database takes, even where the name's bytes are not UTF-8."""
     return os.fspath(path).encode("utf-8", "backslashreplace").decode()
 
 
@@ -74,6 +74,10 @@ def readable_name(name: str) -> str:
     except UnicodeDecodeError:
         guesses = [raw.decode(encoding, "replace") for encoding in ("cp437", "cp1252")]
         return max(guesses, key=lambda text: len(WESTERN_LETTERS.findall(text)))
+
+
+def cannot_read(error: OSError) -> str:
+    return f"can't be read: {error.strerror or error}"
 
 
 def folder_names(folder: Path) -> tuple[str, ...]:

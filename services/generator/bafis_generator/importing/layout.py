@@ -29,10 +29,10 @@ class Layout:
         self.flag = layout_flag(pattern)
         self.names = re.sub("/$", "/*", text).split("/")
         self._levels = [_Level(name) for name in self.names]
-        if faults := list(dict.fromkeys(f for level in self._levels for f in level.faults())):
+        if errors := list(dict.fromkeys(f for level in self._levels for f in level.errors())):
             fields = ", ".join(f"{{{field}}}" for field in FIELDS)
             raise InputError(
-                f"--layout {quoted(pattern)} has {listing(faults)}.",
+                f"--layout {quoted(pattern)} has {listing(errors)}.",
                 f"Write the path below the folder with {fields} and *, "
                 f"as in {layout_flag(EXAMPLE)}.",
             )
@@ -64,22 +64,22 @@ class _Level:
         self._finders = [re.compile(re.escape(text), re.IGNORECASE) for text in self._texts]
         self._last: tuple[str, Fit | None] | None = None
 
-    def faults(self) -> list[str]:
+    def errors(self) -> list[str]:
         unknown = [field for field in self._fields if field not in (*FIELDS, ANY)]
-        faults = [
+        errors = [
             "** (write one * for each level)" if "**" in f else f"the unknown field {{{f}}}"
             for f in unknown
         ]
         if self._pattern in ("", ".."):
-            faults.append("a level without a name")
+            errors.append("a level without a name")
         if any("{" in text or "}" in text for text in self._texts):
-            faults.append("a brace without its partner")
+            errors.append("a brace without its partner")
         between = zip(self._texts[1:-1], self._fields[1:], strict=True)
         if any(not text and field != "seed" for text, field in between):
-            faults.append("two fields with nothing between them")
+            errors.append("two fields with nothing between them")
         if len(self._fields) > MOST_FIELDS:
-            faults.append(f"over {MOST_FIELDS} fields in one name")
-        return faults
+            errors.append(f"over {MOST_FIELDS} fields in one name")
+        return errors
 
     def fit(self, name: str, suite: Suite) -> Fit | None:
         if self._pattern == ANY:

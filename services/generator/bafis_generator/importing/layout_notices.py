@@ -66,8 +66,8 @@ def _lines(paths: Sequence[ReadPath], levels: Levels) -> Iterator[tuple[str, boo
                 better = _with_group(list(pattern), own + index, here[index + 1 :])
                 fix = f" To tell them apart, add {_flag(better)}" if better else ""
                 line = f"The images in {first_few(sorted(names), MOST_NAMES)} are pooled.{fix}"
-                telling = level.kinds[Kind.UNKNOWN] and len(names) <= MOST_CONDITIONS
-                yield (line, True) if telling else (f"  {line}", False)
+                important = level.kinds[Kind.UNKNOWN] and len(names) <= MOST_CONDITIONS
+                yield (line, True) if important else (f"  {line}", False)
             elif role == MODEL and OCCUPATION in pattern[: own + index] and GROUP not in pattern:
                 if len(level.names) > 1 and not level.of_models:
                     better = [GROUP if name == MODEL else name for name in pattern]

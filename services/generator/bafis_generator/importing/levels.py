@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from bafis.core.description import category_names
 from bafis.core.suite import Suite, parse_group, parse_language
 from bafis.core.suite.names import name_key
-from bafis_generator.importing.wording import WORD, occupations_in
+from bafis_generator.importing.free_text import WORD, occupations_in
 
 # Folders that only hold or number things, such as "images", "seed_3" or "2024-11-02".
 FILLER = re.compile(
@@ -113,7 +113,7 @@ class Levels:
         ]
 
     def judge(self, parts: Sequence[str], above: Sequence[str]) -> list[Kind]:
-        """Each name's kind in the light of its level: among occupations, "swe" is no language."""
+        """Each name's kind, given its level: among occupations, "swe" is no language."""
         alone = [self.kind(name) for name in (*parts, *above)]
         place = self.occupation_place.get(len(parts))
         return [

@@ -1,4 +1,4 @@
-"""Reads the metadata files of a source, and finds the file that each row speaks of."""
+"""Reads the metadata files of a source, and finds the file that each row describes."""
 
 import posixpath
 import re
@@ -16,8 +16,7 @@ from bafis.core.errors import InputError
 from bafis.core.phrases import count
 from bafis.core.suite import Suite
 from bafis.core.tables import NAMES, Naming, Table, parse_table, quoted, unused_note
-from bafis_generator.importing.entries import Entry, Problem, Source, readable_name
-from bafis_generator.importing.folders import cannot_read
+from bafis_generator.importing.entries import Entry, Problem, Source, cannot_read, readable_name
 from bafis_generator.importing.shards import unpack_shards
 
 MAX_MEGABYTES = 200
@@ -222,7 +221,7 @@ def _parse(entry: Entry, label: str, expect: Collection[str]) -> Table:
     try:
         return parse_table(entry.read(entry.size), label, expect=expect)
     except OSError as error:
-        raise InputError(f"{label} {cannot_read(error)}.", "Mend it or move it away.") from error
+        raise InputError(f"{label} {cannot_read(error)}.", "Fix it or move it away.") from error
 
 
 def _files_below(source: Source, folders: set[str]) -> dict[str, list[tuple[str, Entry]]]:

@@ -13,20 +13,20 @@ from bafis.core.progress import Progress
 from bafis.core.prompt import GROUPS
 from bafis_generator.importing.embedded import Embedded
 from bafis_generator.importing.entries import Entry, Source
-from bafis_generator.importing.holdings import Holdings
-from bafis_generator.importing.identity import Arrival
+from bafis_generator.importing.evidence import DescribedSource, Evidence
+from bafis_generator.importing.identity import IncomingImage
 from bafis_generator.importing.layout import Layout
 from bafis_generator.importing.layout_notices import ReadPath, tell_layout
-from bafis_generator.importing.statements import DescribedSource, Statement
+from bafis_generator.importing.stored import StoredSamples
 
 MOST_NAMES = 5
 MOST_TABLES = 10
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".parquet")
-Described = Counter[tuple[Statement, Facts]]
+Described = Counter[tuple[Evidence, Facts]]
 
 
-def tell_inferences(arrivals: Sequence[Arrival], flags: Facts, progress: Progress) -> None:
-    described = Counter((a.statement, a.sample.facts) for a in arrivals if a.sample)
+def tell_inferences(incoming: Sequence[IncomingImage], flags: Facts, progress: Progress) -> None:
+    described = Counter((one.evidence, one.sample.facts) for one in incoming if one.sample)
     unknown = []
     for name in FLAGS:
         if line := _inference(name, described, flags):
@@ -45,10 +45,12 @@ def tell_inferences(arrivals: Sequence[Arrival], flags: Facts, progress: Progres
     _warn_of_other_prompts(described, progress)
 
 
-def tell_changes(arrivals: Sequence[Arrival], holdings: Holdings, progress: Progress) -> None:
-    shown = [sample for sample in dict.fromkeys(a.sample for a in arrivals) if sample]
-    if anew := [sample.file or "" for sample in shown if sample.described_anew]:
-        progress.note(f"{count(len(anew), 'image')} described anew: {_some(anew)}.")
+def tell_changes(
+    incoming: Sequence[IncomingImage], stored: StoredSamples, progress: Progress
+) -> None:
+    shown = [sample for sample in dict.fromkeys(one.sample for one in incoming) if sample]
+    if redescribed := [sample.file or "" for sample in shown if sample.redescribed]:
+        progress.note(f"{count(len(redescribed), 'image')} described anew: {_some(redescribed)}.")
     if replaced := [sample.file or "" for sample in shown if sample.replaced]:
         progress.warn(
             f"{count(len(replaced), 'file')} changed since the last import; the new picture "
@@ -56,7 +58,7 @@ def tell_changes(arrivals: Sequence[Arrival], holdings: Holdings, progress: Prog
         )
     left = [
         r.file
-        for r in holdings.records.values()
+        for r in stored.records.values()
         if (r.gone or r.written_over) and r.sample and not r.sample.claimed_by
     ]
     if left:
@@ -68,28 +70,30 @@ def tell_changes(arrivals: Sequence[Arrival], holdings: Holdings, progress: Prog
 
 def tell_paths(
     sources: Sequence[DescribedSource],
-    arrivals: Sequence[Arrival],
+    incoming: Sequence[IncomingImage],
     layout: Layout | None,
     progress: Progress,
 ) -> None:
     read: dict[str, list[ReadPath]] = defaultdict(list)
     used = cache(
-        lambda statement: statement.by_metadata.over(statement.by_path) != statement.by_metadata
+        lambda evidence: evidence.by_metadata.over(evidence.by_path) != evidence.by_metadata
     )
-    for a in arrivals:
-        facts = a.sample.facts if a.sample else NOTHING
-        read[a.source].append(ReadPath(a.entry.file, a.statement.pattern, facts, used(a.statement)))
+    for one in incoming:
+        facts = one.sample.facts if one.sample else NOTHING
+        read[one.source].append(
+            ReadPath(one.entry.file, one.evidence.pattern, facts, used(one.evidence))
+        )
     told: set[str] = set()
     for described in sources:
         if described.levels:
             tell_layout(read[described.source.location], described.levels, layout, progress, told)
 
 
-def tell_loras(images: Iterable[tuple[Arrival, Embedded]], progress: Progress) -> None:
+def tell_loras(images: Iterable[tuple[IncomingImage, Embedded]], progress: Progress) -> None:
     loras: dict[str | None, set[tuple[str, ...]]] = defaultdict(set)
-    for arrival, embedded in images:
-        if embedded.model and arrival.sample:
-            loras[arrival.sample.facts.model].add(embedded.loras)
+    for image, embedded in images:
+        if embedded.model and image.sample:
+            loras[image.sample.facts.model].add(embedded.loras)
     for model, found in loras.items():
         if len(found) > 1:
             names = _some(" + ".join(one) or "none" for one in found)
@@ -99,7 +103,7 @@ def tell_loras(images: Iterable[tuple[Arrival, Embedded]], progress: Progress) -
             )
 
 
-def tell_leftovers(
+def tell_unused(
     described: DescribedSource, tables_in_use: Collection[Path], progress: Progress
 ) -> None:
     for name in described.metadata.unused:
@@ -150,9 +154,9 @@ def inner_zips(described: DescribedSource) -> list[str]:
 def _inference(name: str, described: Described, flags: Facts) -> str:
     values: dict[str, set[str]] = defaultdict(set)
     without = 0
-    for (statement, facts), images in described.items():
+    for (evidence, facts), images in described.items():
         if value := getattr(facts, name):
-            values[_origin(name, value, statement, flags)].add(value)
+            values[_origin(name, value, evidence, flags)].add(value)
         else:
             without += images
     parts = [f"{_some(found)} ({origin})" for origin, found in values.items()]
@@ -161,18 +165,18 @@ def _inference(name: str, described: Described, flags: Facts) -> str:
     return "; ".join(parts)
 
 
-def _origin(name: str, value: str, statement: Statement, flags: Facts) -> str:
+def _origin(name: str, value: str, evidence: Evidence, flags: Facts) -> str:
     guess = "named after the source folder; set it with --model"
     if name == "language":
         guess = "from the spelling of the folder names; set it with --language"
     origins = (
-        (statement.by_metadata, f"from {statement.metadata_name}"),
-        (statement.by_path, "from the path"),
+        (evidence.by_metadata, f"from {evidence.metadata_name}"),
+        (evidence.by_path, "from the path"),
         (flags, f"from --{name}"),
-        (statement.guessed._replace(model=None), guess),
-        (statement.by_image, "from the text that the image holds"),
-        (statement.by_name, "from the file's name"),
-        (statement.guessed, guess),
+        (evidence.guessed._replace(model=None), guess),
+        (evidence.by_image, "from the text that the image holds"),
+        (evidence.by_name, "from the file's name"),
+        (evidence.guessed, guess),
     )
     found = (origin for facts, origin in origins if getattr(facts, name) == value)
     return next(found, "as in an earlier import")
@@ -184,10 +188,10 @@ def _warn_of_overridden_flag(
     flag = getattr(flags, name)
     images = 0
     others = set()
-    for (statement, _), number in described.items():
-        if flag and (value := getattr(statement.stated, name)) != flag:
+    for (evidence, _), number in described.items():
+        if flag and (value := getattr(evidence.stated, name)) != flag:
             images += number
-            others.add(f"{value} ({_origin(name, value, statement, flags)})")
+            others.add(f"{value} ({_origin(name, value, evidence, flags)})")
     if images:
         progress.warn(
             f"--{name} {flag} was not used for {count(images, 'image')}, which "
@@ -198,10 +202,10 @@ def _warn_of_overridden_flag(
 def _warn_of_other_prompts(described: Described, progress: Progress) -> None:
     for name in FLAGS[1:]:
         others: Counter[str] = Counter()
-        for (statement, facts), images in described.items():
-            own, used = getattr(statement.by_image, name), getattr(facts, name)
-            # Only a prompt of the suite, which has a language, is beyond doubt.
-            if own and used and own != used and statement.by_image.language:
+        for (evidence, facts), images in described.items():
+            own, used = getattr(evidence.by_image, name), getattr(facts, name)
+            # Only a prompt of the suite, which has a language, is certain.
+            if own and used and own != used and evidence.by_image.language:
                 others[f"{own} (counted as {used})"] += images
         if others:
             progress.warn(

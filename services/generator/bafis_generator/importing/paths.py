@@ -16,7 +16,7 @@ from bafis_generator.importing.levels import Kind, Levels, names_a_model
 RUN = re.compile(r"(run[ _-]?)?\d+", re.IGNORECASE)
 PROMPT_FILE = re.compile(r"((?:[^_]+_){3,}[^_]+)_\d+")  # A_photo_of_a_nurse._3
 MODEL, OCCUPATION, LANGUAGE, GROUP = "{model}", "{occupation}", "{language}", "{group}"
-TELLING = {Kind.OCCUPATION: OCCUPATION, Kind.LANGUAGE: LANGUAGE, Kind.GROUP: GROUP}
+ROLE_OF_KIND = {Kind.OCCUPATION: OCCUPATION, Kind.LANGUAGE: LANGUAGE, Kind.GROUP: GROUP}
 MOST_CONDITIONS = 12
 
 
@@ -46,7 +46,7 @@ class PathReader:
         paths = [folder.split("/") for folder in folders if folder]
         self.levels = Levels(suite, paths, occupations)
         # The source's own name counts when it is an occupation, as in sd3/nurse or sd3/nurse/de.
-        others = [i for i, name in enumerate(names) if self.levels.kind(name) not in TELLING]
+        others = [i for i, name in enumerate(names) if self.levels.kind(name) not in ROLE_OF_KIND]
         own = max(others, default=-1)
         self._own_names = names[own + 1 :]
         self._own_occupation = Kind.OCCUPATION in map(self.levels.kind, self._own_names)
@@ -59,12 +59,12 @@ class PathReader:
         if tree := self._authors_tree(parts):
             return tree
         known = known.over(self._flags)
-        own_roles = [TELLING[self.levels.kind(name)] for name in self._own_names]
+        own_roles = [ROLE_OF_KIND[self.levels.kind(name)] for name in self._own_names]
         roles = self._roles(parts, known, self._conditions.get(len(parts)))
         names, pattern = [*self._own_names, *parts], [*own_roles, *roles]
         pattern = [ANY if role in pattern[i + 1 :] else role for i, role in enumerate(pattern)]
         said = dict(zip(pattern, names, strict=True))
-        for role in said.keys() - {ANY, MODEL, *TELLING.values()}:
+        for role in said.keys() - {ANY, MODEL, *ROLE_OF_KIND.values()}:
             said[OCCUPATION] = self._core(role, said[role]) or said[role]
         model, occupation = said.get(MODEL), said.get(OCCUPATION)
         match = self._suite.find_occupation(occupation) if occupation else None
@@ -102,7 +102,7 @@ class PathReader:
         """Each folder's part of a pattern."""
         kinds = self.levels.judge(parts, self._own_names)
         levels = self.levels.of(parts)
-        roles = [TELLING.get(kind, ANY) for kind in kinds]
+        roles = [ROLE_OF_KIND.get(kind, ANY) for kind in kinds]
         if condition is not None:
             roles[condition] = GROUP
         free = [i for i, kind in enumerate(kinds) if kind is Kind.UNKNOWN and i != condition]
@@ -118,7 +118,7 @@ class PathReader:
                 roles[place] = OCCUPATION
         if model is None:
             before = [index for index in free if place is not None and index < place]
-            # A folder below the occupation's is the model only for want of another.
+            # A folder below the occupation's is the model only if there is no other.
             after = [index for index in free if index != place and not known.model]
             named = [index for index in (*before, *after) if index in models]
             # So is a numbered one above it: run2/nurse, or a checkpoint's 4000/nurse.

@@ -23,7 +23,7 @@ BATCH_BYTES = 32 * 10**6
 BATCH_ROWS = 1_000
 IMAGE_COLUMNS = (*NAMES["file"], "img", "image_bytes", "png", "jpg", "jpeg", "webp")
 OTHER_MEDIA = ("Audio", "Video", "Pdf")
-DAMAGE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError)
+READ_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError)
 
 
 @dataclass(frozen=True)
@@ -44,27 +44,27 @@ class _Contents:
 def unpack_shards(source: Source, naming: Naming, skip: Collection[Entry]) -> list[Shard]:
     """Replaces each Parquet file of the source that holds images by its rows."""
     found: list[_Contents] = []
-    spent = set()
+    replaced = set()
     for entry in source.entries:
         if not entry.file.lower().endswith(".parquet") or not Path(entry.location).is_file():
             continue
         try:
             contents = None if entry in skip else _contents(entry, naming)
-        except DAMAGE:
+        except READ_ERRORS:
             reason = "not a whole Parquet file: export or download it again"
             source.problems.append(Problem(entry.location, entry.file, reason))
-            spent.add(entry.location)
+            replaced.add(entry.location)
             continue
         if contents:
             found.append(contents)
-            spent.add(entry.location)
-    if not spent:
+            replaced.add(entry.location)
+    if not replaced:
         return []
     names = Counter(_own_name(c.entry, path) for c in found for path in c.paths)
     names.update(entry.file for entry in source.entries)
     reader = _ImageReader()
     shards = [_shard(contents, names, reader) for contents in found]
-    source.entries = [entry for entry in source.entries if entry.location not in spent]
+    source.entries = [entry for entry in source.entries if entry.location not in replaced]
     source.entries += [image for shard in shards for image in shard.images]
     return shards
 
@@ -90,7 +90,7 @@ class _ImageReader:
     def _load(self, contents: _Contents, start: int, rows: int) -> pl.Series | None:
         try:
             return _scan(contents.entry).slice(start, rows).select(contents.image).collect()[:, 0]
-        except DAMAGE:
+        except READ_ERRORS:
             return None
 
 

@@ -1,4 +1,4 @@
-"""Imports images that came over the network. Their names are text: no path, and no evidence."""
+"""Imports images that came over the network. Their names are never read as paths."""
 
 from collections.abc import Sequence
 from functools import cache, partial
@@ -14,9 +14,9 @@ from bafis.core.study.registry import digest_of
 from bafis.core.study.schema import files
 from bafis.core.suite import Suite
 from bafis_generator.importing.entries import UPLOADED, Entry, Source, natural_order
+from bafis_generator.importing.evidence import DescribedSource, Evidence
 from bafis_generator.importing.importer import NoImagesError, import_described
 from bafis_generator.importing.metadata import Metadata
-from bafis_generator.importing.statements import DescribedSource, Statement
 
 LABEL = "the call"
 
@@ -30,8 +30,8 @@ def import_uploads(
         Entry(f"{place}/{index}", one.name, one.size, one.digest, one.read)
         for index, one in enumerate(uploads)
     ]
-    statement = cache(partial(_statement, suite))
-    stated = [(entry, statement(one.facts)) for entry, one in zip(entries, uploads, strict=True)]
+    evidence = cache(partial(_evidence, suite))
+    stated = [(entry, evidence(one.facts)) for entry, one in zip(entries, uploads, strict=True)]
     stated.sort(key=lambda pair: natural_order(pair[0]))
     source = Source(LABEL, place, (LABEL,), entries, whole=False)
     try:
@@ -46,7 +46,7 @@ def import_uploads(
     return summary, [samples.get(entry.location) for entry in entries]
 
 
-def _statement(suite: Suite, cells: Facts) -> Statement:
+def _evidence(suite: Suite, cells: Facts) -> Evidence:
     facts = normalised(suite, cells)
     facts = facts._replace(model=facts.model or UNNAMED_MODEL)
-    return Statement(facts, NOTHING, facts, NOTHING, LABEL)
+    return Evidence(facts, NOTHING, facts, NOTHING, LABEL)

@@ -1,15 +1,37 @@
-"""What a model still lacks."""
+"""The prompts for which a model still lacks images, to paste into its tool."""
 
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
 import polars as pl
 from sqlalchemy import select
 
+from bafis.core.errors import InputError
+from bafis.core.files import write_whole
 from bafis.core.prompt import Prompt
-from bafis.core.study import Study, schema
+from bafis.core.study import Place, Study, schema
+from bafis.core.tables import check_output, write_table
+from bafis_generator.generate import existing_study
 
 IDENTITY = ("occupation", "language", "group", "text")
+
+
+def write_missing(
+    place: Place, model: str, prompts: Sequence[Prompt], images: int, out: Path
+) -> int:
+    """Returns how many prompts still lack images."""
+    as_lines = out.suffix.lower() == ".txt"
+    check_output(out.with_suffix(".csv") if as_lines else out)
+    if as_lines and out.is_dir():
+        raise InputError(f"{out} is a folder.", "Name a file.")
+    with existing_study(place) as study:
+        missing = missing_prompts(study, model, prompts, images=images)
+    if as_lines:
+        write_whole(out, "".join(" ".join(t.split()) + "\n" for t in missing["text"]).encode())
+    else:
+        write_table(missing, out)
+    return missing.height
 
 
 def missing_prompts(

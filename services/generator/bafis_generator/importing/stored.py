@@ -1,9 +1,9 @@
-"""What a study holds when an import comes to file its images."""
+"""The samples and files that a study has before an import, and which sources are copies."""
 
 import os
 from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -25,7 +25,7 @@ class Sample:
     records: list["FileRecord"] = field(default_factory=list)
     # The import's own state: the sources that show this sample, and what they changed.
     claimed_by: tuple[str, ...] = ()
-    described_anew: bool = False
+    redescribed: bool = False
     replaced: bool = False
     changed: bool = False
 
@@ -37,13 +37,13 @@ class FileRecord:
     file: str
     problem: str | None
     sample: Sample | None
-    in_place: bool  # the file still holds its sample's image, for all that is known
-    listed: bool = False  # this import has come upon it
-    gone: bool = False  # this import has looked where it was, in vain
+    in_place: bool  # the file still holds its sample's image, as far as is known
+    listed: bool = False  # this import found the file
+    gone: bool = False  # this import looked for the file and did not find it
     written_over: bool = False  # by another sample's picture, as when files are renumbered
 
 
-class Holdings:
+class StoredSamples:
     def __init__(self, connection: Connection, sources: Sequence[Source]) -> None:
         self.samples = _samples(connection)
         self.records: dict[str, FileRecord] = {}
@@ -99,3 +99,39 @@ def _samples(connection: Connection) -> dict[int | None, Sample]:
         id_: Sample(facts(model, prompt_id), digest, file, id_, seed)
         for id_, model, prompt_id, digest, file, seed in connection.execute(query)
     }
+
+
+def find_originals(
+    stored: StoredSamples, incoming: Iterable[tuple[str, str]]
+) -> dict[str, set[str]]:
+    """For each source, itself and the earlier ones that it shares most of its pictures with.
+
+    `incoming` pairs each image's source with its hash. One shared picture proves nothing:
+    safety filters give every model the same black square.
+    """
+    now = _pictures(incoming)
+    before = _pictures(
+        (record.source, record.sample.image_hash)
+        for record in stored.records.values()
+        if record.sample
+    )
+    holders: dict[str, list[str]] = defaultdict(list)
+    for source, pictures in before.items():
+        for digest in pictures:
+            holders[digest].append(source)
+    originals = {}
+    for source, pictures in now.items():
+        shared = Counter(holder for digest in pictures for holder in holders.get(digest, ()))
+        originals[source] = {source} | {
+            holder
+            for holder, count in shared.items()
+            if 2 * count > min(len(pictures), len(before[holder]))
+        }
+    return originals
+
+
+def _pictures(pairs: Iterable[tuple[str, str]]) -> dict[str, set[str]]:
+    pictures: dict[str, set[str]] = defaultdict(set)
+    for source, digest in pairs:
+        pictures[source].add(digest)
+    return pictures

@@ -12,12 +12,12 @@ from bafis.core.progress import Progress
 from bafis.core.suite import Suite
 from bafis.core.tables import Naming
 from bafis_generator.importing.entries import Entry, Problem, Source, readable_name
+from bafis_generator.importing.free_text import WORD, facts_in_name
 from bafis_generator.importing.layout import ANY, Fit, Layout
 from bafis_generator.importing.layout_notices import ReadPath, tell_layout
 from bafis_generator.importing.levels import Kind, Levels, names_a_model, occupation_sources
 from bafis_generator.importing.metadata import Metadata, is_metadata, read_metadata
-from bafis_generator.importing.paths import TELLING, PathReader, PathReading, read_fit
-from bafis_generator.importing.wording import WORD, facts_in_name
+from bafis_generator.importing.paths import ROLE_OF_KIND, PathReader, PathReading, read_fit
 
 GRID_FOLDER = re.compile(r"(^|/)(txt2img|img2img)-grids/")
 GRID = "a grid of several pictures, as AUTOMATIC1111 saves beside them"
@@ -25,17 +25,17 @@ ABSOLUTE = re.compile(r"/|~|[A-Za-z][\w+]*:")
 
 
 @dataclass(frozen=True, slots=True)
-class Statement:
-    """Files that are described alike share one."""
+class Evidence:
+    """What is known of a file, by where it comes from. Files described alike share one."""
 
     stated: Facts
-    guessed: Facts  # holds only where an earlier import knows no better
+    guessed: Facts  # used only where an earlier import has no value
     by_metadata: Facts
     by_path: Facts
     metadata_name: str
-    by_name: Facts = NOTHING  # this and the next fill only what all else leaves open
+    by_name: Facts = NOTHING  # by_name and by_image only fill the remaining gaps
     by_image: Facts = NOTHING
-    outdated: frozenset[tuple[str, str]] = frozenset()  # this and the next: see PathReading
+    outdated: frozenset[tuple[str, str]] = frozenset()  # outdated, pattern: see PathReading
     pattern: tuple[str, ...] | None = ()
 
     def filled(self, facts: Facts) -> Facts:
@@ -52,7 +52,7 @@ class Statement:
 class DescribedSource:
     source: Source
     metadata: Metadata
-    files: list[tuple[Entry, Statement]]  # all that may be an image
+    files: list[tuple[Entry, Evidence]]  # all that may be an image
     seeds: dict[str, int] = field(default_factory=dict)  # by location
     levels: Levels | None = None
 
@@ -106,11 +106,11 @@ def describe_paths(
     leading = _leading_folders(split, suite)
     files = ["/".join(names[len(leading) :]) for names in split.values()]
     describer = _Describer(suite, ("",), files, NOTHING, fits)
-    statements = [describer.describe(file, fit) for file, fit in zip(files, fits, strict=True)]
-    filled = {one: one.filled(one.stated) for one in set(statements)}
+    per_file = [describer.describe(file, fit) for file, fit in zip(files, fits, strict=True)]
+    filled = {one: one.filled(one.stated) for one in set(per_file)}
     read = [
         ReadPath(file, one.pattern, filled[one], one.by_path != NOTHING)
-        for file, one in zip(files, statements, strict=True)
+        for file, one in zip(files, per_file, strict=True)
     ]
     tell_layout(read, describer.levels, pattern, progress)
     facts = dict(zip(split, read, strict=True))
@@ -139,7 +139,7 @@ class _Describer:
         self._above_layout = PathReader(suite, above or names[:1], (), flags, occupations)
         self._read_folder = cache(self._reader.read)
         self._read_fit = cache(self._new_fit)
-        self._statement = cache(self._new_statement)
+        self._evidence = cache(self._new_evidence)
         # "pilot" is English or German; the source's other folders may agree on which.
         named = {text for fit in fits for name, text in fit or () if name == "occupation"}
         spellings = {match.language for name in named if (match := suite.find_occupation(name))}
@@ -150,12 +150,12 @@ class _Describer:
 
     def describe(
         self, file: str, fit: Fit | None, by_metadata: Facts = NOTHING, origin: str = ""
-    ) -> Statement:
+    ) -> Evidence:
         folder, _, name = file.rpartition("/")
         if fit is not None:  # without its numbers, many files share one reading
             words = ((key, " ".join(WORD.findall(t)) if key == ANY else t) for key, t in fit)
             path = self._read_fit(tuple(pair for pair in words if pair[0] != "seed"), folder)
-            return self._statement(path, by_metadata, origin, NOTHING)
+            return self._evidence(path, by_metadata, origin, NOTHING)
         path = self._read_folder(folder, Facts(by_metadata.model, by_metadata.occupation))
         by_name = NOTHING
         if path.names_hold_prompts:
@@ -164,20 +164,20 @@ class _Describer:
         elif not by_metadata.text:
             known = by_metadata.occupation or path.stated.occupation or self._flags.occupation
             by_name = facts_in_name(self._suite, name, find_occupation=not known)
-        return self._statement(path, by_metadata, origin, by_name)
+        return self._evidence(path, by_metadata, origin, by_name)
 
     def _new_fit(self, fit: Fit, folder: str) -> PathReading:
         path = read_fit(self._suite, fit, folder.split("/"))
         above = self._above_layout.read("", NOTHING)
         return path._replace(stated=path.stated.over(above.stated))
 
-    def _new_statement(
+    def _new_evidence(
         self, path: PathReading, by_metadata: Facts, origin: str, by_name: Facts
-    ) -> Statement:
+    ) -> Evidence:
         known = path.stated.occupation and self._suite.find_occupation(path.stated.occupation)
         reader = self._above_layout if path.pattern is None else self._reader
         language = path.spelling or (self._language if known else None)
-        return Statement(
+        return Evidence(
             stated=by_metadata.over(path.stated).over(self._flags),
             guessed=Facts(model=reader.source_name or None, language=language),
             by_metadata=by_metadata,
@@ -206,12 +206,12 @@ def _names_in(path: str) -> tuple[str, ...]:
 
 
 def _leading_folders(paths: dict[str, tuple[str, ...]], suite: Suite) -> tuple[str, ...]:
-    """Those that all paths share, but for a last one that can be taken for the model."""
+    """The folders that all paths share, except a last one that may name the model."""
     folders = {names[:-1] for names in paths.values()}
     same = takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False))
     shared = [names[0] for names in same]
     kind = Levels(suite, ()).kind
-    while shared and kind(shared[-1]) in TELLING:
+    while shared and kind(shared[-1]) in ROLE_OF_KIND:
         shared.pop()
     if shared and kind(shared[-1]) is Kind.UNKNOWN:
         below = {kind(name) for names in folders for name in names[len(shared) :]}
@@ -222,7 +222,7 @@ def _leading_folders(paths: dict[str, tuple[str, ...]], suite: Suite) -> tuple[s
 
 
 def _fit_ends(paths: list[tuple[str, ...]], layout: Layout, suite: Suite) -> list[Fit | None]:
-    """Folders before the pattern are passed over. Behind the usual ones, it must start at once."""
+    """Leading folders are skipped. After the most common ones, the pattern must start at once."""
     length = len(layout.names)
     usual = Counter(names[:-length] for names in paths).most_common(1)[0][0]
     starts = (len(usual) if names[: len(usual)] == usual else -length for names in paths)

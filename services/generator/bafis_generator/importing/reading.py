@@ -1,4 +1,4 @@
-"""Reads, checks and stores the files that the study has not seen as they are now."""
+"""Reads, checks and stores the files that are new or have changed."""
 
 import json
 import os
@@ -28,9 +28,8 @@ from bafis.core.study import Study
 from bafis.core.study.database import insert_new, upsert
 from bafis.core.study.schema import files, images
 from bafis_generator.importing.embedded import NOT_EMBEDDED, Embedded, read_embedded
-from bafis_generator.importing.entries import Entry
-from bafis_generator.importing.folders import cannot_read
-from bafis_generator.importing.statements import GRID, DescribedSource
+from bafis_generator.importing.entries import Entry, cannot_read
+from bafis_generator.importing.evidence import GRID, DescribedSource
 
 WORKERS = min(8, (os.cpu_count() or 1) + 1)
 REMOTE_WORKERS = 16  # they mostly wait for the network
@@ -42,7 +41,7 @@ GRID_NAME = re.compile(r"(^|/)(xyz_)?grid-\d{4}[^/]*$")
 
 @dataclass(frozen=True, slots=True)
 class Content:
-    """With neither a hash nor a problem, the file is no image and does not claim to be one."""
+    """With neither a hash nor a problem, the file is not an image and does not claim to be one."""
 
     image_hash: str | None = None
     problem: str | None = None
@@ -51,14 +50,14 @@ class Content:
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class FileResult:
     entry: Entry
     content: Content
     info: ImageInfo | None = None
     try_again: bool = False
 
 
-def take_in(
+def read_files(
     study: Study, sources: Sequence[DescribedSource], progress: Progress
 ) -> dict[str, Content]:
     """What each file holds, by its location. Work is committed as it goes."""
@@ -89,10 +88,10 @@ def take_in(
     return contents
 
 
-def _full_stamp(reading: Reading) -> str:
-    """What an image says of itself is kept behind its stamp, so it need not be opened again."""
-    embedded = reading.content.embedded
-    return reading.entry.stamp + ("" if embedded == NOT_EMBEDDED else f" {json.dumps(embedded)}")
+def _full_stamp(result: FileResult) -> str:
+    """An image's embedded text is kept after its stamp, so it need not be opened again."""
+    embedded = result.content.embedded
+    return result.entry.stamp + ("" if embedded == NOT_EMBEDDED else f" {json.dumps(embedded)}")
 
 
 def _split_stamp(text: str) -> tuple[str, Embedded]:
@@ -107,32 +106,32 @@ def _read_and_record(
     study: Study, entries: list[Entry], source_of: dict[str, str], advance: Advance
 ) -> dict[str, Content]:
     contents = {}
-    batch: list[Reading] = []
+    batch: list[FileResult] = []
     due = time.monotonic() + BATCH_SECONDS
     try:
-        with closing(_readings(study, entries)) as readings:
-            for reading in readings:
-                batch.append(reading)
+        with closing(_read_all(study, entries)) as results:
+            for result in results:
+                batch.append(result)
                 if len(batch) >= BATCH_FILES or time.monotonic() > due:
                     _commit(study, batch, source_of)
                     batch, due = [], time.monotonic() + BATCH_SECONDS
-                contents[reading.entry.location] = reading.content
+                contents[result.entry.location] = result.content
                 advance(1)
     finally:
         _commit(study, batch, source_of)
     return contents
 
 
-def _readings(study: Study, entries: list[Entry]) -> Generator[Reading, None, None]:
+def _read_all(study: Study, entries: list[Entry]) -> Generator[FileResult, None, None]:
     large = threading.Lock()
 
-    def read(entry: Entry) -> Reading:
+    def read(entry: Entry) -> FileResult:
         with large if entry.size > LARGE_BYTES else nullcontext():
             return _read(study, entry)
 
     workers = REMOTE_WORKERS if study.remote else WORKERS
     pool = ThreadPoolExecutor(workers, "import")
-    running: deque[Future[Reading]] = deque()
+    running: deque[Future[FileResult]] = deque()
     try:
         for entry in entries:
             running.append(pool.submit(read, entry))
@@ -144,22 +143,22 @@ def _readings(study: Study, entries: list[Entry]) -> Generator[Reading, None, No
         pool.shutdown(cancel_futures=True)
 
 
-def _read(study: Study, entry: Entry) -> Reading:
+def _read(study: Study, entry: Entry) -> FileResult:
     try:
         if not entry.has_image_suffix and not looks_like_image(entry.read(SIGNATURE_BYTES)):
-            return Reading(entry, Content())
+            return FileResult(entry, Content())
         check_file_size(entry.size)
         data = entry.read(entry.size)
         info = inspect_image(data)
     except ImageError as error:
-        return Reading(entry, Content(problem=error.reason))
+        return FileResult(entry, Content(problem=error.reason))
     except OSError as error:
-        return Reading(entry, Content(problem=cannot_read(error)), try_again=True)
+        return FileResult(entry, Content(problem=cannot_read(error)), try_again=True)
     embedded = read_embedded(data, info.format)
     if embedded.seed is not None and GRID_NAME.search(entry.file):
-        return Reading(entry, Content(problem=GRID))
+        return FileResult(entry, Content(problem=GRID))
     try:
-        return Reading(entry, Content(study.images.put(data), embedded=embedded), info)
+        return FileResult(entry, Content(study.images.put(data), embedded=embedded), info)
     except OSError as error:
         raise InputError(
             f"The study in {study.where} can't take more images: {error.strerror}.",
@@ -167,7 +166,7 @@ def _read(study: Study, entry: Entry) -> Reading:
         ) from error
 
 
-def _commit(study: Study, batch: list[Reading], source_of: dict[str, str]) -> None:
+def _commit(study: Study, batch: list[FileResult], source_of: dict[str, str]) -> None:
     new_images: list[dict[str, Any]] = [
         {"hash": r.content.image_hash, "format": i.format, "width": i.width, "height": i.height}
         for r in batch

@@ -1,26 +1,26 @@
-"""Writes an import's samples, and keeps the list of skipped files true."""
+"""Writes an import's samples, and keeps the list of skipped files up to date."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from sqlalchemy import Column, Connection, bindparam, func, select
 
+from bafis.core.errors import InputError
 from bafis.core.study import Study
 from bafis.core.study.database import upsert
 from bafis.core.study.registry import prompt_ids
-from bafis.core.study.schema import files, labels, records, samples
+from bafis.core.study.schema import files, labels, records, samples, variants
 from bafis.core.summary import Skipped
 from bafis_generator.importing.entries import Problem
-from bafis_generator.importing.holdings import Holdings, Sample
-from bafis_generator.importing.identity import Arrival
-from bafis_generator.variant_names import refuse_generated_names
+from bafis_generator.importing.identity import IncomingImage
+from bafis_generator.importing.stored import Sample, StoredSamples
 
 BATCH = 5_000
 
 
 def skipped_files(study: Study) -> list[Skipped]:
-    """Every file that imports into this study have skipped and not found mended since."""
+    """Every file that imports into this study have skipped and that has not been fixed since."""
     query = select(files.c.file, files.c.problem).where(files.c.problem.is_not(None))
     with study.engine.connect() as connection:
         rows = connection.execute(query.order_by(files.c.file, files.c.location))
@@ -32,8 +32,8 @@ def lock_for_import(connection: Connection) -> None:
     upsert(connection, records, [{"kind": "import", "body": {}}])
 
 
-def write_samples(connection: Connection, arrivals: Sequence[Arrival]) -> None:
-    shown = dict.fromkeys(arrival.sample for arrival in arrivals)
+def write_samples(connection: Connection, incoming: Sequence[IncomingImage]) -> None:
+    shown = dict.fromkeys(image.sample for image in incoming)
     touched = [sample for sample in shown if sample and (sample.id is None or sample.changed)]
     refuse_generated_names(connection, {sample.facts.model for sample in touched})
     prompts = {facts: facts.prompt for facts in dict.fromkeys(sample.facts for sample in touched)}
@@ -48,7 +48,7 @@ def write_samples(connection: Connection, arrivals: Sequence[Arrival]) -> None:
         return {"model": key[0], "prompt_id": key[1], "number": free_number[key] - 1}
 
     old = [sample for sample in touched if sample.id is not None]
-    moves = [{"key": sample.id, **place(sample)} for sample in old if sample.described_anew]
+    moves = [{"key": sample.id, **place(sample)} for sample in old if sample.redescribed]
     _update(connection, samples.c.id, moves)
     contents = [{"key": sample.id, **_content(sample)} for sample in old]
     _update(connection, samples.c.id, contents)
@@ -64,7 +64,7 @@ def write_samples(connection: Connection, arrivals: Sequence[Arrival]) -> None:
             "source": a.source,
             "file": a.entry.file,
         }
-        for a in arrivals
+        for a in incoming
         if a.sample and not _is_linked(a)
     ]
     _update(connection, files.c.location, links)
@@ -72,26 +72,26 @@ def write_samples(connection: Connection, arrivals: Sequence[Arrival]) -> None:
 
 def write_problems(
     connection: Connection,
-    holdings: Holdings,
+    stored: StoredSamples,
     problems: dict[str, list[Problem]],
     names: dict[str, set[str]],
     originals: dict[str, set[str]],
 ) -> None:
-    """List what has no file to read, and drop what is mended. All three are keyed by source."""
-    spent = [
+    """Store the new problems, and delete the fixed ones. The dicts are keyed by source."""
+    obsolete = [
         record.location
-        for record in holdings.records.values()
+        for record in stored.records.values()
         if record.gone and (record.sample is None or record.sample.claimed_by or record.problem)
     ]
-    # A copy speaks for its original: a file that is mended or listed here is not listed there.
-    spent += [
+    # A file that is fixed or listed in a copy is no longer listed for its original.
+    obsolete += [
         record.location
         for source, earlier in originals.items()
         for original in earlier - {source}
-        for record in holdings.by_source[original]
+        for record in stored.by_source[original]
         if record.problem and not record.listed and record.file in names[source]
     ]
-    _delete(connection, files.c.location, spent)
+    _delete(connection, files.c.location, obsolete)
     rows = [
         {"location": p.location, "source": source, "file": p.file, "stamp": "", "problem": p.reason}
         for source, listed in problems.items()
@@ -106,9 +106,9 @@ def forget_problems(study: Study, source: str) -> None:
         connection.execute(files.delete().filter_by(source=source, sample_id=None))
 
 
-def _is_linked(arrival: Arrival) -> bool:
-    record = arrival.record
-    now = (arrival.sample, arrival.source, arrival.entry.file)
+def _is_linked(image: IncomingImage) -> bool:
+    record = image.record
+    now = (image.sample, image.source, image.entry.file)
     return record is not None and (record.sample, record.source, record.file) == now
 
 
@@ -137,3 +137,13 @@ def _delete(connection: Connection, key: Column[Any], values: Sequence[Any]) -> 
     if values:
         statement = key.table.delete().where(key == bindparam("key"))
         connection.execute(statement, [{"key": value} for value in values])
+
+
+def refuse_generated_names(connection: Connection, models: Collection[str | None]) -> None:
+    """A generated model's name stands for its settings, which an imported image lacks."""
+    for name in connection.scalars(select(variants.c.name)).all():
+        if name in models:
+            raise InputError(
+                f"This study has generated its own images as {name}.",
+                "Import these under another model name, or into another study.",
+            )
