@@ -39,5 +39,5 @@ def _read_text(path: Path, most_bytes: int) -> str:
         return without_fence(decode(data, str(path)))
     except InputError as error:
         raise InputError(
-            f"{path} is not text, or its encoding can't be told.", "Save it as plain UTF-8 text."
+            f"{path} is not text, or is damaged.", "Save it as plain UTF-8 text."
         ) from error

@@ -51,7 +51,7 @@ def test_an_export_reads_back_the_same(tmp_path_factory, suffix, rows):
 
 
 @given(st.lists(texts, min_size=1, max_size=5), st.sampled_from(",;\t|"), st.booleans())
-def test_cells_survive_any_separator_on_the_fast_way_and_the_exact_one(cells, separator, blank):
+def test_cells_survive_any_separator(cells, separator, blank):
     cells = [cell.lstrip("'") for cell in cells]
     rows = [["id", "text"], *([[]] if blank else []), *(["r", cell] for cell in cells)]
     csv.writer(text := io.StringIO(), delimiter=separator).writerows(rows)
@@ -60,7 +60,7 @@ def test_cells_survive_any_separator_on_the_fast_way_and_the_exact_one(cells, se
 
 
 @given(st.lists(st.fixed_dictionaries({"a": st.just(1), "b": scalars}), min_size=2, max_size=4))
-def test_json_reads_alike_on_the_fast_way_and_the_exact_one(records):
+def test_json_reads_alike_as_a_list_and_as_lines(records):
     forms = [json.dumps(records), "\n".join(map(json.dumps, records))]
     exact = parse_table(json.dumps({"rows": records}).encode(), "t").frame
     assert all(parse_table(form.encode(), "t").frame.rows() == exact.rows() for form in forms)

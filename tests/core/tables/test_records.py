@@ -78,6 +78,7 @@ def test_places():
         ('[["a", "b"], [1]]', "entry 1 does not have one value for each column"),
         ('[{"a": "\\ud83d"}]', "half of a"),
         ('[{"a": ' + "9" * 5000 + "}]", "too long"),
+        ("[" * 70 + "]" * 70, "limit of 64 levels"),
         ("[" * 100_000, "limit of 64 levels"),
         ('data = [{"a": 1}]', "before the first bracket"),
     ],

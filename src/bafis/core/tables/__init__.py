@@ -1,6 +1,5 @@
 """One reader for every table that users bring, and one writer for every table they take away."""
 
-from bafis.core.tables.latex import latex_table
 from bafis.core.tables.names import column_key, quoted
 from bafis.core.tables.odd_cells import (
     listed_cells,
@@ -18,7 +17,7 @@ from bafis.core.tables.reader import (
 )
 from bafis.core.tables.table import Table
 from bafis.core.tables.vocabulary import NAMES, NO_NAMING, Naming, column_flags, unused_note
-from bafis.core.tables.writer import check_output, table_bytes, write_table
+from bafis.core.tables.writer import check_output, latex_table, table_bytes, write_table
 
 __all__ = [
     "NAMES",

@@ -4,15 +4,14 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from itertools import islice
 
 import polars as pl
 
 from bafis.core.errors import InputError
 from bafis.core.tables.cells import tidy, unescape_formulas
-from bafis.core.tables.grid import Grid, cell_frame
-from bafis.core.tables.header import HEAD_ROWS, find_header
+from bafis.core.tables.layout import HEAD_ROWS, Grid, find_header
 from bafis.core.tables.limits import MAX_CELLS, MAX_FILE_BYTES, check_shape
 from bafis.core.tables.names import count_expected
 from bafis.core.tables.values import Notation
@@ -21,6 +20,7 @@ _SEPARATORS = "\t;,|"  # The first wins a tie.
 _NO_SEPARATOR = "\0"  # Decoded text never holds it.
 _DECLARATION = re.compile(r'"?sep=([^\n"\w])"?[,;\t ]*\n', re.IGNORECASE)
 _SAMPLE_CHARACTERS = 200_000
+_QUOTED = r'"[^"]*(?:""[^"]*)*"'
 
 
 def parse_delimited(text: str, name: str, expect: Collection[str]) -> Grid:
@@ -56,45 +56,52 @@ def _find_separator(sample: str, expect: Collection[str]) -> str:
 
 
 def _split(text: str, separator: str, name: str, first_line: int = 1) -> Grid:
+    """Polars reads the cells. It tells neither a row's line nor its width, so those are counted."""
     _check_shape(text, separator, name)
-    cells = _split_regular(text, separator)
-    if cells is None:
-        rows, starts = _split_any(text, separator, name, first_line)
-        cells = cell_frame(rows, name)
-        places, widths = (
-            pl.Series(starts, dtype=pl.Int64),
-            pl.Series(map(len, rows), dtype=pl.Int64),
+    rows = pl.Series([text.rstrip("\n") + "\n"])
+    rows = rows.str.extract_all(_row_pattern(separator, loose=True)).explode()
+    lines = rows.str.count_matches("\n", literal=True).cast(pl.Int64)
+    places = lines.cum_sum() - lines + first_line
+
+    delimiter = separator if separator in _SEPARATORS else ","
+    is_standard = rows.str.contains(rf"\A{_row_pattern(delimiter)}\z") & (delimiter == separator)
+    if len(odd := (~is_standard).arg_true()):
+        mended = (
+            delimiter.join(_quoted_cells(row, separator, f"{name}, line {place}")) + "\n"
+            for row, place in zip(rows[odd], places[odd], strict=True)
         )
-    else:
-        places = pl.int_range(first_line, first_line + cells.height, eager=True)
-        widths = pl.repeat(cells.width, cells.height, eager=True)
-    escaped = [column.name for column in cells if column.str.starts_with("'").any()]
-    cells = cells.with_columns(unescape_formulas(pl.col(column)) for column in escaped)
-    notation = Notation.LIKELY_POINT if separator == "," else Notation.UNKNOWN
-    return Grid(tidy(cells), places, widths, "line", notation)
+        rows = rows.scatter(odd, list(mended))
+    widths = rows.str.replace_all(_QUOTED, "").str.count_matches(delimiter, literal=True) + 1
+    width = widths.top_k(1).item()
+    check_shape(name, len(rows), width)
 
-
-def _split_regular(text: str, separator: str) -> pl.DataFrame | None:
-    """The fast way, for text with one row a line and equally many well-quoted cells in each.
-
-    Polars fills short rows up and takes stray quotes as they come, so the form is checked first.
-    """
-    if separator not in _SEPARATORS:
-        return None
-    body = text.rstrip("\n")
-    first = text[:_SAMPLE_CHARACTERS].partition("\n")[0]
-    width = len(next(csv.reader([first], delimiter=separator)))
-    if not 1 < width <= 200:
-        return None
-    mark = re.escape(separator)
-    cell = rf'(?:"(?:[^"\n]|"")*"|[^"\n{mark}]*)'
-    row = rf"{cell}(?:{mark}{cell}){{{width - 1}}}"
-    if not pl.Series([body]).str.contains(rf"\A{row}(?:\n{row})*\z").item():
-        return None
     schema = {str(index): pl.String for index in range(width)}
     # The added header keeps polars from taking the first bytes for a compressed file's.
-    data = f"{separator.join(schema)}\n{body}\n".encode()
-    return pl.read_csv(data, separator=separator, schema=schema)
+    data = f"{delimiter.join(schema)}\n{rows.str.join().item()}".encode()
+    cells = pl.read_csv(data, separator=delimiter, schema=schema)
+    if "'" in text:
+        cells = cells.with_columns(unescape_formulas(pl.all()))
+    notation = Notation.LIKELY_POINT if separator == "," else Notation.UNKNOWN
+    return Grid(tidy(cells), places, widths.cast(pl.Int64), "line", notation)
+
+
+def _row_pattern(separator: str, *, loose: bool = False) -> str:
+    """A loose row may have spaces around quoted cells, and quotation marks in other cells."""
+    mark = rf"\x{{{ord(separator):x}}}"
+    cell = rf"(?: *{_QUOTED} *|[^\n{mark}]*)" if loose else rf'(?:{_QUOTED}|[^"\n{mark}]*)'
+    return rf"{cell}(?:{mark}{cell})*\n"
+
+
+def _quoted_cells(row: str, separator: str, place: str) -> Iterator[str]:
+    """The cells of a loose row, quoted as polars needs them."""
+    mark = re.escape(separator)
+    for quoted, bare in re.findall(rf" *(?:({_QUOTED}) *?|([^\n{mark}]*))[\n{mark}]", row):
+        if bare.startswith('"'):
+            raise InputError(
+                f"{place}: a quotation mark opens a cell and does not close it at its end.",
+                'Put the whole cell in quotation marks, and double ("") any inside it.',
+            )
+        yield quoted or '"' + bare.replace('"', '""') + '"'
 
 
 def _check_shape(text: str, separator: str, name: str) -> None:
@@ -109,25 +116,3 @@ def _check_shape(text: str, separator: str, name: str) -> None:
 def _first_rows(sample: str, separator: str) -> list[list[str]]:
     reader = csv.reader(io.StringIO(sample), delimiter=separator, skipinitialspace=True)
     return list(islice(reader, HEAD_ROWS))
-
-
-def _split_any(
-    text: str, separator: str, name: str, first_line: int
-) -> tuple[list[list[str]], list[int]]:
-    if separator != " " and '" ' in text:
-        mark = re.escape(separator)
-        padded = rf'(?<![^\n{mark}]) *("[^"]*(?:""[^"]*)*") *(?![^\n{mark}])'
-        text = re.sub(padded, r"\1", text)
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
-    rows, starts, line = [], [], first_line
-    try:
-        for row in reader:
-            rows.append(row)
-            starts.append(line)
-            line = first_line + reader.line_num
-    except csv.Error:
-        raise InputError(
-            f"{name}, line {line}: a quotation mark opens a cell and does not close it at its end.",
-            'Put the whole cell in quotation marks, and double ("") any inside it.',
-        ) from None
-    return rows, starts

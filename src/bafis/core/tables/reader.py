@@ -1,5 +1,6 @@
 """Telling a table's format by its content, and reading it."""
 
+import io
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -8,12 +9,10 @@ import polars as pl
 
 from bafis.core.errors import InputError
 from bafis.core.tables import limits
-from bafis.core.tables.cells import tidy
+from bafis.core.tables.cells import column_as_text, tidy
 from bafis.core.tables.delimited import parse_delimited
 from bafis.core.tables.encoding import FORMATS_FIX, decode, without_fence
-from bafis.core.tables.grid import Grid
-from bafis.core.tables.layout import empty_error, name_columns, table_from_grid
-from bafis.core.tables.parquet import frame_as_text, parse_parquet
+from bafis.core.tables.layout import Grid, empty_error, name_columns, table_from_grid
 from bafis.core.tables.records import parse_records
 from bafis.core.tables.table import Table
 from bafis.core.tables.values import Notation
@@ -42,7 +41,7 @@ def parse_table(data: bytes, name: str, *, expect: Collection[str] = ()) -> Tabl
 
 def table_from_frame(frame: pl.DataFrame, name: str) -> Table:
     """The table that saving this frame and reading it again would give."""
-    return _table_from_columns(frame_as_text(frame), name, None, "row")
+    return _table_from_columns(_frame_as_text(frame), name, None, "row")
 
 
 def read_grid(path: Path) -> list[list[str | None]]:
@@ -94,7 +93,7 @@ def _parse(data: bytes, name: str, expect: Collection[str], header: bool = True)
     if data.startswith(b"PK\x03\x04"):
         return parse_workbook(data, name, expect)
     if data.startswith(b"PAR1") and b"\0" in data:
-        return _table_from_columns(parse_parquet(data, name), name, None, "row")
+        return _table_from_columns(_parse_parquet(data, name), name, None, "row")
     for signature, kind, fix in _OTHER_FORMATS:
         if re.match(signature, data):
             raise InputError(f"{name} is {kind}.", fix)
@@ -123,3 +122,33 @@ def _table_from_columns(
         filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
         frame, places = name_columns(frame.filter(filled), titles, name), places.filter(filled)
     return Table(name, frame, places, unit, Notation.POINT)
+
+
+def _parse_parquet(data: bytes, name: str) -> pl.DataFrame:
+    try:
+        scan = pl.scan_parquet(io.BytesIO(data))
+        schema = scan.collect_schema()
+        limits.check_shape(name, scan.select(pl.len()).collect().item(), len(schema))
+        return _frame_as_text(scan.collect())
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError) as error:
+        raise InputError(
+            f"{name} is not a whole Parquet file.", "Export or download it again."
+        ) from error
+
+
+def _frame_as_text(frame: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame([column_as_text(_without_bytes(column)) for column in frame])
+
+
+def _without_bytes(column: pl.Series) -> pl.Series:
+    """Embedded images are no text. Older writers do store text as bytes."""
+    if isinstance(column.dtype, pl.Struct):
+        kept = [field.name for field in column.dtype.fields if field.dtype != pl.Binary]
+        if 0 < len(kept) < len(column.dtype.fields):
+            return column.struct.unnest().select(kept).to_struct(column.name)
+    if column.dtype == pl.Binary:
+        try:
+            return column.cast(pl.String)
+        except pl.exceptions.PolarsError:
+            return column.clear(len(column))
+    return column

@@ -3,13 +3,13 @@
 import json
 import re
 from collections.abc import Collection
+from itertools import chain
 from typing import Any
 
 import polars as pl
 
 from bafis.core.errors import InputError
-from bafis.core.tables.cells import as_text
-from bafis.core.tables.flat_records import read_flat_records
+from bafis.core.tables.cells import as_text, column_as_text
 from bafis.core.tables.limits import MAX_JSON_DEPTH, check_shape
 from bafis.core.tables.names import KEY_COLUMN, column_key, count_expected, quoted
 
@@ -21,10 +21,8 @@ def parse_records(
     text: str, name: str, expect: Collection[str], header: bool
 ) -> tuple[pl.DataFrame, pl.Series | None]:
     """The records as text, and the line of each if the file has one record a line."""
-    if flat := read_flat_records(text, name):
-        return flat
-    _check_depth(text, name)
     documents, lines = _documents(text, name)
+    _check_depth(documents, name)
     if len(documents) > 1:
         return _frame(documents if header else _numbered(documents), name, lines), pl.Series(lines)
     (document,) = documents
@@ -42,18 +40,19 @@ def _numbered(rows: list[Any]) -> list[Any]:
     ]
 
 
-def _check_depth(text: str, name: str) -> None:
-    import numpy as np
+def _check_depth(values: list[Any], name: str) -> None:
+    for _ in range(MAX_JSON_DEPTH + 1):
+        if {dict, list}.isdisjoint(map(type, values)):
+            return
+        nested = (v.values() if type(v) is dict else v for v in values if type(v) in (dict, list))
+        values = list(chain.from_iterable(nested))
+    raise _too_deep(name)
 
-    brackets = pl.Series([text]).str.replace_all(r'(?:"(?:[^"\\\n]|\\.)*"|[^\[\]{}"])+|"', "")
-    codes = np.frombuffer(brackets.item().encode(), np.uint8)
-    steps = np.where((codes == ord("[")) | (codes == ord("{")), 1, -1)
-    if steps.cumsum().max(initial=0) > MAX_JSON_DEPTH:
-        raise InputError(
-            f"{name} is nested deeper than the limit of {MAX_JSON_DEPTH} levels, "
-            "or its brackets don't close.",
-            _LIST_FIX,
-        )
+
+def _too_deep(name: str) -> InputError:
+    return InputError(
+        f"{name} is nested deeper than the limit of {MAX_JSON_DEPTH} levels.", _LIST_FIX
+    )
 
 
 def _documents(text: str, name: str) -> tuple[list[Any], list[int]]:
@@ -83,11 +82,13 @@ def _documents(text: str, name: str) -> tuple[list[Any], list[int]]:
             raise InputError(
                 f"{name}, line {error.lineno}, column {error.colno}: this is not valid JSON "
                 f"({error.msg.removesuffix(' at').removesuffix(' starting')}).",
-                "Mend the quotes, commas or brackets there; if the file is cut, export it again.",
+                "Fix the quotes, commas or brackets there; if the file is cut, export it again.",
             ) from None
-        except (ValueError, RecursionError):
+        except RecursionError:
+            raise _too_deep(name) from None
+        except ValueError:
             raise InputError(
-                f"{name}, from line {line} on: a value is too long or too deep.", _LIST_FIX
+                f"{name}, from line {line} on: a number is too long.", _LIST_FIX
             ) from None
         documents.append(document)
         lines.append(line)
@@ -175,9 +176,7 @@ def _frame(records: list[Any], name: str, lines: list[int] | None) -> pl.DataFra
     for title in titles:
         values = [record.get(title) for record in records]
         try:
-            column = pl.Series(
-                [v if type(v) is str else as_text(v) for v in values], dtype=pl.String
-            )
+            column = _text_column(values)
             key = column_key(title).encode().decode()
         except UnicodeError:
             raise InputError(
@@ -192,3 +191,10 @@ def _frame(records: list[Any], name: str, lines: list[int] | None) -> pl.DataFra
             column = column.fill_null(columns[key])
         columns[key] = column
     return pl.DataFrame(columns)
+
+
+def _text_column(values: list[Any]) -> pl.Series:
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds in ({str}, {float}, {bool}):
+        return column_as_text(pl.Series(values))
+    return pl.Series(map(as_text, values), dtype=pl.String)

@@ -1,5 +1,6 @@
 """A user's table, which remembers where each row came from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -20,6 +21,7 @@ class Table:
     places: pl.Series  # each row's number in the file
     unit: str  # what those numbers count: "line", "entry", "row"
     notation: Notation
+    left_out: Sequence[tuple[int, str]] = ()  # titles, notes and totals: place and first cell
 
     def find(self, *aliases: str) -> str | None:
         """The column that goes by the first of these names that is there."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
+from bafis.core.phrases import first_few
 from bafis.core.shell import command_line
 from bafis.core.tables.names import column_key, quoted
 from bafis.core.tables.table import Table
@@ -93,11 +94,15 @@ def column_flags(**columns: str) -> str:
 
 
 def unused_note(table: Table, used: Iterable[str]) -> str | None:
-    """Names the columns that hold something and were not read."""
+    """Names the rows and the columns that hold something and were not read."""
+    notes = []
+    if table.left_out:
+        rows = (f"{table.unit} {place} ({quoted(text)})" for place, text in table.left_out)
+        notes.append(f"{table.name}: not read as data: {first_few(rows, UNUSED_SHOWN)}.")
     read = set(used)
-    unused = [c.name for c in table.frame if c.name not in read and c.null_count() < c.len()]
-    if not unused:
-        return None
-    listed = ", ".join(map(quoted, unused[:UNUSED_SHOWN]))
-    more = f" and {len(unused) - UNUSED_SHOWN:,} more" if len(unused) > UNUSED_SHOWN else ""
-    return f"{table.name}: unused columns: {listed}{more}. To use one, pass --column ROLE=NAME."
+    if unused := [c.name for c in table.frame if c.name not in read and c.null_count() < c.len()]:
+        listed = first_few(map(quoted, unused), UNUSED_SHOWN)
+        notes.append(
+            f"{table.name}: unused columns: {listed}. To use one, pass --column ROLE=NAME."
+        )
+    return " ".join(notes) or None

@@ -4,14 +4,14 @@ import io
 import re
 import warnings
 import zipfile
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+from itertools import zip_longest
 
 import polars as pl
 
 from bafis.core.errors import InputError
 from bafis.core.tables.cells import as_text, tidy
-from bafis.core.tables.grid import Grid, Row, cell_frame
-from bafis.core.tables.header import find_header
+from bafis.core.tables.layout import Grid, Row, find_header
 from bafis.core.tables.limits import MAX_WORKBOOK_BYTES, check_shape
 from bafis.core.tables.names import count_expected, quoted
 from bafis.core.tables.values import Notation
@@ -41,10 +41,10 @@ def parse_workbook(data: bytes, name: str, expect: Collection[str]) -> Grid:
     if not headers:
         raise InputError(f"{name} has no visible sheet with cells.", "Unhide or fill a sheet.")
 
-    def promise(title: str) -> tuple[int, bool]:
+    def fitness(title: str) -> tuple[int, bool]:
         return count_expected(headers[title], expect), sum(map(bool, headers[title])) > 1
 
-    best = max(headers, key=promise)
+    best = max(headers, key=fitness)
     for other in headers:
         if other != best and headers[other] == headers[best]:
             raise InputError(
@@ -79,7 +79,7 @@ def _read_sheets(data: bytes, name: str) -> dict[str, tuple[Grid, str | None]]:
         rows = _text_rows(sheet.iter_rows(values_only=True), name)
         # The streaming reader tells of neither merged cells nor formulas.
         markup = archive.read(sheet._worksheet_path)  # type: ignore[attr-defined]
-        cells = _fill_merged(tidy(cell_frame(rows, name)), markup)
+        cells = _fill_merged(tidy(_cell_frame(rows, name)), markup)
         places = pl.int_range(1, cells.height + 1, eager=True)
         widths = pl.repeat(cells.width, cells.height, eager=True)
         grid = Grid(cells, places, widths, f"sheet {quoted(sheet.title)}, row", Notation.POINT)
@@ -101,6 +101,15 @@ def _text_rows(values: Iterable[tuple[object, ...]], name: str) -> list[Row]:
     while rows and not rows[-1]:
         rows.pop()
     return rows
+
+
+def _cell_frame(rows: Sequence[Row], name: str) -> pl.DataFrame:
+    """Rows of any lengths as one frame, filled up with nulls."""
+    check_shape(name, len(rows), max(map(len, rows), default=0))
+    columns = list(zip_longest(*rows)) or [(None,) * len(rows)]
+    return pl.DataFrame(
+        [pl.Series(str(index), cells, pl.String) for index, cells in enumerate(columns)]
+    )
 
 
 def _cell_text(value: object) -> str | None:

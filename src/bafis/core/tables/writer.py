@@ -2,10 +2,11 @@
 
 import errno
 import io
+import math
 import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, Literal
@@ -15,12 +16,25 @@ import polars.selectors as cs
 
 from bafis.core.errors import InputError
 from bafis.core.files import replacing
+from bafis.core.phrases import shared_decimals
 from bafis.core.tables.cells import column_as_text, escape_formulas
-from bafis.core.tables.latex import latex_table
 
 _SHEET_ROWS = 1_048_575
 _CELL_CHARACTERS = 32_767
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_LATEX_ESCAPES = str.maketrans(
+    {
+        **{character: f"\\{character}" for character in "&%$#_{}"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+    }
+)
+_LATEX_MISSING = "--"
+_WITH_BOUNDS = ("estimate", "rating", "low", "high", "target")
 
 
 def check_output(out: Path | None) -> None:
@@ -123,6 +137,53 @@ def _write_workbook(frame: pl.DataFrame, file: BinaryIO) -> None:
     for row in chain([frame.columns], frame.iter_rows()):
         sheet.append([cell(value) for value in row])
     book.save(file)
+
+
+def latex_table(frame: pl.DataFrame) -> str:
+    """Text is escaped and set left; numbers are set right, an estimate rounded like its bounds."""
+    alignment = "".join("r" if dtype.is_numeric() else "l" for dtype in frame.dtypes)
+    rows = [list(map(_latex_escape, frame.columns)), *zip(*_latex_columns(frame), strict=True)]
+    header, *body = (" & ".join(row) + r" \\" for row in rows)
+    lines = [
+        r"% Needs \usepackage{booktabs}",
+        rf"\begin{{tabular}}{{{alignment}}}",
+        *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
+        r"\end{tabular}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _latex_escape(text: str) -> str:
+    text = re.sub(r"[\s\x00-\x1f\x7f]+", " ", text).strip().translate(_LATEX_ESCAPES)
+    # After \\ or a rule, LaTeX would take these for an argument.
+    return "{}" + text if text.startswith(("[", "*", "(")) else text
+
+
+def _latex_columns(frame: pl.DataFrame) -> Iterator[list[str]]:
+    # A table of results mixes shares with distances, so each row has decimals of its own.
+    bounded = frame.select(cs.by_name(_WITH_BOUNDS, require_all=False) & cs.float())
+    by_row = [shared_decimals(row) for row in bounded.iter_rows()]
+    for column in frame:
+        if not column.dtype.is_numeric():
+            yield [
+                _LATEX_MISSING if text is None else _latex_escape(text)
+                for text in column_as_text(column)
+            ]
+        elif column.name in bounded.columns:
+            yield list(map(_latex_number, column, by_row))
+        else:
+            known = [value for value in column if value is not None and math.isfinite(value)]
+            decimals = 0 if all(value == int(value) for value in known) else shared_decimals(known)
+            yield [_latex_number(value, decimals) for value in column]
+
+
+def _latex_number(value: float | None, decimals: int) -> str:
+    if value is None or math.isnan(value):
+        return _LATEX_MISSING
+    if math.isinf(value):
+        return r"$\infty$" if value > 0 else r"$-\infty$"
+    text = str(value) if isinstance(value, int) else f"{value:z.{decimals}f}"
+    return text.replace("-", "$-$")
 
 
 _WRITERS: dict[str, Callable[[pl.DataFrame, BinaryIO], object]] = {
