@@ -41,6 +41,16 @@ def test_a_built_in_card_asks_the_hub_and_then_its_other_address(hub, tmp_path, 
     assert hub.requests == [f"/{on_hub}", "/release"]
 
 
+def test_weights_that_an_earlier_release_downloaded_stay_in_use(hub, tmp_path):
+    weights = {"hub_repo": "maker/net", "hub_file": "net.onnx"}
+    card = read_card(write_card(tmp_path / "card.toml", weights=weights))
+    cached = tmp_path / "cache" / "instruments" / f"mine-{card.sha256[:12]}.onnx"
+    cached.parent.mkdir(parents=True)
+    cached.write_bytes(b"weights")
+    assert weights_path(card, Progress()) == cached
+    assert hub.requests == []
+
+
 def test_a_name_cannot_lead_out_of_the_cache(hub, tmp_path):
     weights = {"urls": [hub.serve("file", b"weights")]}
     card = read_card(write_card(tmp_path / "card.toml", name="../../a:b", weights=weights))

@@ -41,7 +41,7 @@ def check_weights(card: Card) -> None:
     """Raise unless the weights are here and right. Never touches the network."""
     path = location(card)
     if card.weights.file:
-        fix = "Put the right file there, or mend the card's file and sha256."
+        fix = "Put the right file there, or correct the card's file and sha256."
     else:
         fix = f"Run `bafis instruments pull {command_line(card.name)}`, or let an audit fetch them."
         if not path.exists():

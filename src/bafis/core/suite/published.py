@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from bafis.core.download import download
 from bafis.core.errors import UnavailableError
 from bafis.core.progress import Progress
 from bafis.core.settings import Settings
@@ -30,9 +31,6 @@ DIGESTS = {
 
 
 def download_published(progress: Progress) -> list[Path]:
-    # Imported here so that the other suites don't pay for an HTTP client.
-    from bafis.core.download import download
-
     folder = Settings().cache / "prompts" / COMMIT
     try:
         return [
