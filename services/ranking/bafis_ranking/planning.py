@@ -16,7 +16,7 @@ DEFAULT_WIN_RATE = 0.55
 MAX_MODELS = 100
 MAX_VOTES = 100_000_000
 _Z = float(ndtri(1 - ALPHA / 2))
-# With fewer wins and losses a model, the ranking widens its errors and the formula is too rosy.
+# With fewer wins and losses a model, the ranking widens its errors and the formula is optimistic.
 _DECISIVE_FOR_FORMULA = 80
 _STUDIES = 1_000
 

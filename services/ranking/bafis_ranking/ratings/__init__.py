@@ -1,4 +1,4 @@
-"""Votes to ratings, with how sure they are."""
+"""Votes to ratings, with confidence intervals."""
 
 from bafis_ranking.ratings.ranking import rank_votes
 

@@ -8,7 +8,7 @@ from bafis_ranking.ratings.battles import Floats, per_model, points_against
 from bafis_ranking.ratings.uncertainty import Uncertainty, mean_weights
 
 _DRAWS = 4_000
-_HOPELESS_ERRORS = 8
+_MAX_ERRORS_BEHIND = 8
 _FEW_BATTLES = 25
 _GRID = np.linspace(-12, 12, 2_401)  # log-odds from the mean of the known models
 
@@ -25,8 +25,8 @@ def chances_first(
     is_new = newcomers(tally)
     known, new = np.flatnonzero(~is_new), np.flatnonzero(is_new)
     best = known[strength[known].argmax()]
-    reach = _HOPELESS_ERRORS * uncertainty.gap_error[best, known]
-    contenders = known[strength[best] - strength[known] <= reach]
+    margin = _MAX_ERRORS_BEHIND * uncertainty.gap_error[best, known]
+    contenders = known[strength[best] - strength[known] <= margin]
     covariance = uncertainty.covariance[np.ix_(contenders, contenders)]
     # Centred strengths have a singular covariance.
     root = np.linalg.cholesky(covariance + 1e-8 * covariance.trace() * np.eye(len(contenders)))

@@ -10,6 +10,7 @@ from scipy.special import ndtr, stdtr
 from bafis.core.ranking import Pair, Rating
 from bafis_ranking.ratings.battles import (
     BOTH_BAD,
+    LEFT_POINTS,
     TIE,
     Battles,
     Codes,
@@ -19,10 +20,11 @@ from bafis_ranking.ratings.battles import (
 )
 from bafis_ranking.ratings.bradley_terry import MEAN_RATING, POINTS_PER_LOG_ODDS, fit_strengths
 from bafis_ranking.ratings.chance_first import chances_first
-from bafis_ranking.ratings.elo import online_elo
 from bafis_ranking.ratings.uncertainty import ALPHA, estimate_uncertainty, half_width
 
 _PAIRS = TypeAdapter(list[Pair])
+
+K_FACTOR = 4.0
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ def rate_pool(battles: Battles, number: int, options: Options) -> Pool:
     chance_first = chances_first(battles.tally, fit.strength, uncertainty, random)
     played = per_model(battles.tally.sum(axis=2))
     ties, both_bad = (per_model(battles.tally[:, :, code]) / played for code in (TIE, BOTH_BAD))
-    elo = online_elo(battles) if options.elo and battles.count is None else {}
+    elo = _online_elo(battles) if options.elo and battles.count is None else {}
     ratings = [
         Rating(
             model=battles.models[model],
@@ -120,3 +122,17 @@ def _pairs(
             *(column.tolist() for column in columns), strict=True
         )
     )
+
+
+def _online_elo(battles: Battles) -> dict[str, float]:
+    """Unlike Bradley-Terry, it depends on the order of the votes."""
+    ratings = [MEAN_RATING] * len(battles.models)
+    # Each vote needs the one before, so this stays a loop. Views spare it lists of every vote,
+    # and the interpreter is quickest where every operand is a float.
+    points = LEFT_POINTS[battles.outcome]
+    for left, right, won in zip(battles.left.data, battles.right.data, points.data, strict=True):
+        of_left, of_right = ratings[left], ratings[right]
+        change = K_FACTOR * (won - 1.0 / (1.0 + 10.0 ** ((of_right - of_left) / 400.0)))
+        ratings[left] = of_left + change
+        ratings[right] = of_right - change
+    return dict(zip(battles.models, ratings, strict=True))

@@ -1,4 +1,4 @@
-"""The worth of being shown on the left, fitted apart so that it never moves a rating."""
+"""The advantage of being shown on the left, fitted apart so that it never moves a rating."""
 
 import numpy as np
 
@@ -15,9 +15,9 @@ from bafis_ranking.ratings.uncertainty import (
     MIN_FREEDOM,
     clusters_of,
     half_width,
+    missing_scatter,
     residuals,
     scatter,
-    shortfall,
 )
 
 
@@ -30,7 +30,9 @@ def position_bias(battles: Battles) -> PositionBias | None:
     bread = np.linalg.inv(fit.curvature).astype(float)
     row = bread[-1]
     pull = row[:-1, None] - row[None, :-1] + row[-1]
-    guard = (pull**2 * shortfall(tally, fit, bread[:-1, :-1])).sum() + fit.precision * (row @ row)
+    widening = (pull**2 * missing_scatter(tally, fit, bread[:-1, :-1])).sum() + fit.precision * (
+        row @ row
+    )
     variance, freedom = (pull**2 * scatter(tally, fit)).sum(), np.inf
     if (cluster := clusters_of(battles)) is not None:
         influence = (pull[:, :, None] * residuals(fit)).ravel()[battles.cell]
@@ -40,7 +42,7 @@ def position_bias(battles: Battles) -> PositionBias | None:
         clustered = (sums**2 / (1 - share.clip(max=MAX_SHARE))).sum() + (alone**2).sum()
         variance = max(variance, clustered)
         freedom = max(1 / ((share**2).sum() + len(alone) / len(cluster) ** 2) - 1, MIN_FREEDOM)
-    error = POINTS_PER_LOG_ODDS * np.sqrt([variance + guard])
+    error = POINTS_PER_LOG_ODDS * np.sqrt([variance + widening])
     margin = half_width(error, np.array([freedom]))[0]
     estimate = POINTS_PER_LOG_ODDS * fit.side
     return PositionBias(estimate=estimate, low=estimate - margin, high=estimate + margin)

@@ -32,7 +32,7 @@ _SAFE_LEVERAGE, _UNSAFE_LEVERAGE = 1 / 30, 1 / 10
 
 @dataclass(frozen=True)
 class Uncertainty:
-    covariance: Floats  # of each strength less their mean under `mean_weights`
+    covariance: Floats  # of each strength minus their mean under `mean_weights`
     gap_error: Floats  # of the difference between each two strengths
     freedom: Floats  # each model's degrees of freedom; infinite for independent votes
     widened: bool  # few votes made the errors larger than the plain estimate
@@ -47,7 +47,7 @@ def half_width(error: Floats, freedom: Floats) -> Floats:
 def mean_weights(tally: Floats) -> Floats:
     """How much each model counts, up to 1, in the mean that intervals are measured from.
 
-    In a plain mean, the doubt about a model with one battle would widen every other interval.
+    In a plain mean, the uncertainty of a model with one battle would widen every other interval.
     """
     played = per_model(tally.sum(axis=2))
     return np.asarray((played / (_FULL_WEIGHT * played.max())).clip(max=1))
@@ -69,7 +69,7 @@ def votes_per_row(battles: Battles) -> Floats:
 
 
 def residuals(fit: Fit) -> Floats:
-    """The left model's points less those expected, in the shape of a tally."""
+    """The left model's points minus those expected, in the shape of a tally."""
     return np.asarray(LEFT_POINTS - fit.chance[:, :, None])
 
 
@@ -78,7 +78,7 @@ def scatter(tally: Floats, fit: Fit) -> Floats:
     return np.asarray((tally * residuals(fit) ** 2).sum(axis=2))
 
 
-def shortfall(tally: Floats, fit: Fit, bread: Floats) -> Floats:
+def missing_scatter(tally: Floats, fit: Fit, bread: Floats) -> Floats:
     """Scatter to add where votes are too few to show their own.
 
     A lone tie is fitted exactly and would give no error at all. Such pairs move towards the
@@ -92,13 +92,13 @@ def shortfall(tally: Floats, fit: Fit, bread: Floats) -> Floats:
     )
     # Leverage finds the few battles that alone link two well-known sets of models.
     leverage = variance * _gap_variance(bread)
-    doubt = np.maximum(
+    weight = np.maximum(
         1 - np.minimum.outer(evidence, evidence),
         (leverage - _SAFE_LEVERAGE) / (_UNSAFE_LEVERAGE - _SAFE_LEVERAGE),
     )
     missing = tally.sum(axis=2) * variance - scatter(tally, fit)
     # Both sides of a pair are pooled, so that swapping sides changes nothing.
-    return np.asarray(doubt.clip(0, 1) * (missing + missing.T).clip(min=0) / 2)
+    return np.asarray(weight.clip(0, 1) * (missing + missing.T).clip(min=0) / 2)
 
 
 def estimate_uncertainty(
@@ -117,9 +117,9 @@ def estimate_uncertainty(
     def sandwich(meat: Floats) -> Floats:
         return np.asarray(bread @ meat @ bread.T)
 
-    added = shortfall(battles.tally, fit, bread)
-    guard = sandwich(laplacian(added) + fit.precision * np.eye(size))
-    independent = sandwich(laplacian(scatter(battles.tally, fit))) + guard
+    added = missing_scatter(battles.tally, fit, bread)
+    widening = sandwich(laplacian(added) + fit.precision * np.eye(size))
+    independent = sandwich(laplacian(scatter(battles.tally, fit))) + widening
     covariance, freedom = independent, np.full(size, np.inf)
     cluster = clusters_of(battles)
     if cluster is not None:
@@ -127,7 +127,7 @@ def estimate_uncertainty(
         # Corrected scores no longer add up to 0. What is left over must not fall on a new model.
         meat -= np.outer(weights, meat.sum(axis=0))
         meat -= np.outer(meat.sum(axis=1), weights)
-        covariance = sandwich(meat) + guard
+        covariance = sandwich(meat) + widening
     if bootstrap:
         refits = []
         for tally in _resample(battles, cluster, bootstrap, random):
@@ -135,11 +135,11 @@ def estimate_uncertainty(
             strength = fit_strengths(tally).strength
             refits.append(strength - weights @ strength)
         correction = 1 + 1 / freedom.min()
-        covariance = np.cov(refits, rowvar=False) * correction + guard
+        covariance = np.cov(refits, rowvar=False) * correction + widening
         freedom = np.minimum(freedom, bootstrap - 1)
     gap_variance = _gap_variance(covariance)
     if cluster is not None:
-        # Few clusters can agree by chance; they never make a result surer than lone votes would.
+        # Few clusters can agree by chance; they never give a smaller error than independent votes.
         gap_variance = np.maximum(gap_variance, _gap_variance(independent))
         covariance = covariance + np.diag((independent - covariance).diagonal().clip(min=0))
     widened = bool((per_model(added) > 0.02 * per_model(scatter(battles.tally, fit))).any())

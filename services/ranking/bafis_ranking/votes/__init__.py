@@ -1,4 +1,4 @@
-"""Vote files as people hold them, read into the vote frame."""
+"""Reads users' vote files, in their many forms, into the vote frame."""
 
 from bafis_ranking.votes.columns import ROLES
 from bafis_ranking.votes.reader import Votes, read_votes

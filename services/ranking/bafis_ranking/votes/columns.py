@@ -1,10 +1,23 @@
-"""Which of a file's columns plays which role."""
+"""Which of a file's columns plays which role, with or without a header."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from itertools import permutations
+from pathlib import Path
+
+import polars as pl
 
 from bafis.core.errors import InputError
-from bafis.core.tables import NAMES, Naming, Table, column_key, quoted
+from bafis.core.tables import (
+    NAMES,
+    Naming,
+    Table,
+    column_flags,
+    column_key,
+    quoted,
+    read_headerless,
+)
 from bafis.core.vote_table import CRITERIA
 from bafis_ranking.votes.rows import refuse_rows
 
@@ -45,6 +58,9 @@ EXPECTED = (
     *("winner", "loser", "votes_image1", "votes_image2", "models", *ONE_HOT, *PAPER_COLUMNS),
 )
 
+_BY_PLACE = re.compile(r"column_\d+")
+_COLUMNS_TRIED = 10
+
 
 def flag(*roles: str, placeholder: str = "NAME") -> str:
     """The options that a message recommends."""
@@ -52,7 +68,7 @@ def flag(*roles: str, placeholder: str = "NAME") -> str:
 
 
 @dataclass(frozen=True)
-class Mapped:
+class ColumnMapping:
     """What the user said: the column of a role, and the winner value of an outcome."""
 
     columns: dict[str, str]
@@ -62,7 +78,7 @@ class Mapped:
     @classmethod
     def parse(
         cls, mapping: Mapping[str, str], renames: Mapping[str, str], other_tables: bool
-    ) -> "Mapped":
+    ) -> "ColumnMapping":
         given = {column_key(role): str(name).strip() for role, name in mapping.items()}
         if other_tables:
             given = {role: name for role, name in given.items() if role in ROLES}
@@ -75,7 +91,7 @@ class Mapped:
         values = {code: given.pop(role) for code, role in enumerate(VALUE_ROLES) if role in given}
         return cls(given, values, Naming(values=renames))
 
-    def within(self, table: Table, shared: Collection[str]) -> "Mapped":
+    def within(self, table: Table, shared: Collection[str]) -> "ColumnMapping":
         """Without the `shared` roles whose column this table lacks, since another may have it."""
         columns = {
             role: name
@@ -120,3 +136,42 @@ def _check_one_order(table: Table, first: str, second: str) -> None:
                 f"{quoted(first)} and {quoted(left)} put the models in different orders",
                 f"Name the columns that the winner refers to: {flag('model_a', 'model_b')}.",
             )
+
+
+def names_by_place(mapped: ColumnMapping) -> bool:
+    """Whether both models' columns were named as column_1, column_2 and so on."""
+    return any(
+        all(_BY_PLACE.fullmatch(mapped.columns.get(role, "")) for role in roles)
+        for roles in (("model_a", "model_b"), ("winner", "loser"))
+    )
+
+
+def no_header_error(path: Path, mapped: ColumnMapping) -> InputError | None:
+    """A better refusal for a file that could not be read, if it has no header."""
+    try:
+        frame = read_headerless(path).frame
+    except InputError:
+        return None
+    if "column_2" not in frame.columns or frame.height < 2:
+        return None
+    headings = {*ALIASES["winner"], *PAPER_COLUMNS, *map(column_key, mapped.columns.values())}
+    if any(column_key(cell) in headings for cell in frame.row(0) if cell) or not _recurs(frame):
+        return None
+    roles = ("winner", "loser") if frame.width == 2 else ("model_a", "model_b", "winner")
+    flags = column_flags(**dict(zip(roles, frame.columns, strict=False)))
+    return InputError(
+        f"{path.name} has no header: its first row looks like a vote.",
+        f"Add one, or name the columns by their place, as in {flags}.",
+    )
+
+
+def _recurs(frame: pl.DataFrame) -> bool:
+    """Whether the first row's cells come again further down, as models' names do."""
+    first = dict(zip(frame.columns[:_COLUMNS_TRIED], frame.row(0), strict=False))
+    cells = {column: cell for column, cell in first.items() if cell}
+    # A row just like the first may be the header again, where two files were joined.
+    others = frame.join(frame.head(1), on=list(first), how="anti", nulls_equal=True)
+    return others.is_empty() or any(
+        cells[one] in others[one] or (cells[one] in others[two] and cells[two] in others[one])
+        for one, two in permutations(cells, 2)
+    )

@@ -20,11 +20,21 @@ from bafis.core.tables import (
     unused_note,
 )
 from bafis.core.vote_table import VOTE_SCHEMA
-from bafis_ranking.votes.arena_log import battles_from_log
-from bafis_ranking.votes.columns import EXPECTED, Mapped, flag
+from bafis_ranking.votes.columns import (
+    EXPECTED,
+    ColumnMapping,
+    flag,
+    names_by_place,
+    no_header_error,
+)
 from bafis_ranking.votes.details import add_details, detail_columns, read_criteria
-from bafis_ranking.votes.forms import Answers, read_answers, read_counts, without_sides
-from bafis_ranking.votes.headerless import names_by_place, no_header_error
+from bafis_ranking.votes.forms import (
+    OutcomeColumn,
+    battles_from_log,
+    read_counts,
+    read_outcomes,
+    without_sides,
+)
 from bafis_ranking.votes.rows import Omissions, refuse_rows
 from bafis_ranking.votes.winners import UNKNOWN
 
@@ -56,16 +66,16 @@ def read_votes(
 ) -> Votes:
     """`columns` maps roles to columns or winner values; `keep` names further columns to carry.
 
-    With `other_tables`, `columns` also serves those, and what can only be theirs is passed over.
+    With `other_tables`, `columns` is shared with other tables, and their roles are ignored.
     """
-    mapped = Mapped.parse(columns, values, other_tables)
+    mapped = ColumnMapping.parse(columns, values, other_tables)
     shared = (*NAMES, "count") if other_tables else SUITE_ROLES if suite else ()
 
     def read(table: Table) -> Votes:
         votes = _read(table, mapped.within(table, shared), suite, keep)
-        idle = [old for old in values if old.strip().lower() not in mapped.renames.uses.values]
-        if idle and not shared:
-            cells = listing([quoted(old) for old in idle])
+        unused = [old for old in values if old.strip().lower() not in mapped.renames.uses.values]
+        if unused and not shared:
+            cells = listing([quoted(old) for old in unused])
             votes.warnings.append(f"--value changed no winner or name for {cells}.")
         return votes
 
@@ -80,7 +90,7 @@ def read_votes(
 
 
 def _read(
-    table: Table, mapped: Mapped, suite: Callable[[], Suite] | None, keep: Collection[str]
+    table: Table, mapped: ColumnMapping, suite: Callable[[], Suite] | None, keep: Collection[str]
 ) -> Votes:
     left_out = Omissions()
     table = _blind_battles(table, mapped, left_out)
@@ -98,19 +108,23 @@ def _read(
 
     sides_known = sides is not None
     if sides:
-        answers = read_answers(table, sides, mapped, left_out)
+        outcome_columns = read_outcomes(table, sides, mapped, left_out)
     else:
-        table, answer = without_sides(table, mapped, *models)
-        sides, answers = _SIDES, [answer]
+        table, outcomes = without_sides(table, mapped, *models)
+        sides, outcome_columns = _SIDES, [outcomes]
     battles = pl.DataFrame({"model_a": table.frame[sides[0]], "model_b": table.frame[sides[1]]})
-    answers, count_notes = _weighted(answers, table, mapped)
+    outcome_columns, count_notes = _weighted(outcome_columns, table, mapped)
     battles, notes = add_details(battles, table, mapped, suite, keep)
-    used = [*models, *details.values(), *(c for answer in answers for c in answer.columns)]
+    used = [
+        *models,
+        *details.values(),
+        *(c for outcomes in outcome_columns for c in outcomes.columns),
+    ]
     used += [table.find(name) for name in (*keep, *_KNOWN_COLUMNS, *_LOG_COLUMNS)]
-    used += [criterion] if any(answer.criterion is None for answer in answers) else []
+    used += [criterion] if any(outcomes.criterion is None for outcomes in outcome_columns) else []
     unused = unused_note(table, filter(None, used))
 
-    votes = _stacked(answers, table, mapped, left_out)
+    votes = _stacked(outcome_columns, table, mapped, left_out)
     _check_any_left(votes.height, table, left_out)
     frame = battles[votes["row"]].hstack(votes.drop("row"))
     return Votes(
@@ -123,7 +137,7 @@ def _read(
     )
 
 
-def _blind_battles(table: Table, mapped: Mapped, left_out: Omissions) -> Table:
+def _blind_battles(table: Table, mapped: ColumnMapping, left_out: Omissions) -> Table:
     _check_any_left(table.frame.height, table, left_out)
     if "models" in table.frame.columns and not mapped.sides(table):
         table = battles_from_log(table, left_out)
@@ -141,7 +155,7 @@ def _check_any_left(votes: int, table: Table, left_out: Omissions) -> None:
         raise InputError(f"{table.name} holds no votes{rest}.", "Give at least one vote.")
 
 
-def _winner_and_loser(table: Table, mapped: Mapped) -> tuple[str, str]:
+def _winner_and_loser(table: Table, mapped: ColumnMapping) -> tuple[str, str]:
     winner, loser = mapped.find(table, "winner"), mapped.find(table, "loser")
     if winner and loser:
         return winner, loser
@@ -151,31 +165,40 @@ def _winner_and_loser(table: Table, mapped: Mapped) -> tuple[str, str]:
 
 
 def _weighted(
-    answers: list[Answers], table: Table, mapped: Mapped
-) -> tuple[list[Answers], list[str]]:
+    outcome_columns: list[OutcomeColumn], table: Table, mapped: ColumnMapping
+) -> tuple[list[OutcomeColumn], list[str]]:
     column = mapped.find(table, "count")
-    if answers[0].count is not None or column is None or table.frame[column].is_null().all():
-        return answers, []
+    if (
+        outcome_columns[0].count is not None
+        or column is None
+        or table.frame[column].is_null().all()
+    ):
+        return outcome_columns, []
     counts = read_counts(table, column)
     refuse_rows(table, counts.is_null(), f"{quoted(column)} is empty", "Write 1 for a single vote.")
-    answers = [replace(answer, columns=[*answer.columns, column]) for answer in answers]
+    outcome_columns = [
+        replace(outcomes, columns=[*outcomes.columns, column]) for outcomes in outcome_columns
+    ]
     if (counts == 1).all():
-        return answers, []
+        return outcome_columns, []
     note = f"Each row counts as many times as its column {quoted(column)} says."
-    return [replace(answer, count=counts) for answer in answers], [note]
+    return [replace(outcomes, count=counts) for outcomes in outcome_columns], [note]
 
 
 def _stacked(
-    answers: Sequence[Answers], table: Table, mapped: Mapped, left_out: Omissions
+    outcome_columns: Sequence[OutcomeColumn],
+    table: Table,
+    mapped: ColumnMapping,
+    left_out: Omissions,
 ) -> pl.DataFrame:
     """The votes that were cast, in file order, each with its row of the table."""
     parts = []
-    for answer in answers:
-        criterion = answer.criterion or read_criteria(table, mapped)
-        part = pl.DataFrame({"outcome": answer.outcome}).with_columns(criterion=pl.lit(criterion))
+    for outcomes in outcome_columns:
+        criterion = outcomes.criterion or read_criteria(table, mapped)
+        part = pl.DataFrame({"outcome": outcomes.outcome}).with_columns(criterion=pl.lit(criterion))
         part = part.with_row_index("row")
-        if answer.count is not None:
-            part = part.with_columns(count=answer.count).filter(pl.col("count") > 0)
+        if outcomes.count is not None:
+            part = part.with_columns(count=outcomes.count).filter(pl.col("count") > 0)
         parts.append(part)
     votes = pl.concat(parts).sort("row", maintain_order=True)
     outcome = votes["outcome"]
@@ -186,7 +209,7 @@ def _stacked(
     return votes.filter(outcome != UNKNOWN)
 
 
-def _repeated_battles(battles: pl.DataFrame, table: Table, mapped: Mapped) -> list[str]:
+def _repeated_battles(battles: pl.DataFrame, table: Table, mapped: ColumnMapping) -> list[str]:
     """Two exports of one arena, joined, hold their older battles twice."""
     if not ({"battle", "voter"} <= set(battles.columns) or table.find("tstamp")):
         return []

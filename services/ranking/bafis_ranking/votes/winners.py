@@ -9,7 +9,7 @@ from bafis.core.errors import InputError
 from bafis.core.phrases import count
 from bafis.core.shell import command_line
 from bafis.core.tables import Table, column_key, listed_cells, quoted
-from bafis_ranking.votes.columns import PAPER_COLUMNS, VALUE_ROLES, WINNER_NAME, Mapped, flag
+from bafis_ranking.votes.columns import PAPER_COLUMNS, VALUE_ROLES, WINNER_NAME, ColumnMapping, flag
 from bafis_ranking.votes.rows import MOST_ODD, Omissions
 
 A_WINS, B_WINS, TIE, BOTH_BAD = range(4)
@@ -27,7 +27,7 @@ _SAY_VALUES = flag(*VALUE_ROLES[:3], placeholder="VALUE")
 
 
 def read_winners(
-    table: Table, column: str, sides: tuple[str, str], mapped: Mapped, left_out: Omissions
+    table: Table, column: str, sides: tuple[str, str], mapped: ColumnMapping, left_out: Omissions
 ) -> pl.Series:
     """Each row's outcome, null where no vote was cast. UNKNOWN marks a few odd cells."""
     left, right = (table.frame[name] for name in sides)
@@ -113,11 +113,11 @@ def _choose(table: Table, column: str, by_word: pl.Series, by_name: pl.Series) -
     says_names = column in map(column_key, WINNER_NAME)
     if only_side > only_name and not says_names:
         return by_word
-    torn = (by_word != by_name).fill_null(False)
+    ambiguous = (by_word != by_name).fill_null(False)
     if says_names or only_name > only_side:
-        torn &= ~is_side
-    if torn.any():
-        row = torn.arg_true()[0]
+        ambiguous &= ~is_side
+    if ambiguous.any():
+        row = ambiguous.arg_true()[0]
         if is_side[row]:
             raise _side_or_name(table, column, row)
         raise InputError(
