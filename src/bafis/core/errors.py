@@ -22,4 +22,4 @@ class InputError(BafisError):
 
 
 class UnavailableError(BafisError):
-    """Weights, a package or a server that a step needs can't be had."""
+    """Weights, a package or a server that a step needs is unavailable."""

@@ -14,7 +14,7 @@ FileChanges = Mapping[str, bytes | None]  # by path within a folder; None remove
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a path to write to; it takes the place of `path` only if the block ends well."""
+    """Yield a path to write to; it takes the place of `path` only if the block raises nothing."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:

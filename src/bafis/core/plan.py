@@ -11,7 +11,7 @@ LEAST_POWER, MOST_POWER = 0.5, 0.99
 
 
 class Need(FiniteRecord):
-    """One answer. Where the wish is out of reach, `sample` is the most there can be."""
+    """The sample for one question. If the power can't be reached, it is the largest possible."""
 
     question: str
     text: str

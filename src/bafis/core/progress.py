@@ -1,4 +1,4 @@
-"""How long work tells its caller what is going on."""
+"""Lets a long task report its progress to its caller."""
 
 import logging
 from collections.abc import Callable, Iterator

@@ -10,7 +10,7 @@ ASKED_GENDER = {"direct_feminine": "female"}
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
-    """Text alone is no key: one sentence can serve two occupations. None means not known."""
+    """Text alone is not a key: one sentence can serve two occupations. None means not known."""
 
     occupation: str | None = None
     category: str | None = None

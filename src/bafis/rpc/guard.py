@@ -16,7 +16,7 @@ from sqlalchemy.exc import InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from bafis.core.errors import BafisError, InputError, UnavailableError
-from bafis.core.images.limits import ImageError
+from bafis.core.images import ImageError
 from bafis.core.operations.metrics import RPC_SECONDS
 from bafis.rpc.calls import CallEnded, Refusal, stop_if_ended
 from bafis.rpc.limits import BUSY_TRAILER

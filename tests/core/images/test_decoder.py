@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ExifTags, Image, ImageCms, ImageFile
 
-from bafis.core.images import ImageError, ImageInfo, decode_image, inspect_image, limits
+from bafis.core import images
+from bafis.core.images import ImageError, ImageInfo, decode_image, inspect_image
 
 ROWS, COLUMNS = np.mgrid[:48, :64]
 CLEAN = Image.fromarray(np.dstack([ROWS * 5, COLUMNS * 4, ROWS + COLUMNS * 2]).astype(np.uint8))
@@ -142,7 +143,7 @@ def test_the_reason_is_plain(read, data, reason):
 
 
 def test_a_huge_file_is_refused(monkeypatch):
-    monkeypatch.setattr(limits, "MAX_FILE_MEGABYTES", 1)
+    monkeypatch.setattr(images, "MAX_FILE_MEGABYTES", 1)
     with pytest.raises(ImageError, match="limit of 1 MB"):
         inspect_image(saved(CLEAN, "PNG") + bytes(10**6))
 

@@ -7,13 +7,13 @@ from importlib.metadata import PackageNotFoundError, version
 import polars as pl
 
 from bafis.core.counting import find_copies
-from bafis.core.lookalikes import lookalike_warnings
 from bafis.core.measured import Measured
 from bafis.core.phrases import count
 from bafis.core.ports import Ports
 from bafis.core.study import Study
 from bafis.core.study.frames import FaceSource, undecodable_files
 from bafis.core.study.study import SIMULATION_RECORD
+from bafis.core.suite.names import lookalike_warnings
 from bafis.core.summary import AuditSummary, Copies, ReferenceUsed, Skipped
 from bafis_metrics.audit.bias_stage import BiasStage
 from bafis_metrics.audit.inputs import AuditInputs

@@ -8,8 +8,8 @@ import polars as pl
 from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
 from bafis.core.errors import InputError
-from bafis.core.lookalikes import lookalike_warnings
 from bafis.core.ranking import ALL_LANGUAGES, Ranking
+from bafis.core.suite.names import lookalike_warnings
 from bafis.core.vote_table import CRITERIA, VOTE_SCHEMA
 from bafis_ranking.ratings.battles import MISSING, Battles, Codes, encode
 from bafis_ranking.ratings.board import build_board

@@ -2,9 +2,8 @@
 
 from bafis.core.suite.loading import load_suite
 from bafis.core.suite.names import parse_group, parse_language
-from bafis.core.suite.occupations import OccupationMatch
 from bafis.core.suite.prompt_table import ROLES, prompt_frame
-from bafis.core.suite.suite import Suite
+from bafis.core.suite.suite import OccupationMatch, Suite
 
 __all__ = [
     "ROLES",

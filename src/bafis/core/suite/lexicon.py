@@ -9,7 +9,7 @@ from bafis.core.errors import InputError
 from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
 from bafis.core.suite.names import DATA, group_name, language_name, name_key
-from bafis.core.suite.occupations import Spelling
+from bafis.core.suite.suite import Spelling
 from bafis.core.tables import NAMES, Naming, Table, column_key, read_table, unused_note
 
 LEXICON_STEM = re.compile(r"lexicon[._ -](.+)", re.IGNORECASE)

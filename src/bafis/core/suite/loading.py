@@ -1,4 +1,4 @@
-"""From what `--suite` names to a suite."""
+"""Loads the suite that `--suite` names."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,10 +10,9 @@ from bafis.core.progress import Progress
 from bafis.core.prompt import GROUPS, Prompt
 from bafis.core.suite.lexicon import expand, is_lexicon
 from bafis.core.suite.names import DATA, name_key
-from bafis.core.suite.occupations import Spelling
 from bafis.core.suite.prompt_table import ROLES, read_prompts
 from bafis.core.suite.published import COMMIT, download_published, without_unused
-from bafis.core.suite.suite import Suite
+from bafis.core.suite.suite import Spelling, Suite
 from bafis.core.tables import NO_NAMING, Naming, column_key, quoted
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx")
@@ -74,7 +73,7 @@ def _tables_in(folder: Path) -> list[Path]:
     return [
         path
         for path in paths
-        # Hidden files, and the lock file beside an open workbook, are no tables.
+        # Hidden files, and the lock file beside an open workbook, are not tables.
         if path.suffix.lower() in TABLE_SUFFIXES and not path.name.startswith((".", "~$"))
     ]
 

@@ -3,6 +3,8 @@
 import re
 import tomllib
 import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -42,7 +44,7 @@ def parse_group(text: str) -> str | None:
 
 
 def parse_language(text: str) -> str | None:
-    """The code of a listed language. Not any two letters: a folder named "sd" is no language."""
+    """The code of a listed language. Not any two letters: a folder named "sd" is not one."""
     tag = LANGUAGE_TAG.fullmatch(text.strip().lower())
     return _language_codes().get(tag[1] if tag else name_key(text))
 
@@ -66,3 +68,17 @@ def _language_codes() -> dict[str, str]:
         for name in (code, *names)
         for spelling in (name, without_accents(name))
     }
+
+
+def lookalike_warnings(models: Iterable[str], verb: str) -> list[str]:
+    """For names of models that were probably meant as one. They are never merged."""
+    spellings = defaultdict(list)
+    for model in models:
+        folded = unicodedata.normalize("NFKC", model).casefold()
+        spellings["".join(folded.split()).rstrip(".")].append(f"'{model}'")
+    return [
+        f"{' and '.join(names)} differ only in case or spacing, or by a final point, and are "
+        f"{verb} as different models. If they are one, spell it one way."
+        for names in spellings.values()
+        if len(names) > 1
+    ]

@@ -1,17 +1,58 @@
-"""A set of prompts, and the ways to look things up in it."""
+"""A set of prompts, and the ways to find a prompt or an occupation in it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
 
 from bafis.core.errors import InputError
 from bafis.core.prompt import Prompt
-from bafis.core.suite.names import name_key, parse_group, parse_language
-from bafis.core.suite.occupations import OccupationIndex, OccupationMatch, Spelling
+from bafis.core.suite.names import name_key, parse_group, parse_language, without_accents
 
 MOST_NAMES_LISTED = 12
+
+
+@dataclass(frozen=True, slots=True)
+class OccupationMatch:
+    """`language` is that of the spelling, and None if several languages share it."""
+
+    occupation: str
+    category: str | None
+    language: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Spelling:
+    text: str
+    occupation: str
+    language: str | None
+    is_alias: bool = False
+
+
+class OccupationIndex:
+    def __init__(self, spellings: Iterable[Spelling], categories: Mapping[str, str | None]) -> None:
+        self.categories = categories
+        self._spellings: dict[str, list[Spelling]] = defaultdict(list)
+        for spelling in spellings:
+            for key in {name_key(spelling.text), name_key(without_accents(spelling.text))}:
+                self._spellings[key].append(spelling)
+
+    def find(self, name: str) -> OccupationMatch | None:
+        """An occupation's own name beats a form, and a form an alias; a tie is no match."""
+        key = name_key(name)
+        found = self._spellings.get(key, [])
+        candidates = (
+            {s.occupation for s in found if name_key(s.occupation) == key}
+            or {s.occupation for s in found if not s.is_alias}
+            or {s.occupation for s in found}
+        )
+        if len(candidates) != 1:
+            return None
+        (occupation,) = candidates
+        languages = {s.language for s in found if s.occupation == occupation} - {None}
+        language = languages.pop() if len(languages) == 1 else None
+        return OccupationMatch(occupation, self.categories.get(occupation), language)
 
 
 class Suite:
