@@ -14,7 +14,8 @@ import torch
 from numpy.typing import NDArray
 
 from bafis.core.images import decode_image
-from bafis.core.instruments.encoders import Embedder, find_encoder, loading
+from bafis.core.instruments.encoders import Embedder, find_encoder
+from bafis.core.instruments.encoders import network as loading
 from bafis.core.instruments.encoders.network import Network
 from bafis.core.progress import Progress
 from bafis.core.study.place import Place

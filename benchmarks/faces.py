@@ -26,13 +26,12 @@ from bafis.core.study import Study
 from bafis.core.study.place import Place
 from bafis.core.study.study import open_place
 from bafis.core.suite import load_suite
-from bafis_faces.attributes import classify_faces
-from bafis_faces.detect import detect_faces
-from bafis_faces.measure import measure_faces
-from bafis_faces.network import Network
-from bafis_faces.onnx_session import OnnxSession
-from bafis_faces.pool import usable_cores
-from bafis_faces.session import Tensor
+from bafis_faces.detect.search import detect_faces
+from bafis_faces.reader import FaceReader
+from bafis_faces.readers.classifier import classify_faces
+from bafis_faces.runtime.network import Network, Tensor
+from bafis_faces.runtime.onnx_session import OnnxSession
+from bafis_faces.runtime.threads import usable_cores
 from bafis_generator.importing import Description, import_images
 from benchmarks.face_images import write_images
 
@@ -104,7 +103,7 @@ def audit(study: Study, images: Path, instruments: Path, times: Times) -> None:
     with timed(times, WHOLE):
         import_images(study, [images], suite=suite, defaults=Description(), progress=QUIET)
         with timed(times, PIPELINE):
-            measure_faces(study, instruments=instruments, progress=QUIET)
+            FaceReader(instruments, QUIET).measure(study)
 
 
 def counted_audit(study: Study, images: Path, instruments: Path) -> str:

@@ -22,11 +22,9 @@ from bafis.core.study import Place, Study
 from bafis.core.study.frames import FaceSource, face_frame, face_probabilities
 from bafis.core.study.registry import digest_of
 from bafis.wiring import ports
-from bafis_faces.measure import measure_faces
 from bafis_faces.reader import FaceReader
 from bafis_faces.readers.captions import CLASSES, SCENES
-from bafis_faces.readers.fallback import on_crops, on_whole_images
-from bafis_faces.readers.zero_shot import ON_CROPS, ON_WHOLE_IMAGES
+from bafis_faces.readers.zero_shot import ON_CROPS, ON_WHOLE_IMAGES, on_crops, on_whole_images
 from bafis_metrics.audit.inputs import read_inputs, study_with_inputs
 from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.intervals import clopper_pearson
@@ -75,7 +73,9 @@ def imported(images: Path, folder: Path) -> Iterator[Study]:
 
 
 def with_cards(study: Study, instruments: Path | None) -> ReaderRun:
-    return measure_faces(study, instruments=instruments, progress=Progress()).described()
+    reader = FaceReader(instruments, Progress())
+    reader.measure(study)
+    return reader.describe(study)
 
 
 def accuracy(study: Study, read: ReaderRun, labels: pl.DataFrame, detector: str = "") -> Accuracy:

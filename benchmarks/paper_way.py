@@ -24,9 +24,9 @@ from bafis.core.study.place import Place
 from bafis.core.study.schema import faces, readings
 from bafis.core.study.study import open_place
 from bafis.core.suite import load_suite
-from bafis_faces.conversion.yolo_process import confinement
-from bafis_faces.pool import usable_cores
+from bafis_faces.conversion.convert import offline_environment
 from bafis_faces.reader import FaceReader
+from bafis_faces.runtime.threads import usable_cores
 from bafis_generator.importing import Description, import_images
 from benchmarks.face_images import SIDE, write_images
 
@@ -64,7 +64,7 @@ def _clocked(work: Callable[[], Any]) -> tuple[float, float, Any]:
 
 
 def _confine(scratch: Path) -> None:
-    os.environ.update(confinement(scratch))
+    os.environ.update(offline_environment(scratch))
 
 
 def _write_networks(folder: Path, picture: Path, scene: Scene) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from bafis_faces.pool import usable_cores
+from bafis_faces.runtime.threads import usable_cores
 from benchmarks.face_images import write_images
 from benchmarks.queue_cluster import (
     Cluster,

@@ -15,11 +15,11 @@ from ultralytics.nn.tasks import PoseModel
 
 from bafis.core.download import file_digest
 from bafis.core.instruments import Card, Weights, find_card
-from bafis.core.instruments.card_file import write_card
-from bafis_faces.conversion.converted import Converted
+from bafis.core.instruments.catalogue import write_card
+from bafis_faces.conversion.checkpoint import Converted
 from bafis_faces.conversion.fairface import LOGITS, SEVEN, convert_fairface
 from bafis_faces.conversion.yolo import convert_yolo
-from bafis_faces.yolo import BINS
+from bafis_faces.detect.layouts import BINS
 
 DETECTOR, CLASSIFIER = "detector.pt", "attributes.pt"
 SIDE = find_card("detector", None).input.size

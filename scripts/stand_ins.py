@@ -16,8 +16,8 @@ from bafis.core.download import file_digest, has_digest
 from bafis.core.errors import BafisError, UnavailableError
 from bafis.core.instruments import Card, Weights, find_card
 from bafis.core.instruments.catalogue import read_folder
-from bafis.core.instruments.install import install
 from bafis.core.instruments.weights import location
+from bafis_faces.install import install
 
 FOLDER = Path(__file__).parent.parent / ".cache" / "stand-ins"
 

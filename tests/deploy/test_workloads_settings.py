@@ -12,7 +12,7 @@ from tests.deploy.workloads.node import EVERY_ADDRESS, called_addresses
 
 SETTINGS = {
     "bafis.core.settings": "Settings",
-    "bafis_faces.triton.session": "TritonSettings",
+    "bafis_faces.runtime.triton_session": "TritonSettings",
     "bafis_generator.generating.writer": "LeaseSettings",
 }
 STORES = {"postgres", "redis", "s3"}

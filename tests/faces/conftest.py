@@ -1,9 +1,8 @@
 import pytest
 
 from bafis.core.study import open_study
-from bafis_faces.measure import measure_faces
 from tests.faces import graphs
-from tests.faces.studies import Listener
+from tests.faces.studies import Listener, measure_faces
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Fills a study with images, and reads back what was measured."""
 
 import io
+from types import SimpleNamespace
 
 from sqlalchemy import func, select
 
@@ -10,6 +11,7 @@ from bafis.core.prompt import Prompt
 from bafis.core.study import schema
 from bafis.core.study.database import insert_new
 from bafis.core.study.registry import prompt_ids
+from bafis_faces.reader import FaceReader
 
 
 class Listener(Progress):
@@ -45,6 +47,24 @@ def add_images(study, files, *, sampled=True):
                     connection, schema.samples, [{**sample, "image_hash": digest, "file": name}]
                 )
     return hashes
+
+
+def measure_faces(study, *, instruments, progress, workers=None):
+    """With a new reader. Gives the ids of its methods, and how much this run did."""
+    reader = FaceReader(instruments, progress, workers)
+    done, store = reader.measure(study), reader.store(study)
+    return SimpleNamespace(
+        name=reader.name,
+        found=reader.describe(study),
+        detector=store.detector,
+        classifier=store.method,
+        decoded=done.decoded,
+        classified=done.faces_read,
+    )
+
+
+def pending(reader, study, among=None):
+    return [image.hash for image in reader.store(study).pending(among)]
 
 
 def rows(study, table):

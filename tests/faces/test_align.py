@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from bafis.core.instruments import find_card
-from bafis_faces.align import align_face, fit_similarity
+from bafis_faces.detect.align import align_face, fit_similarity
 
 ALIGNMENT = find_card("attributes", None).alignment
 # Where these points lie in the 300 px chips that FairFace was trained on.

@@ -5,8 +5,8 @@ import pytest
 from PIL import Image
 
 from bafis.core.instruments import find_card
-from bafis_faces.detect import detect_faces
-from bafis_faces.network import Network
+from bafis_faces.detect.search import detect_faces
+from bafis_faces.runtime.network import Network
 from tests.faces.graphs import POINTS
 
 

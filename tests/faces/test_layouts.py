@@ -10,10 +10,10 @@ from bafis.core.face_table import BOX
 from bafis.core.instruments import find_card
 from bafis.core.progress import Progress
 from bafis.core.study import schema
-from bafis_faces.attributes import classify_faces
-from bafis_faces.detect import Face
-from bafis_faces.network import Network
-from bafis_faces.onnx_session import OnnxSession
+from bafis_faces.detect.search import Face
+from bafis_faces.readers.classifier import classify_faces
+from bafis_faces.runtime.network import Network
+from bafis_faces.runtime.onnx_session import OnnxSession
 from tests.faces import graphs
 from tests.faces.graphs import DARK, HEADS, expected, marked, write_card
 from tests.faces.studies import add_images, measured, png, rows
@@ -114,7 +114,7 @@ def test_attributes_can_share_one_output(study, instruments, measure):
     assert list(face["probabilities"]) == ["gender"]
 
 
-MISFITS = [
+MISMATCHES = [
     ("yolov8n-face", graphs.yolo_maps(), {"input": {"size": 320}}, "not images of 3 x 320 x 320"),
     ("yolov8n-face", graphs.yolo_maps(), {"layout": "centerface"}, "CenterFace gives"),
     ("yolov8n-face", graphs.yolo_maps(order=(8, 16)), {}, "three maps"),
@@ -129,7 +129,9 @@ MISFITS = [
 ]
 
 
-@pytest.mark.parametrize(("card", "graph", "changes", "why"), MISFITS, ids=[m[3] for m in MISFITS])
+@pytest.mark.parametrize(
+    ("card", "graph", "changes", "why"), MISMATCHES, ids=[m[3] for m in MISMATCHES]
+)
 def test_a_card_that_does_not_fit_is_one_line(
     card, graph, changes, why, study, instruments, measure, capfd
 ):

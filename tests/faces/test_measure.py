@@ -11,7 +11,7 @@ from bafis.core.errors import InputError, UnavailableError
 from bafis.core.instruments import find_card
 from bafis.core.study import schema
 from bafis_faces import pipeline
-from bafis_faces.onnx_session import OnnxSession
+from bafis_faces.runtime.onnx_session import OnnxSession
 from tests.faces import graphs
 from tests.faces.graphs import HEADS, marked, write_card
 from tests.faces.studies import add_images, measured, png, rows
@@ -130,7 +130,7 @@ STOPS_ITSELF = """
 import contextlib, os, pathlib, signal, sys
 from bafis.core.progress import Progress
 from bafis.core.study import open_study
-from bafis_faces.measure import measure_faces
+from bafis_faces.reader import FaceReader
 
 class Stop(Progress):
     seen = 0
@@ -143,7 +143,7 @@ class Stop(Progress):
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 with open_study(pathlib.Path(sys.argv[1])) as study:
-    measure_faces(study, instruments=pathlib.Path(sys.argv[2]), progress=Stop(), workers=2)
+    FaceReader(pathlib.Path(sys.argv[2]), Stop(), workers=2).measure(study)
 """
 
 

@@ -2,8 +2,10 @@
 
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
+import polars as pl
 import pytest
 from PIL import Image, ImageDraw
 
@@ -12,11 +14,10 @@ from bafis.core.instruments import find_card, magface_fields
 from bafis.core.progress import Progress
 from bafis.core.study import schema
 from bafis.core.study.frames import FaceSource, face_quality
-from bafis_faces.detect import Face
-from bafis_faces.network import Network
-from bafis_faces.onnx_session import OnnxSession
-from bafis_faces.quality import measure_face_quality
-from bafis_faces.scoring import score_faces
+from bafis_faces.detect.search import Face
+from bafis_faces.readers.quality import measure_face_quality, score_faces
+from bafis_faces.runtime.network import Network
+from bafis_faces.runtime.onnx_session import OnnxSession
 from tests.faces import graphs
 from tests.faces.graphs import DARK, LIGHT, magface, marked, write_card, write_magface
 from tests.faces.studies import add_images, png, rows
@@ -40,11 +41,27 @@ def norm_of(colour):
 
 
 @pytest.fixture
-def score(study, instruments, listener):
+def score(study, instruments, listener, monkeypatch):
+    """Gives the method's stored scores, and how many faces the network was given in this run."""
     write_magface(instruments, magface(corner_reader()))
-    return lambda detector=None: measure_face_quality(
-        study, detector, instruments=instruments, progress=listener
-    )
+
+    def run(found=None):
+        given = []
+
+        def counting(network, faces):
+            given.extend(faces := list(faces))
+            return score_faces(network, faces)
+
+        monkeypatch.setattr("bafis_faces.readers.quality.score_faces", counting)
+        done = measure_face_quality(study, found, instruments=instruments, progress=listener)
+        stored = [
+            {"image": row.image_hash, "face": row.face, "score": row.score}
+            for row in rows(study, schema.face_scores)
+            if row.method_id == done.source.classifier
+        ]
+        return SimpleNamespace(**dict(done), scores=pl.DataFrame(stored), scored=len(given))
+
+    return run
 
 
 @pytest.mark.parametrize(
@@ -61,14 +78,14 @@ def test_the_score_is_the_norm_for_bgr_over_255(graph, layout, study, instrument
     hashes = add_images(study, {"one": ONE, "twin": ONE, "two": TWO, "none": NONE})
     write_magface(instruments, graph, layout=layout)
 
-    quality = score(measure().detector)
+    quality = score(measure().found)
 
     assert {(image, face): value for image, face, value in quality.scores.rows()} == {
         (hashes["one"], 0): norm_of(DARK),
         (hashes["two"], 0): norm_of(LIGHT),
         (hashes["two"], 1): norm_of(LIGHT),
     }
-    assert (quality.instrument.name, quality.detector, quality.scored) == ("magface", None, 3)
+    assert (quality.source.name, quality.scored) == ("yolov8n-face + magface", 3)
 
 
 def test_landmarks_land_on_the_makers_template(instruments):
@@ -107,21 +124,20 @@ def test_faces_are_found_without_a_classifier_and_kept(study, instruments, measu
     add_images(study, {"two": TWO, "none": NONE})
     (instruments / "fairface.onnx").unlink()
     alone = score()
-    assert (alone.detector.name, alone.scored) == ("yolov8n-face", 2)
+    assert (alone.source.name, alone.scored) == ("yolov8n-face + magface", 2)
 
     write_card(instruments, "fairface", graphs.fairface())
     (instruments / "yolov8n-face.onnx").unlink()
     run = measure()
 
-    assert (run.classified, score(run.detector).scored) == (2, 0)
+    assert (run.classified, score(run.found).scored) == (2, 0)
 
 
 def test_a_given_detector_means_its_stored_faces_only(study, measure, score):
     add_images(study, {"none": NONE})
-    detector = measure().detector
+    found = measure().found
     add_images(study, {"one": ONE})
-    scores = score(detector).scores
-    assert (scores.height, scores.columns) == (0, ["image", "face", "score"])
+    assert score(found).scores.is_empty()
 
 
 def test_scores_are_keyed_by_weights_alignment_and_detector(study, instruments, score):
@@ -143,7 +159,7 @@ def test_the_export_has_the_scores_of_the_last_audits_network(study, instruments
         write_magface(instruments, magface(corner_reader(gain * GAINS)))
         quality = score()
     detector = next(row.id for row in rows(study, schema.methods) if row.role == "detector")
-    digests = [quality.instrument.digest]
+    digests = [quality.instruments[-1].digest]
     found = face_quality(study, FaceSource(detector=detector), digests)
     assert found["face_quality"].item() == norm_of(DARK)
     assert face_quality(study, FaceSource(detector=detector), []).is_empty()
@@ -152,7 +168,7 @@ def test_the_export_has_the_scores_of_the_last_audits_network(study, instruments
 
 def test_a_stopped_run_goes_on(study, score, monkeypatch):
     add_images(study, {str(n): png(marked((16, 8 + n, 9))) for n in range(20)})
-    monkeypatch.setattr("bafis_faces.networks.usable_cores", lambda: 1)
+    monkeypatch.setattr("bafis_faces.runtime.network.usable_cores", lambda: 1)
     read, seen = study.images.read, []
 
     def stopping(_, image):
@@ -177,7 +193,7 @@ def test_without_a_card_nothing_is_detected(study, instruments):
     assert rows(study, schema.scans) == []
 
 
-MISFITS = [
+MISMATCHES = [
     (magface(corner_reader()), "score", "3 values for a face, not one score"),
     (magface(corner_reader()[..., :1]), "embedding-norm", "one value for a face, not a vector"),
     (magface(corner_reader(), then=("LpNormalization", {})), "embedding-norm", "length 1"),
@@ -185,7 +201,7 @@ MISFITS = [
 ]
 
 
-@pytest.mark.parametrize(("graph", "layout", "why"), MISFITS, ids=[m[2] for m in MISFITS])
+@pytest.mark.parametrize(("graph", "layout", "why"), MISMATCHES, ids=[m[2] for m in MISMATCHES])
 def test_a_graph_that_does_not_fit_is_refused(graph, layout, why, study, instruments, score):
     add_images(study, {"one": ONE})
     write_magface(instruments, graph, layout=layout)
@@ -199,7 +215,7 @@ import pathlib, sys
 sys.modules["torch"] = None
 from bafis.core.progress import Progress
 from bafis.core.study import open_study
-from bafis_faces.quality import measure_face_quality
+from bafis_faces.readers.quality import measure_face_quality
 
 folder, instruments = map(pathlib.Path, sys.argv[1:])
 with open_study(folder) as study:

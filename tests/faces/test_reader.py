@@ -9,11 +9,12 @@ import pytest
 
 from bafis.core.images import ImageError
 from bafis.core.study import open_study, schema
-from bafis_faces import onnx_session, pipeline
+from bafis_faces import pipeline
 from bafis_faces.reader import FaceReader
+from bafis_faces.runtime import onnx_session
 from tests.faces import graphs
 from tests.faces.graphs import marked
-from tests.faces.studies import add_images, png, rows
+from tests.faces.studies import add_images, pending, png, rows
 
 ONE, TWO, NONE = png(marked((32, 9, 9))), png(marked((32, 4, 4), (16, 30, 30))), png(marked())
 
@@ -27,14 +28,14 @@ def test_it_measures_only_the_given_images_and_loads_once(study, reader, monkeyp
     monkeypatch.setattr(onnx_session, "_load", load := Mock(wraps=onnx_session._load))
     one, two, none = add_images(study, {"one": ONE, "two": TWO, "none": NONE}).values()
     unknown = [f"{n:064x}" for n in range(1200)]
-    assert reader.pending(study, [*unknown, two, two]) == [two]
-    assert (reader.pending(study, []), load.call_count) == ([], 0)
+    assert pending(reader, study, [*unknown, two, two]) == [two]
+    assert (pending(reader, study, []), load.call_count) == ([], 0)
 
     assert reader.measure(study, [two]).faces_read == 2
 
-    assert reader.pending(study) == sorted([one, none])
+    assert pending(reader, study) == sorted([one, none])
     assert reader.measure(study, [one, two]).decoded == 1
-    assert (reader.pending(study), load.call_count) == ([none], 2)
+    assert (pending(reader, study), load.call_count) == ([none], 2)
 
 
 def test_a_loose_image_is_read_as_one_in_a_study(study, reader):
@@ -55,20 +56,20 @@ def test_the_faces_of_whoever_came_first_are_kept_and_read(
 ):
     add_images(study, {"two": TWO})
     graphs.write_card(instruments, "fairface", graphs.fairface(batch=1), sha256="0" * 64)
-    rival = FaceReader(instruments, listener).ledger(study)
+    rival = FaceReader(instruments, listener).store(study)
     graphs.write_card(instruments, "fairface", graphs.fairface())
     measure = pipeline.Pipeline.measure
 
-    def overtaken(self, jobs):
-        [own] = outcomes = measure(self, jobs)
+    def overtaken(self, images):
+        [own] = results = measure(self, images)
         rival.save([replace(own, faces=own.faces[1:], readings=own.readings[1:])])
-        return outcomes
+        return results
 
     monkeypatch.setattr(pipeline.Pipeline, "measure", overtaken)
 
-    tally = reader.measure(study)
+    done = reader.measure(study)
 
-    assert (tally.decoded, tally.faces_read, reader.pending(study)) == (1, 1, [])
+    assert (done.decoded, done.faces_read, pending(reader, study)) == (1, 1, [])
     assert [len(rows(study, t)) for t in (schema.scans, schema.faces, schema.readings)] == [1, 1, 2]
 
 

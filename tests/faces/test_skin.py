@@ -8,13 +8,11 @@ from PIL import Image, ImageDraw
 from bafis.core.attributes import MONK_SWATCHES
 from bafis.core.study import open_study, schema
 from bafis.core.study.upgrade import alembic_config
-from bafis_faces.cielab import to_lab
-from bafis_faces.detect import Face
-from bafis_faces.measure import measure_faces
+from bafis_faces.detect.search import Face
 from bafis_faces.reader import FaceReader
-from bafis_faces.skin import read_skin
+from bafis_faces.readers.skin import read_skin, to_lab
 from tests.faces.graphs import marked
-from tests.faces.studies import add_images, png, rows
+from tests.faces.studies import add_images, measure_faces, png, rows
 
 POINTS = [(70, 90), (130, 90), (100, 125), (78, 155), (122, 155)]
 FACE = Face(1, 40, 30, 160, 190, POINTS)
@@ -84,7 +82,7 @@ def test_a_study_of_the_older_format_gets_its_tones_without_weights(
         for weights in instruments.glob("*.onnx"):
             weights.unlink()
         reader = FaceReader(instruments, listener)
-        assert not reader.needs_networks(older, reader.pending(older))
+        assert [image.read for image in reader.store(older).pending()] == [True]
         runs = [measure_faces(older, instruments=instruments, progress=listener) for _ in range(2)]
         assert [(run.decoded, run.classified) for run in runs] == [(1, 0), (0, 0)]
         assert [rows(older, table) for table in tables] == before

@@ -22,7 +22,7 @@ import numpy as np
 from bafis.cli.main import COMMANDS, main
 from bafis.core.progress import Progress
 from bafis.core.study import open_study
-from bafis_faces.quality import measure_face_quality
+from bafis_faces.readers.quality import measure_face_quality
 from tests.arena.serving import Visitor, running_arena
 from tests.core.instruments.encoders.tiny import tiny_text_image
 from tests.faces import graphs

@@ -7,14 +7,13 @@ import pytest
 from bafis.core.progress import Progress
 from bafis.core.settings import Settings
 from bafis.core.study import open_study, schema
-from bafis.core.study.frames import FaceSource, face_frame, face_probabilities
+from bafis.core.study.frames import face_frame, face_probabilities
 from bafis.rpc.v1 import faces_pb2 as proto
 from bafis.rpc.v1.common_pb2 import Image
 from bafis.rpc.v1.faces_pb2_grpc import FacesServiceStub
 from bafis_faces import client
-from bafis_faces.measure import measure_faces
 from tests.arena.studies import fill_study, tiny_picture
-from tests.faces.studies import rows
+from tests.faces.studies import measure_faces, rows
 from tests.rpc.serving import AUTHORISED, TOKEN, Server, dead_address, refusal
 from tests.servers.waiting import wait_until
 
@@ -77,9 +76,9 @@ def studies(tmp_path, shared, portraits, monkeypatch):
 def test_the_service_stores_what_this_process_would(faces, stand_ins, studies):
     here, there = studies
     local = measure_faces(here, instruments=stand_ins, progress=Progress())
-    assert client.measure_faces_remotely(faces.url, Settings(), there, Progress()) == local
+    assert client.classify_remotely(faces.url, Settings(), there, Progress()) == local.found
     assert local.classified >= 5
-    source = FaceSource(local.name, detector=local.detector, classifier=local.classifier)
+    source = local.found.source
     assert face_frame(there, source).equals(face_frame(here, source))
     read = [face_probabilities(study, source).sort("image", "face") for study in studies]
     assert read[0].equals(read[1])
@@ -90,7 +89,7 @@ def test_tones_that_the_service_does_not_give_are_read_here(faces, studies, monk
     study, read_face = studies[0], client.read_face
     stub = FacesServiceStub(faces.channel)
     monkeypatch.setattr(client, "read_face", lambda face: replace(read_face(face), skin=None))
-    client.measure_faces_remotely(faces.url, Settings(), study, Progress())
+    client.classify_remotely(faces.url, Settings(), study, Progress())
     first = next(row for row in rows(study, schema.tones) if row.skin_tone)
     [found] = stub.ReadFaces(request_of(study.images.read(first.image_hash)), **AUTHORISED).images
     sent = found.faces[first.face].skin
@@ -100,19 +99,18 @@ def test_tones_that_the_service_does_not_give_are_read_here(faces, studies, monk
     with study.engine.begin() as connection:
         connection.execute(schema.tones.delete())
     monkeypatch.delattr(client.RemoteRun, "_ask")
-    client.measure_faces_remotely(faces.url, Settings(), study, Progress())
+    client.classify_remotely(faces.url, Settings(), study, Progress())
     assert rows(study, schema.tones) == tones
 
 
 def test_an_image_too_large_to_send_stays_pending(faces, studies, monkeypatch, caplog):
     with monkeypatch.context() as patch:
         patch.setattr(client, "MAX_IMAGE_BYTES", 10)
-        assert (
-            client.measure_faces_remotely(faces.url, Settings(), studies[0], Progress()).decoded
-            == 0
-        )
+        client.classify_remotely(faces.url, Settings(), studies[0], Progress())
+    assert rows(studies[0], schema.scans) == []
     assert "over the service's limit" in caplog.text
-    assert client.measure_faces_remotely(faces.url, Settings(), studies[0], Progress()).decoded > 0
+    client.classify_remotely(faces.url, Settings(), studies[0], Progress())
+    assert rows(studies[0], schema.scans)
 
 
 def test_an_audit_uses_both_services(faces, ranking, portraits, shared, bafis, tmp_path):

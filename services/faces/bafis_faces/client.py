@@ -1,7 +1,8 @@
 """Has the faces service read what a study lacks, and stores it as if it had been read here."""
 
 import json
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from threading import Event
 
 from bafis.core.errors import UnavailableError
@@ -9,22 +10,21 @@ from bafis.core.labelled import ReaderRun
 from bafis.core.progress import Progress
 from bafis.core.settings import Settings
 from bafis.core.study import Study
+from bafis.core.study.frames import FaceSource
 from bafis.core.study.registry import method_id
-from bafis.core.study.schema import readings
 from bafis.rpc.client import Remote, connect
 from bafis.rpc.instruments import instrument_used
 from bafis.rpc.limits import MAX_MESSAGE_BYTES
 from bafis.rpc.v1 import faces_pb2 as proto
 from bafis.rpc.v1.common_pb2 import Image
 from bafis.rpc.v1.faces_pb2_grpc import FacesServiceStub
-from bafis_faces.backlog import MIN_BATCH, Tally, warn_of_gaps
-from bafis_faces.detect import Face
-from bafis_faces.ledger import Ledger
-from bafis_faces.measure import FaceRun
-from bafis_faces.messages import read_face
-from bafis_faces.pipeline import Job, Outcome, Pipeline
-from bafis_faces.pool import MAX_THREADS, in_batches, run_batches
-from bafis_faces.reader import reading_row
+from bafis_faces.detect.search import Face
+from bafis_faces.pipeline import MIN_BATCH, Pipeline, Recorder
+from bafis_faces.reader import FoundFace
+from bafis_faces.readers.classifier import reading_row
+from bafis_faces.readers.skin import Skin
+from bafis_faces.runtime.threads import MAX_THREADS, in_batches, run_batches
+from bafis_faces.store import FaceStore, MeasuredImage, PendingImage
 
 SECONDS = 120  # for one call
 MAX_IMAGE_BYTES = MAX_MESSAGE_BYTES - 64  # the rest of the request needs room too
@@ -33,37 +33,26 @@ OTHER_FACES = "the service finds other faces than the study has stored"
 
 
 def classify_remotely(url: str, settings: Settings, study: Study, progress: Progress) -> ReaderRun:
-    return measure_faces_remotely(url, settings, study, progress).described()
-
-
-def measure_faces_remotely(
-    url: str, settings: Settings, study: Study, progress: Progress
-) -> FaceRun:
     with connect(url, "faces", settings) as remote:
         stub = FacesServiceStub(remote.channel)
         served = remote.call(stub.GetInstruments, proto.GetInstrumentsRequest, SECONDS)
-        method, ledger = served.method, _ledger(study, served)
-        tally = RemoteRun(remote, stub, method.key, study, ledger).work_off(progress)
-    return FaceRun(
-        detector=ledger.detector,
-        classifier=ledger.reader,
-        name=method.name,
+        method, store = served.method, _store(study, served)
+        RemoteRun(remote, stub, method.key, study, store).measure_pending(progress)
+    return ReaderRun(
+        source=FaceSource(method.name, detector=store.detector, classifier=store.method),
         instruments=[instrument_used(instrument) for instrument in served.instruments],
         settings={setting.name: setting.value for setting in method.settings},
-        decoded=tally.decoded,
-        classified=tally.faces_read,
     )
 
 
-def _ledger(study: Study, served: proto.GetInstrumentsResponse) -> Ledger:
+def _store(study: Study, served: proto.GetInstrumentsResponse) -> FaceStore:
     (detector, classifier), method = served.instruments[:2], served.method
     detection, reading = json.loads(method.detection_json), json.loads(method.reading_json)
     with study.engine.begin() as connection:
-        return Ledger(
+        return FaceStore(
             study.engine,
             method_id(connection, detector.role, detector.name, detection),
             method_id(connection, classifier.role, method.name, reading),
-            readings.c.classifier_id,
         )
 
 
@@ -73,69 +62,49 @@ class RemoteRun:
     stub: FacesServiceStub
     method_key: str
     study: Study
-    ledger: Ledger
-    declined: dict[str, str] = field(default_factory=dict)  # why each of these stays pending
+    store: FaceStore
 
-    def work_off(self, progress: Progress) -> Tally:
-        tally = Tally()
-        jobs = self.ledger.pending()
-        # An image that another process scanned meanwhile may still lack these readings.
-        while jobs:
-            jobs = self.ledger.pending(self._work(jobs, tally, progress))
-        warn_of_gaps(tally, self.ledger, progress)
-        for reason in sorted(set(self.declined.values())):
-            images = sorted(image for image, why in self.declined.items() if why == reason)
-            progress.warn(
-                f"Not measured ({reason}): {len(images):,} of the images, such as"
-                f" {self.ledger.file_of(images[0])}. Unset BAFIS_FACES_URL to measure them here."
-            )
-        return tally
+    def measure_pending(self, progress: Progress) -> None:
+        recorder, pending = Recorder(self.store), self.store.pending()
+        while pending:
+            stop, batches = Event(), in_batches(pending, MIN_BATCH)
+            title = "Measuring faces in the faces service"
+            with progress.step(title, len(pending), "images") as advance:
+                measure, save = partial(self._measure_batch, stop), partial(recorder.save, advance)
+                run_batches(batches, measure, save, threads=MAX_THREADS, stop=stop)
+            pending = recorder.still_pending()
+        recorder.warn(progress)
 
-    def _work(self, jobs: list[Job], tally: Tally, progress: Progress) -> list[str]:
-        overtaken: list[str] = []
-        with progress.step("Measuring faces in the faces service", len(jobs), "images") as advance:
+    def _measure_batch(self, stop: Event, batch: list[PendingImage]) -> list[MeasuredImage]:
+        return [self._measure(image) for image in batch if not stop.is_set()]
 
-            def save(outcomes: list[Outcome]) -> None:
-                answered = [one for one in outcomes if one.job.image not in self.declined]
-                late = self.ledger.save([one for one in answered if not one.lost])
-                overtaken.extend(late)
-                for outcome in (one for one in answered if one.job.image not in late):
-                    tally.add(outcome)
-                advance(len(outcomes))
-
-            def measure(batch: list[Job]) -> list[Outcome]:
-                return [self._measure(job) for job in batch if not stop.is_set()]
-
-            stop = Event()
-            run_batches(in_batches(jobs, MIN_BATCH), measure, save, threads=MAX_THREADS, stop=stop)
-        return overtaken
-
-    def _measure(self, job: Job) -> Outcome:
-        if job.read:
-            return self._tones_here(job, self.ledger.stored_faces(job.image))
+    def _measure(self, image: PendingImage) -> MeasuredImage:
+        if image.read:
+            return self._tones_here(image, self.store.stored_faces(image.hash))
         try:
-            data = self.study.images.read(job.image)
+            data = self.study.images.read(image.hash)
         except OSError:
-            return Outcome(job, lost=True)
+            return MeasuredImage(image, lost=True)
         if len(data) > MAX_IMAGE_BYTES:
-            self.declined[job.image] = TOO_LARGE
-            return Outcome(job)
+            return MeasuredImage(image, declined=TOO_LARGE)
         found = self._ask(data)
         if found.problem:
-            # An image that was scanned did decode once: it is the store's copy that has suffered.
-            return Outcome(job, problem=found.problem, lost=job.scanned)
+            # An image that was scanned did decode once, so the store's copy is damaged.
+            return MeasuredImage(image, problem=found.problem, lost=image.scanned)
         faces = [read_face(face) for face in found.faces]
-        kept: list[Face] = self.ledger.stored_faces(job.image) if job.scanned else list(faces)
+        kept: list[Face] = self.store.stored_faces(image.hash) if image.scanned else list(faces)
         if len(faces) != len(kept):
-            self.declined[job.image] = OTHER_FACES
+            return MeasuredImage(image, declined=OTHER_FACES)
         skins = [face.skin for face in faces]
         if None in skins:  # A face in greyscale, or a server of a version that sends no tones.
-            skins = self._tones_here(job, kept).skins
-        return Outcome(job, kept, [reading_row(face.probabilities) for face in faces], skins)
+            skins = self._tones_here(image, kept).skins
+        return MeasuredImage(
+            image, kept, [reading_row(face.probabilities) for face in faces], skins
+        )
 
-    def _tones_here(self, job: Job, faces: list[Face]) -> Outcome:
+    def _tones_here(self, image: PendingImage, faces: list[Face]) -> MeasuredImage:
         pipeline = Pipeline(self.study.images.read, lambda _: faces, None, None)
-        return pipeline.measure([replace(job, scanned=True, read=True)])[0]
+        return pipeline.measure([replace(image, scanned=True, read=True)])[0]
 
     def _ask(self, data: bytes) -> proto.ImageFaces:
         request = proto.ReadFacesRequest(images=[Image(data=data)], skip_unreadable=True)
@@ -146,3 +115,13 @@ class RemoteRun:
                 "Give all its replicas the same ones, and run this again.",
             )
         return response.images[0]
+
+
+def read_face(message: proto.Face) -> FoundFace:
+    box = message.box
+    landmarks = [[point.x, point.y] for point in message.landmarks]
+    reading = {a.name: {c.label: c.probability for c in a.classes} for a in message.attributes}
+    sent = message.skin
+    skin = Skin(sent.skin_tone, sent.lightness, sent.hue) if message.HasField("skin") else None
+    edges = (box.left, box.top, box.right, box.bottom)
+    return FoundFace(message.score, *edges, landmarks, reading, skin)

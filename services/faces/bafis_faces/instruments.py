@@ -9,24 +9,31 @@ from bafis.core.download import file_digest
 from bafis.core.errors import InputError, UnavailableError
 from bafis.core.extras import require_extra
 from bafis.core.instruments import ROLES, Card, find_card, weights_path
-from bafis.core.instruments.card_file import parse_card, read_fields
-from bafis.core.instruments.catalogue import built_in_cards, card_named, cards_in_use, read_folder
-from bafis.core.instruments.install import install
-from bafis.core.instruments.magface import magface_fields
+from bafis.core.instruments.catalogue import (
+    built_in_cards,
+    card_named,
+    cards_in_use,
+    magface_fields,
+    parse_card,
+    read_fields,
+    read_folder,
+)
 from bafis.core.instruments.weights import check_weights, location
 from bafis.core.progress import Progress
 from bafis.core.summary import InstrumentUsed
-from bafis_faces.conversion import convert, is_checkpoint
+from bafis_faces.conversion.checkpoint import is_checkpoint
+from bafis_faces.conversion.convert import convert
+from bafis_faces.install import install
 
 if TYPE_CHECKING:
-    from bafis_faces.triton.repository import Model
+    from bafis_faces.runtime.triton_repository import Model
 
 UNKNOWN_DIGEST = "0" * 64
 ABSENT = "(none)"
 NOT_STATED = "not stated"
 
 
-class Standing(InstrumentUsed):
+class InstrumentStatus(InstrumentUsed):
     """Whether an instrument can measure here, and if not, why and what to do."""
 
     weights: str | None
@@ -36,15 +43,15 @@ class Standing(InstrumentUsed):
     triton: str | None = None  # the server that was asked; then no weights are needed here
 
 
-def list_instruments(folder: Path | None, triton_url: str | None) -> list[Standing]:
-    return [_role_standing(role, folder, triton_url) for role in ROLES]
+def list_instruments(folder: Path | None, triton_url: str | None) -> list[InstrumentStatus]:
+    return [_role_status(role, folder, triton_url) for role in ROLES]
 
 
-def _role_standing(role: str, folder: Path | None, triton_url: str | None) -> Standing:
+def _role_status(role: str, folder: Path | None, triton_url: str | None) -> InstrumentStatus:
     try:
         card = find_card(role, folder)
     except UnavailableError as error:
-        return Standing(
+        return InstrumentStatus(
             name=ABSENT,
             role=role,
             source="",
@@ -53,25 +60,25 @@ def _role_standing(role: str, folder: Path | None, triton_url: str | None) -> St
             reason=error.reason,
             fix=error.fix,
         )
-    return _standing(card, None, triton_url)
+    return _status(card, None, triton_url)
 
 
 def pull_instruments(
     names: Sequence[str], folder: Path | None, progress: Progress
-) -> list[Standing]:
+) -> list[InstrumentStatus]:
     """Fetch the named instruments, or all in use. One that fails does not stop the others."""
     in_use = cards_in_use(folder)
     if any(name.strip().casefold() in ("magface", "face_quality") for name in names):
         find_card("face_quality", folder)  # says how to add it, since it can't be downloaded
     named = [card_named(name, in_use + built_in_cards()) for name in names]
-    return [_standing(card, progress) for card in dict.fromkeys(named or in_use)]
+    return [_status(card, progress) for card in dict.fromkeys(named or in_use)]
 
 
-def _standing(card: Card, fetching: Progress | None, triton: str | None = None) -> Standing:
+def _status(card: Card, fetching: Progress | None, triton: str | None = None) -> InstrumentStatus:
     known = {**card.describe().model_dump(), "weights": str(location(card)), "triton": triton}
     try:
         if triton:
-            from bafis_faces.networks import Networks
+            from bafis_faces.runtime.network import Networks
 
             Networks(Progress(), triton_url=triton).get(card)
         elif fetching:
@@ -79,15 +86,15 @@ def _standing(card: Card, fetching: Progress | None, triton: str | None = None) 
         else:
             check_weights(card)
     except UnavailableError as error:
-        return Standing(**known, ready=False, reason=error.reason, fix=error.fix)
-    return Standing(**known, ready=True)
+        return InstrumentStatus(**known, ready=False, reason=error.reason, fix=error.fix)
+    return InstrumentStatus(**known, ready=True)
 
 
 def write_triton_repository(
     instruments: Path | None, repository: Path, progress: Progress
 ) -> "list[Model]":
     require_extra("triton", "Writing a model repository")
-    from bafis_faces.triton.repository import write_repository
+    from bafis_faces.runtime.triton_repository import write_repository
 
     return write_repository(cards_in_use(instruments), repository, progress)
 

@@ -7,24 +7,22 @@ from weakref import WeakKeyDictionary
 
 from sqlalchemy import Engine
 
-from bafis.core.attributes import ATTRIBUTES
+from bafis.core.errors import UnavailableError
 from bafis.core.images import decode_image
 from bafis.core.instruments import find_card
+from bafis.core.instruments.catalogue import built_in_cards
+from bafis.core.instruments.weights import check_weights
 from bafis.core.labelled import ReaderRun
 from bafis.core.progress import Progress
 from bafis.core.study import Study
 from bafis.core.study.frames import FaceSource
 from bafis.core.study.registry import method_id
-from bafis.core.study.schema import readings
-from bafis_faces.attributes import Reading, classify_faces
-from bafis_faces.backlog import Tally, Task, work_off
-from bafis_faces.detect import Face, detect_faces
-from bafis_faces.ledger import Ledger
-from bafis_faces.methods import describe_settings, detection_details, reading_details
-from bafis_faces.network import Network
-from bafis_faces.networks import Networks
-from bafis_faces.pipeline import FacesInImages, Row
-from bafis_faces.skin import Skin, read_skin
+from bafis_faces.detect.search import Face, detect_faces
+from bafis_faces.pipeline import NetworkReader, Recorder, measure_pending
+from bafis_faces.readers.classifier import Reading, classify_as_rows, classify_faces
+from bafis_faces.readers.skin import Skin, read_skin
+from bafis_faces.runtime.network import Networks
+from bafis_faces.store import FaceStore, describe_settings, detection_details, reading_details
 
 
 @dataclass(frozen=True)
@@ -53,6 +51,8 @@ class FaceReader:
         self.name = f"{self.detector.name} + {self.classifier.name}"
         self.instruments = [self.detector.describe(), self.classifier.describe()]
         self.settings = describe_settings(self.detector, self.classifier)
+        self.detection_details = detection_details(self.detector)
+        self.reading_details = reading_details(self.detection_details, self.classifier)
         self._method_ids: WeakKeyDictionary[Engine, tuple[int, int]] = WeakKeyDictionary()
 
     def check(self) -> None:
@@ -70,47 +70,67 @@ class FaceReader:
             for face, reading in zip(faces, read, strict=True)
         ]
 
-    def pending(self, study: Study, images: Sequence[str] | None = None) -> list[str]:
-        """The hashes, of those given or of all, that these instruments have yet to measure."""
-        return [job.image for job in self.ledger(study).pending(images)]
-
-    def needs_networks(self, study: Study, images: Sequence[str]) -> bool:
-        """False if these images lack at most their skin tones."""
-        return not all(job.read for job in self.ledger(study).pending(images))
-
-    def measure(self, study: Study, images: Sequence[str] | None = None) -> Tally:
+    def measure(self, study: Study, images: Sequence[str] | None = None) -> Recorder:
         """Measures what is pending. It may be repeated, also by another process at once."""
-        task = Task("Measuring faces", self.detector, self.classifier, _read_attributes)
-        return work_off(study, self.ledger(study), task, self.networks, images)
+        return measure_pending(
+            study,
+            self.store(study),
+            self.networks,
+            title="Measuring faces",
+            detector=self.detector,
+            reader=NetworkReader(self.classifier, classify_as_rows),
+            among=images,
+        )
+
+    def find(self, study: Study, images: Sequence[str] | None = None) -> Recorder:
+        """Stores faces and their skin tones, without the classifier."""
+        return measure_pending(
+            study,
+            self.store(study, classified=False),
+            self.networks,
+            title="Finding faces",
+            detector=self.detector,
+            reader=None,
+            among=images,
+        )
+
+    def store(self, study: Study, *, classified: bool = True) -> FaceStore:
+        if study.engine not in self._method_ids:
+            self._method_ids[study.engine] = self._register(study.engine)
+        detector, classifier = self._method_ids[study.engine]
+        return FaceStore(study.engine, detector, classifier if classified else None)
 
     def describe(self, study: Study) -> ReaderRun:
-        ledger = self.ledger(study)
-        source = FaceSource(self.name, detector=ledger.detector, classifier=ledger.reader)
+        """What `measure` stores."""
+        store = self.store(study)
+        source = FaceSource(self.name, detector=store.detector, classifier=store.method)
         return ReaderRun(source=source, instruments=self.instruments, settings=self.settings)
 
     def describe_detection(self, study: Study) -> ReaderRun:
-        source = FaceSource(self.detector.name, detector=self.ledger(study).detector)
+        """What `find` stores."""
+        source = FaceSource(self.detector.name, detector=self.store(study).detector)
         return ReaderRun(source=source, instruments=self.instruments[:1], settings=self.settings)
 
-    def ledger(self, study: Study) -> Ledger:
-        if study.engine not in self._method_ids:
-            self._method_ids[study.engine] = self._register(study.engine)
-        return Ledger(study.engine, *self._method_ids[study.engine], readings.c.classifier_id)
+    def replaceable_role(self, study: Study) -> str | None:
+        """After a failed attempt: the role whose built-in weights are needed and are not here.
+
+        None if the fault lies with a card or a server that the user chose: nothing replaces those.
+        """
+        if self.networks.triton_url:
+            return None
+        must_detect = not all(image.scanned for image in self.store(study).pending())
+        for card in [self.detector] * must_detect + [self.classifier]:
+            try:
+                check_weights(card)
+            except UnavailableError:
+                return card.role if card in built_in_cards() else None
+        return None
 
     def _register(self, engine: Engine) -> tuple[int, int]:
-        detection = detection_details(self.detector)
-        reading = reading_details(detection, self.classifier)
         with engine.begin() as connection:
             return (
-                method_id(connection, self.detector.role, self.detector.name, detection),
-                method_id(connection, self.classifier.role, self.name, reading),
+                method_id(
+                    connection, self.detector.role, self.detector.name, self.detection_details
+                ),
+                method_id(connection, self.classifier.role, self.name, self.reading_details),
             )
-
-
-def reading_row(reading: Reading) -> Row:
-    likeliest = {name: max(classes, key=classes.__getitem__) for name, classes in reading.items()}
-    return {**dict.fromkeys(ATTRIBUTES), **likeliest, "probabilities": reading}
-
-
-def _read_attributes(network: Network, faces: FacesInImages) -> list[Row]:
-    return [reading_row(reading) for reading in classify_faces(network, faces)]

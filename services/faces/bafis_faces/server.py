@@ -1,5 +1,6 @@
 """The faces service's gRPC edge."""
 
+import json
 from functools import partial
 from pathlib import Path
 from threading import BoundedSemaphore
@@ -10,15 +11,16 @@ from bafis.core.errors import BafisError, InputError
 from bafis.core.images import ImageError
 from bafis.core.operations import LogProgress
 from bafis.core.operations.metrics import FAILURES, IMAGES
+from bafis.core.study.registry import digest_of
 from bafis.rpc.calls import Refusal, stop_if_ended
 from bafis.rpc.instruments import instrument_message
 from bafis.rpc.server import Service
 from bafis.rpc.v1 import faces_pb2 as proto
 from bafis.rpc.v1.common_pb2 import Image
 from bafis.rpc.v1.faces_pb2_grpc import FacesServiceServicer, add_FacesServiceServicer_to_server
-from bafis_faces.messages import face_message, method_message
-from bafis_faces.pool import MAX_THREADS, usable_cores
-from bafis_faces.reader import FaceReader
+from bafis_faces.reader import FaceReader, FoundFace
+from bafis_faces.readers.classifier import reading_row
+from bafis_faces.runtime.threads import MAX_THREADS, usable_cores
 
 MAX_IMAGES = 64
 
@@ -26,7 +28,7 @@ MAX_IMAGES = 64
 class FacesServicer(FacesServiceServicer):
     def __init__(self, reader: FaceReader) -> None:
         self._reader = reader
-        self._method = method_message(reader)
+        self._method = _method_message(reader)
         # More decoded images than cores would only cost memory.
         self._turns = BoundedSemaphore(min(usable_cores(), MAX_THREADS))
 
@@ -67,7 +69,7 @@ class FacesServicer(FacesServiceServicer):
             # A card that does not fit its weights is the server's fault, not the request's.
             raise BafisError(error.reason, error.fix) from error
         IMAGES.labels("faces").inc()
-        return proto.ImageFaces(name=image.name, faces=map(face_message, faces))
+        return proto.ImageFaces(name=image.name, faces=map(_face_message, faces))
 
 
 def faces_service(instruments: Path | None, triton_url: str | None) -> Service:
@@ -75,3 +77,31 @@ def faces_service(instruments: Path | None, triton_url: str | None) -> Service:
     register = partial(add_FacesServiceServicer_to_server, FacesServicer(reader))
     name = proto.DESCRIPTOR.services_by_name["FacesService"].full_name
     return Service("faces", register, [name], ready={"instruments": reader.check})
+
+
+def _method_message(reader: FaceReader) -> proto.FaceMethod:
+    return proto.FaceMethod(
+        name=reader.name,
+        key=digest_of(reader.reading_details),
+        settings=[proto.FaceMethod.Setting(name=n, value=v) for n, v in reader.settings.items()],
+        detection_json=json.dumps(reader.detection_details),
+        reading_json=json.dumps(reader.reading_details),
+    )
+
+
+def _face_message(face: FoundFace) -> proto.Face:
+    labels = reading_row(face.probabilities)
+    return proto.Face(
+        box=proto.Box(left=face.left, top=face.top, right=face.right, bottom=face.bottom),
+        score=face.score,
+        landmarks=[proto.Point(x=x, y=y) for x, y in face.landmarks],
+        attributes=[
+            proto.Attribute(
+                name=name,
+                label=labels[name],
+                classes=[proto.Attribute.Class(label=c, probability=p) for c, p in classes.items()],
+            )
+            for name, classes in face.probabilities.items()
+        ],
+        skin=proto.Skin(**vars(face.skin)) if face.skin else None,
+    )

@@ -15,11 +15,9 @@ from bafis.core.study import Study
 from bafis.core.study.frames import face_frame
 from bafis.core.study.registry import digest_of
 from bafis.core.study.schema import scans
-from bafis_faces.label import label_images
-from bafis_faces.methods import detection_details, reading_details
+from bafis_faces.label import in_place_of_classifier, in_place_of_detector, label_images
 from bafis_faces.reader import FaceReader
-from bafis_faces.readers.fallback import in_place_of_classifier, in_place_of_detector
-from bafis_faces.shortfall import find_faces, lacking_role, unsearched
+from bafis_faces.store import FaceStore, PendingImage
 
 IMAGES_A_TASK = 32
 TASKS_AT_ONCE = 2  # one measures while the other waits for the database or the broker
@@ -75,44 +73,47 @@ def job_labeller(job: Job, triton_url: str | None) -> LabelImages:
 
 
 def _identity(reader: FaceReader) -> dict[str, str]:
-    details = reading_details(detection_details(reader.detector), reader.classifier)
-    return {"name": reader.name, "key": digest_of(details)}
+    return {"name": reader.name, "key": digest_of(reader.reading_details)}
 
 
 def _survey(study: Study, reader: FaceReader, job: Job) -> Outcome:
     parked = {p.subject for p in parked_subjects(study, job.id, FACES)}
-    pending = [image for image in reader.pending(study) if image not in parked]
-    survey = Survey(**dict(reader.describe(study)))
+
+    def pending_in(store: FaceStore) -> list[PendingImage]:
+        return [image for image in store.pending() if image.hash not in parked]
+
+    pending, survey = pending_in(reader.store(study)), Survey(**dict(reader.describe(study)))
     # Triton is waited for. Unavailable weights are reported, as on a laptop.
-    if not reader.networks.triton_url and reader.needs_networks(study, pending):
+    if not reader.networks.triton_url and not all(image.read for image in pending):
         try:
             reader.check()
         except UnavailableError as error:
-            why, role = (error.reason, error.fix), lacking_role(study, reader)
+            why, role = (error.reason, error.fix), reader.replaceable_role(study)
             if role != "attributes":
                 failed = Survey(unavailable=why, lacking=role)
                 return Outcome(result={"faces": failed.model_dump(mode="json")})
             survey = Survey(**dict(reader.describe_detection(study)), unavailable=why, lacking=role)
-            pending = [image for image in unsearched(study, reader) if image not in parked]
+            pending = pending_in(reader.store(study, classified=False))
+    images = [image.hash for image in pending]
     result = {"instruments": _identity(reader), "faces": survey.model_dump(mode="json")}
-    return Outcome(follow=in_tasks(FACES, FACES, pending, IMAGES_A_TASK), result=result)
+    return Outcome(follow=in_tasks(FACES, FACES, images, IMAGES_A_TASK), result=result)
 
 
 def _measure(
     study: Study, reader: FaceReader, images: Sequence[str], *, find_only: bool
 ) -> Outcome:
     try:
-        tally = find_faces(study, reader, images) if find_only else reader.measure(study, images)
+        done = reader.find(study, images) if find_only else reader.measure(study, images)
     except InputError as error:  # The instruments are at fault: a bad image raises nothing.
         raise JobError(error.reason, error.fix) from error
     query = select(*scans.c["image_hash", "problem"]).where(
-        scans.c.detector_id == reader.ledger(study).detector,
+        scans.c.detector_id == reader.store(study).detector,
         scans.c.image_hash.in_(images),
         scans.c.problem.is_not(None),
     )
     with study.engine.connect() as connection:
         undecodable = {row.image_hash: row.problem for row in connection.execute(query)}
-    return Outcome(parked=dict.fromkeys(tally.lost, LOST) | undecodable)
+    return Outcome(parked=dict.fromkeys(done.lost, LOST) | undecodable)
 
 
 def _classified_by_workers(

@@ -11,7 +11,7 @@ from bafis.cli.terminal import TerminalProgress, print_json, print_line, print_t
 from bafis.core.shell import command_line
 
 if TYPE_CHECKING:
-    from bafis_faces.instruments import Standing
+    from bafis_faces.instruments import InstrumentStatus
 
 
 @click.group(invoke_without_command=True)
@@ -45,9 +45,9 @@ def pull(
     """
     from bafis_faces.instruments import pull_instruments
 
-    standings = pull_instruments(names, _folder(context, instruments), TerminalProgress())
-    _show(standings, as_json or _group(context).params["as_json"])
-    if not all(standing.ready for standing in standings):
+    statuses = pull_instruments(names, _folder(context, instruments), TerminalProgress())
+    _show(statuses, as_json or _group(context).params["as_json"])
+    if not all(status.ready for status in statuses):
         context.exit(1)
 
 
@@ -139,19 +139,19 @@ def _folder(context: click.Context, own: Path | None) -> Path | None:
     return folder
 
 
-def _show(standings: "list[Standing]", as_json: bool) -> None:
+def _show(statuses: "list[InstrumentStatus]", as_json: bool) -> None:
 
     if as_json:
-        print_json({"schema": 1, "instruments": [one.model_dump() for one in standings]})
+        print_json({"schema": 1, "instruments": [one.model_dump() for one in statuses]})
     else:
         rows = [
             (one.role, one.name, one.source, one.licence, "yes" if one.ready else "no")
-            for one in standings
+            for one in statuses
         ]
-        ready = "ready on Triton" if any(one.triton for one in standings) else "ready"
+        ready = "ready on Triton" if any(one.triton for one in statuses) else "ready"
         print_table("", ("role", "name", "source", "licence", ready), rows)
     messages = TerminalProgress()
-    for one in standings:
+    for one in statuses:
         if not one.ready:
             messages.note(f"{one.reason} {one.fix}")
         if one.stand_in:

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, Self
+from typing import Protocol
 
 from pydantic import BaseModel
 
-from bafis.core.errors import UnavailableError
 from bafis.core.measured import Measured
 from bafis.core.progress import Progress
 from bafis.core.results import NotMeasured
@@ -39,10 +38,6 @@ class ReaderRun(BaseModel):
     left_out: int = 0  # samples that this reader can't label
     unlisted_faces: int = 0  # samples that show a face, but have no row in the source's faces
     by_workers: bool = False  # then images may have been added since
-
-    @classmethod
-    def not_run(cls, measure: str, error: UnavailableError) -> Self:
-        return cls(not_measured=[NotMeasured(measure, error.reason, error.fix)])
 
     def measured(self) -> Measured:
         """What the audit's summary takes over."""

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bafis.core.errors import InputError
-from bafis.core.instruments import card_file, find_card
-from bafis.core.instruments.card_file import read_card
+from bafis.core.instruments import catalogue, find_card
+from bafis.core.instruments.catalogue import read_card
 from tests.core.instruments.builders import write_card
 
 GENDER = {"attribute": "gender", "labels": ["male", "female"]}
@@ -112,7 +112,7 @@ def test_other_spellings_are_the_same_card(tmp_path):
 def test_any_name_survives_writing(tmp_path_factory, name):
     path = tmp_path_factory.getbasetemp() / "written.toml"
     card = find_card("attributes", None).model_copy(update={"name": name.strip()})
-    card_file.write_card(card, path)
+    catalogue.write_card(card, path)
     assert read_card(path) == card
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from bafis.core.errors import UnavailableError
 from bafis.core.instruments import BUILT_IN_ROLES, find_card, weights_path
-from bafis.core.instruments.card_file import read_card
+from bafis.core.instruments.catalogue import read_card
 from bafis.core.instruments.weights import addresses
 from bafis.core.progress import Progress
 from tests.core.instruments.builders import write_card

@@ -5,8 +5,8 @@ from click.testing import CliRunner
 from bafis.cli.main import main
 from bafis.core.instruments import find_card, weights_path
 from bafis.core.progress import Progress
-from bafis_faces.network import Network
-from bafis_faces.onnx_session import OnnxSession
+from bafis_faces.runtime.network import Network
+from bafis_faces.runtime.onnx_session import OnnxSession
 
 MINE = Path("mine")
 

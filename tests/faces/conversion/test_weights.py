@@ -36,7 +36,7 @@ def fairface(torch):
 
 @pytest.fixture(scope="module")
 def backbone(torch):
-    from bafis_faces.conversion.iresnet import iresnet
+    from bafis_faces.conversion.magface import iresnet
 
     torch.manual_seed(0)
     state = iresnet(BLOCKS).state_dict()

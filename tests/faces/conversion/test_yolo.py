@@ -10,11 +10,10 @@ from PIL import Image
 
 from bafis.core.instruments import find_card
 from bafis.core.progress import Progress
-from bafis_faces.candidates import suppress_overlaps
-from bafis_faces.conversion.yolo_process import confinement
-from bafis_faces.network import Network
-from bafis_faces.onnx_session import OnnxSession
-from bafis_faces.yolo import read_yolo
+from bafis_faces.conversion.convert import offline_environment
+from bafis_faces.detect.layouts import read_yolo, suppress_overlaps
+from bafis_faces.runtime.network import Network
+from bafis_faces.runtime.onnx_session import OnnxSession
 from tests.conftest import missing
 from tests.faces.conversion.commands import add, added, refusal
 
@@ -27,7 +26,7 @@ def made(tmp_path_factory):
         missing("The ultralytics extra is not installed.")
     folder = tmp_path_factory.mktemp("ultralytics")
     program = Path(__file__).with_name("yolo_makers.py")
-    environment = os.environ | confinement(folder) | {"OMP_NUM_THREADS": "1"}
+    environment = os.environ | offline_environment(folder) | {"OMP_NUM_THREADS": "1"}
     subprocess.run([sys.executable, program], cwd=folder, env=environment, check=True, timeout=300)
     return folder
 

@@ -10,8 +10,8 @@ from tritonclient.grpc import model_config_pb2
 from bafis.core.errors import InputError, UnavailableError
 from bafis.core.instruments import find_card
 from bafis.core.progress import Progress
-from bafis_faces.onnx_session import OnnxSession
-from bafis_faces.triton.repository import write_repository
+from bafis_faces.runtime.onnx_session import OnnxSession
+from bafis_faces.runtime.triton_repository import write_repository
 from tests.faces import graphs
 
 WEIGHTS = np.random.default_rng(0).normal(size=(3, 112, 112, 4)) / 100

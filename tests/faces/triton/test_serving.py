@@ -17,14 +17,14 @@ from bafis.core.instruments.catalogue import cards_in_use
 from bafis.core.progress import Progress
 from bafis.core.settings import Settings
 from bafis.core.study import open_study, schema
-from bafis_faces.networks import Networks
-from bafis_faces.quality import measure_face_quality
 from bafis_faces.reader import FaceReader
-from bafis_faces.triton.names import model_name
-from bafis_faces.triton.repository import write_repository
+from bafis_faces.readers.quality import measure_face_quality
+from bafis_faces.runtime.network import Networks
+from bafis_faces.runtime.triton_repository import write_repository
+from bafis_faces.runtime.triton_session import model_name
 from tests.databases import free_port
 from tests.faces import graphs
-from tests.faces.studies import add_images, png, rows
+from tests.faces.studies import add_images, pending, png, rows
 from tests.servers.waiting import wait_until
 
 QUIET = Progress()
@@ -102,10 +102,11 @@ def test_face_quality_is_the_same(server, weights, cards, shared, tmp_path):
     def score(name, instruments, url=None):
         with open_study(tmp_path / name, create=True) as study:
             add_images(study, {"one": (shared / "portraits" / "000.jpg").read_bytes()})
-            found = measure_face_quality(
+            measure_face_quality(
                 study, None, instruments=instruments, progress=QUIET, triton_url=url
             )
-            return found.scores["score"].item()
+            [stored] = rows(study, schema.face_scores)
+            return stored.score
 
     expected = score("here", weights)
     assert score("there", cards, server.url) == pytest.approx(expected, abs=1e-4)
@@ -188,13 +189,13 @@ def test_a_reader_outlives_an_outage_and_refuses_a_swapped_graph(
     wait_until(lambda: is_ready(reader), "the reader to find Triton again")
     with pytest.raises(UnavailableError, match="does not serve the model on the card"):
         reader.measure(study)
-    assert reader.pending(study) == [hashes["two"]] and len(rows(study, schema.scans)) == 1
+    assert pending(reader, study) == [hashes["two"]] and len(rows(study, schema.scans)) == 1
 
     server.kill()
     write_repository(cards_in_use(instruments), repository, QUIET)
     server.start()
     wait_until(lambda: is_ready(reader), "the reader to find Triton again")
-    assert (reader.measure(study).faces_read, reader.pending(study)) == (2, [])
+    assert (reader.measure(study).faces_read, pending(reader, study)) == (2, [])
     server.kill()
 
 

@@ -4,8 +4,9 @@ import re
 import warnings
 import zipfile
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bafis.core.errors import InputError
 
@@ -92,3 +93,11 @@ def load_strictly(network: "nn.Module", state: State, file: Path, architecture: 
             "Use the makers' checkpoint, or export this network to ONNX and add it with a card.",
         )
     network.load_state_dict(wanted | {key: state[key] for key in needed})
+
+
+@dataclass(frozen=True)
+class Converted:
+    architecture: str
+    fields: dict[str, Any]  # of a card: the role, and how to feed and read the network
+    licence: str | None = None
+    caveat: str | None = None

@@ -9,8 +9,8 @@ import torch
 from bafis.core.errors import InputError
 from bafis.core.instruments import Input
 from bafis.core.progress import Progress
-from bafis_faces.onnx_session import OnnxSession
-from bafis_faces.session import MisfitError, Tensor
+from bafis_faces.runtime.network import CardMismatchError, Tensor
+from bafis_faces.runtime.onnx_session import OnnxSession
 
 OPSET = 17
 TRIAL_PICTURES = 2  # more than the one that is traced, which proves that the batch is free
@@ -53,7 +53,7 @@ def _trial_pictures(form: Input) -> Tensor:
 def _agrees(out: Path, pictures: Tensor, expected: Tensor) -> bool:
     try:
         (found,) = OnnxSession(out, threads=1, progress=Progress()).run(pictures)
-    except MisfitError:
+    except CardMismatchError:
         return False
     allowed = TOLERANCE * np.abs(expected).max(axis=-1, keepdims=True).clip(min=1)
     return found.shape == expected.shape and bool((np.abs(found - expected) <= allowed).all())

@@ -6,8 +6,7 @@ from torchvision.models import resnet34
 
 from bafis.core.errors import InputError
 from bafis.core.instruments import Output, find_card
-from bafis_faces.conversion.checkpoint import State, load_strictly, under
-from bafis_faces.conversion.converted import Converted
+from bafis_faces.conversion.checkpoint import Converted, State, load_strictly, under
 from bafis_faces.conversion.export import export
 
 LOGITS = 18

@@ -12,7 +12,7 @@ from ultralytics.utils import LOGGER
 
 from bafis.core.errors import InputError
 from bafis.core.instruments import find_card
-from bafis_faces.conversion.converted import Converted
+from bafis_faces.conversion.checkpoint import Converted
 from bafis_faces.conversion.export import export
 
 KEYPOINTS = 5

@@ -3,13 +3,12 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from bafis.core.attributes import AGES, ETHNICITIES, GENDERS
 from bafis.core.instruments.encoders.store import Vector
-from bafis_metrics.intervals import Floats
-
-Reading = dict[str, dict[str, float]]  # {attribute: {class: probability}}
+from bafis_faces.readers.classifier import Reading
 
 LOGIT_SCALE = 112.67  # the model's own; it shapes the probabilities, and never the label
 NONE, ONE, SEVERAL = 0, 1, 2
@@ -92,7 +91,7 @@ def count_faces(pictures: Sequence[Vector], texts: Mapping[str, Vector]) -> list
     return [counts[nearest] for nearest in cosines.argmax(axis=1)]
 
 
-def _directions(vectors: Sequence[Vector]) -> Floats:
+def _directions(vectors: Sequence[Vector]) -> NDArray[np.float64]:
     stacked = np.array(vectors, dtype=np.float64)
     stacked /= np.linalg.norm(stacked, axis=1, keepdims=True)
     return stacked

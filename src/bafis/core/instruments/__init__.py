@@ -9,8 +9,7 @@ from bafis.core.instruments.card import (
     Output,
     Weights,
 )
-from bafis.core.instruments.catalogue import find_card
-from bafis.core.instruments.magface import magface_fields
+from bafis.core.instruments.catalogue import find_card, magface_fields
 from bafis.core.instruments.weights import weights_path
 
 __all__ = [

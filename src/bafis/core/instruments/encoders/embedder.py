@@ -51,7 +51,7 @@ class Embedder:
 
     def __exit__(self, *error: object) -> None:
         if self._network and not networks_are_resident():
-            from bafis.core.instruments.encoders.loading import release_memory
+            from bafis.core.instruments.encoders.network import release_memory
 
             self._network = None
             release_memory()

@@ -56,10 +56,10 @@ def _load(encoder: Encoder, progress: Progress) -> "Network":
     if encoder.library == "transformers" and encoder.path is None:
         from bafis.core.instruments.encoders.hub import hub_file
 
-        # Importing torch takes seconds, which are wasted if the model can't be had.
+        # Importing torch takes seconds, which are wasted if the model is unavailable.
         hub_file(encoder.source, ["config.json"], encoder.weights or None, progress)
 
-    from bafis.core.instruments.encoders.loading import load_network
+    from bafis.core.instruments.encoders.network import load_network
 
     return load_network(encoder, progress)
 

@@ -18,8 +18,7 @@ from tritonclient.grpc import (
 
 from bafis.core.errors import InputError, UnavailableError
 from bafis.core.instruments import Card
-from bafis_faces.session import Tensor
-from bafis_faces.triton.names import input_name, model_name, output_name
+from bafis_faces.runtime.network import Tensor
 
 ADDRESS = re.compile(
     r"(?:(?P<scheme>grpcs?)://)?(?P<target>(?:[\w.-]+|\[[\da-f:.]+\]):(?P<port>\d{1,5}))/?", re.I
@@ -158,3 +157,21 @@ def _patience() -> float:
     except ValidationError as error:
         reason = "BAFIS_TRITON_SECONDS is no number of seconds between 0 and a day."
         raise InputError(reason, "Set it to 60, say, or unset it.") from error
+
+
+def model_name(card: Card) -> str:
+    """Differs with the weights, so that one server can hold the old and the new."""
+    return f"{card.role}-{card.sha256[:12]}-{card.input.size}"
+
+
+def input_name(card: Card) -> str:
+    """The graph's own input is named after its weights, so every request states the digest.
+
+    Triton can't hash a file for its clients, and they can't tell when it has been restarted.
+    But any other graph lacks this input, and so can't answer.
+    """
+    return f"pixels_{card.sha256}"
+
+
+def output_name(number: int) -> str:
+    return f"output_{number}"

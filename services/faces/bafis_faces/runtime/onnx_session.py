@@ -1,17 +1,13 @@
 """Runs a graph in this process, on onnxruntime: on CUDA where there is one, else on the CPU."""
 
-import os
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 
 from bafis.core.errors import UnavailableError
 from bafis.core.progress import Progress
-from bafis_faces.session import MisfitError, Tensor
-
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, on import
-
-import onnxruntime
+from bafis_faces.runtime.network import CardMismatchError, Tensor
 
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 INPUT_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
@@ -26,9 +22,9 @@ class OnnxSession:
         self._session = _load(path, threads, progress)
         inputs = self._session.get_inputs()
         if len(inputs) != 1:
-            raise MisfitError(f"the graph takes {len(inputs)} inputs, not one image")
+            raise CardMismatchError(f"the graph takes {len(inputs)} inputs, not one image")
         if inputs[0].type not in INPUT_TYPES:
-            raise MisfitError(f"the graph takes {inputs[0].type}, not floats")
+            raise CardMismatchError(f"the graph takes {inputs[0].type}, not floats")
         self._input = inputs[0].name
         self._type = INPUT_TYPES[inputs[0].type]
         self.input_shape = tuple(
@@ -44,11 +40,11 @@ class OnnxSession:
         try:
             outputs = self._session.run(None, {self._input: batch.astype(self._type, copy=False)})
         except Exception as error:  # onnxruntime's errors share no narrower class
-            raise MisfitError(
+            raise CardMismatchError(
                 f"the graph failed on an input of shape {batch.shape} ({_one_line(error)})"
             ) from error
         if not all(isinstance(out, np.ndarray) and out.dtype.kind in "fiub" for out in outputs):
-            raise MisfitError("the graph has an output that is no array of numbers")
+            raise CardMismatchError("the graph has an output that is no array of numbers")
         return [output.astype(np.float32, copy=False) for output in outputs]
 
 

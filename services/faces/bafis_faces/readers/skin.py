@@ -7,15 +7,15 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
 from bafis.core.attributes import MONK_SWATCHES, SKIN_TONES
-from bafis_faces.cielab import differences, to_lab
-from bafis_faces.detect import DECIMALS, Face
+from bafis_faces.detect.search import DECIMALS, Face
 
 Box = tuple[float, float, float, float]
 
-# In drops: the distance from the eyes to the mouth, which a turn of the head leaves alone.
+# In units of the distance from the eyes to the mouth, which a turn of the head leaves alone.
 FOREHEAD_UP = 0.55
 CHEEK_DOWN = 0.5
 CHEEK_OUT = 0.07
@@ -26,7 +26,16 @@ FACE_SAMPLES = (16, 16)
 GREY_CHROMA = 3.0  # the darkest swatch has 3.8
 GREY_SHARE = 0.98
 HUE_CUT = -120  # opposite the hues of skin, so that they can be averaged as plain numbers
-SWATCHES = to_lab(list(MONK_SWATCHES.values()))
+
+# From sRGB to CIELAB under D65.
+TO_XYZ = np.array(
+    [
+        [0.4124564, 0.3575761, 0.1804375],
+        [0.2126729, 0.7151522, 0.0721750],
+        [0.0193339, 0.1191920, 0.9503041],
+    ]
+)
+KNEE = 6 / 29
 
 
 @dataclass(frozen=True)
@@ -79,3 +88,25 @@ def _is_grey(image: Image.Image, face: Face) -> bool:
     pixels = image.transform(FACE_SAMPLES, Image.Transform.EXTENT, box)
     _, a, b = to_lab(np.asarray(pixels)).T
     return bool(np.mean(np.hypot(a, b) < GREY_CHROMA) >= GREY_SHARE)
+
+
+def to_lab(pixels: ArrayLike) -> NDArray[np.float64]:
+    """A row of L*, a* and b* for each 8-bit pixel."""
+    coded = np.reshape(pixels, (-1, 3)) / 255
+    linear = np.where(coded <= 0.04045, coded / 12.92, ((coded + 0.055) / 1.055) ** 2.4)
+    of_white = linear @ TO_XYZ.T / TO_XYZ.sum(axis=1)
+    x, y, z = np.where(of_white > KNEE**3, np.cbrt(of_white), of_white / (3 * KNEE**2) + 4 / 29).T
+    return np.column_stack([116 * y - 16, 500 * (x - y), 200 * (y - z)])
+
+
+def differences(colour: NDArray[np.float64], others: NDArray[np.float64]) -> NDArray[np.float64]:
+    """CIE94, by which a difference in chroma counts for less the more vivid `colour` is."""
+    chroma = np.hypot(*colour[1:])
+    apart = others - colour
+    in_chroma = np.hypot(others[:, 1], others[:, 2]) - chroma
+    hue_squared = np.maximum((apart[:, 1:] ** 2).sum(axis=1) - in_chroma**2, 0)
+    squared = apart[:, 0] ** 2 + (in_chroma / (1 + 0.045 * chroma)) ** 2
+    return np.asarray(np.sqrt(squared + hue_squared / (1 + 0.015 * chroma) ** 2))
+
+
+SWATCHES = to_lab(list(MONK_SWATCHES.values()))

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from bafis.core.instruments.card import Alignment, Card
-from bafis_faces.detect import Face, Points
+from bafis_faces.detect.search import Face, Points
 
 MARGIN = 2  # chip pixels beyond its edge that interpolation may read
 

@@ -1,4 +1,4 @@
-"""Spreads jobs over threads, with a bound on the pixels that are decoded at any time.
+"""Spreads images over threads, with a bound on the pixels that are decoded at any time.
 
 Threads are enough: Pillow and onnxruntime both release the interpreter's lock.
 """
@@ -7,10 +7,9 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from threading import Event
+from typing import Protocol, TypeVar
 
 from PIL import Image
-
-from bafis_faces.pipeline import Job, Outcome
 
 MAX_THREADS = 8  # each holds a network's activations; further cores work inside the networks
 BATCH_PIXELS = 8 * 2**20
@@ -20,7 +19,14 @@ WAKE_SECONDS = 0.2  # on Windows, Ctrl-C does not end a wait
 # every thread would hold on to the memory of the largest image that it has decoded.
 PILLOW_BLOCK_BYTES = 64 * 2**20
 
-Running = dict[Future[list[Outcome]], int]  # the pixels of each batch
+
+class HasPixels(Protocol):
+    @property
+    def pixels(self) -> int: ...
+
+
+Item = TypeVar("Item", bound=HasPixels)
+Result = TypeVar("Result")
 
 
 def usable_cores() -> int:
@@ -29,28 +35,28 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
-def in_batches(jobs: Iterable[Job], size: int) -> Iterator[list[Job]]:
-    batch: list[Job] = []
-    for job in jobs:
-        if batch and (len(batch) == size or _pixels(batch) + job.pixels > BATCH_PIXELS):
+def in_batches(images: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    batch: list[Item] = []
+    for image in images:
+        if batch and (len(batch) == size or _pixels(batch) + image.pixels > BATCH_PIXELS):
             yield batch
             batch = []
-        batch.append(job)
+        batch.append(image)
     if batch:
         yield batch
 
 
 def run_batches(
-    batches: Iterable[list[Job]],
-    measure: Callable[[list[Job]], list[Outcome]],
-    save: Callable[[list[Outcome]], None],
+    batches: Iterable[list[Item]],
+    measure: Callable[[list[Item]], Result],
+    save: Callable[[Result], None],
     *,
     threads: int,
     stop: Event,
 ) -> None:
     """`save` runs in the calling thread. However this ends, it has had every finished batch."""
     Image.core.set_block_size(PILLOW_BLOCK_BYTES)  # type: ignore[attr-defined]
-    running: Running = {}
+    running: dict[Future[Result], int] = {}  # the pixels of each batch
     pool = ThreadPoolExecutor(threads, thread_name_prefix="faces")
     try:
         for batch in batches:
@@ -71,11 +77,11 @@ def run_batches(
                 save(future.result())
 
 
-def _save_next(running: Running, save: Callable[[list[Outcome]], None]) -> None:
+def _save_next(running: dict[Future[Result], int], save: Callable[[Result], None]) -> None:
     for future in wait(running, WAKE_SECONDS, FIRST_COMPLETED).done:
         save(future.result())
         del running[future]
 
 
-def _pixels(batch: Sequence[Job]) -> int:
-    return sum(job.pixels for job in batch)
+def _pixels(batch: Sequence[HasPixels]) -> int:
+    return sum(image.pixels for image in batch)

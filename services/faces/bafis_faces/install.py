@@ -1,13 +1,18 @@
-"""A trial run on a blank picture, to see whether weights fit their card."""
+"""Puts weights and their card into a folder of instruments, once a trial shows that they fit."""
 
 import math
+import shutil
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 
+from bafis.core.download import has_digest
 from bafis.core.errors import InputError
-from bafis.core.instruments.card import Card
+from bafis.core.files import replacing
+from bafis.core.instruments.card import Card, Weights
+from bafis.core.instruments.catalogue import read_folder, write_card
+from bafis.core.instruments.weights import file_name
 
 Shape = tuple[int, ...]
 
@@ -18,7 +23,43 @@ QUALITY_OUTPUTS = {"embedding-norm": "a vector in output 0", "score": "one value
 FIX = "Check --like, or describe this network in a card of its own (docs/instruments.md)."
 
 
+def install(card: Card, weights: Path, folder: Path, *, replace: bool = False) -> Path:
+    """Copy `weights` into `folder` and write a card that points at the copy; return its path."""
+    check_fit(card, weights)
+    path = _card_path(card, folder, replace)
+    copy = folder / file_name(card)
+    try:
+        # The weights come first, so that no card ever lacks them.
+        if not has_digest(copy, card.sha256):
+            with replacing(copy) as partial:
+                shutil.copyfile(weights, partial)
+        write_card(card.model_copy(update={"weights": Weights(file=Path(copy.name))}), path)
+    except OSError as error:
+        raise InputError(
+            f"Can't write to {folder}: {error.strerror}.", "Choose another --instruments folder."
+        ) from error
+    return path
+
+
+def _card_path(card: Card, folder: Path, replace: bool) -> Path:
+    present = read_folder(folder) if folder.is_dir() else {}
+    for path, other in present.items():
+        if other.role != card.role:
+            continue
+        if not replace and other.model_copy(update={"weights": card.weights}) != card:
+            raise InputError(
+                f"{path} already gives the role {card.role} to {other.name}.",
+                "Pass --replace to overwrite that card, or choose another --instruments folder.",
+            )
+        return path
+    path = folder / f"{card.role}.toml"
+    if path.exists():
+        raise InputError(f"{path} is the card of another role.", "Rename it.")
+    return path
+
+
 def check_fit(card: Card, weights: Path) -> None:
+    """Runs the weights on a blank picture."""
     shapes = _output_shapes(weights, card.input.size)
     if not _fits(card, shapes):
         found = ", ".join(" x ".join(map(str, shape)) for shape in shapes)

@@ -6,14 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from bafis_faces.candidates import Candidates, suppress_overlaps
-from bafis_faces.centerface import read_centerface
-from bafis_faces.network import Network, explained_misfit
-from bafis_faces.session import MisfitError
-from bafis_faces.yolo import read_yolo
+from bafis_faces.detect.layouts import Candidates, read_centerface, read_yolo, suppress_overlaps
+from bafis_faces.runtime.network import CardMismatchError, Network, explain_mismatch
 
-READERS = {"yolov8-face": read_yolo, "centerface": read_centerface}
-# A box's longer side must reach both: so many pixels, and this share of the image's shorter side.
+LAYOUTS = {"yolov8-face": read_yolo, "centerface": read_centerface}
+# A box's longer side must be at least these pixels, and this share of the image's shorter side.
 MIN_FACE_PIXELS = 10
 MIN_FACE_SHARE = 0.05
 # Detectors miss a face that fills the frame or, worse, find it and misplace its landmarks.
@@ -73,11 +70,11 @@ class Letterbox:
 
 def detect_faces(network: Network, images: Sequence[Image.Image]) -> list[list[Face]]:
     """Each image's faces, the largest first."""
-    with explained_misfit(network.card):
+    with explain_mismatch(network.card):
         found = _search(network, images, border=0)
-        doubtful = [n for n, image in enumerate(images) if _needs_retry(found[n], image)]
-        retried = _search(network, [images[n] for n in doubtful], RETRY_BORDER)
-    for n, faces in zip(doubtful, retried, strict=True):
+        uncertain = [n for n, image in enumerate(images) if _needs_retry(found[n], image)]
+        retried = _search(network, [images[n] for n in uncertain], RETRY_BORDER)
+    for n, faces in zip(uncertain, retried, strict=True):
         found[n] = faces or found[n]
     return found
 
@@ -94,8 +91,8 @@ def _search(network: Network, images: Sequence[Image.Image], border: float) -> l
     for (frame, image), outputs in zip(frames, results, strict=True):
         # Broken weights must not pass for an image with no face.
         if any(np.isnan(output).any() for output in outputs):
-            raise MisfitError("the graph gives values that are not numbers")
-        candidates = READERS[card.layout](outputs, card.input.size, card.min_score)
+            raise CardMismatchError("the graph gives values that are not numbers")
+        candidates = LAYOUTS[card.layout](outputs, card.input.size, card.min_score)
         kept = suppress_overlaps(candidates, card.nms_iou)
         faces = [_place(candidates, index, frame, image) for index in kept]
         found.append(sorted((f for f in faces if _counts(f, image)), key=lambda f: -f.area))

@@ -1,0 +1,1 @@
+"""Finds faces in an image, and cuts them out."""
