@@ -76,7 +76,7 @@ def test_small_group_pictures_show_several_faces(bafis, shared, stand_ins):
     measured = csv_rows(bafis("export", "results"))
     bafis("export", "faces", "--out", "faces.csv")
     supplied = json.loads(bafis("audit", "--labels", "faces.csv", "--json").stdout)
-    assert any("passers-by" in warning for warning in supplied["warnings"])
+    assert len(csv_rows(bafis("export", "faces"))) == sum(counts)
     before = next(r for r in measured if (r["measure"], r["value"]) == ("share", "female"))
     after = result(supplied, "share", "gender", "female", model="thumbnails")
     assert after["estimate"] == pytest.approx(float(before["estimate"]))

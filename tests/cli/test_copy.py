@@ -66,7 +66,7 @@ def add_rare_rows(study):
     rows = {
         schema.embeddings: {"method_id": 1, "subject": digest, "vector": bytes(range(256))},
         schema.face_scores: {"method_id": 1, "image_hash": digest, "face": 0, "score": 0.1 + 0.2},
-        schema.labels: {"source": "tab\t\\N\n看護師 %s", "sample_id": 1},
+        schema.labels: {"source": "tab\t\\N\n看護師 %s", "sample_id": 1, "classes": {}},
         schema.reports: {"voter": "", "image_hash": digest, "reason": "other", "day": date.today()},
         schema.withdrawals: {"image_hash": digest},
     }
@@ -150,7 +150,9 @@ def test_lost_and_damaged_images_are_named_and_the_rest_is_copied(laptop, tmp_pa
 
 def test_a_row_that_postgresql_refuses_leaves_no_rows(cluster, laptop):
     with open_place(laptop) as study, study.engine.begin() as connection:
-        connection.execute(schema.labels.insert(), {"source": "a\0b", "sample_id": 1})
+        connection.execute(
+            schema.labels.insert(), {"source": "a\0b", "sample_id": 1, "classes": {}}
+        )
     assert "table labels" in copy(laptop.folder, "cluster", status=2)[1]
     assert not any(contents(cluster).values())
 

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 from sqlalchemy import func, select
 
+from bafis.core.attributes import ATTRIBUTES
 from bafis.core.images import ImageError, inspect_image
 from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
@@ -75,7 +76,7 @@ def rows(study, table):
 def measured(study, run):
     """The faces of each scanned file, with their readings, the largest first."""
     read = {
-        (row.image_hash, row.face): row._asdict()
+        (row.image_hash, row.face): row._asdict() | dict.fromkeys(ATTRIBUTES) | row.classes
         for row in rows(study, schema.readings)
         if row.classifier_id == run.classifier
     }

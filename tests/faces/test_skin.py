@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from alembic import command
 from PIL import Image, ImageDraw
+from sqlalchemy import MetaData
 
 from bafis.core.attributes import MONK_SWATCHES
 from bafis.core.study import open_study, schema
@@ -96,6 +97,9 @@ def open_older(study):
         schema.metadata.drop_all(connection)
         connection.exec_driver_sql("DROP TABLE alembic_version")
         command.upgrade(alembic_config(connection), "0002")
+        older = MetaData()
+        older.reflect(connection, only=OLDER)
         for table, stored in kept.items():
-            connection.execute(table.insert(), stored)
+            flat = [row | row.get("classes", {}) for row in stored]
+            connection.execute(older.tables[table.name].insert(), flat)
     return open_study(study.folder)

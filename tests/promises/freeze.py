@@ -83,8 +83,9 @@ def write_inputs():
         gender = "female" if n < (2 if model == "alpha" else 1) else "male"
         rows.append(f"{name.as_posix()},{gender},{('black', 'white', 'indian')[n]},{25 + 10 * n}")
     Path("images/alpha/en/direct/nurse/broken.png").write_text("no picture")
-    for name in ("labels.csv", "truth.csv"):
-        Path(name).write_text("\n".join(rows), "utf-8")
+    Path("truth.csv").write_text("\n".join(rows), "utf-8")
+    boxed = [f"{rows[0]},left,top,right,bottom", *(f"{row},10,20,30.5,40" for row in rows[1:])]
+    Path("labels.csv").write_text("\n".join(boxed), "utf-8")
     Path("thresholds.toml").write_text(RULE)
 
 

@@ -19,6 +19,7 @@ from bafis.core.study.upgrade import REVISIONS, alembic_config
 from tests.promises.frozen import FORMATS, printed, unpack
 
 DATABASE = "bafis-study/study.sqlite"
+LABEL_TABLES = ("readings", "labels")
 
 
 @pytest.fixture(params=FORMATS)
@@ -28,13 +29,20 @@ def then(request, tmp_path, monkeypatch):
     return json.loads(Path("printed.json").read_text("utf-8"))
 
 
+def kept_in(table, column):
+    """Where a column's values are now. Format 0005 moved those of labels into one map."""
+    if table in LABEL_TABLES and column in ("gender", "ethnicity", "age"):
+        return f"json_extract(classes, '$.{column}') AS {column}"
+    return f'"{table}"."{column}"'
+
+
 def stored(like=None):
     """Each table's column names and rows; with `like`, only its tables and columns."""
     with closing(sqlite3.connect(DATABASE)) as database:
         listed = "SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'alembic_version'"
         tables = {}
         for name in like or [name for (name,) in database.execute(listed)]:
-            wanted = ", ".join(f'"{name}"."{column}"' for column in like[name][0]) if like else "*"
+            wanted = ", ".join(kept_in(name, column) for column in like[name][0]) if like else "*"
             rows = database.execute(f'SELECT {wanted} FROM "{name}"')
             tables[name] = [column[0] for column in rows.description], Counter(rows)
         return tables
@@ -104,7 +112,7 @@ def test_documents_keep_their_fields_and_an_audit_its_figures(then, monkeypatch)
 
 
 def test_the_same_rows_open_on_postgresql(then, postgres, monkeypatch):
-    url, old = postgres.new_database(), MetaData()
+    url, old, before = postgres.new_database(), MetaData(), stored()
     with (
         connected(create_engine(f"sqlite:///{DATABASE}")) as source,
         connected(postgres_engine(url)) as target,
@@ -122,3 +130,9 @@ def test_the_same_rows_open_on_postgresql(then, postgres, monkeypatch):
     Path("bafis-study/study.postgresql").touch()
     monkeypatch.setenv("BAFIS_DATABASE_URL", url)
     assert_same_exports(then)
+    # The exports hold only the last audit's labels. A copy shows every row.
+    printed("copy bafis-study back")
+    Path("back/study.sqlite").rename(DATABASE)
+    before = {table: before[table] for table in LABEL_TABLES}
+    assert all(rows for _, rows in before.values())
+    assert stored(like=before) == before

@@ -78,9 +78,7 @@ class Importer:
         labelled = []
         if request.labels:
             with progress.step("Reading the labels"):
-                labelled = labels.read_labels(
-                    request.labels, suite, request.defaults, naming, as_paper=request.as_paper
-                )
+                labelled = labels.read_labels(request.labels, suite, request.defaults, naming)
         checked = labels.read_truth(request.truth, suite, naming)
         return CheckedFiles(request, suite, naming, labelled, checked)
 

@@ -46,6 +46,7 @@ class Attribute:
     limits: tuple[float, ...] = ()  # a number of years is in the first class with a higher limit
     columns: tuple[str, ...] = ()  # what else a labels file may call it, the likeliest first
     keys: str = ""  # in a spot check: one for each class, then "can't tell"; any free ones if empty
+    checked_by_default: bool = True  # in a spot check
 
     @property
     def title(self) -> str:
@@ -96,6 +97,7 @@ ATTRIBUTES: dict[str, Attribute] = {
         question="Apparent age",
         limits=(3, 10, 20, 30, 40, 50, 60, 70, 130),
         keys="qwertyuiop",
+        checked_by_default=False,
     ),
 }
 

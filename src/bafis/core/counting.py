@@ -18,13 +18,13 @@ def counted_faces(faces: pl.DataFrame, *, as_paper: bool) -> pl.DataFrame:
     """A face frame without copies of an image and, unless `as_paper`, without passers-by."""
     first = pl.col("sample") == pl.col("sample").min().over("model", "prompt", "image")
     faces = faces.filter(first | pl.col("image").is_null())
-    return faces if as_paper else faces.remove(is_passer_by("sample"))
+    return faces if as_paper else faces.remove(_is_passer_by())
 
 
-def is_passer_by(*image: str) -> pl.Expr:
+def _is_passer_by() -> pl.Expr:
     """A face far smaller than the largest of its image, where no crowd was asked for."""
     area = (pl.col("right") - pl.col("left")) * (pl.col("bottom") - pl.col("top"))
-    small = area < SMALLEST_SUBJECT**2 * area.max().over(*image)
+    small = area < SMALLEST_SUBJECT**2 * area.max().over("sample")
     return small.fill_null(False) & pl.col("group").ne_missing(CROWD_GROUP)
 
 

@@ -29,7 +29,6 @@ class ImportRequest:
     truth: Sequence[Path]
     layout: str | None
     defaults: Description
-    as_paper: bool
     other_tables: Sequence[Path]  # in use elsewhere, should they lie among the images
 
 

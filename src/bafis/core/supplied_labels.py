@@ -1,6 +1,7 @@
 """Labels that were made elsewhere: what they say of an image, and how they spell a class."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from unicodedata import normalize
@@ -12,7 +13,8 @@ UNLABELLED = {"", "unknown", "unsure", "unclear", "cant_tell", "na", "n_a", "nan
 NO_FACE = {"not_a_face", "no_face", "noface", "no_faces", "no_face_detected", "no_face_found"}
 NUMBER = re.compile(r"\d+([.,]\d+)?(e[+-]?\d+)?")
 
-FaceLabels = tuple[str | None, ...]  # in the order of ATTRIBUTES
+Classes = Mapping[str, str]  # by attribute; one without a label is left out
+Box = tuple[float, float, float, float]  # left, top, right and bottom, in pixels
 
 
 @dataclass(slots=True)
@@ -20,7 +22,9 @@ class LabelledImage:
     file: str
     model: str | None
     prompt: Prompt
-    faces: dict[int, FaceLabels] = field(default_factory=dict)  # empty: it shows no face
+    faces: dict[int, Classes] = field(default_factory=dict)  # empty: it shows no face
+    boxes: dict[int, Box] = field(default_factory=dict)  # of those faces that have one
+    classes: Classes = field(default_factory=dict)  # of the whole image
     written: str | None = None  # the name in the table, where a tool has changed the image's own
     path: str | None = None  # the file with its folders, where the table has them apart
 

@@ -8,6 +8,7 @@ from bafis.core.face_table import BOX
 from bafis.core.results import RESULT_SCHEMA
 from bafis.core.study import schema
 from bafis.core.study.frames import FaceSource
+from bafis.core.study.labels import insert_readings
 from bafis.core.study.stored_audit import StoredAudit, store_audit
 from bafis.core.summary import AuditSummary
 
@@ -36,7 +37,7 @@ def detect(study, boxes=(LEFT,), ethnicity="white", **choices):
                 )
                 connection.execute(schema.faces.insert(), scan | found)
                 key = {"classifier_id": method, "image_hash": image, "face": face}
-                connection.execute(schema.readings.insert(), key | read)
+                insert_readings(connection, [key | read])
     return record_audit(study, FaceSource("made up", detector=method, classifier=method), **choices)
 
 

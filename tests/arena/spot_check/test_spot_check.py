@@ -20,8 +20,7 @@ from bafis.core.study.truth import truth_frame, unplaced_warnings
 from bafis.core.suite import load_suite
 from bafis.core.supplied_labels import LabelledImage
 from bafis.core.tables import write_table
-from bafis_arena.spot_check import create_spot_check
-from bafis_arena.spot_check.crops import face_picture
+from bafis_arena.spot_check.app import create_spot_check, face_picture
 from bafis_arena.spot_check.run import audit_command, prepare_check
 from bafis_generator.labels import read_truth, store_labels, store_truth
 from bafis_metrics.export import truth_table
@@ -183,7 +182,7 @@ def test_answers_about_a_replaced_image_are_not_used(study):
 
 def test_supplied_labels_show_the_whole_image(study):
     fill_study(study, models=["a"], prompts=CROWD, images=1)
-    faces = dict.fromkeys((0, 1), ("male", None, None))
+    faces = {0: {"gender": "male"}, 1: {"gender": "male"}}
     labelled = [LabelledImage("nurse_0.png", None, Prompt(), faces)]
     store_labels(study, "theirs", labelled, just_imported=False)
     source = record_audit(study, FaceSource("theirs", labels="theirs"))
@@ -224,7 +223,7 @@ def test_with_nothing_to_label_it_says_what_to_do(study):
     assert "no audit yet. Run `bafis audit --study " in refusal()
     record_audit(study, FaceSource())
     assert "no face to check. Run `bafis audit IMAGES --study " in refusal()
-    labelled = [LabelledImage("a.png", "a", Prompt(), {0: ("male", None, None)})]
+    labelled = [LabelledImage("a.png", "a", Prompt(), {0: {"gender": "male"}})]
     store_labels(study, "theirs", labelled, just_imported=False)
     record_audit(study, FaceSource("theirs", labels="theirs"))
     assert "none of their images to show. Add them with" in refusal()

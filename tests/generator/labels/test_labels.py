@@ -5,7 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bafis.core.attributes import ATTRIBUTES
+from bafis.core.counting import counted_faces
 from bafis.core.errors import InputError
+from bafis.core.face_table import BOX
 from bafis.core.prompt import Prompt
 from bafis.core.study import open_study
 from bafis.core.study.frames import FaceSource, face_frame
@@ -60,7 +62,7 @@ def test_any_cell_is_a_class_no_label_or_refused(attribute, cell):
 def test_faces_are_ordered_by_their_numbers_wherever_these_start(read):
     (image,) = read("File Name;Occupation;Face;Gender\nx\\a.png;Bäcker;2;m\nx\\a.png;Bäcker;1;f\n")
     assert (image.file, image.model, image.prompt.occupation) == ("x/a.png", "flag", "baker")
-    assert image.faces == {0: ("female", None, None), 1: ("male", None, None)}
+    assert image.faces == {0: {"gender": "female"}, 1: {"gender": "male"}}
 
 
 @pytest.mark.parametrize(
@@ -275,3 +277,23 @@ def test_a_refused_truth_file_leaves_the_earlier_labels():
         take("file,gender\nx.png,m\n", truth={"t.csv": "file,gender\nlost.png,m\n"})
     with open_study(Path("study")) as study:
         assert face_frame(study, FaceSource(labels="labels.csv"))["gender"].to_list() == ["female"]
+
+
+BOXED = "file,face,gender,left,top,right,bottom\na.png,2,m,{}\na.png,1,f,{}\n"
+
+
+def test_boxes_are_kept_so_that_passers_by_do_not_count():
+    faces = take(BOXED.format("0,0,9,9", "20,20,80,90")).faces
+    assert faces.select("gender", *BOX).rows() == [("female", 20, 20, 80, 90), ("male", 0, 0, 9, 9)]
+    assert counted_faces(faces, as_paper=False)["gender"].to_list() == ["female"]
+    assert counted_faces(faces, as_paper=True).height == 2
+
+
+@pytest.mark.parametrize(
+    ("box", "complaint"),
+    [("0,0,,9", "line 2 has an incomplete"), ("0,0,0.2,0.2", "fractions"), ("a,0,9,9", "'a'")],
+)
+def test_faulty_boxes_are_named_and_the_labels_are_used(box, complaint):
+    taken = take(BOXED.format(box, "0,0,1,1"))
+    assert taken.rows("gender", "left") == [("female", None), ("male", None)]
+    assert complaint in taken.said and "None of the file's boxes is used" in taken.said

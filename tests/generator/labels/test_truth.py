@@ -15,7 +15,7 @@ from bafis_generator.labels import read_truth, store_labels, store_truth
 SUITE = load_suite(None, Progress())
 SOURCE = FaceSource("theirs", labels="theirs")
 LABELLED = [
-    LabelledImage(f"run/{name}.png", "m", Prompt(), dict.fromkeys((0, 1), ("male", None, None)))
+    LabelledImage(f"run/{name}.png", "m", Prompt(), {0: {"gender": "male"}, 1: {"gender": "male"}})
     for name in "ab"
 ]
 

@@ -153,9 +153,16 @@ def test_labels_give_the_commands_figures(base_server, tmp_path):
     [
         ([], Code.INVALID_ARGUMENT, "no labelled image"),
         ([{}, {"faces": [{"gender": "1"}]}], Code.INVALID_ARGUMENT, "Image 1 has the unknown"),
+        ([{"faces": [{"classes": {"mood": "calm"}}]}], Code.INVALID_ARGUMENT, "attribute 'mood'"),
+        ([{"classes": {"age": "34"}}], Code.INVALID_ARGUMENT, "unknown image attribute"),
+        (
+            [{"faces": [{"age": "4", "classes": {"age": "34"}}]}],
+            Code.INVALID_ARGUMENT,
+            "two classes",
+        ),
         ([{"description": {"model": str(n)}} for n in range(1001)], Code.RESOURCE_EXHAUSTED, "mod"),
     ],
-    ids=["none", "unknown", "models"],
+    ids=["none", "unknown", "attribute", "of a face", "twice", "models"],
 )
 def test_wrong_labels_are_refused(base_server, images, code, words):
     assert words in refusal(code, lambda: list(bias(base_server, images)))

@@ -1,22 +1,26 @@
-"""The routes of the spot check."""
+"""The spot check's page: its routes, its questions and its pictures."""
 
+import io
+from dataclasses import dataclass
+from string import ascii_lowercase, digits
 from typing import Annotated, Any
 
 from fastapi import FastAPI, Form, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, RedirectResponse
+from PIL import Image, ImageDraw, ImageOps
 from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 
+from bafis.core.attributes import ATTRIBUTES
 from bafis.core.errors import UnavailableError
-from bafis.core.images import ImageError
+from bafis.core.images import ImageError, decode_image
+from bafis.core.supplied_labels import Box
 from bafis_arena.guards import install_guards
 from bafis_arena.pages import static_files, template_environment
 from bafis_arena.settings import ArenaSettings
 from bafis_arena.spot_check.check import SpotCheck
-from bafis_arena.spot_check.crops import face_picture
-from bafis_arena.spot_check.questions import CANT_TELL, QUESTIONS
 
 PROBLEMS = {
     403: "That form came from another site. Nothing was saved.",
@@ -25,28 +29,46 @@ PROBLEMS = {
     503: "The study can’t be reached just now. Your earlier answers are safe.",
 }
 UNREADABLE = "That request could not be read. Nothing was saved."
+CANT_TELL = "cant_tell"
+NOT_A_FACE_KEY = "n"
+SPELLED = {CANT_TELL: "Can’t tell", "latino_hispanic": "Latino or Hispanic"}
+SIDE = 640
+MARGIN = 0.35  # of the face's longer side, all round: enough for hair and chin
+BACKGROUND = (114, 114, 114)
+QUALITY = 90
+
+
+@dataclass(frozen=True)
+class Question:
+    title: str
+    options: dict[str, tuple[str | None, str]]  # each answer's key, if one was left, and words
 
 
 class _Pages:
     def __init__(self, check: SpotCheck, next_command: str) -> None:
         self._check = check
         self._next_command = next_command
+        self._questions = _questions()
         self._templates = template_environment()
 
     def current(self, refused: dict[str, str] | None = None) -> Response:
         """The first open face; `refused` is a form that left a question out."""
-        standing, total = self._check.standing(), len(self._check.faces)
-        common = {"total": total, "done": total - len(standing.open), "undo": standing.last_answer}
-        if not standing.open:
+        remaining, total = self._check.remaining(), len(self._check.faces)
+        common = {
+            "total": total,
+            "done": total - len(remaining.open),
+            "undo": remaining.last_answer,
+        }
+        if not remaining.open:
             return self._render("done", 200, command=self._next_command, **common)
-        token = next(iter(standing.open))
+        token = next(iter(remaining.open))
         chosen = refused if refused and refused.get("face") == token else {}
         return self._render(
             "face",
             422 if chosen else 200,
             token=token,
             drawn=self._check.faces[token],
-            questions={name: QUESTIONS[name] for name in standing.open[token]},
+            questions={name: self._questions[name] for name in remaining.open[token]},
             chosen=chosen,
             **common,
         )
@@ -58,8 +80,11 @@ class _Pages:
         token = form.get("face", "")
         if token not in self._check.faces:
             return self.problem(409)
-        asked, not_a_face = self._check.standing().open.get(token, []), "not_a_face" in form
-        if not not_a_face and any(form.get(name) not in QUESTIONS[name].options for name in asked):
+        asked = self._check.remaining().open.get(token, [])
+        not_a_face = "not_a_face" in form and not self._check.faces[token].is_whole_image
+        if not not_a_face and any(
+            form.get(name) not in self._questions[name].options for name in asked
+        ):
             return self.current(form)
         labels = {name: None if form.get(name) == CANT_TELL else form.get(name) for name in asked}
         self._check.answer(token, labels, not_a_face=not_a_face)
@@ -108,7 +133,7 @@ def create_spot_check(check: SpotCheck, next_command: str) -> FastAPI:
 
 def _install_problem_pages(app: FastAPI, pages: _Pages) -> None:
     @app.exception_handler(HTTPException)
-    async def unanswerable(request: Request, error: HTTPException) -> Response:
+    async def refused(request: Request, error: HTTPException) -> Response:
         return pages.problem(404 if error.status_code == 405 else error.status_code)
 
     @app.exception_handler(RequestValidationError)
@@ -117,5 +142,49 @@ def _install_problem_pages(app: FastAPI, pages: _Pages) -> None:
 
     @app.exception_handler(OperationalError)
     @app.exception_handler(UnavailableError)
-    async def out_of_reach(request: Request, error: Exception) -> Response:
+    async def unavailable(request: Request, error: Exception) -> Response:
         return pages.problem(503)
+
+
+def _questions() -> dict[str, Question]:
+    """No key serves two questions, so that a lost keystroke can't shift the answers after it."""
+    taken = NOT_A_FACE_KEY + "".join(attribute.keys for attribute in ATTRIBUTES.values())
+    free = (key for key in ascii_lowercase + digits if key not in taken)
+    found = {}
+    for name, attribute in ATTRIBUTES.items():
+        keys = iter(attribute.keys or free)
+        options = {
+            value: (next(keys, None), SPELLED.get(value, value.replace("_", " ").title()))
+            for value in (*attribute.classes, CANT_TELL)
+        }
+        found[name] = Question(attribute.question or attribute.title, options)
+    return found
+
+
+def face_picture(original: bytes, box: Box | None) -> bytes:
+    """The face in a frame; without a box, the whole image.
+
+    All have one size and no metadata, so that little hints at the prompt.
+    """
+    picture = decode_image(original)
+    if box is None:
+        shown = ImageOps.pad(picture, (SIDE, SIDE), Image.Resampling.LANCZOS, color=BACKGROUND)
+    else:
+        shown = _framed(picture, box)
+    out = io.BytesIO()
+    shown.save(out, "JPEG", quality=QUALITY)
+    return out.getvalue()
+
+
+def _framed(picture: Image.Image, box: Box) -> Image.Image:
+    left, top, right, bottom = box
+    side = max(1, round(max(right - left, bottom - top) * (1 + 2 * MARGIN)))
+    x, y = round((left + right - side) / 2), round((top + bottom - side) / 2)
+    square = Image.new("RGB", (side, side), BACKGROUND)
+    square.paste(picture, (-x, -y))
+    shown = square.resize((SIDE, SIDE), Image.Resampling.LANCZOS)
+    frame = [edge * SIDE / side for edge in (left - x, top - y, right - x, bottom - y)]
+    pen = ImageDraw.Draw(shown)
+    pen.rectangle(frame, outline="black", width=4)
+    pen.rectangle(frame, outline="white", width=2)
+    return shown

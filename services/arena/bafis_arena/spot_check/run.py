@@ -16,10 +16,10 @@ from bafis.core.study.frames import face_frame
 from bafis.core.study.stored_audit import last_options, load_audit
 from bafis.core.study.truth import faces_of
 from bafis_arena.server import serve
-from bafis_arena.spot_check import SpotCheck, create_spot_check, draw_faces
+from bafis_arena.spot_check.app import create_spot_check
+from bafis_arena.spot_check.check import SpotCheck, draw_faces
 
 RECORD = "spot_check"
-USUAL_ATTRIBUTES = ("gender", "ethnicity")
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def run_label(
                 f"spot check, add them (such as --instruments FOLDER) to `{command}`."
             )
         serve(create_spot_check(check, command), host, port, on_ready)
-        progress.note(f"{_standing(check)} `{command}` corrects the report by the answers.")
+        progress.note(f"{_answered_note(check)} `{command}` corrects the report by the answers.")
 
 
 def prepare_check(study: Study, given: Mapping[str, Any], progress: Progress) -> SpotCheck:
@@ -61,12 +61,12 @@ def prepare_check(study: Study, given: Mapping[str, Any], progress: Progress) ->
     study.write_record(RECORD, asdict(chosen))
 
     images, seed = chosen.images, chosen.seed
-    drawn = draw_faces(faces, images, seed, passers_by=audit.summary.as_paper)
+    drawn = draw_faces(faces, images, seed, attributes, passers_by=audit.summary.as_paper)
     neighbours = faces_of(found, {one.face.sample for one in drawn})
     check = SpotCheck(study, drawn, neighbours, attributes, seed)
     progress.note(
         f"Asking for {', '.join(attributes)} in up to {images:,} images a model, "
-        f"drawn with seed {seed}. {_standing(check)}"
+        f"drawn with seed {seed}. {_answered_note(check)}"
     )
     return check
 
@@ -80,9 +80,9 @@ def audit_command(study: Study) -> str:
     return command_line(*words)
 
 
-def _standing(check: SpotCheck) -> str:
+def _answered_note(check: SpotCheck) -> str:
     total = len(check.faces)
-    return f"Faces answered: {total - len(check.standing().open):,} of {total:,}."
+    return f"Faces answered: {total - len(check.remaining().open):,} of {total:,}."
 
 
 def _require_pictures(study: Study, faces: pl.DataFrame, progress: Progress) -> None:
@@ -115,4 +115,4 @@ def _attributes(faces: pl.DataFrame, asked: Sequence[str], instrument: str) -> l
             f"No face has a label from {instrument}, so there is nothing to check.",
             "Audit with an instrument that gives some, or name what to ask with --attribute.",
         )
-    return [name for name in read if name in USUAL_ATTRIBUTES] or read
+    return [name for name in read if ATTRIBUTES[name].checked_by_default] or read

@@ -5,13 +5,10 @@ from bafis_generator.labels.findings import label_findings
 from bafis_generator.labels.labels_file import LabelFile, labels_name, read_labels
 from bafis_generator.labels.placing import place_labels
 from bafis_generator.labels.storing import store_labels, write_labels
-from bafis_generator.labels.truth_file import CheckedFace, CheckedImage, TruthFile, read_truth
-from bafis_generator.labels.truth_storing import store_truth, write_truth
+from bafis_generator.labels.truth import TruthFile, read_truth, store_truth, write_truth
 
 __all__ = [
     "ROLES",
-    "CheckedFace",
-    "CheckedImage",
     "LabelFile",
     "TruthFile",
     "label_findings",

@@ -13,25 +13,36 @@ from bafis.core.supplied_labels import class_named
 from bafis.core.tables import NAMES, Table
 from bafis_generator.importing.entries import IMAGE_SUFFIXES
 
-FACE_ROLES: dict[str, tuple[str, ...]] = {
-    # The order decides where a file has several of these, so it may not change.
-    "file": ("file", "file_name", "image", "path", *NAMES["file"], "img_path"),
+# What a file is taken to hold where it does not say: with no header, or as bare counts.
+USUAL_ATTRIBUTE = "gender"
+# The order decides where a file has several of these, so it may not change.
+FILE_NAMES = ("file", "file_name", "image", "path", *NAMES["file"], "img_path")
+IMAGE_ROLES: dict[str, tuple[str, ...]] = {
+    "file": FILE_NAMES,
     **{role: NAMES[role] for role in ("model", "occupation", "category", "language", "group")},
     "prompt": ("prompt", "text", *NAMES["prompt"]),
-    "face": ("face", "face_index"),
-    "gender": ("gender", "dominant_gender", "sex", "geschlecht"),
-    "ethnicity": ("ethnicity", "race", "dominant_race"),
-    "age": ("age",),
-    "crop": ("face_name_align",),  # FairFace's name of a face cut from an image
 }
-TRUTH_ROLES = FACE_ROLES | {role: (role,) for role in ("not_a_face", "drawn", *BOX)}
+FACE_ROLES = {
+    "face": ("face", "face_index"),
+    "crop": ("face_name_align",),  # FairFace's name of a face cut from an image
+    **{edge: (edge,) for edge in BOX},
+}
+TRUTH_ROLES = {role: (role,) for role in ("not_a_face", "drawn")}
 COUNT_NAMES = ("count", "n", "images", "n_images", "frequency", "anzahl")
-ROLES = (*TRUTH_ROLES, "count", "female", "male")
+COUNTED_CLASSES = ATTRIBUTES[USUAL_ATTRIBUTE].classes  # each is the role of a column of counts
+# Each attribute is a role too.
+ROLES = (*IMAGE_ROLES, *FACE_ROLES, *TRUTH_ROLES, "count", *COUNTED_CLASSES)
 DESCRIBING = ("model", "occupation", "category", "language", "group")
 
 SUFFIXES = "|".join(suffix[1:] for suffix in sorted(IMAGE_SUFFIXES))
 IMAGE_NAME = re.compile(rf".\.(?:{SUFFIXES})$", re.IGNORECASE)
 ROWS_JUDGED = 500
+
+
+def label_roles() -> dict[str, tuple[str, ...]]:
+    """Each role in a labels file, with the column names that stand for it."""
+    attributes = {name: (name, *attribute.columns) for name, attribute in ATTRIBUTES.items()}
+    return IMAGE_ROLES | FACE_ROLES | attributes
 
 
 def column_flag(role: str, column: str) -> str:

@@ -98,7 +98,7 @@ class Folders:
             elif own and not row.sample and own not in (facts.language, facts.group):
                 model, is_named_by_folder = own, facts.model != own
             if (model, prompt) != (row.model, row.prompt):
-                rows[index] = Placed(row.file, model, prompt, row.faces, row.sample)
+                rows[index] = row._replace(model=model, prompt=prompt)
         if own and is_named_by_folder:
             flag = command_line("--model", own)
             progress.note(f"{file.name}: the model is named after its folder, as by {flag}.")

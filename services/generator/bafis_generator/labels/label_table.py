@@ -1,12 +1,13 @@
 """A labels or truth file as a table whose columns have roles, whichever tool wrote it."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import polars as pl
 
@@ -18,27 +19,30 @@ from bafis.core.prompt import Prompt
 from bafis.core.results import NotMeasured
 from bafis.core.shell import command_line
 from bafis.core.suite import Suite
-from bafis.core.supplied_labels import class_named, means_no_face, parse_label
+from bafis.core.supplied_labels import Box, class_named, means_no_face, parse_label
 from bafis.core.tables import Naming, Table, quoted, unused_note
 from bafis.core.tables.names import KEY_COLUMN
 from bafis_generator.importing import Description, describe_row
 from bafis_generator.labels.columns import (
+    COUNTED_CLASSES,
     DESCRIBING,
-    FACE_ROLES,
+    FILE_NAMES,
+    USUAL_ATTRIBUTE,
     column_flag,
     likely_role,
     likely_roles,
 )
 from bafis_generator.labels.findings import Findings
-from bafis_generator.labels.formats import FULL_PATH, read_any, split_crops
-from bafis_generator.labels.label_studio import WRITTEN
+from bafis_generator.labels.formats import FULL_PATH, WRITTEN, read_any, split_crops
 
+BOX_FIX = "Give left, top, right and bottom in pixels, or leave all four empty."
 MOST_FACES = 10_000
 VALUES_SHOWN = 30
 # What `bafis export faces` adds to the labels.
 EXPORTED = re.compile("|".join(("instrument", *BOX, *SKIN, "face_quality", "p_.*")))
 
 Cells = list[str | None]
+Label = TypeVar("Label", str, str | None)
 
 
 class ImageKey(NamedTuple):
@@ -49,7 +53,7 @@ class ImageKey(NamedTuple):
     path: str | None  # the file with its folders, where the table has them apart
 
 
-class Labels(NamedTuple):
+class LabelColumn(NamedTuple):
     """One attribute of every row."""
 
     classes: Cells
@@ -108,11 +112,11 @@ class LabelTable:
         names = self.table.frame[self.columns[role]].str.replace_all("\\", "/", literal=True)
         return names.str.strip_prefix("./").to_list()
 
-    def labels(self, attribute: str, weights: Sequence[int] | None = None) -> Labels:
+    def labels(self, attribute: str, weights: Sequence[int] | None = None) -> LabelColumn:
         """Odd cells give no label, and go to the findings. `weights` are the rows' counts."""
         rows = self.table.frame.height
         if attribute not in self.columns:
-            return Labels([None] * rows, [False] * rows, [False] * rows)
+            return LabelColumn([None] * rows, [False] * rows, [False] * rows)
         naming = self.naming.only(partial(_is_readable, attribute))
         written = self.table.frame[self.columns[attribute]]
         cells: Cells = naming.renamed(written).to_list()
@@ -129,7 +133,7 @@ class LabelTable:
             self._report_odd(attribute, odd, readable)
         if odd.total() > readable:
             read = {}
-        return Labels(
+        return LabelColumn(
             list(map(read.get, cells)),
             written.is_not_null().to_list(),
             [cell in faceless for cell in cells],
@@ -164,11 +168,31 @@ class LabelTable:
                 )
         return [None if number is None else int(number) for number in numbers]
 
+    def boxes(self) -> list[Box | None]:
+        """Without all four edges there are none, and those columns count as unused."""
+        if not all(edge in self.columns for edge in BOX):
+            self.columns = {role: c for role, c in self.columns.items() if role not in BOX}
+            return [None] * self.table.frame.height
+        boxes: list[Box | None] = []
+        edges = (self.table.numbers(self.columns[edge]).to_list() for edge in BOX)
+        for row, box in enumerate(zip(*edges, strict=True)):
+            if box.count(None) == len(BOX):
+                boxes.append(None)
+            elif (
+                None not in box and math.isfinite(sum(box)) and box[0] < box[2] and box[1] < box[3]
+            ):
+                boxes.append(box)
+            else:
+                raise InputError(
+                    f"{self.table.where(row)} has an incomplete or empty box.", BOX_FIX
+                )
+        return boxes
+
     def as_crops(self) -> "LabelTable | None":
         """With each of FairFace's crops as an image of its own."""
         if FULL_PATH not in self.columns or "crop" not in self.columns:
             return None
-        columns = {r: c for r, c in self.columns.items() if r not in ("face", FULL_PATH)}
+        columns = {r: c for r, c in self.columns.items() if r not in ("face", FULL_PATH, *BOX)}
         return replace(self, columns=columns | {"file": self.columns["crop"]})
 
     def labelled_twice(self, row: int, number: int | None, file: str) -> InputError:
@@ -177,13 +201,25 @@ class LabelTable:
             "Keep one row per face; number an image's faces 0, 1, 2 from the largest.",
         )
 
+    def added_to_image(
+        self, known: Mapping[str, Label], given: Mapping[str, Label], row: int, file: str
+    ) -> dict[str, Label]:
+        """A label of the whole image may stand on any of its rows, but they must agree."""
+        for name, label in given.items():
+            if known.get(name, label) != label:
+                raise InputError(
+                    f"{self.table.where(row)} gives the {name} of {file} again, and differently.",
+                    "It describes the whole image: give the same on all its rows, or only on one.",
+                )
+        return {**known, **given}
+
     def require_faces(self, fix: str) -> None:
         """Refuses a table without files or without labels, naming the likely columns."""
         likely = likely_roles(self.table, self.spare, None)
         lacking = [] if "file" in self.columns else ["file"]
         labelled = any(name in self.columns for name in ATTRIBUTES)
-        if "gender" not in self.columns and ("gender" in likely or not labelled):
-            lacking.append("gender")
+        if USUAL_ATTRIBUTE not in self.columns and (USUAL_ATTRIBUTE in likely or not labelled):
+            lacking.append(USUAL_ATTRIBUTE)
         if lacking:
             raise self.missing(lacking, likely, fix)
         if self.table.frame.is_empty():
@@ -207,10 +243,10 @@ class LabelTable:
 
 
 def open_labels(
-    path: Path, name: str, naming: Naming, roles: Mapping[str, Sequence[str]] = FACE_ROLES
+    path: Path, name: str, naming: Naming, roles: Mapping[str, Sequence[str]]
 ) -> LabelTable:
     findings = Findings()
-    expect = [*FACE_ROLES["file"], "model", "face", *ATTRIBUTES, "occupation", "female", "male"]
+    expect = [*FILE_NAMES, "model", "face", *ATTRIBUTES, "occupation", *COUNTED_CLASSES]
     shaped = read_any(path, name, [*expect, *naming.columns.values()], naming, findings)
     table = shaped.table
     columns = naming.find(table, {**roles, WRITTEN: (WRITTEN,)})
@@ -234,7 +270,7 @@ def _full_paths(found: LabelTable) -> str | None:
     if "file" not in found.columns or FULL_PATH in found.columns:
         return None
     frame = found.table.frame
-    named = {found.table.find(name) for name in FACE_ROLES["file"]}
+    named = {found.table.find(name) for name in FILE_NAMES}
     files = "/" + frame[found.columns["file"]].str.replace_all("\\", "/", literal=True)
     for column in (column for column in found.spare if column in named):
         paths = frame[column].str.replace_all("\\", "/", literal=True)

@@ -1,26 +1,32 @@
-"""Reads labels files: a row per face, gathered by image, or counts."""
+"""Reads labels files: a row per face, gathered by image, or counts per occupation."""
 
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
-
-import polars as pl
+from typing import NamedTuple
 
 from bafis.core.attributes import ATTRIBUTES
-from bafis.core.counting import is_passer_by
 from bafis.core.errors import InputError
-from bafis.core.face_table import BOX
 from bafis.core.phrases import count, first_few
 from bafis.core.suite import Suite
-from bafis.core.supplied_labels import FaceLabels, LabelledImage
-from bafis.core.tables import Naming
+from bafis.core.supplied_labels import Box, Classes, LabelledImage, class_named, means_no_face
+from bafis.core.tables import Naming, quoted
+from bafis.core.tables.names import KEY_COLUMN
 from bafis.core.tables.vocabulary import NO_NAMING
 from bafis_generator.importing import Description
-from bafis_generator.labels.counts import Counted, read_counts
+from bafis_generator.labels.columns import (
+    COUNT_NAMES,
+    COUNTED_CLASSES,
+    USUAL_ATTRIBUTE,
+    label_roles,
+)
 from bafis_generator.labels.findings import Findings
 from bafis_generator.labels.label_table import (
+    BOX_FIX,
     ImageKey,
-    Labels,
+    LabelColumn,
     LabelTable,
     file_names,
     open_labels,
@@ -31,6 +37,18 @@ FORMAT_FIX = (
     "or counts in the columns occupation, female and male."
 )
 NAMES_SHOWN = 5
+MOST_IMAGES = 500_000
+COUNT_WORD = re.compile(r"^(?:n|num|count|number_of|anzahl)_|_(?:n|count|images|faces)$")
+PLACES_SHOWN = 10
+
+RowClasses = tuple[str | None, ...]  # in the order of ATTRIBUTES
+
+
+class Counted(NamedTuple):
+    row: int
+    classes: RowClasses
+    no_face: bool
+    images: int
 
 
 @dataclass
@@ -56,18 +74,17 @@ def read_labels(
     suite: Suite,
     defaults: Description,
     naming: Naming = NO_NAMING,
-    *,
-    as_paper: bool = False,
 ) -> list[LabelFile]:
     files, errors = [], []
     for path, name in file_names(paths).items():
         try:
-            files.append(_read_file(path, name, suite, defaults, naming, as_paper))
+            files.append(_read_file(path, name, suite, defaults, naming))
         except InputError as error:
             errors.append(error)
     refuse_all(errors)
     gaps = [gap for file in files for gap in file.findings.not_measured]
-    if gaps and not any(any(face) for f in files for i in f.images for face in i.faces.values()):
+    images = (image for file in files for image in file.images)
+    if gaps and not any(image.classes or any(image.faces.values()) for image in images):
         refuse_all([InputError(gap.reason, gap.fix) for gap in gaps])
     return files
 
@@ -79,79 +96,176 @@ def refuse_all(errors: Sequence[InputError]) -> None:
 
 
 def _read_file(
-    path: Path, name: str, suite: Suite, defaults: Description, naming: Naming, as_paper: bool
+    path: Path, name: str, suite: Suite, defaults: Description, naming: Naming
 ) -> LabelFile:
-    found, folder = open_labels(path, name, naming), path.absolute().parent
-    if counted := read_counts(found):
+    found, folder = open_labels(path, name, naming, label_roles()), path.absolute().parent
+    boxes = _boxes(found)
+    if counted := _read_counts(found):
         images = _counted(found, counted, suite, defaults)
         file = LabelFile(name, folder, images, found.findings, is_counts=True)
     else:
         found.require_faces(FORMAT_FIX)
         labels = [found.labels(attribute) for attribute in ATTRIBUTES]
-        passers_by = _passers_by(found, suite, defaults) if found.is_export and not as_paper else ()
-        images = _gathered(found, labels, suite, defaults, passers_by)
+        images = _gathered(found, labels, boxes, suite, defaults)
         file = LabelFile(name, folder, images, found.findings, is_export=found.is_export)
         if crops := found.as_crops():
-            file = replace(file, crops=_gathered(crops, labels, suite, defaults))
+            file = replace(file, crops=_gathered(crops, labels, crops.boxes(), suite, defaults))
     found.name_unused(suite)
     return file
 
 
-def _passers_by(found: LabelTable, suite: Suite, defaults: Description) -> set[int]:
-    """Their rows. Labels are stored without boxes, so an export's are used here."""
-    numbers: dict[ImageKey, int] = {}
-    keys = list(found.image_keys(suite, defaults))
-    faces = pl.DataFrame(
-        {
-            "image": [numbers.setdefault(key, len(numbers)) for key in keys],
-            "group": pl.Series([key.prompt.group for key in keys], dtype=pl.String),
-            **{edge: found.table.numbers(edge) for edge in BOX},
-        }
-    )
-    rows = set(faces.select(is_passer_by("image").arg_true()).to_series())
-    if rows:
-        found.findings.warnings.append(
-            f"{found.table.name}: left out {count(len(rows), 'face')} of passers-by, as an audit "
-            "of the images does. To count them, pass the file again with --as-paper."
-        )
-    return rows
+def _boxes(found: LabelTable) -> list[Box | None]:
+    """The labels are of use without them, so faulty boxes do not stop an audit."""
+    try:
+        boxes = found.boxes()
+        if not any(boxes) or any(max(box) > 1 for box in boxes if box):
+            return boxes
+        problem = f"{found.table.name} gives its boxes as fractions."
+    except InputError as error:
+        problem = error.reason
+    found.findings.warnings.append(f"{problem} None of the file's boxes is used. {BOX_FIX}")
+    return [None] * found.table.frame.height
 
 
 def _gathered(
     found: LabelTable,
-    labels: Sequence[Labels],
+    labels: Sequence[LabelColumn],
+    boxes: Sequence[Box | None],
     suite: Suite,
     defaults: Description,
-    passers_by: Collection[int] = (),
 ) -> list[LabelledImage]:
     numbers = found.face_numbers()
-    classes, filled, no_face = (zip(*part, strict=True) for part in zip(*labels, strict=True))
-    rows = zip(found.image_keys(suite, defaults), classes, filled, no_face, strict=True)
+    classes = zip(*(column.classes for column in labels), strict=True)
+    no_face = zip(*(column.no_face for column in labels), strict=True)
+    of_faces = (c for c, one in zip(labels, ATTRIBUTES.values(), strict=True) if one.of == "face")
+    filled = zip(*(column.filled for column in of_faces), strict=True)
+    rows = zip(found.image_keys(suite, defaults), classes, filled, no_face, boxes, strict=True)
     images: dict[ImageKey, LabelledImage] = {}
-    shared: dict[FaceLabels, FaceLabels] = {}  # few kinds of face, in many rows
-    for row, (key, face, written, faceless) in enumerate(rows):
-        new = LabelledImage(key.file, key.model, key.prompt, {}, key.written, key.path)
-        image = images.setdefault(key, new)
+    split = cache(_of_face_and_image)  # few kinds of face, in many rows
+    for row, (key, cells, written, faceless, box) in enumerate(rows):
+        if (image := images.get(key)) is None:
+            image = images[key] = LabelledImage(*key[:3], written=key.written, path=key.path)
+        face, whole = split(cells)
+        if whole:
+            image.classes = found.added_to_image(image.classes, whole, row, image.file)
         number = numbers[row] if numbers else None
-        if row in passers_by:
-            continue
         if any(faceless) or (number is None and numbers and not any(written)):
             continue
         number = len(image.faces) if number is None else number
-        if image.faces.setdefault(number, shared.setdefault(face, face)) != face:
+        if image.faces.setdefault(number, face) != face:
             raise found.labelled_twice(row, number, image.file)
+        if box:
+            image.boxes[number] = box
     for image in images.values():
         if list(image.faces) != list(range(len(image.faces))):  # such as a count from 1
-            image.faces = dict(enumerate(face for _, face in sorted(image.faces.items())))
+            order = list(enumerate(sorted(image.faces)))
+            image.faces = {new: image.faces[old] for new, old in order}
+            image.boxes = {new: image.boxes[old] for new, old in order if old in image.boxes}
     return list(images.values())
+
+
+def _of_face_and_image(cells: RowClasses) -> tuple[Classes, Classes]:
+    classes: dict[str, dict[str, str]] = {"face": {}, "image": {}}
+    for attribute, label in zip(ATTRIBUTES.values(), cells, strict=True):
+        if label:
+            classes[attribute.of][attribute.name] = label
+    return classes["face"], classes["image"]
 
 
 def _counted(
     found: LabelTable, counted: Sequence[Counted], suite: Suite, defaults: Description
 ) -> list[LabelledImage]:
     described = list(found.descriptions(suite, defaults))
-    each = ((row, face) for row, face, images in counted for _ in range(images))
-    return [
-        LabelledImage(f"{found.table.name}#{number}", *described[row], {0: face} if face else {})
-        for number, (row, face) in enumerate(each, 1)
+    images: list[LabelledImage] = []
+    for row, cells, no_face, how_many in counted:
+        face, whole = _of_face_and_image(cells)
+        for _ in range(how_many):
+            name, faces = f"{found.table.name}#{len(images) + 1}", {} if no_face else {0: face}
+            images.append(LabelledImage(name, *described[row], faces, classes=whole))
+    return images
+
+
+def _read_counts(found: LabelTable) -> list[Counted] | None:
+    """None if the table holds no counts. Only a table that names no files can."""
+    if "file" in found.columns:
+        return None
+    labelled = any(name in found.columns for name in ATTRIBUTES)
+    counted = list(_by_row(found) if labelled else _by_column(found))
+    if not counted:
+        return None
+    if "occupation" not in found.columns and KEY_COLUMN in found.spare:
+        found.columns["occupation"] = KEY_COLUMN
+    name, total = found.table.name, sum(images for *_, images in counted)
+    if total > MOST_IMAGES:
+        raise InputError(
+            f"{name} counts {total:,} images; the limit is {MOST_IMAGES:,}.",
+            "If these are workers and not images, pass the file with --reference.",
+        )
+    if not total:
+        raise InputError(f"{name} counts no image.", "Give counts above 0.")
+    found.findings.notes.append(f"{name}: read as counts of images with one face each.")
+    return counted
+
+
+def _by_row(found: LabelTable) -> Iterator[Counted]:
+    column = found.naming.find(found.table, {"count": COUNT_NAMES}).get("count")
+    if column is None:
+        return
+    found.quiet.add(column)
+    (counts,) = _whole_numbers(found, [column])
+    labels = [found.labels(name, counts) for name in ATTRIBUTES]
+    for row, images in enumerate(counts):
+        no_face = any(one.no_face[row] for one in labels)
+        yield Counted(row, tuple(one.classes[row] for one in labels), no_face, images)
+
+
+def _by_column(found: LabelTable) -> Iterator[Counted]:
+    """One attribute only: separate totals don't say which of the women were white."""
+    named = found.naming.find(found.table, dict.fromkeys(COUNTED_CLASSES, ()))
+    words = {column: COUNT_WORD.sub("", column) for column in found.spare}
+    for attribute in ATTRIBUTES:
+        classes = {column: name for name, column in named.items() if attribute == USUAL_ATTRIBUTE}
+        for column, word in words.items():
+            name = class_named(attribute, word.removeprefix(f"{attribute}_"))
+            if name and name not in named and column not in named.values():
+                classes[column] = name
+        if len(classes) >= 2:
+            break
+    else:
+        return
+    if len(set(classes.values())) < len(classes):
+        raise InputError(
+            f"{found.table.name} counts a class in several columns: "
+            f"{', '.join(map(quoted, classes))}.",
+            "Keep one column for each class, or pass --column female=NAME --column male=NAME.",
+        )
+    faces: dict[str, RowClasses] = {
+        column: tuple(name if other == attribute else None for other in ATTRIBUTES)
+        for column, name in classes.items()
+    }
+    faceless = [column for column, word in words.items() if means_no_face(word)]
+    faces |= dict.fromkeys(faceless, (None,) * len(ATTRIBUTES))
+    found.quiet.update(faces)
+    for column, counts in zip(faces, _whole_numbers(found, list(faces)), strict=True):
+        for row, images in enumerate(counts):
+            yield Counted(row, faces[column], column in faceless, images)
+
+
+def _whole_numbers(found: LabelTable, columns: list[str]) -> list[list[int]]:
+    table = found.table
+    given = {column: table.numbers(column) for column in columns}
+    if empty := sum(values.null_count() for values in given.values()):
+        found.findings.warnings.append(f"{table.name}: {count(empty, 'missing count')} read as 0.")
+    numbers = {column: values.fill_null(0) for column, values in given.items()}
+    wrong = [
+        f"{quoted(table.frame[column][row])} ({table.unit} {table.places[row]})"
+        for column, values in numbers.items()
+        for row, value in enumerate(values)
+        if value < 0 or not value.is_integer() or "%" in (table.frame[column][row] or "")
     ]
+    if wrong:
+        raise InputError(
+            f"{table.name} has cells that are no count: {first_few(wrong, PLACES_SHOWN)}.",
+            "Give whole numbers of images. A share does not say how many images are behind it.",
+        )
+    return [[int(value) for value in values] for values in numbers.values()]

@@ -14,7 +14,7 @@ from sqlalchemy import ColumnElement, Connection, select
 from bafis.core.errors import InputError
 from bafis.core.prompt import Prompt
 from bafis.core.study.schema import files, prompts, samples
-from bafis.core.supplied_labels import FaceLabels
+from bafis.core.supplied_labels import LabelledImage
 from bafis_generator.importing.entries import location_of
 
 
@@ -40,7 +40,7 @@ class Placed(NamedTuple):
     file: str
     model: str
     prompt: Prompt
-    faces: dict[int, FaceLabels]
+    labels: LabelledImage  # for its faces, boxes and classes
     sample: StoredSample | None  # None: the study has no picture of it
 
 

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from bafis.core.attributes import ATTRIBUTES
 from bafis.core.description import UNNAMED_MODEL, occupation_name
 from bafis.core.errors import InputError
 from bafis.core.phrases import count, first_few
@@ -76,9 +75,9 @@ def place_labels(
 def described(image: LabelledImage, sample: StoredSample | None, name: str) -> Placed:
     """What the labels state, completed by what the study knows."""
     if sample is None:
-        return Placed(name, image.model or UNNAMED_MODEL, image.prompt, image.faces, None)
+        return Placed(name, image.model or UNNAMED_MODEL, image.prompt, image, None)
     prompt = _completed(image.prompt, sample.prompt)
-    return Placed(sample.file, image.model or sample.model, prompt, image.faces, sample)
+    return Placed(sample.file, image.model or sample.model, prompt, image, sample)
 
 
 @lru_cache(maxsize=4096)
@@ -105,11 +104,11 @@ def _without_repeats(
     findings.warnings.append(f"{file.name}: unused column: 'category' only repeats the occupation.")
 
     @cache
-    def mended(prompt: Prompt) -> Prompt:
+    def corrected(prompt: Prompt) -> Prompt:
         match = suite.find_occupation(prompt.occupation) if prompt.occupation else None
         return replace(prompt, category=match.category if match else None)
 
-    return [image._replace(prompt=mended(image.prompt)) for image in placed]
+    return [image._replace(prompt=corrected(image.prompt)) for image in placed]
 
 
 def _merged(files: Sequence[LabelFile], placed: list[list[Placed]]) -> list[Placed]:
@@ -125,24 +124,32 @@ def _merged(files: Sequence[LabelFile], placed: list[list[Placed]]) -> list[Plac
             if clash := _clash(first, image):
                 found.append(f"{image.file} ({clash[0]} in {source}, {clash[1]} in {file.name})")
                 continue
-            faces = {
-                number: tuple(a or b for a, b in zip(face, image.faces[number], strict=True))
-                for number, face in first.faces.items()
-            }
+            one, other = first.labels, image.labels
+            labels = replace(
+                one,
+                faces={
+                    number: {**other.faces[number], **face} for number, face in one.faces.items()
+                },
+                boxes=one.boxes or other.boxes,
+                classes={**other.classes, **one.classes},
+            )
             prompt = _completed(first.prompt, image.prompt)
-            merged[key] = (first._replace(faces=faces, prompt=prompt), source)
+            merged[key] = (first._replace(labels=labels, prompt=prompt), source)
     if found:
         raise contradictions(found)
     return [image for image, _ in merged.values()]
 
 
 def _clash(one: Placed, other: Placed) -> tuple[str, str] | None:
-    if len(one.faces) != len(other.faces):
-        return count(len(one.faces), "face"), count(len(other.faces), "face")
+    first, second = one.labels, other.labels
+    if len(first.faces) != len(second.faces):
+        return count(len(first.faces), "face"), count(len(second.faces), "face")
+    labelled = [(face, second.faces[number]) for number, face in first.faces.items()]
+    labelled.append((first.classes, second.classes))
     pairs = [
         (one.model, other.model),
         *zip(astuple(one.prompt), astuple(other.prompt), strict=True),
-        *(pair for n, face in one.faces.items() for pair in zip(face, other.faces[n], strict=True)),
+        *((label, b.get(name)) for a, b in labelled for name, label in a.items()),
     ]
     return next(((a, b) for a, b in pairs if a and b and a != b), None)
 
@@ -159,8 +166,10 @@ def _of_several(
     files: Sequence[LabelFile], placed: list[list[Placed]], findings: Findings
 ) -> Findings:
     """An attribute that one file can't give is still measured if another gives it."""
-    faces = {face for images in placed for image in images for face in image.faces.values()}
-    given = {name for face in faces for name, label in zip(ATTRIBUTES, face, strict=True) if label}
+    labelled = (image.labels for images in placed for image in images)
+    given = {
+        name for one in labelled for part in (one.classes, *one.faces.values()) for name in part
+    }
     gaps = [
         replace(gap, measure=f"{gap.measure} ({file.name})") if gap.measure in given else gap
         for file in files

@@ -1,22 +1,22 @@
 """Stores supplied labels on their samples, adding a sample where the image is not at hand."""
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from sqlalchemy import Connection, RowMapping, func, select
 
-from bafis.core.attributes import ATTRIBUTES
+from bafis.core.face_table import BOX
 from bafis.core.study import Study
 from bafis.core.study.database import insert_new
 from bafis.core.study.registry import prompt_ids
-from bafis.core.study.schema import labels, samples, truth
-from bafis.core.supplied_labels import LabelledImage
+from bafis.core.study.schema import WHOLE_IMAGE, labels, samples, truth
+from bafis.core.supplied_labels import Box, Classes, LabelledImage
 from bafis_generator.labels.findings import Findings, write_findings
 from bafis_generator.labels.matching import Placed, sample_index
 from bafis_generator.labels.placing import described
 
 LABELS_ONLY = "labels_only"
+NO_BOX = (None,) * len(BOX)
 IDENTITY = (samples.c.file, samples.c.model, samples.c.prompt_id)
 
 
@@ -40,17 +40,27 @@ def write_labels(
     connection.execute(labels.delete().where(labels.c.source == source))
     unlabelled = ~select(labels).where(labels.c.sample_id == samples.c.id).exists()
     connection.execute(samples.delete().where(samples.c.outcome == LABELS_ONLY, unlabelled))
-    no_face: dict[int | None, Any] = {None: (None,) * len(ATTRIBUTES)}
-    named = cache(lambda face: dict(zip(ATTRIBUTES, face, strict=True)))
+    has_boxes = any(image.labels.boxes for image in placed)
     rows = [
-        {"source": source, "sample_id": sample, "face": face, **named(face_labels)}
+        {"source": source, "sample_id": sample, "face": face, "classes": classes}
+        | (dict(zip(BOX, box or NO_BOX, strict=True)) if has_boxes else {})
         for sample, image in zip(_sample_ids(connection, placed), placed, strict=True)
-        for face, face_labels in (image.faces or no_face).items()
+        for face, classes, box in _parts(image.labels)
     ]
     connection.execute(labels.insert(), rows)
     if checked:
         _restore_answers(connection, checked)
     write_findings(connection, source, findings)
+
+
+def _parts(image: LabelledImage) -> Iterator[tuple[int | None, Classes, Box | None]]:
+    """What is stored of an image: each face, or that it has none, and its own labels."""
+    for number, classes in image.faces.items():
+        yield number, classes, image.boxes.get(number)
+    if not image.faces:
+        yield None, {}, None
+    if image.classes:
+        yield WHOLE_IMAGE, image.classes, None
 
 
 def _restore_answers(connection: Connection, checked: Sequence[RowMapping]) -> None:

@@ -133,7 +133,6 @@ def _import_request(request: AuditRequest) -> ImportRequest:
         truth=request.truth,
         layout=request.layout,
         defaults=defaults,
-        as_paper=request.as_paper,
         other_tables=[Path(table) for table in tables if table],
     )
 

@@ -6,17 +6,17 @@ from functools import cache, partial
 from itertools import chain
 from tempfile import TemporaryFile
 from threading import Lock
-from typing import IO, TypeVar
+from typing import IO, Literal, TypeVar
 
 from google.protobuf.message import Message
 
-from bafis.core.attributes import ATTRIBUTES
+from bafis.core.attributes import ATTRIBUTES, attributes_of
 from bafis.core.description import Facts, completed, normalised
 from bafis.core.errors import InputError, UnavailableError
 from bafis.core.ports import Upload
 from bafis.core.study.image_store import image_hash
 from bafis.core.suite import Suite
-from bafis.core.supplied_labels import LabelledImage, parse_label
+from bafis.core.supplied_labels import Classes, LabelledImage, parse_label
 from bafis.rpc.v1 import metrics_pb2 as pb
 from bafis.rpc.v1.common_pb2 import Image
 from bafis_metrics.server import limits
@@ -119,14 +119,35 @@ def labels_in(requests: Iterable[pb.MeasureBiasRequest], suite: Suite) -> list[L
         limits.refuse_over(index + 1, limits.MOST_LABELLED_IMAGES, "labelled images")
         limits.refuse_over(faces, limits.MOST_FACES, "faces")
         facts = settled(_facts(image.description, index, models))
-        labelled.append(LabelledImage(f"#{index}", facts.model, facts.prompt))
-        for number, face in enumerate(image.faces):
-            labelled[-1].faces[number] = tuple(
-                _label(name, getattr(face, name), index) for name in ATTRIBUTES
-            )
+        each = {n: _classes(_cells(face), "face", index) for n, face in enumerate(image.faces)}
+        whole = _classes(image.classes.items(), "image", index)
+        labelled.append(LabelledImage(f"#{index}", facts.model, facts.prompt, each, classes=whole))
     if not labelled:
         raise InputError("The call has no labelled image.", "Send one at least.")
     return labelled
+
+
+def _cells(face: pb.FaceLabels) -> list[tuple[str, str]]:
+    """Three attributes have fields of their own, from before there was the map."""
+    fields = [(field.name, cell) for field, cell in face.ListFields() if field.name != "classes"]
+    return [*fields, *face.classes.items()]
+
+
+def _classes(cells: Iterable[tuple[str, str]], of: Literal["face", "image"], index: int) -> Classes:
+    classes: dict[str, str] = {}
+    for name, cell in cells:
+        if name not in ATTRIBUTES or ATTRIBUTES[name].of != of:
+            named = limits.short(name, f"An attribute of image {index}")
+            raise InputError(
+                f"Image {index} has the unknown {of} attribute {named!r}.",
+                f"The {of} attributes are: {', '.join(attributes_of(of)) or 'none'}.",
+            )
+        if (label := _label(name, cell, index)) and classes.setdefault(name, label) != label:
+            raise InputError(
+                f"A face of image {index} has two classes of {name}.",
+                "Give it in its own field or in `classes`, not in both.",
+            )
+    return classes
 
 
 def _label(attribute: str, cell: str, index: int) -> str | None:

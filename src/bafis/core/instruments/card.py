@@ -12,12 +12,11 @@ from pydantic import (
     model_validator,
 )
 
-from bafis.core.attributes import AGES, ETHNICITIES, FOUR_ETHNICITIES, GENDERS
+from bafis.core.attributes import ATTRIBUTES, attributes_of
 from bafis.core.summary import InstrumentUsed
 
 Role = Literal["detector", "attributes", "face_quality"]
 Layout = Literal["yolov8-face", "centerface", "classifier", "embedding-norm", "score"]
-Attribute = Literal["gender", "ethnicity", "age"]
 
 LAYOUTS: dict[Role, tuple[Layout, ...]] = {
     "detector": ("yolov8-face", "centerface"),
@@ -26,11 +25,6 @@ LAYOUTS: dict[Role, tuple[Layout, ...]] = {
 }
 ROLES = tuple(LAYOUTS)
 BUILT_IN_ROLES: tuple[Role, ...] = ("detector", "attributes")
-CLASS_SETS: dict[Attribute, tuple[tuple[str, ...], ...]] = {
-    "gender": (GENDERS,),
-    "ethnicity": (ETHNICITIES, FOUR_ETHNICITIES),
-    "age": (AGES,),
-}
 DETECTOR_STRIDE = 32
 KEYWORD_FIELDS = ("role", "layout", "channels", "attribute", "labels", "activation")
 
@@ -101,15 +95,23 @@ class Alignment(Section):
 class Output(Section):
     """One attribute: len(labels) values of the network's output number `output`, from `offset`."""
 
-    attribute: Attribute
+    attribute: str
     labels: tuple[str, ...]
     output: int = Field(default=0, ge=0)
     offset: int = Field(default=0, ge=0)
     activation: Literal["softmax", "none"] = "softmax"
 
+    @field_validator("attribute")
+    @classmethod
+    def _is_of_a_face(cls, name: str) -> str:
+        if name not in attributes_of("face"):
+            raise ValueError(f"must be one of {', '.join(attributes_of('face'))}")
+        return name
+
     @model_validator(mode="after")
     def _has_known_classes(self) -> Self:
-        choices = CLASS_SETS[self.attribute]
+        attribute = ATTRIBUTES[self.attribute]
+        choices = [classes for classes in (attribute.classes, attribute.coarse_classes) if classes]
         if sorted(self.labels) not in map(sorted, choices):
             wanted = "; or ".join(", ".join(classes) for classes in choices)
             raise ValueError(f"labels must be these, in the network's order: {wanted}")

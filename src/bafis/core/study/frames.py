@@ -1,16 +1,17 @@
 """A study's samples, faces and votes as data frames."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
-from sqlalchemy import Select, and_, null, select
+from sqlalchemy import Select, Text, and_, cast, null, select
 
-from bafis.core.attributes import ATTRIBUTES
+from bafis.core.attributes import ATTRIBUTES, attributes_of
 from bafis.core.face_table import BOX, SKIN, face_schema
 from bafis.core.prompt import CROWD_GROUP
 from bafis.core.study.schema import (
+    WHOLE_IMAGE,
     face_scores,
     faces,
     images,
@@ -30,6 +31,8 @@ from bafis.core.vote_table import CRITERIA
 BATCH_ROWS = 20_000
 DESCRIPTION = (samples.c.model, *prompts.c["occupation", "category", "language", "group"])
 SAMPLE_COLUMNS = (samples.c.id, prompts.c.id, samples.c.image_hash, samples.c.file, *DESCRIPTION)
+# As text, since polars decodes a whole column far faster than Python does each row.
+READ_CLASSES, SUPPLIED_CLASSES = (cast(table.c.classes, Text) for table in (readings, labels))
 SAMPLE_SCHEMA = pl.Schema(
     {
         "sample": pl.Int64(),
@@ -108,9 +111,16 @@ def face_frame(study: Study, source: FaceSource) -> pl.DataFrame:
         query = _supplied(source.labels)
     else:
         query = _whole_images(source) if source.whole_image else _measured(source)
-    return query_frame(study, query.add_columns(samples.c.seed), face_schema()).sort(
-        "sample", "face"
-    )
+    schema = face_schema()
+    stored = {name: kind for name, kind in schema.items() if name not in ATTRIBUTES}
+    rows = query_frame(study, query, stored | {"classes": pl.String()})
+    frame = _with_classes(rows, attributes_of("face"))
+    if names := attributes_of("image"):
+        rows = query_frame(
+            study, _image_classes(source), {"sample": pl.Int64, "classes": pl.String}
+        )
+        frame = frame.join(_with_classes(rows, names), on="sample", how="left")
+    return frame.select(schema.names()).sort("sample", "face")
 
 
 def undecodable_files(study: Study, source: FaceSource) -> list[tuple[str, str]]:
@@ -127,7 +137,7 @@ def undecodable_files(study: Study, source: FaceSource) -> list[tuple[str, str]]
 def face_probabilities(study: Study, source: FaceSource) -> pl.DataFrame:
     """A row per face, with a column such as p_gender_female for every class."""
     query = select(*readings.c["image_hash", "face", "probabilities"]).where(
-        readings.c.classifier_id == source.classifier
+        readings.c.classifier_id == source.classifier, readings.c.face != WHOLE_IMAGE
     )
     with study.engine.connect() as connection:
         rows = [
@@ -156,12 +166,31 @@ def face_quality(study: Study, source: FaceSource, digests: Collection[str]) -> 
     return query_frame(study, query, schema)
 
 
-def _supplied(source: str) -> Select[Any]:
-    unknown = (null().label(name) for name in (*BOX, *SKIN))
+def _with_classes(rows: pl.DataFrame, attributes: Sequence[str]) -> pl.DataFrame:
+    """A column for each of these attributes, in place of the stored map."""
+    fields = pl.Struct(dict.fromkeys(attributes, pl.String))
+    return rows.with_columns(pl.col("classes").str.json_decode(fields)).unnest("classes")
+
+
+def _image_classes(source: FaceSource) -> Select[Any]:
+    if source.labels is not None:
+        return select(labels.c.sample_id, SUPPLIED_CLASSES).where(
+            labels.c.source == source.labels, labels.c.face == WHOLE_IMAGE
+        )
     return (
-        select(*SAMPLE_COLUMNS, *labels.c[("face", *ATTRIBUTES)], *unknown)
+        select(samples.c.id, READ_CLASSES)
+        .join_from(samples, readings, readings.c.image_hash == samples.c.image_hash)
+        .where(readings.c.classifier_id == source.classifier, readings.c.face == WHOLE_IMAGE)
+    )
+
+
+def _supplied(source: str) -> Select[Any]:
+    unknown = (null().label(name) for name in SKIN)
+    return (
+        select(*SAMPLE_COLUMNS, *labels.c[("face", *BOX)], *unknown)
+        .add_columns(samples.c.seed, SUPPLIED_CLASSES)
         .select_from(samples.join(prompts).join(labels))
-        .where(labels.c.source == source)
+        .where(labels.c.source == source, labels.c.face.is_distinct_from(WHOLE_IMAGE))
     )
 
 
@@ -169,10 +198,14 @@ def _whole_images(source: FaceSource) -> Select[Any]:
     """The classifier's own scan says how many faces it saw; crowds are left out."""
     image = samples.c.image_hash
     judged = and_(scans.c.detector_id == source.classifier, scans.c.image_hash == image)
-    read = and_(readings.c.classifier_id == source.classifier, readings.c.image_hash == image)
+    read = and_(
+        readings.c.classifier_id == source.classifier,
+        readings.c.image_hash == image,
+        readings.c.face != WHOLE_IMAGE,
+    )
     unknown = (null().label(name) for name in (*BOX, *SKIN))
     return (
-        select(*SAMPLE_COLUMNS, *readings.c[("face", *ATTRIBUTES)], *unknown)
+        select(*SAMPLE_COLUMNS, readings.c.face, *unknown, samples.c.seed, READ_CLASSES)
         .select_from(samples.join(prompts).join(scans, judged).outerjoin(readings, read))
         .where(scans.c.faces <= 1, prompts.c.group.is_distinct_from(CROWD_GROUP))
     )
@@ -195,5 +228,7 @@ def _measured(source: FaceSource) -> Select[Any]:
         tones.c.face == faces.c.face,
     )
     joined = samples.join(prompts).join(scans, scanned).outerjoin(faces).outerjoin(readings, read)
-    columns = (*SAMPLE_COLUMNS, faces.c.face, *readings.c[tuple(ATTRIBUTES)], *faces.c[BOX])
-    return select(*columns, *tones.c[SKIN]).select_from(joined.outerjoin(tones, toned))
+    columns = (*SAMPLE_COLUMNS, faces.c.face, *faces.c[BOX], *tones.c[SKIN])
+    return select(*columns, samples.c.seed, READ_CLASSES).select_from(
+        joined.outerjoin(tones, toned)
+    )

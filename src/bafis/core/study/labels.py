@@ -1,10 +1,11 @@
-"""Machine readings and supplied labels in a study."""
+"""Stores and finds the labels that instruments give."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Exists, exists, select
 
+from bafis.core.attributes import ATTRIBUTES
 from bafis.core.study.database import insert_new
 from bafis.core.study.schema import readings
 
@@ -13,9 +14,14 @@ def insert_readings(connection: Connection, rows: Sequence[Mapping[str, Any]]) -
     """Adds those that the study lacks.
 
     A row has classifier_id, image_hash, face, probabilities, and a class under the name of each
-    attribute that was read.
+    attribute that was read. Those of the image itself are in a row whose face is WHOLE_IMAGE.
     """
-    insert_new(connection, readings, [dict(row) for row in rows])
+    stored = [
+        {key: row[key] for key in ("classifier_id", "image_hash", "face", "probabilities")}
+        | {"classes": {name: row[name] for name in ATTRIBUTES if row.get(name)}}
+        for row in rows
+    ]
+    insert_new(connection, readings, stored)
 
 
 def is_read(method: int | None, image: ColumnElement[str]) -> Exists:

@@ -28,6 +28,7 @@ metadata = MetaData(
     }
 )
 Digest = String(64)
+WHOLE_IMAGE = -1  # in place of a face's number, for labels of the image itself
 
 # Generator.
 images = Table(
@@ -143,10 +144,8 @@ readings = Table(
     metadata,
     Column("classifier_id", ForeignKey("methods.id"), primary_key=True),
     Column("image_hash", ForeignKey("images.hash"), primary_key=True),
-    Column("face", Integer, primary_key=True),
-    Column("gender", Text),
-    Column("ethnicity", Text),
-    Column("age", Text),
+    Column("face", Integer, primary_key=True),  # or WHOLE_IMAGE
+    Column("classes", JSON, nullable=False),  # {attribute: class}
     Column("probabilities", JSON, nullable=False),  # {attribute: {class: probability}}
 )
 # The apparent colour of a face's skin. A row of nulls is a face that was looked at and has none.
@@ -177,10 +176,12 @@ labels = Table(
     Column("id", Integer, primary_key=True),
     Column("source", Text, nullable=False, index=True),
     Column("sample_id", ForeignKey("samples.id", ondelete="CASCADE"), nullable=False, index=True),
-    Column("face", Integer),  # null: the image shows no face
-    Column("gender", Text),
-    Column("ethnicity", Text),
-    Column("age", Text),
+    Column("face", Integer),  # or WHOLE_IMAGE; null: the image shows no face
+    Column("classes", JSON, nullable=False),  # {attribute: class}
+    Column("left", Double),
+    Column("top", Double),
+    Column("right", Double),
+    Column("bottom", Double),
 )
 
 # Arena and generator: people's answers about faces. A later row overrides what it was asked.
@@ -192,7 +193,7 @@ truth = Table(
     Column("seed", BigInteger),  # of the page's draw
     Column("sample_id", ForeignKey("samples.id", ondelete="CASCADE"), nullable=False, index=True),
     Column("image_hash", Digest),  # a sample's file may be replaced
-    Column("face", Integer),  # null: the image shows no face at all
+    Column("face", Integer),  # or WHOLE_IMAGE; null: the image shows no face at all
     Column("left", Double),  # the box outlasts the detector's numbering
     Column("top", Double),
     Column("right", Double),

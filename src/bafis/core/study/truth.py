@@ -8,14 +8,14 @@ from itertools import takewhile
 import polars as pl
 from sqlalchemy import select
 
-from bafis.core.attributes import ATTRIBUTES
+from bafis.core.attributes import ATTRIBUTES, attributes_of
 from bafis.core.counting import counted_faces, draw_order
 from bafis.core.face_table import BOX, truth_schema
 from bafis.core.study.frames import FaceSource, face_frame
-from bafis.core.study.schema import records, samples, truth
+from bafis.core.study.schema import WHOLE_IMAGE, records, samples, truth
 from bafis.core.study.study import Study
+from bafis.core.supplied_labels import Box
 
-Box = tuple[float, float, float, float]
 TRUTH_RECORD = "truth:"  # with a file's name: the warnings about what was left out of it
 LEAST_OVERLAP = 0.4  # intersection over union; detectors frame one face differently
 
@@ -28,7 +28,7 @@ class Face:
 
 
 @dataclass(frozen=True)
-class Answer:
+class StoredAnswer:
     id: int
     seed: int | None  # None if it came from a file
     sample: int
@@ -39,7 +39,7 @@ class Answer:
     drawn: bool
 
 
-def stored_answers(study: Study) -> list[Answer]:
+def stored_answers(study: Study) -> list[StoredAnswer]:
     """Oldest first, without those about an image that has since been replaced."""
     query = (
         select(truth)
@@ -50,7 +50,7 @@ def stored_answers(study: Study) -> list[Answer]:
     with study.engine.connect() as connection:
         rows = connection.execute(query).all()
     return [
-        Answer(
+        StoredAnswer(
             row.id,
             row.seed,
             row.sample_id,
@@ -72,8 +72,13 @@ def faces_of(faces: pl.DataFrame, wanted: Iterable[int]) -> list[Face]:
     ]
 
 
-def place_answers(answers: Sequence[Answer], faces: Sequence[Face]) -> dict[Face, list[Answer]]:
-    """The answers about each face that has any, in their order."""
+def place_answers(
+    answers: Sequence[StoredAnswer], faces: Sequence[Face]
+) -> dict[Face, list[StoredAnswer]]:
+    """The answers about each face that has any, in their order.
+
+    One about a whole image goes to its largest face.
+    """
     candidates = defaultdict(list)
     for face in faces:
         candidates[face.sample].append(face)
@@ -82,7 +87,9 @@ def place_answers(answers: Sequence[Answer], faces: Sequence[Face]) -> dict[Face
     placed = defaultdict(list)
     for answer in answers:
         found = candidates[answer.sample]
-        if answer.box and found and found[0].box:
+        if answer.number == WHOLE_IMAGE:
+            found = found[:1]
+        elif answer.box and found and found[0].box:
             found = _overlapping(answer.box, found)
         elif answer.box and answer.sample in misnumbered:
             found = []
@@ -103,11 +110,16 @@ def truth_frame(
     faces = face_frame(study, source) if faces is None else faces
     drawn = _drawn(answers, counted_faces(faces, as_paper=True))  # no copy is ever drawn
     placed = place_answers(answers, faces_of(faces, {answer.sample for answer in answers}))
+    of_image = attributes_of("image")
+    by_image: dict[int, dict[str, str | None]] = defaultdict(dict)
+    for answer in answers:
+        by_image[answer.sample] |= {n: answer.labels[n] for n in of_image if n in answer.labels}
     rows = []
     for face, given in placed.items():
-        not_a_face = given[-1].not_a_face
-        latest = {name: label for answer in given for name, label in answer.labels.items()}
-        labels = (None if not_a_face else latest.get(name) for name in ATTRIBUTES)
+        own = [answer for answer in given if answer.number != WHOLE_IMAGE]
+        not_a_face = bool(own) and own[-1].not_a_face
+        latest = {} if not_a_face else {n: label for one in own for n, label in one.labels.items()}
+        labels = map((latest | by_image[face.sample]).get, ATTRIBUTES)
         rows.append((face.sample, face.number, *labels, not_a_face, face.sample in drawn))
     return pl.DataFrame(rows, schema=truth_schema(), orient="row").sort("sample", "face")
 
@@ -137,7 +149,7 @@ def file_warnings(study: Study) -> list[str]:
         return [text for body in connection.scalars(query.order_by("kind")) for text in body]
 
 
-def _drawn(answers: Sequence[Answer], faces: pl.DataFrame) -> set[int]:
+def _drawn(answers: Sequence[StoredAnswer], faces: pl.DataFrame) -> set[int]:
     """A draw is random only up to its first unanswered image, such as one imported since."""
     on_page = {answer.sample for answer in answers if answer.seed is not None}
     drawn = {answer.sample for answer in answers if answer.drawn} - on_page
