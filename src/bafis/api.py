@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bafis.core.ranking_document import Ratings
+    from bafis.core.ranking import Ratings
     from bafis_metrics.audit.document import Audit
 
 PathName = str | os.PathLike[str]
@@ -103,7 +103,7 @@ def rank(
     from bafis import wiring
     from bafis.core.ports import RankRequest
     from bafis.core.progress import Progress
-    from bafis.core.ranking_document import Ratings
+    from bafis.core.ranking import Ratings
     from bafis.core.settings import read_settings
     from bafis.core.study import Place
 

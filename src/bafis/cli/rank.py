@@ -58,7 +58,7 @@ def rank(study: Path, out: Path | None, as_json: bool, **options: Any) -> None:
     """
     from bafis import wiring
     from bafis.core.ports import RankRequest
-    from bafis.core.ranking_document import Ratings
+    from bafis.core.ranking import Ratings
     from bafis_metrics.report.ranking_files import check_ranking_output, write_ranking
 
     check_ranking_output(out, options["votes"])

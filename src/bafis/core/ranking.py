@@ -1,6 +1,11 @@
-"""A ranking as the terminal, the report and the arena draw it. Intervals are 95%."""
+"""A ranking as the terminal, the report and the arena draw it, and as JSON. Intervals are 95%."""
+
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict
+
+if TYPE_CHECKING:
+    import polars as pl
 
 ALL_LANGUAGES = "all"
 
@@ -70,3 +75,39 @@ class Ranking(FiniteRecord):
     boards: list[Board]
     left_out: dict[str, int] = {}  # votes, by reason
     warnings: list[str] = []
+
+
+class Ratings(dict[str, Any]):
+    """What `bafis rank --json` prints, and what `bafis.rank` returns."""
+
+    def __init__(self, ranking: Ranking) -> None:
+        ratings, pairs, boards = [], [], []
+        for board, fields in zip(ranking.boards, ranking.model_dump()["boards"], strict=True):
+            place = _place(board)
+            ratings += [place | rating for rating in fields.pop("ratings")]
+            pairs += [place | pair for pair in fields.pop("pairs")]
+            boards.append(fields | place)
+        super().__init__(
+            schema=1,
+            ratings=ratings,
+            pairs=pairs,
+            boards=boards,
+            **ranking.model_dump(exclude={"boards"}),
+        )
+
+    def to_frame(self) -> "pl.DataFrame":
+        """The ratings, a row each, with a column for what they are split by."""
+        import polars as pl  # here, so that planning and printing don't load it
+
+        rows = [
+            {"criterion": row["criterion"], "language": row["language"], **row["by"]}
+            | {name: value for name, value in row.items() if name != "by"}
+            for row in self["ratings"]
+        ]
+        frame = pl.DataFrame(rows, infer_schema_length=None)
+        return frame.with_columns(simulated=True) if self["simulated"] else frame
+
+
+def _place(board: Board) -> dict[str, Any]:
+    others = {key: value for key, value in board.by.items() if key != "language"}
+    return {"criterion": board.criterion, "language": board.by["language"], "by": others}

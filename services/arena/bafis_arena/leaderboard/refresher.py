@@ -13,8 +13,7 @@ import polars as pl
 from polars.exceptions import PanicException
 from sqlalchemy import func, select
 
-from bafis.core.ranking import Ranking
-from bafis.core.ranking_document import Ratings
+from bafis.core.ranking import Ranking, Ratings
 from bafis.core.study import Study
 from bafis.core.study.frames import battle_frame
 from bafis.core.study.schema import votes

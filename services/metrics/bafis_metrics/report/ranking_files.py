@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from bafis.core.errors import InputError
-from bafis.core.ranking import Ranking
-from bafis.core.ranking_document import Ratings
+from bafis.core.ranking import Ranking, Ratings
 from bafis.core.tables import check_output, write_table
 
 PAGE_SUFFIXES = (".html", ".htm")
