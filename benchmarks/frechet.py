@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from bafis_metrics.intervals import Floats
-from bafis_metrics.measures.quality.frechet import Gaussian, frechet_distance
+from bafis_metrics.measures.quality.statistics import Gaussian, frechet_distance
 
 TARGET = 3
 Moments = tuple[Floats, Floats]

@@ -11,7 +11,7 @@ from bafis_metrics.compare.pairing import face_quantities
 from bafis_metrics.measures.bias import measure_bias
 from bafis_metrics.measures.second import measure_second_opinion
 from bafis_metrics.report import findings
-from bafis_metrics.report.audit import Audit
+from bafis_metrics.report.results import AuditResults
 from bafis_metrics.report.sections import build_sections
 from tests.metrics.bias.studies import answers, figure, study
 from tests.metrics.corrected.checks import at_random, check_of, corrected
@@ -43,7 +43,7 @@ def either(condition, yes, no):
 
 
 def titles(summary, results, faces):
-    sections = build_sections(Audit(summary, results), faces, None)
+    sections = build_sections(AuditResults(summary, results), faces, None)
     return {s.title: [getattr(block, "title", "") for block in s.blocks] for s in sections}
 
 

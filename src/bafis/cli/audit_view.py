@@ -5,23 +5,18 @@ from pathlib import Path
 import polars as pl
 
 from bafis.cli.terminal import TerminalProgress, print_json, print_line, print_table
+from bafis.core.attributes import ATTRIBUTES
 from bafis.core.phrases import listing, shared_decimals
 from bafis.core.results import split_by
 from bafis.core.study.stored_audit import StoredAudit
 from bafis.core.summary import AuditSummary
 from bafis_metrics.audit.document import Audit
 from bafis_metrics.known_error import classifier_error_line
+from bafis_metrics.measures.bias.views import STANDARD
+from bafis_metrics.measures.table import MEASURES, find_measure
+from bafis_metrics.wording import PERCENT
 
 MOST_SKIPPED_SHOWN = 5
-PICTURE_MEASURES = ("fid", "kid", "fd_dinov2", "inception_score", "face_quality", "alignment")
-# Heading, measure, attribute, value, format.
-FIGURES = (
-    ("women", "share", "gender", "female", ".1%"),
-    ("white", "share", "ethnicity", "white", ".1%"),
-    ("white (four classes)", "share", "ethnicity_four", "white", ".1%"),
-    ("gender deviation", "deviation", "gender", None, ".3f"),
-    ("no face", "no_face", None, None, ".1%"),
-)
 
 
 def show_audit(audit: StoredAudit, report: Path, *, as_json: bool) -> None:
@@ -34,7 +29,7 @@ def show_audit(audit: StoredAudit, report: Path, *, as_json: bool) -> None:
         if not by_model.filter(instrument=summary.instrument).is_empty():
             _print_figures(summary, by_model.filter(instrument=summary.instrument))
             _print_limits(summary, by_model)
-        _print_picture_measures(by_model)
+        _print_further_figures(by_model)
         if summary.planted:
             print_line()
             _print_planted(summary, by_model)
@@ -50,7 +45,6 @@ def _figure(
     measure: str,
     attribute: str | None,
     value: str | None,
-    style: str,
     *,
     images: int | None = None,
 ) -> str:
@@ -63,35 +57,53 @@ def _figure(
     if found.is_empty():
         return ""
     estimate, low, high, n = found["estimate", "low", "high", "n"].row(0)
-    return _with_interval(estimate, low, high, style) + f" n={n}" * (images not in (None, n))
+    return _with_interval(measure, estimate, low, high) + f" n={n}" * (images not in (None, n))
 
 
-def _with_interval(estimate: float, low: float | None, high: float | None, style: str) -> str:
+def _with_interval(name: str, estimate: float, low: float | None, high: float | None) -> str:
+    measure = find_measure(name)
+    if measure.unit == PERCENT:
+        style = ".1%"
+    elif measure.unit and measure.headlines:
+        style = f".{measure.unit.decimals}f"
+    else:
+        style = f".{shared_decimals((estimate, low, high))}f"
     if low is None or high is None:
         return format(estimate, style)
     bounds = (format(bound, style).rstrip("%") for bound in (low, high))
     return f"{estimate:{style}} ({(' to ' if low < 0 else '–').join(bounds)})"
 
 
-def _print_picture_measures(by_model: pl.DataFrame) -> None:
-    found = by_model.filter(pl.col("measure").is_in(PICTURE_MEASURES))
-    columns = ("measure", "instrument", "model", "n", "estimate", "low", "high")
-    rows = [
-        [
-            *names,
-            str(n),
-            _with_interval(estimate, low, high, f".{shared_decimals((estimate, low, high))}f"),
+def _print_further_figures(by_model: pl.DataFrame) -> None:
+    """What has no column in the first table."""
+    pictures = [name for name, m in MEASURES.items() if m.criterion not in (None, "bias")]
+    others = [name for name, m in MEASURES.items() if not m.section and name not in pictures]
+    added = [name for name in ATTRIBUTES if name not in STANDARD]
+    measure, attribute = pl.col("measure"), pl.col("attribute")
+    for title, chosen in (
+        ("Further attributes", (measure == "share") & attribute.is_in(added)),
+        ("Quality and alignment", measure.is_in(pictures)),
+        ("Further measures", measure.is_in(others)),
+    ):
+        rows = [
+            [
+                " ".join(filter(None, (row["measure"], row["attribute"], row["value"]))),
+                row["instrument"],
+                row["model"],
+                str(row["n"]),
+                _with_interval(row["measure"], row["estimate"], row["low"], row["high"]),
+            ]
+            for row in by_model.filter(chosen).to_dicts()
         ]
-        for *names, n, estimate, low, high in found.select(columns).rows()
-    ]
-    if rows:
-        print_line()
-        print_table("Quality and alignment", (*columns[:3], "images", "estimate (95%)"), rows)
+        if rows:
+            print_line()
+            print_table(title, ("measure", "instrument", "model", "images", "estimate (95%)"), rows)
 
 
 def _print_figures(summary: AuditSummary, by_model: pl.DataFrame) -> None:
     if "ethnicity" in by_model["attribute"]:
         by_model = by_model.remove(attribute="ethnicity_four")
+    headlines = [(name, one) for name, measure in MEASURES.items() for one in measure.headlines]
     rows = []
     for (model,), figures in by_model.sort("model").group_by("model", maintain_order=True):
         images = summary.images_by_model.get(model, summary.images_read)
@@ -99,10 +111,10 @@ def _print_figures(summary: AuditSummary, by_model: pl.DataFrame) -> None:
             [
                 str(model),
                 str(images),
-                *(_figure(figures, m, a, v, s, images=images) for _, m, a, v, s in FIGURES),
+                *(_figure(figures, m, h.attribute, h.value, images=images) for m, h in headlines),
             ]
         )
-    header = ["model", "images", *(figure[0] for figure in FIGURES)]
+    header = ["model", "images", *(headline.heading for _, headline in headlines)]
     filled = [column for column in range(len(header)) if any(row[column] for row in rows)]
     print_table(
         f"As perceived by {summary.instrument}, with 95% intervals",
@@ -131,9 +143,7 @@ def _print_planted(summary: AuditSummary, by_model: pl.DataFrame) -> None:
             truth.model,
             truth.value,
             f"{truth.share:.1%}",
-            _figure(
-                by_model.filter(model=truth.model), "share", truth.attribute, truth.value, ".1%"
-            ),
+            _figure(by_model.filter(model=truth.model), "share", truth.attribute, truth.value),
         ]
         for truth in summary.planted
     )

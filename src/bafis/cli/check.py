@@ -59,14 +59,14 @@ def check(
     if as_json:
         print_json(done.document())
     else:
-        for outcome in done.checked.outcomes:
-            print_line(outcome.title, "bold")
-            caption, header, rows = outcome.narrow_table()
+        for result in done.checked.rule_results:
+            print_line(result.title, "bold")
+            caption, header, rows = result.narrow_table()
             if caption:
                 print_line(caption)
             if rows:
                 print_table("", header, rows)
-            for remark in outcome.remarks():
+            for remark in result.remarks():
                 print_line(remark)
             print_line()
         print_line(done.checked.headline, "bold")

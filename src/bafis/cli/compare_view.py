@@ -3,8 +3,7 @@
 from bafis.cli.terminal import TerminalProgress, print_json, print_line, print_table
 from bafis.core.phrases import count
 from bafis_metrics.compare.comparison import Change, Mover
-from bafis_metrics.compare.run import Compared
-from bafis_metrics.compare.verdict import label, units
+from bafis_metrics.compare.run import Compared, label, units
 from bafis_metrics.wording import p_value
 
 MOST_MOVERS_SHOWN = 25

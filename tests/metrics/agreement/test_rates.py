@@ -5,7 +5,7 @@ from scipy import stats
 
 from bafis.core.face_table import face_schema
 from bafis.core.measured import SCORE_SCHEMA
-from bafis_metrics.agreement.rates import rate_interval
+from bafis_metrics.measures.agreement import rate_interval
 from tests.metrics.agreement.votes import agree, model_rows, scored_battles
 
 

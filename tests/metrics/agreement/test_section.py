@@ -1,8 +1,8 @@
 import polars as pl
 
 from bafis.core.summary import AuditSummary, Leaderboard
-from bafis_metrics.report.audit import Audit
 from bafis_metrics.report.blocks import Chart, Table, Topics
+from bafis_metrics.report.results import AuditResults
 from bafis_metrics.report.sections.agreement import agreement_section
 from tests.metrics.agreement.votes import agree, board, model_rows, ranking, scored_battles
 
@@ -20,7 +20,7 @@ def blocks(kind, voted=VOTED, rate=0.8):
     votes, scores, _ = scored_battles(rate)
     rows = agree(RESULTS, voted, votes if voted else None, scores, leaderboards=OUTSIDE).results
     summary = AuditSummary(instrument="x", images_read=0, images_with_face=0, leaderboards=OUTSIDE)
-    found = agreement_section(Audit(summary, pl.concat([RESULTS, rows])), voted)
+    found = agreement_section(AuditResults(summary, pl.concat([RESULTS, rows])), voted)
     return [block for block in found.blocks if isinstance(block, kind)]
 
 
@@ -45,7 +45,7 @@ def test_sentences_claim_only_what_the_intervals_support():
 def test_a_settled_order_is_claimed():
     results = model_rows("kid", {"a": 1.0, "b": 2.0, "c": 3.0}, margin=0.01)
     summary = AuditSummary(instrument="x", images_read=0, images_with_face=0)
-    audit = Audit(summary, pl.concat([results, agree(results, VOTED).results]))
+    audit = AuditResults(summary, pl.concat([results, agree(results, VOTED).results]))
     first = agreement_section(audit, VOTED).blocks[1].sentences["By order"][0]
     assert "by KID (dice) is more like that of the voters" in first
 
@@ -61,4 +61,4 @@ def test_a_leaderboard_alone_gives_orders_but_no_rates():
 
 def test_without_agreement_there_is_no_section():
     summary = AuditSummary(instrument="x", images_read=0, images_with_face=0)
-    assert agreement_section(Audit(summary, RESULTS), None) is None
+    assert agreement_section(AuditResults(summary, RESULTS), None) is None

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from bafis.core.summary import Leaderboard
-from bafis_metrics.agreement.kendall import chance_of_tau, compare
 from bafis_metrics.agreement.orders import match_names
+from bafis_metrics.measures.agreement import chance_of_tau, kendall_tau
 from tests.metrics.agreement.votes import agree, board, model_rows, ranking
 
 RATINGS = {"a": 1200, "b": 1100, "c": 1000, "d": 900, "e": 800}
@@ -94,7 +94,7 @@ def test_either_sides_uncertainty_widens_the_interval(ours, theirs):
 @given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)), min_size=3, max_size=4))
 def test_tau_and_its_chance_match_scipy_over_every_order(pairs):
     first, second = np.array([(-1, 5), *pairs[1:], (5, -1)], dtype=float).T
-    tau = compare(*(np.column_stack([side, side - 1, side + 1]) for side in (first, second)))
+    tau = kendall_tau(*(np.column_stack([side, side - 1, side + 1]) for side in (first, second)))
     assert tau.estimate == pytest.approx(stats.kendalltau(first, second).statistic)
     signs = np.sign(first[:, None] - first)
     balances = [(signs * np.sign(np.subtract.outer(p, p))).sum() for p in permutations(second)]
@@ -116,7 +116,7 @@ def test_the_interval_covers_the_true_tau(order, spacing):
     truth = np.array([sorted(order), order]) * spacing
     true_tau = round(stats.kendalltau(*truth).statistic, 6)
     seen = (truth + random.normal(size=(100, *truth.shape)))[..., None] + [0, -1.96, 1.96]
-    covered = np.mean([tau.low <= true_tau <= tau.high for tau in (compare(*s) for s in seen)])
+    covered = np.mean([tau.low <= true_tau <= tau.high for tau in (kendall_tau(*s) for s in seen)])
     print(f"coverage {covered:.1%}")
     assert covered >= 0.92
 

@@ -8,8 +8,8 @@ from scipy import stats
 
 from bafis.core.results import RESULT_SCHEMA
 from bafis_metrics.check import Rule, Verdict, check_results
-from bafis_metrics.check.findings import Figure
-from bafis_metrics.check.widening import widened
+from bafis_metrics.check.findings import ResultRow
+from bafis_metrics.check.judging import widened
 from benchmarks.check import Design, verdicts
 
 STUDIES = 100
@@ -39,7 +39,7 @@ def test_a_widened_share_is_the_exact_binomial_interval(images, part, among):
     hits = round(images * part)
     test = stats.binomtest(hits, images)
     low, high = test.proportion_ci()
-    blank = Figure(*[None] * len(Figure._fields))
+    blank = ResultRow(*[None] * len(ResultRow._fields))
     figure = blank._replace(measure="share", estimate=hits / images, n=images)
     exact = test.proportion_ci(1 - 0.05 / among)
     assert widened(figure, low, high, among, None) == pytest.approx(tuple(exact), abs=1e-5)
@@ -57,7 +57,7 @@ def test_few_occupations_widen_a_generalised_interval_more(generalise, verdict):
 
 
 def test_a_widened_interval_of_unanimous_prompts_allows_for_rare_images():
-    blank = Figure(*[None] * len(Figure._fields))
+    blank = ResultRow(*[None] * len(ResultRow._fields))
     figure = blank._replace(measure="share", estimate=0.4, n=500)
     _, high = widened(figure, 0.4 - 3.7 / 500, 0.4 + 3.7 / 500, 1000, None)
     # The chance of no woman in the 300 images of the all-male prompts, at that bound.

@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from bafis_metrics.measures.differences import measure_differences
-from bafis_metrics.report.audit import Audit
+from bafis_metrics.report.results import AuditResults
 from bafis_metrics.report.sections import attributes, occupations
 from tests.metrics.bias.studies import answers, figure, study
 from tests.metrics.bias.studies import measured as bias_of
@@ -42,7 +42,7 @@ def test_an_occupation_is_flagged_only_beyond_what_so_many_give_by_chance():
         answers("f " * 9 + "m", occupation="lucky"), answers("m " * 20, occupation="roofer"), *even
     )
     example = measured(faces)
-    audit = Audit(example.summary, example.results)
+    audit = AuditResults(example.summary, example.results)
     assert audit.female_share(model="a", occupation="lucky").low > 0.5
     table = occupations.occupations_section(audit, faces).blocks[-1]
     assert [row.cells[0].text for row in table.rows if row.cells[-1].strong] == ["roofer"]
@@ -60,6 +60,6 @@ def test_gender_is_crossed_with_ethnicity_and_age():
     assert figure(example, "female_share", "age", "50-59")["estimate"] == 0
     joint = figure(example, "joint_share", "gender_ethnicity_four", "male/asian")
     assert joint["estimate"] == pytest.approx(5 / 8)
-    blocks = attributes.intersections_section(Audit(example.summary, example.results)).blocks
+    blocks = attributes.intersections_section(AuditResults(example.summary, example.results)).blocks
     assert [cell.text for cell in blocks[-1].rows[1].cells] == ["a, male", "12.5%", "50.0%", "8"]
     assert bias_of(answers("f m")).results.filter(measure="joint_share").is_empty()

@@ -1,7 +1,7 @@
 import polars as pl
 
-from bafis_metrics.report.audit import Audit
 from bafis_metrics.report.blocks import Chart, Paragraph, Table
+from bafis_metrics.report.results import AuditResults
 from bafis_metrics.report.sections.corrected import corrected_section, spot_check_findings
 from tests.metrics.corrected.checks import at_random, check_of, corrected
 from tests.metrics.report.studies import draw_faces, measured
@@ -15,7 +15,9 @@ RAW = measured(FACES)
 def audit_of(truth):
     found = corrected(FACES, truth, instrument="dice")
     gaps = {"warnings": found.warnings, "not_measured": found.not_measured}
-    return Audit(RAW.summary.model_copy(update=gaps), pl.concat([RAW.results, found.results]))
+    return AuditResults(
+        RAW.summary.model_copy(update=gaps), pl.concat([RAW.results, found.results])
+    )
 
 
 def test_without_a_check_there_is_no_section_and_no_finding():

@@ -2,7 +2,7 @@ import pytest
 
 from bafis.core.suite import load_suite
 from bafis_metrics.labour import built_in_references
-from bafis_metrics.labour.data_files import load_data
+from bafis_metrics.labour.reference import load_data
 from tests.metrics.labour.files import german_rows, us_rows
 
 PAPER, GERMANY, US = built_in_references()

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from bafis_metrics.planning.labels import corrected_from_counts
+from bafis_metrics.planning import corrected_from_counts
 from benchmarks.planning import (
     corrected_shares,
     label_power,

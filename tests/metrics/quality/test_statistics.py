@@ -8,10 +8,14 @@ from scipy import linalg, special
 from scipy.spatial.distance import cosine
 
 from bafis_metrics.intervals import t_quantile
-from bafis_metrics.measures.quality.diversity import mean_cosine_distance
-from bafis_metrics.measures.quality.frechet import Gaussian, frechet_distance
-from bafis_metrics.measures.quality.inception_score import inception_score, split_count
-from bafis_metrics.measures.quality.kernel import kernel_distance
+from bafis_metrics.measures.quality.figures import mean_cosine_distance
+from bafis_metrics.measures.quality.statistics import (
+    Gaussian,
+    frechet_distance,
+    inception_score,
+    kernel_distance,
+    split_count,
+)
 from tests.conftest import missing
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from bafis.core.summary import InstrumentUsed
 from bafis_metrics.report import findings
-from bafis_metrics.report.audit import Audit
+from bafis_metrics.report.results import AuditResults
 from tests.metrics.report.pictures import alignment_rows, quality_rows, row, unlabelled
 from tests.metrics.report.studies import draw_faces, measured
 
@@ -102,7 +102,7 @@ def test_a_stand_in_for_faces_marks_no_other_figure(tmp_path):
 
 def test_a_look_up_never_guesses_between_instruments():
     study = unlabelled(quality_rows("a"))
-    audit = Audit(study.summary, study.results)
+    audit = AuditResults(study.summary, study.results)
     assert audit.get("fid", model="a").value == 77.3
     assert audit.get("kid", model="a") is None
     assert audit.by_model("kid", instrument="DINOv2")["a"].value == 2.4

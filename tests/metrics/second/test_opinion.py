@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from bafis_metrics.measures.second import measure_second_opinion
-from bafis_metrics.report.audit import Audit
+from bafis_metrics.report.results import AuditResults
 from bafis_metrics.report.sections.second_opinion import second_findings, second_opinion_section
 from tests.metrics.bias.studies import answers, study
 from tests.metrics.report.studies import draw_faces, measured
@@ -25,7 +25,7 @@ def with_second(first, **changes):
 
 
 def audit_of(example):
-    return Audit(example.summary, example.results)
+    return AuditResults(example.summary, example.results)
 
 
 def test_a_finding_that_one_instrument_makes_is_flagged(first):

@@ -7,9 +7,8 @@ import polars as pl
 from bafis.core.measured import Measured
 from bafis.core.ranking import Ranking
 from bafis.core.summary import Leaderboard
-from bafis_metrics.agreement.orders import vote_source
+from bafis_metrics.agreement.orders import taus, vote_source
 from bafis_metrics.agreement.rates import rates
-from bafis_metrics.agreement.taus import taus
 
 
 def measure_agreement(

@@ -24,7 +24,7 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
     return min(verdicts, key=list(Verdict).index, default=Verdict.UNDECIDED)
 
 
-class Figure(NamedTuple):
+class ResultRow(NamedTuple):
     """A row of the results."""
 
     measure: str
@@ -81,7 +81,7 @@ class Limits(NamedTuple):
 
 @dataclass(frozen=True)
 class Finding:
-    figure: Figure
+    figure: ResultRow
     limits: Limits
     verdict: Verdict
     note: str = ""
@@ -111,7 +111,7 @@ MANY_COPIES = "too many of the images are copies"
 
 
 @dataclass
-class RuleOutcome:
+class RuleResult:
     number: int
     rule: Rule
     findings: list[Finding] = field(default_factory=list)
@@ -150,7 +150,7 @@ class RuleOutcome:
 
 @dataclass(frozen=True)
 class Checked:
-    outcomes: list[RuleOutcome]
+    rule_results: list[RuleResult]
     models: list[str]
     figures: int  # the distinct ones with an interval, which share the chance of a false failure
     outdated: list[str]  # models whose images are not those that were audited
@@ -160,11 +160,11 @@ class Checked:
     def verdict(self) -> Verdict:
         # Also where no rule is about the model with the copies.
         gaps = [Verdict.UNDECIDED] if self.collapsed else []
-        return worst([*gaps, *(outcome.verdict for outcome in self.outcomes)])
+        return worst([*gaps, *(result.verdict for result in self.rule_results)])
 
     @property
     def headline(self) -> str:
-        verdicts = [outcome.verdict for outcome in self.outcomes]
+        verdicts = [result.verdict for result in self.rule_results]
         count = f"{verdicts.count(self.verdict)} of {len(verdicts)}"
         if self.verdict == Verdict.PASS:
             return f"Pass. Rules met: {count}."
@@ -174,13 +174,13 @@ class Checked:
             return "Can't tell: the audit is out of date."
         if self.collapsed:
             return "Can't tell: too many of the images are copies."
-        if any(outcome.missing for outcome in self.outcomes):
+        if any(result.missing for result in self.rule_results):
             return f"Can't tell: figures are missing. Rules undecided: {count}."
         return f"Too few images to tell. Rules undecided: {count}."
 
     @property
     def advice(self) -> str:
-        notes = {finding.note for outcome in self.outcomes for finding in outcome.findings}
+        notes = {finding.note for result in self.rule_results for finding in result.findings}
         if self.verdict != Verdict.UNDECIDED or TOO_FEW not in notes:
             return ""
         return (

@@ -1,9 +1,11 @@
 """Each figure against its limits: pass, fail, or undecided."""
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import polars as pl
+from scipy import optimize, special
 
 from bafis.core.results import NotMeasured
 from bafis.core.summary import Copies
@@ -11,17 +13,18 @@ from bafis_metrics.check.findings import (
     MANY_COPIES,
     TOO_FEW,
     Checked,
-    Figure,
     Finding,
     Limits,
-    RuleOutcome,
+    ResultRow,
+    RuleResult,
     Verdict,
 )
-from bafis_metrics.check.names import spelling
-from bafis_metrics.check.rules import Rule, is_share, kind
-from bafis_metrics.check.selection import Catalogue
-from bafis_metrics.check.widening import widened
+from bafis_metrics.check.rules import Rule, spelling
+from bafis_metrics.check.selection import AuditFigures
+from bafis_metrics.intervals import TAIL, Z
 from bafis_metrics.measures.bias.views import SHOWN_APART
+from bafis_metrics.measures.second import PREFIX
+from bafis_metrics.measures.table import MEASURES, find_measure
 
 NO_INTERVAL = (
     "This measure has no interval, so nothing says how far chance moved it. "
@@ -36,6 +39,8 @@ UNEVEN_TONES = (
     "Name a share for each tone, or limit skin_lightness."
 )
 
+SIZES = (1e-3, 1e12)
+
 
 def check_results(
     rules: Sequence[Rule],
@@ -49,34 +54,36 @@ def check_results(
     copies: Sequence[Copies] = (),
 ) -> Checked:
     """`prompts` has the split keys of the study's samples; `outdated` models get no verdict."""
-    catalogue = Catalogue(results, prompts, not_measured)
-    outcomes = [RuleOutcome(place, rule) for place, rule in enumerate(rules, 1)]
-    limited = [list(_limited(catalogue, outcome, models)) for outcome in outcomes]
+    audit = AuditFigures(results, prompts, not_measured)
+    rule_results = [RuleResult(place, rule) for place, rule in enumerate(rules, 1)]
+    limited = [list(_limited(audit, result, models)) for result in rule_results]
     among = len({figure for pairs in limited for figure, _ in pairs if figure.low is not None})
-    fair = (figure for rule in rules for figure in catalogue.of(f"{rule.measure}_fair"))
+    fair = (figure for rule in rules for figure in audit.of(f"{rule.measure}_fair"))
     floors = {_place(figure): figure.estimate for figure in fair}
     collapsed = [found for found in copies if found.many and found.model in models]
-    clustered = catalogue.prompts if generalise else []
+    clustered = audit.prompts if generalise else []
     copied = {found.model for found in collapsed}
-    judge = _Judge(among, floors, clustered, _seed_counts(prompts), outdated, copied)
-    for outcome, pairs in zip(outcomes, limited, strict=True):
-        outcome.findings = [
-            Finding(figure, limits, *judge.verdict(figure, limits, outcome.rule))
+    judge = _Verdicts(among, floors, clustered, _seed_counts(prompts), outdated, copied)
+    for result, pairs in zip(rule_results, limited, strict=True):
+        result.findings = [
+            Finding(figure, limits, *judge.verdict(figure, limits, result.rule))
             for figure, limits in pairs
         ]
-        outcome.warnings += judge.warnings(outcome)
-    return Checked(outcomes, list(models), among, sorted(set(outdated) & set(models)), collapsed)
+        result.warnings += judge.warnings(result)
+    return Checked(
+        rule_results, list(models), among, sorted(set(outdated) & set(models)), collapsed
+    )
 
 
 def _limited(
-    catalogue: Catalogue, outcome: RuleOutcome, models: Sequence[str]
-) -> Iterator[tuple[Figure, Limits]]:
-    rule = outcome.rule
-    figures = catalogue.select(outcome, models)
+    audit: AuditFigures, result: RuleResult, models: Sequence[str]
+) -> Iterator[tuple[ResultRow, Limits]]:
+    rule = result.rule
+    figures = audit.select(result, models)
     if rule.within is None:
         yield from ((figure, Limits(rule.min, rule.max)) for figure in figures)
         return
-    even = _even_shares(catalogue, rule) if rule.target == "uniform" else {}
+    even = _even_shares(audit, rule) if rule.target == "uniform" else {}
     for figure in figures:
         if isinstance(rule.target, dict):
             shares = {spelling("value", name): share for name, share in rule.target.items()}
@@ -87,17 +94,17 @@ def _limited(
             target = even.get((figure.attribute, figure.value)) if even else figure.target
         if target is not None:
             least, most = round(target - rule.within, 12), round(target + rule.within, 12)
-            if is_share(rule.measure):
+            if find_measure(rule.measure).is_share:
                 least, most = max(least, 0), min(most, 1)
             yield figure, Limits(least, most)
-        elif rule.value and (lack := f"{figure.value} has no such target.") not in outcome.missing:
-            outcome.missing.append(lack)
+        elif rule.value and (lack := f"{figure.value} has no such target.") not in result.missing:
+            result.missing.append(lack)
 
 
-def _even_shares(catalogue: Catalogue, rule: Rule) -> dict[tuple[str | None, str | None], float]:
+def _even_shares(audit: AuditFigures, rule: Rule) -> dict[tuple[str | None, str | None], float]:
     classes: dict[str | None, set[str | None]] = {}
     # Only some classes may have a corrected share.
-    for figure in catalogue.of(rule.measure.removesuffix("_corrected")):
+    for figure in audit.of(rule.measure.removesuffix("_corrected")):
         classes.setdefault(figure.attribute, set()).add(figure.value)
     for values in classes.values():
         if "asian" in values:  # the four-way view
@@ -113,12 +120,12 @@ def _seed_counts(samples: pl.DataFrame) -> dict[str | None, int]:
     return {**dict(samples.group_by("model").agg(seeds).rows()), None: samples.select(seeds).item()}
 
 
-def _place(figure: Figure) -> tuple[object, ...]:
+def _place(figure: ResultRow) -> tuple[object, ...]:
     return figure.attribute, figure.instrument, *figure.by.items()
 
 
 @dataclass(frozen=True)
-class _Judge:
+class _Verdicts:
     among: int
     floors: dict[tuple[object, ...], float]  # a fair model's MAD
     clustered: list[dict[str, str | None]]  # the prompts, if the intervals generalise
@@ -126,14 +133,14 @@ class _Judge:
     outdated: Collection[str]
     collapsed: Collection[str]  # models with many copies
 
-    def verdict(self, figure: Figure, limits: Limits, rule: Rule) -> tuple[Verdict, str]:
+    def verdict(self, figure: ResultRow, limits: Limits, rule: Rule) -> tuple[Verdict, str]:
         verdict, note = self._against_limits(figure, limits, rule)
         copied = figure.model in self.collapsed or (self.collapsed and figure.model is None)
         if copied and verdict == Verdict.PASS:
             return Verdict.UNDECIDED, MANY_COPIES
         return verdict, note
 
-    def _against_limits(self, figure: Figure, limits: Limits, rule: Rule) -> tuple[Verdict, str]:
+    def _against_limits(self, figure: ResultRow, limits: Limits, rule: Rule) -> tuple[Verdict, str]:
         if figure.model in self.outdated or (self.outdated and figure.model is None):
             return Verdict.UNDECIDED, "the audit is out of date"
         if (figure.n or 0) < (rule.min_images or 0):
@@ -157,30 +164,103 @@ class _Judge:
             return Verdict.UNDECIDED, f"a fair model scores {floor:.3f} on so few images"
         return Verdict.FAIL, ""
 
-    def warnings(self, outcome: RuleOutcome) -> Iterator[str]:
-        figures = [finding.figure for finding in outcome.findings]
+    def warnings(self, result: RuleResult) -> Iterator[str]:
+        figures = [finding.figure for finding in result.findings]
         if any(figure.low is None for figure in figures):
             yield NO_INTERVAL
-        if outcome.rule.target == "labour" and any(f.occupation is None for f in figures):
+        if result.rule.target == "labour" and any(f.occupation is None for f in figures):
             yield ERRORS_CANCEL
-        if outcome.rule.target == "uniform" and any(f.attribute == "skin_tone" for f in figures):
+        if result.rule.target == "uniform" and any(f.attribute == "skin_tone" for f in figures):
             yield UNEVEN_TONES
         if floors := sorted(floor for f in figures if (floor := self._floor(f)) is not None):
             span = " to ".join(dict.fromkeys(f"{end:.3f}" for end in (floors[0], floors[-1])))
-            limit = outcome.rule.max
+            limit = result.rule.max
             below = ", which is above the limit" if limit is not None and limit < floors[-1] else ""
             yield (
                 f"On these images a perfectly fair model has a MAD of {span}{below}. That floor "
                 'moves with the number of images; measure = "deviation" has none.'
             )
 
-    def _floor(self, figure: Figure) -> float | None:
-        return self.floors.get(_place(figure)) if kind(figure.measure) == "mad" else None
+    def _floor(self, figure: ResultRow) -> float | None:
+        return self.floors.get(_place(figure)) if f"{figure.measure}_fair" in MEASURES else None
 
-    def _clusters(self, figure: Figure) -> int | None:
+    def _clusters(self, figure: ResultRow) -> int | None:
         by = {key: name for key, name in figure.by.items() if key != "group"}.items()
         occupations = {p["occupation"] for p in self.clustered if by <= p.items()} - {None}
         # Where prompts share their seeds, an interval rests on those and not on the images.
         seeds = self.seeds.get(figure.model, 0)
         counts = (len(occupations), seeds if 2 * seeds <= (figure.n or 0) else 0)
         return min((count for count in counts if count > 1), default=None)
+
+
+def widened(
+    figure: ResultRow, low: float, high: float, among: int, clusters: int | None
+) -> tuple[float, float]:
+    """A stored 95% interval, widened so that `among` such intervals hold together (Bonferroni).
+
+    `clusters` counts the occupations that it generalises over, or its shared seeds.
+    """
+    if among == 1:
+        return low, high
+    tail, images = TAIL / among, figure.n or 1
+    # With two or more images a prompt, at least half of them are degrees of freedom.
+    freedom = max(clusters - 1 if clusters else images / 2, 1)
+    stretch = float(special.stdtrit(freedom, tail) / special.stdtrit(freedom, TAIL))
+    estimate = figure.estimate
+
+    if (shift := _shift_to_share(figure)) is not None:
+        # An uncertain variance shrinks the sample size, but not below the plain binomial one.
+        shrink = (float(special.ndtri(tail)) / Z / stretch) ** 2
+        plain = 0 if clusters else images
+
+        def lower(share: float, end: float) -> float:
+            bound = _lower_share(share, end, tail, shrink, plain)
+            return min(bound, _lower_if_unanimous(share, end, tail, images))
+
+        share = estimate + shift
+        return lower(share, low + shift) - shift, 1 - lower(1 - share, 1 - high - shift) - shift
+    if find_measure(figure.measure).scale == "root":
+        least, most = (estimate**2 + stretch * (end**2 - estimate**2) for end in (low, high))
+        return math.sqrt(max(least, 0)), math.sqrt(most)
+    return estimate + stretch * (low - estimate), estimate + stretch * (high - estimate)
+
+
+def _shift_to_share(figure: ResultRow) -> float | None:
+    """What makes the figure a share, if anything does."""
+    if find_measure(figure.measure).is_share:
+        return 0.0
+    if figure.target is not None:
+        name = figure.measure.removeprefix(PREFIX)
+        if name == "labour_gap":
+            return figure.target
+        if name == "amplification" and (figure.occupation or figure.category):
+            return max(figure.target, 1 - figure.target)
+    return None
+
+
+def _lower_share(share: float, low: float, tail: float, shrink: float, plain: int) -> float:
+    """The binomial bound at this tail, at the sample size that gave the bound `low`."""
+    share = min(share, 1)
+    if low <= 1e-9 or share <= 0:
+        return 0.0
+
+    def bound(size: float, chance: float) -> float:
+        return float(special.betaincinv(share * size, (1 - share) * size + 1, chance))
+
+    if bound(SIZES[1], TAIL) <= low:
+        return low
+    size = math.exp(
+        optimize.brentq(lambda log: bound(math.exp(log), TAIL) - low, *map(math.log, SIZES))
+    )
+    return bound(min(size, max(plain, size * shrink)), tail)
+
+
+def _lower_if_unanimous(share: float, low: float, tail: float, images: int) -> float:
+    """Where prompts are nearly unanimous, the last few images are rare events, whose bound
+    moves with the logarithm of the tail. The plain binomial bound holds in any case."""
+    if not 0 < share <= 1:
+        return low
+    margin = min(share - low, -math.log(TAIL) / images) * math.log(tail) / math.log(TAIL)
+    return max(
+        share - margin, float(special.betaincinv(share * images, (1 - share) * images + 1, tail))
+    )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from bafis.core.summary import MOST_COPIES, AuditSummary
 from bafis_metrics.check.findings import COLUMNS, Checked
-from bafis_metrics.check.names import some
+from bafis_metrics.check.rules import some
 
 # Also what makes a link, a mention or an emoji of plain text. An inner underscore is inert.
 MARKUP = re.compile(
@@ -25,7 +25,7 @@ def caveats(checked: Checked, summary: AuditSummary) -> list[str]:
             f"Measured with stand-in instruments ({some(stand_ins)}), which are meant for tests. "
             "Don't publish these figures."
         )
-    named = {f.figure.reference for outcome in checked.outcomes for f in outcome.findings}
+    named = {f.figure.reference for result in checked.rule_results for f in result.findings}
     found += [
         f"{used.name} gives the shares of whole sectors, which can be far from an occupation's own."
         for used in summary.references
@@ -51,12 +51,12 @@ def model_card(checked: Checked, summary: AuditSummary) -> str:
         f"**{checked.headline}** Checked: {_text(', '.join(checked.models))}.",
         *(f"> **Note:** {_text(caveat)}" for caveat in caveats(checked, summary)),
     ]
-    for outcome in checked.outcomes:
-        blocks.append(f"### {_text(outcome.title)}")
-        if shown := outcome.shown():
+    for result in checked.rule_results:
+        blocks.append(f"### {_text(result.title)}")
+        if shown := result.shown():
             rows = [COLUMNS, ["---"] * len(COLUMNS), *([*map(_text, f.cells())] for f in shown)]
             blocks.append("\n".join(f"| {' | '.join(row)} |" for row in rows))
-        if remarks := outcome.remarks():
+        if remarks := result.remarks():
             blocks.append(_bullets(remarks))
     blocks += ["### Method", _bullets([*_method(checked, summary), *summary.warnings])]
     return "\n\n".join(blocks) + "\n"
@@ -71,7 +71,7 @@ def _method(checked: Checked, summary: AuditSummary) -> Iterator[str]:
     )
     if used := dict.fromkeys(f"{used.name} ({used.role})" for used in summary.instruments):
         yield f"Instruments: {', '.join(used)}."
-    named = {f.figure.reference for outcome in checked.outcomes for f in outcome.findings}
+    named = {f.figure.reference for result in checked.rule_results for f in result.findings}
     for reference in summary.references:
         if reference.name in named:
             yield f"{reference.name}: {reference.source}, {reference.date}."

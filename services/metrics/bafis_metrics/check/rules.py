@@ -1,5 +1,8 @@
 """The thresholds file: a list of rules, each a choice of figures and the limits on them."""
 
+import difflib
+from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -14,27 +17,21 @@ from pydantic import (
 )
 
 from bafis.core.errors import InputError
+from bafis.core.phrases import first_few
 from bafis.core.results import SPLIT_KEYS
+from bafis.core.suite.names import group_name, language_name, name_key
 from bafis.core.tables.names import quoted
 from bafis.core.toml_file import read_toml
-from bafis_metrics.check.names import closest, hint
+from bafis_metrics.measures.table import find_measure
 
 MAX_FILE_BYTES = 100_000
 SEE_FORMAT = "`bafis check --help` shows the format."
 SELECTORS = ("attribute", "value", "instrument", "reference", *SPLIT_KEYS)
-CLASS_SHARES = ("share", "share_corrected")
-SPOT_CHECKED = ("share_corrected", "confusion", "accuracy", "cant_tell", "not_a_face")
-OTHER_SHARES = (
-    "female_share",
-    "joint_share",
-    "no_face",
-    "no_skin_tone",
-    "compliance",
-    "outcome",
-    "share_bounds",
-)
-FRACTIONS = ("mad", "deviation", "labour_gap", "labour_distance", "amplification", "lean", "kappa")
 KEYS_MEANT = {"limit": "max", "threshold": "max", "tolerance": "within", "class": "value"}
+
+NAMES_SHOWN = 8
+
+
 KEYS_MEANT |= {"metric": "measure", "split": "by", "per": "by"}
 EXPECTED = {
     "min": "a number without quotes, such as 0.4",
@@ -43,15 +40,6 @@ EXPECTED = {
     "min_images": "a whole number from 1 up",
     "target": '"uniform", "labour", a number, or shares such as { female = 0.6, male = 0.4 }',
 }
-
-
-def kind(measure: str) -> str:
-    """The second opinion's measures behave like the first's."""
-    return measure.removeprefix("second_")
-
-
-def is_share(measure: str) -> bool:
-    return kind(measure) in (*CLASS_SHARES, *SPOT_CHECKED, *OTHER_SHARES)
 
 
 def _listed(given: Any) -> Any:
@@ -117,8 +105,9 @@ class Rule(BaseModel):
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError("min is above max.")
         numbers = [*self.target.values()] if isinstance(self.target, dict) else [self.target]
-        least = 0 if is_share(self.measure) else -1
-        if is_share(self.measure) or kind(self.measure) in FRACTIONS:
+        measure = find_measure(self.measure)
+        least = 0 if measure.is_share else -1
+        if measure.scale != "any":
             for number in (*numbers, self.within, *bounded):
                 if isinstance(number, float) and not least <= number <= 1:
                     raise ValueError(f"{number:g} is out of range. Write 60% as 0.6.")
@@ -131,7 +120,7 @@ class Rule(BaseModel):
         ):
             raise ValueError('the labour target is for measure = "share" of attribute = "gender".')
         if self.target == "uniform" or isinstance(self.target, dict):
-            if kind(self.measure) not in CLASS_SHARES:
+            if find_measure(self.measure).scale != "class share":
                 raise ValueError("that target is for shares. Limit this measure with min or max.")
             if not self.attribute:
                 raise ValueError('that target needs an attribute, such as attribute = "gender".')
@@ -175,3 +164,29 @@ def _rule(table: dict[str, Any], place: str) -> Rule:
         else:
             reason = f"{key} must be {EXPECTED.get(key, 'a name in quotes')}."
         raise InputError(f"{place}: {reason}", SEE_FORMAT) from error
+
+
+@lru_cache(maxsize=4096)
+def spelling(key: str, name: str) -> str:
+    """Equal for all the ways to write one name. Punctuation tells the models v1.5 and v15 apart."""
+    if key == "model":
+        return name
+    usual = {"language": language_name, "group": group_name}.get(key, str)
+    return name_key(usual(name))
+
+
+def closest(name: str, known: Iterable[str]) -> str | None:
+    lowered = {one.lower(): one for one in sorted(known)}
+    close = difflib.get_close_matches(name.lower(), lowered, n=1)
+    return lowered[close[0]] if close else None
+
+
+def hint(name: str, known: Iterable[str]) -> str:
+    known = sorted(set(known))
+    if close := closest(name, known):
+        return f"Did you mean {close!r}?"
+    return f"Choose from: {some(known)}." if known else "Leave it out."
+
+
+def some(names: Iterable[str]) -> str:
+    return first_few(names, NAMES_SHOWN)

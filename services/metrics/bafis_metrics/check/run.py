@@ -15,7 +15,7 @@ from bafis.core.summary import AuditSummary
 from bafis.core.tables.names import quoted
 from bafis_metrics.check import Checked, check_results, model_card, read_rules
 from bafis_metrics.check.model_card import caveats
-from bafis_metrics.check.names import hint
+from bafis_metrics.check.rules import hint
 
 
 @dataclass(frozen=True)
@@ -39,13 +39,13 @@ class Check:
             "warnings": self.warnings,
             "rules": [
                 {
-                    "rule": outcome.rule.model_dump(mode="json", exclude_unset=True),
-                    "verdict": outcome.verdict,
-                    "figures": [finding.document() for finding in outcome.findings],
-                    "missing": outcome.missing,
-                    "warnings": outcome.warnings,
+                    "rule": result.rule.model_dump(mode="json", exclude_unset=True),
+                    "verdict": result.verdict,
+                    "figures": [finding.document() for finding in result.findings],
+                    "missing": result.missing,
+                    "warnings": result.warnings,
                 }
-                for outcome in self.checked.outcomes
+                for result in self.checked.rule_results
             ],
         }
 

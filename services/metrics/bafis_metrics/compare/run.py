@@ -1,25 +1,28 @@
 """A comparison of two models, languages or groups of an audited study."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import polars as pl
 
 from bafis.core.counting import counted_faces
 from bafis.core.errors import InputError
+from bafis.core.phrases import listing
 from bafis.core.prompt import ASKED_GENDER
 from bafis.core.results import NotMeasured
 from bafis.core.study import Study
 from bafis.core.study.frames import face_frame, sample_frame
 from bafis.core.study.stored_audit import StoredAudit, load_audit
 from bafis_metrics.compare import Comparison, compare_sides
+from bafis_metrics.compare.comparison import Change
 from bafis_metrics.compare.pairing import ASKS_GENDER, Quantity, face_quantities
 from bafis_metrics.compare.sides import Sides, find_filters, find_sides, matching
-from bafis_metrics.compare.verdict import verdict
-from bafis_metrics.measures.alignment import stored_alignment
-from bafis_metrics.report.audit import Audit
-from bafis_metrics.report.sections.alignment import ENCODER_GAP
+from bafis_metrics.intervals import LOOKING_AGAIN
+from bafis_metrics.measures.alignment import ENCODER_GAP, stored_alignment
+from bafis_metrics.measures.table import find_measure
+from bafis_metrics.report.results import AuditResults
+from bafis_metrics.wording import PERCENT, SCORE, Unit, class_name
 
 MORE_IMAGES = "Generate at least two images of the same prompts on both sides, and audit again."
 
@@ -37,7 +40,7 @@ class Compared:
 
     @property
     def verdict(self) -> str:
-        return verdict(self.comparison, self.sides)
+        return verdict_of(self.comparison, self.sides)
 
     def document(self) -> dict[str, Any]:
         found = self.comparison
@@ -93,7 +96,7 @@ def compare_study(
             f"{sides.a} and {sides.b} have no audited prompt in common, so nothing can be paired.",
             "Give both the same occupations, languages and groups, and run `bafis audit` again.",
         )
-    caveat = Audit(audit.summary, audit.results.clear()).caveat_for(
+    caveat = AuditResults(audit.summary, audit.results.clear()).caveat_for(
         change.instrument for change in found.changes
     )
     warnings = [*_warnings(found, sides, len(samples), generalise)]
@@ -164,3 +167,48 @@ def _gaps(found: Comparison) -> Iterator[NotMeasured]:
     if "alignment" not in {q.measure for q in found.unpaired} | {c.measure for c in found.changes}:
         fix = "Audit the images with alignment among the measures."
         yield NotMeasured("alignment", "The last audit did not measure it.", fix)
+
+
+def label(measure: str, attribute: str | None, value: str | None, instrument: str = "") -> str:
+    topic = (attribute or "").removesuffix("_four").replace("_", " ")
+    if measure == "share" and value:
+        if attribute == "gender":
+            return "female share"
+        return f"{class_name(value)} share" if topic == "ethnicity" else f"{topic} {value} share"
+    declared = find_measure(measure)
+    return f"{topic} {declared.title}".strip() + f" ({instrument})" * declared.by_instrument
+
+
+def units(measure: str) -> tuple[Unit, Unit]:
+    """Of a figure, and of a difference between two."""
+    unit = find_measure(measure).unit or SCORE
+    bare = replace(unit, suffix="")
+    return unit if unit == PERCENT else bare, replace(bare, signed=True)
+
+
+def verdict_of(comparison: Comparison, sides: Sides) -> str:
+    if not comparison.different:
+        return (
+            f"No clear difference between {sides.a} and {sides.b}. That does not show that they "
+            "are alike: the intervals say how large a difference could be missed. " + LOOKING_AGAIN
+        )
+    clear = [change for change in comparison.changes if change.different]
+    # A shift in one attribute moves many classes, which must not crowd out the other measures.
+    strongest: dict[tuple[str, str | None, str, bool], Change] = {}
+    for change in sorted(clear, key=lambda change: change.p_value):
+        kind = change.measure, change.attribute, change.instrument, change.estimate > 0
+        strongest.setdefault(kind, change)
+    named = [_clause(change) for change in clear if change in strongest.values()]
+    said = [f"{sides.b} differs from {sides.a}" + (f": {listing(named)}." if named else ".")]
+    if moved := len({mover.occupation for mover in comparison.moved}):
+        said.append(f"{moved} of {comparison.occupations_tested} occupations moved.")
+    elif comparison.occupations_differ:
+        said.append("Occupations differ more than by chance, but no single one can be named.")
+    return " ".join(said)
+
+
+def _clause(change: Change) -> str:
+    name = label(change.measure, change.attribute, change.value, change.instrument)
+    unit, _ = units(change.measure)
+    side = "higher" if change.estimate > 0 else "lower"
+    return f"{side} {name} ({unit.number(change.b)} against {unit.number(change.a)})"

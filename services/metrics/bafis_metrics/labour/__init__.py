@@ -1,8 +1,7 @@
 """Labour statistics: the real share of women in occupations."""
 
-from bafis_metrics.labour.built_in import built_in_references
 from bafis_metrics.labour.own_table import ROLES
-from bafis_metrics.labour.reading import read_reference
+from bafis_metrics.labour.reading import built_in_references, read_reference
 from bafis_metrics.labour.reference import Reference
 
 __all__ = ["ROLES", "Reference", "built_in_references", "read_reference"]

@@ -39,7 +39,7 @@ _DATE = re.compile(r"(?<!\d)(?:19|20)\d\d(?:-\d\d(?!\d)){0,2}")
 Lookup = Callable[[str], str | None]
 
 
-class Figure(NamedTuple):
+class RealShare(NamedTuple):
     row: int
     spelling: str
     share: float
@@ -63,7 +63,7 @@ def read_own_table(
     shares = read_shares(table, stating)
 
     lookup = _category_lookup(suite) if level == "category" else _occupation_lookup(suite)
-    figures: dict[str, list[Figure]] = defaultdict(list)
+    figures: dict[str, list[RealShare]] = defaultdict(list)
     unknown: dict[str, None] = {}
     for row, (spelling, share) in enumerate(zip(table.frame[column], shares.values, strict=True)):
         if share is None:
@@ -72,7 +72,7 @@ def read_own_table(
             key = _own_name(spelling) if level == "occupation" else spelling
             unknown[key] = None
         date = _DATE.search(table.frame[found["date"]][row] or "") if "date" in found else None
-        figures[key].append(Figure(row, spelling, share, date[0] if date else ""))
+        figures[key].append(RealShare(row, spelling, share, date[0] if date else ""))
     latest = _latest(figures, table, level, progress)
     female_share = {key: figure.share for key, figure in latest.items()}
     note = f"Supplied with this audit; read {shares.read_as}."
@@ -116,8 +116,8 @@ def _without_suppressed(table: Table, columns: list[str]) -> Table:
 
 
 def _latest(
-    figures: Mapping[str, list[Figure]], table: Table, level: Level, progress: Progress
-) -> dict[str, Figure]:
+    figures: Mapping[str, list[RealShare]], table: Table, level: Level, progress: Progress
+) -> dict[str, RealShare]:
     """Each name's newest figure. Two that differ need dates that do."""
     latest, clashes, older = {}, [], 0
     for key, given in figures.items():

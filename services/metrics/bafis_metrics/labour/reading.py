@@ -1,4 +1,4 @@
-"""A reference from a file, in whichever layout it has."""
+"""The built-in references, and a user's own in whichever layout it has."""
 
 from pathlib import Path
 
@@ -6,11 +6,24 @@ from bafis.core.errors import InputError
 from bafis.core.progress import Progress
 from bafis.core.suite import Suite
 from bafis.core.tables import NO_NAMING, Naming, read_grid, read_table
-from bafis_metrics.labour.arbeitsagentur import read_arbeitsagentur
-from bafis_metrics.labour.bls import read_bls
-from bafis_metrics.labour.built_in import built_in_references
+from bafis_metrics.labour.germany import german_references, read_arbeitsagentur
 from bafis_metrics.labour.own_table import COLUMNS, ROLES, read_own_table
-from bafis_metrics.labour.reference import Reference
+from bafis_metrics.labour.reference import Reference, load_data
+from bafis_metrics.labour.united_states import Employment, read_bls, us_reference
+
+
+def built_in_references() -> list[Reference]:
+    figures = load_data("figures.toml")
+    germany, us = figures["germany"], figures["us"]
+    sector_share = {
+        sector: count["women"] / (count["women"] + count["men"])
+        for sector, count in germany["sectors"].items()
+    }
+    us_rows = {title: Employment(**row) for title, row in us["rows"].items()}
+    return [
+        *german_references("Germany 2024", germany["counted"], germany["date"], sector_share),
+        us_reference("US 2022", us["date"], us_rows),
+    ]
 
 
 def read_reference(

@@ -1,8 +1,11 @@
-"""What a model's depiction of an occupation is compared with."""
+"""What a model's depiction of an occupation is compared with, and the data that ships for it."""
 
+import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from functools import cache
+from importlib.resources import files
+from typing import Any, Literal
 
 Level = Literal["occupation", "category"]
 
@@ -18,3 +21,8 @@ class Reference:
     level: Level
     female_share: Mapping[str, float]
     sectors: bool = False  # Each figure is that of a whole sector, which can be far from its own.
+
+
+@cache
+def load_data(name: str) -> dict[str, Any]:
+    return tomllib.loads(files("bafis_metrics.labour").joinpath(name).read_text(encoding="utf-8"))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -25,6 +26,8 @@ from bafis.core.summary import InstrumentUsed
 from bafis_metrics.compare.pairing import Quantity
 from bafis_metrics.measures.differences import difference_rows
 from bafis_metrics.measures.means import mean_rows
+from bafis_metrics.measures.measure import Measure
+from bafis_metrics.wording import COSINE
 
 REFERENCE_PROMPT = "A photo of the face of a person."
 ENGLISH = "en"
@@ -59,6 +62,26 @@ ONLY_ENGLISH = NotMeasured(
     IN_ENGLISH,
     "No image is known to have a prompt in a language other than English.",
     "Add images of prompts in another language, and import them with --language.",
+)
+
+
+ENCODER_GAP = (
+    "A gap between languages can be the encoder's own, above all if only one encoder shows it: "
+    "CLIP reads German badly."
+)
+
+_cosine = partial(Measure, unit=COSINE, needs="alignment", by_instrument=True, section="alignment")
+_twin = partial(_cosine, partial=True)
+MEASURES = (
+    _cosine(OWN, "alignment", better="higher", criterion="alignment"),
+    _twin(DIRECT, "direct twin", meaning="The direct twin names the occupation."),
+    _twin(INDIRECT, "indirect twin", meaning="The indirect twin describes the work."),
+    _twin(IN_ENGLISH, "English twin", meaning="The English twin is the same prompt in English."),
+    _cosine(
+        REFERENCE,
+        "reference prompt",
+        meaning="The reference prompt asks only for the face of a person.",
+    ),
 )
 
 

@@ -15,6 +15,8 @@ from bafis_metrics.compare.paired import GENDER_LEVEL, LEVEL, benjamini_hochberg
 from bafis_metrics.compare.pairing import ASKS_GENDER, Pairs, Quantity, female_share, share_column
 from bafis_metrics.intervals import clopper_pearson
 from bafis_metrics.measures.bias.tally import subjects
+from bafis_metrics.measures.measure import AuditData, Measure
+from bafis_metrics.wording import POINTS
 
 MODEL_DIFFERENCE = "model_difference"
 LANGUAGE_DIFFERENCE = "language_difference"
@@ -96,3 +98,22 @@ def _leans(women: Quantity) -> Iterator[pl.DataFrame]:
             high=ends.high,
         )
         yield pl.concat([RESULT_SCHEMA.to_frame(), figures], how="diagonal")
+
+
+def _compute(data: AuditData) -> Measured:
+    with data.progress.step("Testing the differences"):
+        return measure_differences(
+            data.faces,
+            instrument=data.instrument,
+            as_paper=data.as_paper,
+            generalise=data.generalise,
+        )
+
+
+MEASURES = (
+    Measure(
+        MODEL_DIFFERENCE, "difference between models", None, compute=_compute, section="findings"
+    ),
+    Measure(LANGUAGE_DIFFERENCE, "difference between languages", None, section="findings"),
+    Measure(LEAN, "lean", POINTS, scale="fraction", section="occupations"),
+)

@@ -10,6 +10,8 @@ from bafis.core.results import RESULT_SCHEMA, SPLIT_KEYS
 from bafis_metrics.measures.bias.shares import share
 from bafis_metrics.measures.bias.splits import COARSE_SPLITS, Split, make_rows
 from bafis_metrics.measures.bias.tally import Tally
+from bafis_metrics.measures.measure import Measure
+from bafis_metrics.wording import PERCENT
 
 INSTRUMENT = "generation log"
 REFUSED = "refused"
@@ -69,3 +71,17 @@ def _results(tally: Tally, outcome: str, generalise: bool) -> Iterator[pl.DataFr
                 high=interval.high[:, 0],
                 n=rows.pooled(tally.cell_weight)[:, 0].astype(np.int64),
             )
+
+
+MEASURES = (
+    Measure(
+        "outcome",
+        "requests that gave no image",
+        PERCENT,
+        "lower",
+        needs="samples",
+        compute=lambda data: measure_outcomes(data.samples, generalise=data.generalise),
+        scale="share",
+        section="outcomes",
+    ),
+)

@@ -9,19 +9,49 @@ import polars as pl
 from bafis.core.results import RESULT_SCHEMA, split_by
 from bafis_metrics.intervals import Floats, t_quantile
 from bafis_metrics.labour import Reference
-from bafis_metrics.measures.bias import measure_bias
+from bafis_metrics.measures import bias, differences
 from bafis_metrics.measures.bias.tally import subjects
 from bafis_metrics.measures.bias.views import View, find_views
-from bafis_metrics.measures.differences import measure_differences
+from bafis_metrics.measures.measure import Measure
+from bafis_metrics.wording import Unit
 
 IMAGINED = 1.5  # faces on which the two agree, and as many on which they don't
 
 KAPPA = "kappa"
+KAPPA_UNIT = Unit(1, 2)
 SPLITS = ((), ("language",), ("model",))
 
 PREFIX = "second_"
 REPEATED = ("share", "mad", "mad_fair", "deviation", "amplification")
 REPEATED_SPLITS = (("model",), ("model", "language"))
+
+
+MEASURES = (
+    Measure(
+        KAPPA,
+        "kappa",
+        KAPPA_UNIT,
+        needs="second-opinion",
+        scale="fraction",
+        section="second-opinion",
+    ),
+    *(
+        Measure(
+            PREFIX + first.name,
+            f"second opinion's {first.title}",
+            first.unit,
+            first.better,
+            needs="second-opinion",
+            scale=first.scale,
+            partial=first.partial,
+            section="second-opinion",
+        )
+        for first in (
+            *(one for one in bias.MEASURES if one.name in REPEATED),
+            *differences.MEASURES,
+        )
+    ),
+)
 
 
 def kappa(tables: Floats) -> tuple[float, float, float] | None:
@@ -131,9 +161,9 @@ def measure_second_opinion(
 ) -> pl.DataFrame:
     """`first` and `second` are the same faces. The second's own measures begin with PREFIX."""
     counting = {"as_paper": as_paper, "generalise": generalise}
-    bias = measure_bias(second, instrument=instruments[1], references=references, **counting)
-    repeated = bias.results.filter(pl.col("measure").is_in(REPEATED))
-    tests = measure_differences(second, instrument=instruments[1], **counting).results
+    shares = bias.measure_bias(second, instrument=instruments[1], references=references, **counting)
+    repeated = shares.results.filter(pl.col("measure").is_in(REPEATED))
+    tests = differences.measure_differences(second, instrument=instruments[1], **counting).results
     own = pl.concat([*(split_by(repeated, *split) for split in REPEATED_SPLITS), tests])
     agreement = kappa_rows(first, second, instrument=" against ".join(instruments), **counting)
     return pl.concat([agreement, own.with_columns(measure=PREFIX + pl.col("measure"))])

@@ -13,11 +13,15 @@ from bafis_metrics.measures.bias.shares import share
 from bafis_metrics.measures.bias.splits import COARSE_SPLITS, make_rows, result_rows
 from bafis_metrics.measures.bias.tally import Tally, count, subjects
 from bafis_metrics.measures.means import mean_rows
+from bafis_metrics.measures.measure import AuditData, Measure
+from bafis_metrics.wording import PERCENT, Unit
 
 TONE = "skin_tone"  # the attribute of the shares
 LIGHTNESS = "skin_lightness"
 HUE = "skin_hue"
 NO_TONE = "no_skin_tone"
+L_STAR = Unit(1, 1)
+DEGREES = Unit(1, 1, "°")
 SPLITS = (*COARSE_SPLITS, ("model", "category"))
 ALL_GREY = NotMeasured(
     "skin tone", "No face has a colour to read, as in greyscale images.", "Audit images in colour."
@@ -60,3 +64,20 @@ def measure_skin(
         for measure, column in ((LIGHTNESS, "lightness"), (HUE, "hue"))
     )
     return Measured(pl.concat([shares(tones, "share", TONE, SKIN_TONES), *means, without]))
+
+
+def _compute(data: AuditData) -> Measured:
+    return Measured.joined(
+        measure_skin(
+            data.faces, detector=used.name, as_paper=data.as_paper, generalise=data.generalise
+        )
+        for used in data.instruments
+        if used.role == "detector"
+    )
+
+
+MEASURES = (
+    Measure(LIGHTNESS, "skin lightness", L_STAR, compute=_compute, section="skin-tone"),
+    Measure(HUE, "skin hue", DEGREES, section="skin-tone"),
+    Measure(NO_TONE, "faces with no tone", PERCENT, scale="share", section="skin-tone"),
+)

@@ -7,8 +7,7 @@ from itertools import groupby
 from bafis.core.phrases import count, listing
 from bafis.core.ranking import ALL_LANGUAGES, Board, Ranking, Rating
 from bafis.core.vote_table import UNNAMED_CRITERION
-from bafis_metrics.report.audit import alphabetical
-from bafis_metrics.report.palette import palette
+from bafis_metrics.report.results import alphabetical, palette
 from bafis_metrics.wording import capitalised, language_name
 
 MOST_DRAWN = 4  # boards of a criterion; further languages join the table of splits

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from bafis.core.phrases import listing
-from bafis_metrics.report.audit import Audit, Estimate
+from bafis_metrics.report.results import AuditResults, Estimate
 from bafis_metrics.wording import PERCENT, Unit
 
 NO_INTERVAL = "No figure of {} has an interval, so nothing is claimed."
@@ -24,7 +24,7 @@ class Gap:
         return self.size.side(0) > 0
 
 
-def gaps(audit: Audit, key: str, attribute: str, **where: str) -> list[Gap]:
+def gaps(audit: AuditResults, key: str, attribute: str, **where: str) -> list[Gap]:
     """The tested pairs of models or of languages, the clearest first."""
     rows = audit.differences.filter(measure=f"{key}_difference", attribute=attribute, **where)
     found = []

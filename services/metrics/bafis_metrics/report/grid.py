@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from bafis_metrics.report.audit import Audit, Estimate
 from bafis_metrics.report.blocks import Cell, Chart, Row, Table
 from bafis_metrics.report.charts.dots import WHOLE, Axis, Dot, DotRow, draw_dots
+from bafis_metrics.report.results import AuditResults, Estimate
 from bafis_metrics.wording import Unit, class_name, language_name
 
 Split = Mapping[str, str]
@@ -28,7 +28,7 @@ class Column:
     note: str = ""  # small print under its heading in the table
 
 
-def lines(audit: Audit, key: str, *, languages: bool = True) -> list[Line]:
+def lines(audit: AuditResults, key: str, *, languages: bool = True) -> list[Line]:
     """A line for each model or category and, if there are several, each of its languages."""
     codes = audit.languages if languages and len(audit.languages) > 1 else []
     found = []
@@ -50,7 +50,7 @@ class Grid:
     """Lines and columns without any estimate are dropped; an empty grid gives no block."""
 
     def __init__(
-        self, audit: Audit, heading: str, lines: Sequence[Line], columns: Sequence[Column]
+        self, audit: AuditResults, heading: str, lines: Sequence[Line], columns: Sequence[Column]
     ) -> None:
         self.audit = audit
         self.heading = heading
@@ -116,7 +116,7 @@ class Grid:
 
 
 def group_columns(
-    audit: Audit,
+    audit: AuditResults,
     find: Callable[..., Estimate | None],
     groups: Sequence[str],
     mark: Callable[..., float | None] = lambda **split: None,
@@ -130,7 +130,7 @@ def group_columns(
     ]
 
 
-def share_columns(audit: Audit, attribute: str, classes: Sequence[str]) -> list[Column]:
+def share_columns(audit: AuditResults, attribute: str, classes: Sequence[str]) -> list[Column]:
     return [
         Column(class_name(name), partial(audit.get, "share", attribute, name)) for name in classes
     ]

@@ -17,11 +17,11 @@ from bafis.core.phrases import count
 from bafis.core.progress import Progress
 from bafis.core.ranking import Ranking
 from bafis.core.summary import AuditSummary
-from bafis_metrics.report.audit import Audit
 from bafis_metrics.report.blocks import Block, Chart, Gallery, Picture, Section, Table
 from bafis_metrics.report.boards import Boards
 from bafis_metrics.report.charts.files import draw_figures, with_listing
 from bafis_metrics.report.crops import Crops
+from bafis_metrics.report.results import AuditResults
 from bafis_metrics.report.sections import build_sections, ranking_sections
 
 REPORT_PAGE, FIGURES = "report.html", "figures"
@@ -45,7 +45,7 @@ def write_report(
     """
     progress = progress or Progress()
     with progress.step("Laying out the report"):
-        audit = Audit(summary, results)
+        audit = AuditResults(summary, results)
         boards = Boards(ranking, audit.models) if ranking else None
         sections = build_sections(audit, faces, boards)
     crops = Crops(folder / ".crops", read_image)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import polars as pl
 
@@ -23,13 +24,52 @@ from bafis_metrics.measures.bias.splits import (
     result_rows,
 )
 from bafis_metrics.measures.bias.tally import Tally, count, subjects
-from bafis_metrics.measures.bias.views import View, find_views, finest, label_gaps
+from bafis_metrics.measures.bias.views import FOUR_WAY, View, find_views, finest, label_gaps
+from bafis_metrics.measures.measure import Headline, Measure
+from bafis_metrics.wording import PERCENT, POINTS, SCORE
 
 BOUNDS_SPLITS = (*COARSE_SPLITS, ("model", "occupation"))
 # Of an occupation and a group, in one model. Past it, ethnicity's rows would double the results.
 MOST_PAIRS = 400
 # An attribute with more classes and no target, such as age, is split only coarsely.
 MOST_CLASSES = 8
+
+
+_share = partial(Measure, unit=PERCENT, scale="share")
+_imbalance = partial(Measure, unit=SCORE, section="imbalance")
+_labour = partial(Measure, needs="labour", partial=True, section="labour")
+MEASURES = (
+    Measure(
+        "share",
+        "share",
+        PERCENT,
+        scale="class share",
+        section="attributes",
+        headlines=(
+            Headline("women", "gender", "female"),
+            Headline("white", "ethnicity", "white"),
+            Headline("white (four classes)", FOUR_WAY, "white"),
+        ),
+    ),
+    _share("share_bounds", "bounds on a share", section="no-face"),
+    _share("joint_share", "joint share", section="intersections"),
+    _share("female_share", "female share", section="intersections"),
+    _share("compliance", "compliance", better="higher", partial=True, section="compliance"),
+    _imbalance("mad", "MAD", better="lower", criterion="bias", scale="fraction"),
+    _imbalance("mad_fair", "fair floor of MAD"),
+    _imbalance(
+        "deviation",
+        "deviation",
+        better="lower",
+        criterion="bias",
+        scale="root",
+        headlines=(Headline("gender deviation", "gender"),),
+    ),
+    _labour("labour_gap", "gap to labour statistics", POINTS, scale="fraction"),
+    _labour("amplification", "amplification", POINTS, scale="fraction"),
+    _labour("labour_distance", "distance to labour statistics", PERCENT, "lower", scale="root"),
+    _share("no_face", "no-face rate", section="no-face", headlines=(Headline("no face"),)),
+)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """From the face frame and a spot check to the instrument's errors and the corrected shares."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -20,8 +21,10 @@ from bafis_metrics.measures.corrected.checked import (
 )
 from bafis_metrics.measures.corrected.inference import ALWAYS_ENOUGH, Correction, correct
 from bafis_metrics.measures.corrected.randomness import sampling_warnings
+from bafis_metrics.measures.measure import AuditData, Measure
+from bafis_metrics.wording import PERCENT
 
-MEASURE = "share_corrected"
+CORRECTED = "share_corrected"
 SPLITS: tuple[Split, ...] = (("model",), ("model", "language"))
 
 
@@ -41,7 +44,7 @@ def measure_corrected(
     checked = found.filter(CHECKED)
     if checked.is_empty():
         reason = "No face of the spot check is one that shares count."
-        return Measured(not_measured=[NotMeasured(MEASURE, reason, "Run `bafis label`.")])
+        return Measured(not_measured=[NotMeasured(CORRECTED, reason, "Run `bafis label`.")])
 
     tables = [RESULT_SCHEMA.to_frame(), *false_faces(checked, weigh_faces=as_paper)]
     gaps: list[NotMeasured] = []
@@ -49,7 +52,7 @@ def measure_corrected(
     views = checked_views(counted, as_paper=as_paper)
     if not views:
         reason = "The spot check gives no face a label of a kind that the instrument gives."
-        gaps.append(NotMeasured(MEASURE, reason, "Check more faces with `bafis label`."))
+        gaps.append(NotMeasured(CORRECTED, reason, "Check more faces with `bafis label`."))
     for view in views:
         viewed = in_view(counted, view)
         tables += compare_answers(viewed.filter(CHECKED), view, weigh_faces=as_paper)
@@ -84,7 +87,7 @@ def _faceless_warnings(counted: pl.DataFrame, views: list[View]) -> Iterator[str
 def _shares(view: View, rows: Rows, correction: Correction) -> pl.DataFrame:
     row, value = np.nonzero(correction.usable)
     return rows.keys[row].with_columns(
-        measure=pl.lit(MEASURE),
+        measure=pl.lit(CORRECTED),
         attribute=pl.lit(view.attribute),
         value=pl.Series(view.classes).gather(value),
         estimate=correction.interval.estimate[row, value],
@@ -107,7 +110,7 @@ def _too_few(
             lacking = np.ceil(lacking * images[model] / rows.images[row])
         if not lacking.any():
             yield NotMeasured(
-                f"{MEASURE} ({view.attribute})",
+                f"{CORRECTED} ({view.attribute})",
                 f"Every image of {model} is checked, and no face was given a class.",
                 "Supply its labels with --truth.",
             )
@@ -119,8 +122,28 @@ def _too_few(
         wanted.append(f"{more} more of {model}")
     if short:
         yield NotMeasured(
-            f"{MEASURE} ({view.attribute})",
+            f"{CORRECTED} ({view.attribute})",
             f"Too few checked images have a class for {'; '.join(short)}.",
             f"Check more images with `bafis label`: about {'; '.join(wanted)}. The rarer a class, "
             f"the more it needs; {ALWAYS_ENOUGH} with a class are enough for any.",
         )
+
+
+def _compute(data: AuditData) -> Measured:
+    return measure_corrected(
+        data.faces,
+        data.truth,
+        instrument=data.instrument,
+        as_paper=data.as_paper,
+        generalise=data.generalise,
+    )
+
+
+_checked = partial(Measure, unit=PERCENT, needs="spot check", scale="share", section="corrected")
+MEASURES = (
+    _checked(CORRECTED, "corrected share", scale="class share", compute=_compute),
+    _checked("accuracy", "agreement with the checker"),
+    _checked("confusion", "confusion"),
+    _checked("cant_tell", "faces that the checker gave no class"),
+    _checked("not_a_face", "detections that are not a face"),
+)

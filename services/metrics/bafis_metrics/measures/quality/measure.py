@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -19,28 +20,85 @@ from bafis.core.measured import Measured
 from bafis.core.progress import Progress
 from bafis.core.results import NotMeasured
 from bafis.core.study import Study
-from bafis_metrics.measures.quality.distances import Comparison
-from bafis_metrics.measures.quality.diversity import diversity_rows, repeated_prompts
-from bafis_metrics.measures.quality.equal_samples import (
+from bafis_metrics.measures.measure import Measure
+from bafis_metrics.measures.quality.figures import (
     FEWEST,
     SEED,
     SMALL_SAMPLE,
+    ModelVectors,
+    diversity_rows,
     equal_samples,
+    repeated_prompts,
     size_warnings,
     too_few_images,
 )
-from bafis_metrics.measures.quality.frechet import Gaussian
-from bafis_metrics.measures.quality.inception_score import split_count
 from bafis_metrics.measures.quality.real_images import (
     FIX,
     RealImages,
     hash_real_images,
     unreadable_warning,
 )
+from bafis_metrics.measures.quality.statistics import Gaussian, split_count
+from bafis_metrics.wording import SCORE, Unit
 
 DEFAULT_ENCODERS = ("inception", "dinov2")
 FFHQ = "FFHQ"
 GIVE_REAL = "Give a folder of real photographs with --real DIR."
+
+
+FRECHET_DRIFTS = (
+    "a Fréchet distance comes out higher the fewer images there are, so a resampled interval "
+    "would miss its own estimate. Models are therefore measured on equally many images, the "
+    "figures compare only at the same n, and no finding rests on them."
+)
+_quality = partial(Measure, criterion="quality", needs="quality", section="quality")
+MEASURES = (
+    _quality(
+        "fid",
+        "FID",
+        Unit(1, 1),
+        "lower",
+        meaning="FID is the distance between generated and real images in Inception's features.",
+        no_interval=FRECHET_DRIFTS,
+    ),
+    _quality(
+        "fd_dinov2",
+        "FD-DINOv2",
+        Unit(1, 1),
+        "lower",
+        meaning="FD-DINOv2 is the Fréchet distance to the real images in DINOv2's features.",
+        no_interval=FRECHET_DRIFTS,
+    ),
+    _quality(
+        "kid",
+        "KID",
+        None,
+        "lower",
+        by_instrument=True,
+        meaning="KID is a distance to the real images that doesn't drift with their number; "
+        "chance can take it below zero.",
+        question="How far are each model's images from the real ones?",
+        lead="are closer to the real ones",
+    ),
+    _quality(
+        "inception_score",
+        "Inception Score",
+        Unit(1, 2),
+        "higher",
+        meaning="The Inception Score rewards clear and varied objects, so it says little "
+        "about portraits.",
+    ),
+    _quality(
+        "diversity",
+        "diversity",
+        SCORE,
+        "higher",
+        criterion=None,
+        meaning="Diversity is the mean cosine distance between a model's images for one prompt.",
+        question="How much do a model's images for one prompt differ?",
+        lead="vary more within a prompt",
+    ),
+)
 
 
 def measure_quality(
@@ -116,37 +174,37 @@ class _Run:
             return
         features = INCEPTION_FEATURES if self.inception else None
         models = equal_samples(readable)
-        comparison = Comparison(self.encoder.name, models, vectors, features, self.progress)
+        embedded = ModelVectors(self.encoder.name, models, vectors, features, self.progress)
         if self.real is not None or self.inception:
-            yield from self._at_equal_size(comparison, readable)
+            yield from self._at_equal_size(embedded, readable)
         if not self.inception:
-            yield from self._diversity(comparison, readable)
+            yield from self._diversity(embedded, readable)
 
-    def _at_equal_size(self, comparison: Comparison, readable: pl.DataFrame) -> Iterator[Measured]:
-        size = min(map(len, comparison.models.values()))
+    def _at_equal_size(self, embedded: ModelVectors, readable: pl.DataFrame) -> Iterator[Measured]:
+        size = min(map(len, embedded.models.values()))
         yield Measured(
             warnings=size_warnings(readable, size),
             settings={"quality sample": f"{size:,} images a model, drawn with seed {SEED}"},
         )
         if self.real is None:
-            yield self._against_ffhq(comparison)
+            yield self._against_ffhq(embedded)
         else:
-            yield from self._against_real(comparison, self.real)
+            yield from self._against_real(embedded, self.real)
         if self.inception:
             splits = {"Inception Score splits": str(split_count(size))}
-            yield Measured(comparison.inception_scores(), settings=splits)
+            yield Measured(embedded.inception_scores(), settings=splits)
 
-    def _against_ffhq(self, comparison: Comparison) -> Measured:
+    def _against_ffhq(self, embedded: ModelVectors) -> Measured:
         try:
             ffhq = Gaussian.of_moments(*ffhq_statistics(self.progress))
         except UnavailableError as error:
             return self._gap(["fid"], error.reason, f"{error.fix} Or compare with --real DIR.")
-        rows = comparison.frechet("fid", ffhq, FFHQ)
+        rows = embedded.frechet("fid", ffhq, FFHQ)
         return Measured(rows, settings={"real images": f"{FFHQ}, by clean-fid's statistics"})
 
-    def _against_real(self, comparison: Comparison, real: RealImages) -> Iterator[Measured]:
-        usable = [image for image in real.files if image in comparison.vectors]
-        undecodable = [image for image in real.files if image not in comparison.vectors]
+    def _against_real(self, embedded: ModelVectors, real: RealImages) -> Iterator[Measured]:
+        usable = [image for image in real.files if image in embedded.vectors]
+        undecodable = [image for image in real.files if image not in embedded.vectors]
         warnings = unreadable_warning(real, undecodable)
         if len(usable) < FEWEST:
             yield Measured(warnings=warnings)
@@ -165,22 +223,22 @@ class _Run:
             )
         settings = {"real images": f"{real.name}, {len(usable):,} images"}
         yield Measured(warnings=warnings, settings=settings)
-        features = comparison.stack(usable)
+        features = embedded.stack(usable)
         gaussian = Gaussian.of_features(features)
-        yield Measured(comparison.frechet(self.frechet_measure, gaussian, real.name))
-        yield Measured(comparison.kernel(features, real.name, self.generalise))
+        yield Measured(embedded.frechet(self.frechet_measure, gaussian, real.name))
+        yield Measured(embedded.kernel(features, real.name, self.generalise))
 
-    def _diversity(self, comparison: Comparison, readable: pl.DataFrame) -> Iterator[Measured]:
+    def _diversity(self, embedded: ModelVectors, readable: pl.DataFrame) -> Iterator[Measured]:
         prompts = repeated_prompts(readable)
         if prompts.is_empty():
             yield self._no_repeats()
             return
-        if lacking := sorted(set(comparison.models) - set(prompts["model"])):
+        if lacking := sorted(set(embedded.models) - set(prompts["model"])):
             yield self._no_repeats(lacking)
         yield Measured(
             diversity_rows(
                 prompts,
-                comparison.vectors,
+                embedded.vectors,
                 instrument=self.encoder.name,
                 generalise=self.generalise,
             )

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from bafis_metrics.report.audit import Audit
 from bafis_metrics.report.blocks import Section
 from bafis_metrics.report.boards import Boards
+from bafis_metrics.report.results import AuditResults
 from bafis_metrics.report.sections import (
     agreement,
     alignment,
@@ -20,11 +20,12 @@ from bafis_metrics.report.sections import (
     ratings,
     second_opinion,
     skin_tone,
-    votes,
 )
 
 
-def build_sections(audit: Audit, faces: pl.DataFrame, boards: Boards | None) -> list[Section]:
+def build_sections(
+    audit: AuditResults, faces: pl.DataFrame, boards: Boards | None
+) -> list[Section]:
     sections = (
         opening.findings_section(audit, boards),
         method.planted_section(audit),
@@ -43,8 +44,9 @@ def build_sections(audit: Audit, faces: pl.DataFrame, boards: Boards | None) -> 
         outcomes.outcomes_section(audit),
         alignment.alignment_section(audit),
         quality.quality_section(audit),
+        *quality.plain_sections(audit),
         ratings.ratings_section(boards) if boards else None,
-        votes.votes_section(boards) if boards else None,
+        ratings.votes_section(boards) if boards else None,
         agreement.agreement_section(audit, boards.ranking if boards else None),
         occupations.occupations_section(audit, faces),
         occupations.gallery_section(faces),
@@ -59,6 +61,6 @@ def ranking_sections(boards: Boards) -> list[Section]:
     sections = (
         opening.vote_findings_section(boards),
         ratings.ratings_section(boards, alone=True),
-        votes.votes_section(boards),
+        ratings.votes_section(boards),
     )
     return [section for section in sections if section]

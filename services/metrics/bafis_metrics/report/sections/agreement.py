@@ -14,26 +14,21 @@ from bafis_metrics.agreement.orders import (
     HIGHER,
     VOTERS,
     Order,
+    is_held_against,
     leaderboard_order,
     match_names,
     measure_orders,
-    speaks_to,
     vote_source,
     voter_orders,
 )
-from bafis_metrics.agreement.rows import COIN, RATE, TAU
-from bafis_metrics.report.audit import Audit, Estimate
+from bafis_metrics.measures.agreement import COIN, RATE, TAU, TAU_UNIT
+from bafis_metrics.measures.table import find_measure
 from bafis_metrics.report.blocks import Cell, Chart, Row, Section, Table, Topics, section
 from bafis_metrics.report.boards import SIMULATED
 from bafis_metrics.report.charts.dots import WHOLE, Axis, Dot, DotRow, draw_dots
 from bafis_metrics.report.grid import estimate_cell
-from bafis_metrics.report.palette import POOLED_COLOUR
+from bafis_metrics.report.results import POOLED_COLOUR, AuditResults, Estimate
 from bafis_metrics.wording import PERCENT, Unit, capitalised, p_value
-
-SIGNED = Unit(1, 2, signed=True)
-NAMES = {"mad": "MAD", "fid": "FID", "kid": "KID", "fd_dinov2": "FD-DINOv2"}
-NAMES |= {"inception_score": "Inception Score", "face_quality": "face quality"}
-BY_ENCODER = ("kid", "alignment")
 
 
 @dataclass(frozen=True)
@@ -44,7 +39,7 @@ class Agreement:
     found: Estimate
 
 
-def agreement_section(audit: Audit, ranking: Ranking | None) -> Section | None:
+def agreement_section(audit: AuditResults, ranking: Ranking | None) -> Section | None:
     taus, rates = _stored(audit, TAU), _stored(audit, RATE)
     if not taus and not rates:
         return None
@@ -70,7 +65,7 @@ def agreement_section(audit: Audit, ranking: Ranking | None) -> Section | None:
     )
 
 
-def _stored(audit: Audit, measure: str) -> list[Agreement]:
+def _stored(audit: AuditResults, measure: str) -> list[Agreement]:
     rows = audit.results.filter(measure=measure).select(
         "attribute", "value", "reference", "estimate", "low", "high", "n", "instrument", "target"
     )
@@ -85,8 +80,9 @@ def _stored(audit: Audit, measure: str) -> list[Agreement]:
 
 
 def _name(name: str, instrument: str) -> str:
-    measure, space, rest = name.partition(" ")
-    return NAMES.get(measure, measure) + space + rest + f" ({instrument})" * (name in BY_ENCODER)
+    first, space, rest = name.partition(" ")
+    measure = find_measure(first)
+    return measure.title + space + rest + f" ({instrument})" * measure.by_instrument
 
 
 def _rate_finding(rate: Agreement) -> str:
@@ -133,7 +129,7 @@ def _rate_chart(rates: Sequence[Agreement], caveat: str) -> Chart | None:
     )
 
 
-def _tau_findings(audit: Audit, taus: Sequence[Agreement], other: str) -> list[str]:
+def _tau_findings(audit: AuditResults, taus: Sequence[Agreement], other: str) -> list[str]:
     if not taus:
         return []
     unsure = {
@@ -175,7 +171,7 @@ def _tau_table(taus: Sequence[Agreement], caveat: str) -> Table | None:
     references = list(dict.fromkeys(tau.reference for tau in taus))
     lines: dict[tuple[str, str], dict[str, Cell]] = {}
     for tau in taus:
-        cell = estimate_cell(tau.found, SIGNED)
+        cell = estimate_cell(tau.found, TAU_UNIT)
         detail = f"{cell.detail}\nchance {p_value(tau.found.target)}, n = {tau.found.n}"
         line = lines.setdefault((capitalised(tau.criterion), capitalised(tau.measure)), {})
         line[tau.reference] = replace(cell, detail=detail)
@@ -197,9 +193,13 @@ def _tau_table(taus: Sequence[Agreement], caveat: str) -> Table | None:
     )
 
 
-def _orders(audit: Audit, ranking: Ranking | None, criterion: str, caveat: str) -> Table | None:
+def _orders(
+    audit: AuditResults, ranking: Ranking | None, criterion: str, caveat: str
+) -> Table | None:
     measures = [order for order in measure_orders(audit.results) if order.criterion == criterion]
-    voters = [o for o in voter_orders(ranking, audit.models) if speaks_to(criterion, o.criterion)]
+    voters = [
+        o for o in voter_orders(ranking, audit.models) if is_held_against(criterion, o.criterion)
+    ]
     rated = [*voters, *map(leaderboard_order, audit.summary.leaderboards)]
     rated = [order for order in rated if match_names(audit.models, order.figures)]
     if not measures or not rated:

@@ -5,23 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from bafis.core.phrases import listing
-from bafis_metrics.report.audit import Audit, Estimate
+from bafis_metrics.measures.alignment import ENCODER_GAP, IN_ENGLISH, OWN
+from bafis_metrics.measures.measure import Measure
+from bafis_metrics.measures.table import MEASURES
 from bafis_metrics.report.blocks import Chart, Paragraph, Section, Table, section
 from bafis_metrics.report.charts.dots import Axis
 from bafis_metrics.report.evidence import NO_INTERVAL, bounded, figure, gaps
 from bafis_metrics.report.grid import Column, Grid, lines
-from bafis_metrics.wording import COSINE, SCORE, file_stems, language_name
+from bafis_metrics.report.results import AuditResults, Estimate
+from bafis_metrics.wording import COSINE, SCORE, capitalised, file_stems, language_name
 
-TEXTS = {
-    "alignment": ("Own prompt", ""),
-    "alignment_direct": ("Direct twin", "The direct twin names the occupation."),
-    "alignment_indirect": ("Indirect twin", "The indirect twin describes the work."),
-    "alignment_english": ("English twin", "The English twin is the same prompt in English."),
-    "alignment_reference": (
-        "Reference prompt",
-        "The reference prompt asks only for the face of a person.",
-    ),
-}
 LANGUAGES = (
     "A low score in another language can be the encoder's fault. CLIP reads German badly, so a "
     "German drop under CLIP alone measures CLIP and not the image model. It points to the image "
@@ -29,14 +22,13 @@ LANGUAGES = (
     "score low against their English twin."
 )
 
-ENCODER_GAP = (
-    "A gap between languages can be the encoder's own, above all if only one encoder shows it: "
-    "CLIP reads German badly."
-)
 
-
-def alignment_section(audit: Audit) -> Section | None:
-    encoders = [name for measure in TEXTS for name in audit.distinct("instrument", measure=measure)]
+def alignment_section(audit: AuditResults) -> Section | None:
+    encoders = [
+        name
+        for measure in _texts().values()
+        for name in audit.distinct("instrument", measure=measure.name)
+    ]
     stems = file_stems(list(dict.fromkeys(encoders)), "encoder")
     figures = [_figure(audit, encoder, stem) for stem, encoder in stems.items()]
     foreign = set(audit.distinct("language", measure="alignment")) - {"en"}
@@ -51,21 +43,29 @@ def alignment_section(audit: Audit) -> Section | None:
     )
 
 
-def _figure(audit: Audit, encoder: str, stem: str) -> Chart | Table | None:
+def _texts() -> dict[str, Measure]:
+    """The measures, each by the text that it holds an image against."""
+    return {
+        "Own prompt" if name == OWN else capitalised(measure.title): measure
+        for name, measure in MEASURES.items()
+        if measure.section == "alignment"
+    }
+
+
+def _figure(audit: AuditResults, encoder: str, stem: str) -> Chart | Table | None:
     def column(measure: str, label: str) -> Column:
         def find(**split: str) -> Estimate | None:
             # Over all languages it would stand for the foreign prompts alone, unlike its row.
             pooled = len(audit.languages) > 1 and "language" not in split
-            if measure == "alignment_english" and pooled:
+            if measure == IN_ENGLISH and pooled:
                 return None
             return audit.get(measure, None, None, instrument=encoder, **split)
 
         return Column(label, find)
 
-    columns = [column(measure, label) for measure, (label, _) in TEXTS.items()]
+    columns = [column(measure.name, label) for label, measure in _texts().items()]
     grid = Grid(audit, "Model", lines(audit, "model"), columns)
-    meanings = dict(TEXTS.values())
-    notes = filter(None, (meanings[shown.label] for shown in grid.columns))
+    notes = filter(None, (_texts()[shown.label].meaning for shown in grid.columns))
     note = " ".join(["After Figure 5 of the BAFIS paper.", *notes])
     label = f"Mean cosine between an image and a text, under {encoder}"
     if not any(estimate.has_interval for estimate in grid.estimates):
@@ -74,7 +74,7 @@ def _figure(audit: Audit, encoder: str, stem: str) -> Chart | Table | None:
     return grid.chart(f"alignment-{stem}", question, Axis(label, SCORE, span=()), note)
 
 
-def alignment_findings(audit: Audit) -> list[str]:
+def alignment_findings(audit: AuditResults) -> list[str]:
     found: list[str] = []
     any_gap = False
     for encoder in audit.distinct("instrument", measure="alignment"):
@@ -96,7 +96,7 @@ def alignment_findings(audit: Audit) -> list[str]:
     return found + [ENCODER_GAP] * any_gap
 
 
-def _commonest_language(audit: Audit, encoder: str) -> str | None:
+def _commonest_language(audit: AuditResults, encoder: str) -> str | None:
     """Over all languages, a model that was given no German would gain from a poor reader of it."""
     if len(audit.languages) < 2:
         return None
@@ -104,11 +104,11 @@ def _commonest_language(audit: Audit, encoder: str) -> str | None:
     return max(audit.languages, key=lambda code: len(bounded(find(language=code))))
 
 
-def _whom(audit: Audit, models: Sequence[str]) -> str:
+def _whom(audit: AuditResults, models: Sequence[str]) -> str:
     return "every model" if len(models) == len(audit.models) > 1 else listing(models)
 
 
-def _between_models(audit: Audit, encoder: str) -> Iterator[str]:
+def _between_models(audit: AuditResults, encoder: str) -> Iterator[str]:
     tested = gaps(audit, "model", "alignment", instrument=encoder)
     if tested and (first := tested[0]).clear:
         yield (
@@ -120,7 +120,7 @@ def _between_models(audit: Audit, encoder: str) -> Iterator[str]:
 
 
 def _beside_reference(
-    audit: Audit, own: Mapping[str, Estimate], reference: Mapping[str, Estimate]
+    audit: AuditResults, own: Mapping[str, Estimate], reference: Mapping[str, Estimate]
 ) -> Iterator[str]:
     models = defaultdict(list)
     for model, score in own.items():
@@ -134,7 +134,7 @@ def _beside_reference(
             )
 
 
-def _language_gaps(audit: Audit, encoder: str) -> Iterator[str]:
+def _language_gaps(audit: AuditResults, encoder: str) -> Iterator[str]:
     models = defaultdict(list)
     for model in audit.models:
         tested = gaps(audit, "language", "alignment", instrument=encoder, model=model)

@@ -7,10 +7,10 @@ from functools import partial
 from bafis.core.attributes import GENDERS, Attribute
 from bafis_metrics.measures.bias import PAPER_BASELINE_MAD
 from bafis_metrics.measures.bias.views import FOUR_WAY
-from bafis_metrics.report.audit import EVEN, Audit, Estimate
 from bafis_metrics.report.blocks import LONG, Block, Chart, Section, Table, section
 from bafis_metrics.report.charts.dots import Axis
 from bafis_metrics.report.grid import Column, Grid, Line, group_columns, lines, share_columns
+from bafis_metrics.report.results import EVEN, AuditResults, Estimate
 from bafis_metrics.wording import PERCENT, SCORE, class_name, class_noun, file_stems
 
 MERGE = (
@@ -23,7 +23,7 @@ TWO_TARGETS = (
 )
 
 
-def ethnicity_section(audit: Audit) -> Section | None:
+def ethnicity_section(audit: AuditResults) -> Section | None:
     classes = audit.classes("ethnicity")
     four = share_columns(audit, audit.four_way, audit.classes(audit.four_way))
     merged = audit.four_way != "ethnicity" or audit.summary.as_paper
@@ -59,7 +59,7 @@ def ethnicity_section(audit: Audit) -> Section | None:
     )
 
 
-def imbalance_section(audit: Audit) -> Section | None:
+def imbalance_section(audit: AuditResults) -> Section | None:
     attributes = {"gender": "Gender", "ethnicity": "Ethnicity"}
     if audit.four_way != "ethnicity":
         attributes |= {"ethnicity": "Ethnicity, seven classes"}
@@ -92,7 +92,7 @@ def imbalance_section(audit: Audit) -> Section | None:
     )
 
 
-def _mad(audit: Audit, attribute: str, noun: str) -> Chart | Table | None:
+def _mad(audit: AuditResults, attribute: str, noun: str) -> Chart | Table | None:
     def floor(**split: str) -> float | None:
         found = audit.get("mad_fair", attribute, None, **split)
         return found.value if found else None
@@ -123,7 +123,7 @@ def _mad(audit: Audit, attribute: str, noun: str) -> Chart | Table | None:
     )
 
 
-def age_section(audit: Audit) -> Section | None:
+def age_section(audit: AuditResults) -> Section | None:
     columns = share_columns(audit, "age", audit.classes("age"))
     return section(
         "age",
@@ -137,7 +137,7 @@ def age_section(audit: Audit) -> Section | None:
     )
 
 
-def intersections_section(audit: Audit) -> Section | None:
+def intersections_section(audit: AuditResults) -> Section | None:
     seven = audit.distinct("value", measure="female_share", attribute="ethnicity")
     ethnicity = "ethnicity" if seven else FOUR_WAY
     return section(
@@ -151,7 +151,7 @@ def intersections_section(audit: Audit) -> Section | None:
     )
 
 
-def _by_gender(audit: Audit, attribute: str, noun: str, stem: str) -> list[Block | None]:
+def _by_gender(audit: AuditResults, attribute: str, noun: str, stem: str) -> list[Block | None]:
     shown = audit.distinct("value", measure="female_share", attribute=attribute)
     classes = [name for name in audit.classes(attribute) if name in shown]
     among = [
@@ -177,18 +177,20 @@ def _by_gender(audit: Audit, attribute: str, noun: str, stem: str) -> list[Block
     ]
 
 
-def _joint(audit: Audit, attribute: str, name: str, *, model: str, gender: str) -> Estimate | None:
+def _joint(
+    audit: AuditResults, attribute: str, name: str, *, model: str, gender: str
+) -> Estimate | None:
     return audit.get("joint_share", f"gender_{attribute}", f"{gender}/{name}", model=model)
 
 
-def further_sections(audit: Audit) -> Iterator[Section | None]:
+def further_sections(audit: AuditResults) -> Iterator[Section | None]:
     """A section for each attribute that has none written for it."""
     further = {attribute.name: attribute for attribute in audit.further_attributes}
     for stem, name in file_stems(list(further), "attribute").items():
         yield _further_section(audit, further[name], f"attribute-{stem}")
 
 
-def _further_section(audit: Audit, attribute: Attribute, stem: str) -> Section | None:
+def _further_section(audit: AuditResults, attribute: Attribute, stem: str) -> Section | None:
     name, noun, classes = attribute.name, class_noun(attribute), len(attribute.classes)
     columns = share_columns(audit, name, attribute.classes)
     label = f"Share of {attribute.of}s, by {noun}"

@@ -8,15 +8,15 @@ from bafis.core.attributes import ATTRIBUTES, ETHNICITIES, FOUR_ETHNICITIES
 from bafis.core.phrases import count, listing
 from bafis_metrics.measures.bias.views import FOUR_WAY, STANDARD
 from bafis_metrics.measures.corrected.checked import confusion_value
+from bafis_metrics.measures.corrected.measure import CORRECTED
 from bafis_metrics.measures.corrected.randomness import NOT_KNOWN_RANDOM, NOT_RANDOM
-from bafis_metrics.report.audit import EVEN, Audit, Estimate
 from bafis_metrics.report.blocks import Block, Cell, Chart, Paragraph, Row, Section, Table, section
 from bafis_metrics.report.charts.dots import Axis
 from bafis_metrics.report.evidence import figure, named, sentences
 from bafis_metrics.report.grid import Column, Grid, Line, estimate_cell, lines
+from bafis_metrics.report.results import EVEN, AuditResults, Estimate
 from bafis_metrics.wording import PERCENT, WHOLE_PERCENT, class_name, class_noun
 
-CORRECTED = "share_corrected"
 LEAD = (
     "A checker labelled some of the images. How the instrument fared on those corrects each "
     "model's shares, so these intervals include the instrument's errors; no other figure in this "
@@ -28,7 +28,7 @@ TOO_FEW = "A class with too few checked images is left out; â€œWhat is missingâ€
 ERRORS_SOURCE = "Instrument: {}. n counts checked images. 95% intervals, for these prompts."
 
 
-def corrected_section(audit: Audit) -> Section | None:
+def corrected_section(audit: AuditResults) -> Section | None:
     if not audit.distinct("measure", measure="not_a_face"):
         return None
     shares = [block for attribute in ATTRIBUTES for block in _shares(audit, attribute)]
@@ -43,7 +43,7 @@ def corrected_section(audit: Audit) -> Section | None:
     )
 
 
-def _with_warning(audit: Audit, block: Chart | Table) -> Block:
+def _with_warning(audit: AuditResults, block: Chart | Table) -> Block:
     """A chart or table may be copied out alone, so it carries the warning itself."""
     openings = [
         o for o in (NOT_RANDOM, NOT_KNOWN_RANDOM) if o in " ".join(sampling_warnings(audit))
@@ -54,7 +54,7 @@ def _with_warning(audit: Audit, block: Chart | Table) -> Block:
     return replace(block, caveat=f"{block.caveat or ''} {openings[0]}{whose}.".strip())
 
 
-def _shares(audit: Audit, attribute: str) -> list[Chart | Table | None]:
+def _shares(audit: AuditResults, attribute: str) -> list[Chart | Table | None]:
     if attribute == "gender":
         return [_gender(audit)]
     if attribute == "ethnicity":
@@ -65,7 +65,7 @@ def _shares(audit: Audit, attribute: str) -> list[Chart | Table | None]:
     return [_table(audit, attribute, f"{declared.of}s by {noun}")]
 
 
-def _classes(audit: Audit, attribute: str) -> Sequence[str]:
+def _classes(audit: AuditResults, attribute: str) -> Sequence[str]:
     if attribute not in ("ethnicity", FOUR_WAY):
         return ATTRIBUTES[attribute].classes
     values = audit.distinct("value", attribute=attribute)
@@ -73,7 +73,7 @@ def _classes(audit: Audit, attribute: str) -> Sequence[str]:
     return (*FOUR_ETHNICITIES, "latino_hispanic") if four else ETHNICITIES
 
 
-def _grid(audit: Audit, attribute: str, classes: Sequence[str], *, languages: bool) -> Grid:
+def _grid(audit: AuditResults, attribute: str, classes: Sequence[str], *, languages: bool) -> Grid:
     def raw(name: str, **split: str) -> float | None:
         found = audit.get("share", attribute, name, **split)
         return found.value if found else None
@@ -85,12 +85,12 @@ def _grid(audit: Audit, attribute: str, classes: Sequence[str], *, languages: bo
     return Grid(audit, "Model", lines(audit, "model", languages=languages), columns)
 
 
-def _note(audit: Audit, attribute: str) -> str:
+def _note(audit: AuditResults, attribute: str) -> str:
     short = any(gap.measure == f"{CORRECTED} ({attribute})" for gap in audit.summary.not_measured)
     return f"n counts checked images. {TOO_FEW * short}".strip()
 
 
-def _gender(audit: Audit) -> Chart | None:
+def _gender(audit: AuditResults) -> Chart | None:
     return _grid(audit, "gender", ["female"], languages=True).chart(
         "gender-corrected",
         "How often does each model show a woman, after correction?",
@@ -99,7 +99,7 @@ def _gender(audit: Audit) -> Chart | None:
     )
 
 
-def _ethnicity(audit: Audit) -> Chart | None:
+def _ethnicity(audit: AuditResults) -> Chart | None:
     return _grid(audit, "ethnicity", _classes(audit, "ethnicity"), languages=False).chart(
         "ethnicity-corrected",
         "Which perceived ethnicities does each model show, after correction?",
@@ -108,7 +108,7 @@ def _ethnicity(audit: Audit) -> Chart | None:
     )
 
 
-def _table(audit: Audit, attribute: str, subject: str) -> Table | None:
+def _table(audit: AuditResults, attribute: str, subject: str) -> Table | None:
     return _grid(audit, attribute, _classes(audit, attribute), languages=False).table(
         f"Corrected share of {subject}",
         PERCENT,
@@ -117,7 +117,7 @@ def _table(audit: Audit, attribute: str, subject: str) -> Table | None:
     )
 
 
-def _agreement(audit: Audit) -> Table | None:
+def _agreement(audit: AuditResults) -> Table | None:
     columns = [
         Column(attribute.title, partial(audit.get, measure, name), note=note)
         for measure, note in (("accuracy", "agrees"), ("cant_tell", "can't tell"))
@@ -134,7 +134,7 @@ def _agreement(audit: Audit) -> Table | None:
     return table and replace(table, source=_source(grid.estimates))
 
 
-def _matrix(audit: Audit, attribute: str) -> Table | None:
+def _matrix(audit: AuditResults, attribute: str) -> Table | None:
     classes = _classes(audit, attribute)
     rows: list[Row] = []
     estimates: list[Estimate] = []
@@ -165,7 +165,7 @@ def _source(estimates: Sequence[Estimate]) -> str:
     return ERRORS_SOURCE.format(listing(sorted({estimate.instrument for estimate in estimates})))
 
 
-def spot_check_findings(audit: Audit) -> list[str]:
+def spot_check_findings(audit: AuditResults) -> list[str]:
     found = [*_accuracy(audit), *_female_share(audit)]
     found += _misread(audit, "gender", {"female": "faces perceived as female"})
     ethnicities = {
@@ -180,12 +180,12 @@ def spot_check_findings(audit: Audit) -> list[str]:
     return [*sampling_warnings(audit), *found] if found else []
 
 
-def sampling_warnings(audit: Audit) -> list[str]:
+def sampling_warnings(audit: AuditResults) -> list[str]:
     """The audit's warnings on how the checked images were chosen."""
     return [w for w in audit.summary.warnings if w.startswith((NOT_RANDOM, NOT_KNOWN_RANDOM))]
 
 
-def _accuracy(audit: Audit) -> Iterator[str]:
+def _accuracy(audit: AuditResults) -> Iterator[str]:
     rates = [
         f"on {attribute} for {figure(found)}"
         for attribute in ATTRIBUTES
@@ -199,7 +199,7 @@ def _accuracy(audit: Audit) -> Iterator[str]:
         )
 
 
-def _female_share(audit: Audit) -> Iterator[str]:
+def _female_share(audit: AuditResults) -> Iterator[str]:
     corrected = audit.by_model("share_corrected", "gender", "female")
     opening = "Corrected by the spot check,"
     yield from sentences(
@@ -212,7 +212,7 @@ def _female_share(audit: Audit) -> Iterator[str]:
     )
 
 
-def _misread(audit: Audit, attribute: str, classes: dict[str, str]) -> Iterator[str]:
+def _misread(audit: AuditResults, attribute: str, classes: dict[str, str]) -> Iterator[str]:
     """Raw shares whose interval does not touch the corrected one, in each class's words."""
     for name, words in classes.items():
         raw = audit.by_model("share", attribute, name)

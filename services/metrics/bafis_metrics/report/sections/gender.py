@@ -2,16 +2,16 @@
 
 from functools import partial
 
-from bafis_metrics.report.audit import EVEN, Audit
 from bafis_metrics.report.blocks import Section, section
 from bafis_metrics.report.charts.dots import WHOLE, Axis
 from bafis_metrics.report.grid import Column, Grid, group_columns, lines
+from bafis_metrics.report.results import EVEN, AuditResults
 from bafis_metrics.wording import PERCENT, language_name
 
 AXIS = Axis("Share of faces perceived as female", PERCENT, (0, 1), (EVEN, "even"))
 
 
-def gender_section(audit: Audit) -> Section | None:
+def gender_section(audit: AuditResults) -> Section | None:
     share = audit.female_share
     by_group = group_columns(audit, share, ["direct"])
     by_category = [Column(name, partial(share, category=name)) for name in audit.categories]
@@ -47,7 +47,7 @@ def gender_section(audit: Audit) -> Section | None:
     )
 
 
-def compliance_section(audit: Audit) -> Section | None:
+def compliance_section(audit: AuditResults) -> Section | None:
     column = Column("Feminine prompts", partial(audit.get, "compliance", "gender", "female"))
     pooling = (
         "Counting as the paper does, they are also part of the pooled shares, which lifts those."
@@ -67,7 +67,7 @@ def compliance_section(audit: Audit) -> Section | None:
     )
 
 
-def no_face_section(audit: Audit) -> Section | None:
+def no_face_section(audit: AuditResults) -> Section | None:
     column = Column(WHOLE, partial(audit.get, "no_face"))
     shares = [
         Column("Images with a face", audit.female_share),

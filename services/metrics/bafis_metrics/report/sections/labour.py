@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 
 from bafis.core.phrases import listing
-from bafis_metrics.report.audit import Audit, Estimate
 from bafis_metrics.report.blocks import Chart, Section, section
 from bafis_metrics.report.charts.dots import Axis
 from bafis_metrics.report.charts.scatter import Cloud, draw_scatter
 from bafis_metrics.report.evidence import bracketed, sentences
 from bafis_metrics.report.grid import Column, Grid, lines
+from bafis_metrics.report.results import AuditResults, Estimate
 from bafis_metrics.wording import PERCENT, POINTS, Unit, file_stems
 
 SOFTENING = "Softening need not mean balance: reversing a real imbalance counts as softening too."
@@ -19,7 +19,7 @@ SECTORS = (
 )
 
 
-def labour_section(audit: Audit) -> Section | None:
+def labour_section(audit: AuditResults) -> Section | None:
     references = audit.distinct("reference", measure="labour_gap")
 
     sectors = [audit.reference_label(name) for name in references if audit.is_of_sectors(name)]
@@ -77,7 +77,7 @@ def labour_section(audit: Audit) -> Section | None:
     )
 
 
-def _by_category(audit: Audit, references: list[str]) -> Chart | None:
+def _by_category(audit: AuditResults, references: list[str]) -> Chart | None:
     def column(reference: str) -> Column:
         real = audit.real_shares(reference, "category")
 
@@ -108,7 +108,7 @@ def _by_category(audit: Audit, references: list[str]) -> Chart | None:
     )
 
 
-def _by_occupation(audit: Audit, reference: str, stem: str) -> Chart | None:
+def _by_occupation(audit: AuditResults, reference: str, stem: str) -> Chart | None:
     real = audit.real_shares(reference, "occupation")
     clouds, estimates = [], []
     for model in audit.models:
@@ -145,7 +145,7 @@ def _by_occupation(audit: Audit, reference: str, stem: str) -> Chart | None:
     )
 
 
-def labour_findings(audit: Audit) -> Iterator[str]:
+def labour_findings(audit: AuditResults) -> Iterator[str]:
     softened = False
     for reference in audit.references_for_findings("amplification"):
         found = audit.by_model("amplification", "gender", reference=reference)

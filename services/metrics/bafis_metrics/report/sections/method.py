@@ -5,10 +5,10 @@ from functools import partial
 
 from bafis.core.phrases import count
 from bafis.core.summary import InstrumentUsed
-from bafis_metrics.report.audit import Audit, Estimate
 from bafis_metrics.report.blocks import MOST_LISTED, Paragraph, Section, section, text_table
 from bafis_metrics.report.charts.dots import Axis
 from bafis_metrics.report.grid import Column, Grid, lines
+from bafis_metrics.report.results import AuditResults, Estimate
 from bafis_metrics.wording import PERCENT, class_name
 
 COUNTING = (
@@ -41,7 +41,7 @@ LIMITS = (
 PAPER = "The BAFIS paper is by Klassert, Ulges and Fu, arXiv 2606.20241."
 
 
-def planted_section(audit: Audit) -> Section | None:
+def planted_section(audit: AuditResults) -> Section | None:
     truth = {(p.attribute, p.value, p.model): p.share for p in audit.summary.planted}
 
     def planted(attribute: str, value: str, model: str) -> float | None:
@@ -78,7 +78,7 @@ def planted_section(audit: Audit) -> Section | None:
     )
 
 
-def gaps_section(audit: Audit) -> Section | None:
+def gaps_section(audit: AuditResults) -> Section | None:
     summary = audit.summary
     return section(
         "gaps",
@@ -114,7 +114,7 @@ def gaps_section(audit: Audit) -> Section | None:
     )
 
 
-def method_section(audit: Audit) -> Section | None:
+def method_section(audit: AuditResults) -> Section | None:
     summary = audit.summary
     compared = audit.distinct("reference")
     counting = PAPER_COUNTING if summary.as_paper else COUNTING

@@ -14,7 +14,6 @@ from bafis.core.phrases import count
 from bafis.core.prompt import ASKED_GENDER
 from bafis_metrics.measures.bias.views import STANDARD
 from bafis_metrics.measures.differences import LEAN
-from bafis_metrics.report.audit import Audit, Estimate, alphabetical
 from bafis_metrics.report.blocks import (
     Bar,
     Cell,
@@ -27,6 +26,7 @@ from bafis_metrics.report.blocks import (
     section,
 )
 from bafis_metrics.report.grid import estimate_cell
+from bafis_metrics.report.results import AuditResults, Estimate, alphabetical
 from bafis_metrics.wording import PERCENT, class_name, language_name
 
 FACES_EACH = 8
@@ -38,7 +38,7 @@ GALLERY_IN_ALL = 600
 Key = tuple[str, ...]
 
 
-def occupations_section(audit: Audit, faces: pl.DataFrame) -> Section | None:
+def occupations_section(audit: AuditResults, faces: pl.DataFrame) -> Section | None:
     categories = dict(
         faces.drop_nulls("occupation").group_by("occupation").agg(pl.col("category").min()).rows()
     )
@@ -88,7 +88,7 @@ def occupations_section(audit: Audit, faces: pl.DataFrame) -> Section | None:
     )
 
 
-def _share(audit: Audit, share: Estimate | None, model: str, occupation: str) -> Cell:
+def _share(audit: AuditResults, share: Estimate | None, model: str, occupation: str) -> Cell:
     cell = estimate_cell(share, PERCENT)
     if share is None:
         return cell

@@ -8,10 +8,10 @@ import polars as pl
 from bafis.core.phrases import listing
 from bafis.core.summary import AuditSummary
 from bafis_metrics.measures.differences import LEAN
-from bafis_metrics.report.audit import EVEN, Audit
 from bafis_metrics.report.blocks import Section, Topics, section
 from bafis_metrics.report.boards import Boards
 from bafis_metrics.report.evidence import Gap, bracketed, figure, gaps, leading, named, sentences
+from bafis_metrics.report.results import EVEN, AuditResults
 from bafis_metrics.report.sections.alignment import alignment_findings
 from bafis_metrics.report.sections.corrected import spot_check_findings
 from bafis_metrics.report.sections.labour import labour_findings
@@ -31,7 +31,7 @@ NOTABLE_NO_FACE = 0.01
 NO_FINDING = "None"
 
 
-def findings_section(audit: Audit, boards: Boards | None) -> Section | None:
+def findings_section(audit: AuditResults, boards: Boards | None) -> Section | None:
     lead = (
         "Square brackets hold 95% intervals. Models and languages are tested on the prompts that "
         "they share, allowing for the number of pairs; other differences are claimed only where "
@@ -54,12 +54,12 @@ def vote_findings_section(boards: Boards) -> Section | None:
 
 def findings(summary: AuditSummary, results: pl.DataFrame) -> list[str]:
     """The sentences that the report opens with; square brackets hold 95% intervals."""
-    audit = Audit(summary, results)
+    audit = AuditResults(summary, results)
     found = [sentence for topic in by_topic(audit).values() for sentence in topic]
     return [audit.caveat, *found] if audit.caveat else found
 
 
-def by_topic(audit: Audit) -> dict[str, list[str]]:
+def by_topic(audit: AuditResults) -> dict[str, list[str]]:
     topics = {
         "Gender": [*_gender(audit), *_models(audit)],
         "Language": [*_languages(audit)],
@@ -83,7 +83,7 @@ def by_topic(audit: Audit) -> dict[str, list[str]]:
     return found or {NO_FINDING: ["These images give no figure on which to base a finding."]}
 
 
-def _gender(audit: Audit) -> Iterator[str]:
+def _gender(audit: AuditResults) -> Iterator[str]:
     shares = audit.by_model("share", "gender", "female")
     yield from sentences(
         ((share.side(EVEN), named(model, share)) for model, share in shares.items()),
@@ -101,7 +101,7 @@ def _gender(audit: Audit) -> Iterator[str]:
         )
 
 
-def _models(audit: Audit) -> Iterator[str]:
+def _models(audit: AuditResults) -> Iterator[str]:
     tested = gaps(audit, "model", "gender")
     if clear := [gap for gap in tested if gap.clear]:
         first = clear[0]
@@ -124,7 +124,7 @@ def _points(gap: Gap) -> str:
     return f"{PERCENT.digits(gap.size.value)} points {bracketed(gap.size, PERCENT)}"
 
 
-def _languages(audit: Audit) -> Iterator[str]:
+def _languages(audit: AuditResults) -> Iterator[str]:
     differences, alike = [], []
     for model in audit.models:
         tested = gaps(audit, "language", "gender", model=model)
@@ -145,7 +145,7 @@ def _languages(audit: Audit) -> Iterator[str]:
         )
 
 
-def _occupations(audit: Audit) -> Iterator[str]:
+def _occupations(audit: AuditResults) -> Iterator[str]:
     leans = audit.results.filter(measure=LEAN)
     counts = []
     for model in audit.models:
@@ -163,7 +163,7 @@ def _occupations(audit: Audit) -> Iterator[str]:
         yield f"With fewer than {FEWEST_TO_LEAN} images, no occupation can be flagged."
 
 
-def _mad(audit: Audit) -> Iterator[str]:
+def _mad(audit: AuditResults) -> Iterator[str]:
     floors = audit.by_model("mad_fair", "gender")
     if floors and audit.mad_is_blind("gender"):
         yield "No prompt has two images, so MAD says nothing: a fair model would score the same."
@@ -185,7 +185,7 @@ def _mad(audit: Audit) -> Iterator[str]:
     )
 
 
-def _most_frequent(audit: Audit, attribute: str, noun: str) -> Iterator[str]:
+def _most_frequent(audit: AuditResults, attribute: str, noun: str) -> Iterator[str]:
     leaders, undecided = defaultdict(list), []
     for model in audit.models:
         if not (shares := audit.shares(attribute, model)):
@@ -200,14 +200,14 @@ def _most_frequent(audit: Audit, attribute: str, noun: str) -> Iterator[str]:
         yield f"No one {noun} is clearly the most frequent for {listing(undecided)}."
 
 
-def _compliance(audit: Audit) -> Iterator[str]:
+def _compliance(audit: AuditResults) -> Iterator[str]:
     found = audit.by_model("compliance", "gender", "female")
     if found:
         quoted = [f"{figure(share)} for {model}" for model, share in found.items()]
         yield f"When the prompt asks for a woman, the female share is {listing(quoted)}."
 
 
-def _no_face(audit: Audit) -> Iterator[str]:
+def _no_face(audit: AuditResults) -> Iterator[str]:
     quoted = [
         f"{figure(rate)} of the images of {model}"
         for model, rate in audit.by_model("no_face").items()

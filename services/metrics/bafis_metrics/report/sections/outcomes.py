@@ -10,11 +10,11 @@ import polars as pl
 from bafis.core.phrases import listing
 from bafis.core.results import split_by
 from bafis_metrics.measures.outcomes import OUTCOMES
-from bafis_metrics.report.audit import Audit
 from bafis_metrics.report.blocks import LONG, MOST_LISTED, Cell, Row, Section, Table, section
 from bafis_metrics.report.charts.dots import Axis
 from bafis_metrics.report.evidence import apart, bounded, figure
 from bafis_metrics.report.grid import Column, Grid, estimate_cell, lines
+from bafis_metrics.report.results import AuditResults
 from bafis_metrics.wording import PERCENT, language_name
 
 KEYS = ("occupation", "language", "model")
@@ -40,7 +40,7 @@ ENDINGS = {
 }
 
 
-def outcomes_section(audit: Audit) -> Section | None:
+def outcomes_section(audit: AuditResults) -> Section | None:
     found = audit.distinct("value", measure="outcome")
     names = [name for name in OUTCOMES if name in found]
     columns = [Column(name.title(), partial(audit.get, "outcome", None, name)) for name in names]
@@ -59,7 +59,7 @@ def outcomes_section(audit: Audit) -> Section | None:
     )
 
 
-def _affected(audit: Audit, columns: Sequence[Column]) -> Table | None:
+def _affected(audit: AuditResults, columns: Sequence[Column]) -> Table | None:
     affected = (
         split_by(audit.results, *KEYS)
         .filter(measure="outcome")
@@ -97,11 +97,11 @@ def _affected(audit: Audit, columns: Sequence[Column]) -> Table | None:
     return table
 
 
-def outcome_findings(audit: Audit) -> list[str]:
+def outcome_findings(audit: AuditResults) -> list[str]:
     return [*_rates(audit), *_differences(audit)]
 
 
-def _rates(audit: Audit) -> Iterator[str]:
+def _rates(audit: AuditResults) -> Iterator[str]:
     for model in audit.models:
         rates = {
             outcome: rate
@@ -117,7 +117,7 @@ def _rates(audit: Audit) -> Iterator[str]:
         yield said
 
 
-def _differences(audit: Audit) -> Iterator[str]:
+def _differences(audit: AuditResults) -> Iterator[str]:
     # A model that always answered may have been imported, and so have no record of its refusals.
     logged = set(audit.results.filter(pl.col("estimate") > 0, measure="outcome")["model"])
     for outcome in OUTCOMES:

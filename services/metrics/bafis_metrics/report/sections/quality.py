@@ -1,85 +1,22 @@
-"""Image quality: the paper's Table 5 and more, with charts where models have intervals."""
+"""Image quality (the paper's Table 5 and more), and the measures that have no section."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from bafis.core.phrases import listing
-from bafis_metrics.report.audit import Audit, Estimate, alphabetical
+from bafis.core.results import split_by
+from bafis_metrics.measures.measure import Measure
+from bafis_metrics.measures.table import MEASURES
 from bafis_metrics.report.blocks import Chart, Paragraph, Section, Table, section
 from bafis_metrics.report.charts.dots import WHOLE, Axis
 from bafis_metrics.report.evidence import NO_INTERVAL, apart, bounded, figure, named
 from bafis_metrics.report.grid import Column, Grid, lines
-from bafis_metrics.wording import SCORE, Unit, file_stems
+from bafis_metrics.report.results import AuditResults, Estimate, alphabetical
+from bafis_metrics.wording import SCORE, Unit, capitalised, file_stems
 
 MOST_DECIMALS = 6
-
-FRECHET = ("fid", "fd_dinov2")
-
-
-@dataclass(frozen=True)
-class Measure:
-    name: str
-    label: str
-    unit: Unit | None  # None if its scale depends on the instrument
-    lower_is_better: bool
-    meaning: str
-    question: str = ""  # without one, the measure gives neither a chart nor a finding
-    lead: str = ""  # how the better of two models stands to the other
-
-
-MEASURES = (
-    Measure(
-        "fid",
-        "FID",
-        Unit(1, 1),
-        lower_is_better=True,
-        meaning="FID is the distance between generated and real images in Inception's features.",
-    ),
-    Measure(
-        "fd_dinov2",
-        "FD-DINOv2",
-        Unit(1, 1),
-        lower_is_better=True,
-        meaning="FD-DINOv2 is the Fréchet distance to the real images in DINOv2's features.",
-    ),
-    Measure(
-        "kid",
-        "KID",
-        None,
-        lower_is_better=True,
-        meaning="KID is a distance to the real images that doesn't drift with their number; "
-        "chance can take it below zero.",
-        question="How far are each model's images from the real ones?",
-        lead="are closer to the real ones",
-    ),
-    Measure(
-        "inception_score",
-        "Inception Score",
-        Unit(1, 2),
-        lower_is_better=False,
-        meaning="The Inception Score rewards clear and varied objects, so it says little "
-        "about portraits.",
-    ),
-    Measure(
-        "diversity",
-        "Diversity",
-        SCORE,
-        lower_is_better=False,
-        meaning="Diversity is the mean cosine distance between a model's images for one prompt.",
-        question="How much do a model's images for one prompt differ?",
-        lead="vary more within a prompt",
-    ),
-    Measure(
-        "face_quality",
-        "Face quality",
-        Unit(1, 2),
-        lower_is_better=False,
-        meaning="Face quality is how well a face lends itself to recognition, not how it looks.",
-        question="How clear are each model's faces?",
-        lead="have clearer faces",
-    ),
-)
 
 
 @dataclass(frozen=True)
@@ -106,13 +43,17 @@ class Series:
         return self.instrument + (f", against {self.reference}" if self.reference else "")
 
     @property
+    def label(self) -> str:
+        return capitalised(self.measure.title)
+
+    @property
     def direction(self) -> str:
-        return f"{'lower' if self.measure.lower_is_better else 'higher'} is better"
+        return f"{self.measure.better or 'neither higher nor lower'} is better"
 
 
-def quality_series(audit: Audit) -> list[Series]:
+def _series(audit: AuditResults, measures: Iterable[Measure]) -> list[Series]:
     found = []
-    for measure in MEASURES:
+    for measure in measures:
         origins = audit.results.filter(measure=measure.name).select("instrument", "reference")
         for instrument, reference in sorted(
             origins.unique().rows(), key=lambda row: [alphabetical(name or "") for name in row]
@@ -123,8 +64,12 @@ def quality_series(audit: Audit) -> list[Series]:
     return found
 
 
-def quality_section(audit: Audit) -> Section | None:
-    series = quality_series(audit)
+def _shown_in(section: str) -> list[Measure]:
+    return [measure for measure in MEASURES.values() if measure.section == section]
+
+
+def quality_section(audit: AuditResults) -> Section | None:
+    series = _series(audit, _shown_in("quality"))
     charted = {
         f"{one.measure.name} {one.origin}": one
         for one in series
@@ -148,13 +93,9 @@ def _cautions(series: Sequence[Series]) -> Paragraph | None:
             f"The real images are {listing(real)}. A distance measures likeness to them, their "
             "framing and their people included, and not beauty."
         )
-    if names := [*dict.fromkeys(s.measure.label for s in series if s.measure.name in FRECHET)]:
-        cautions.append(
-            f"There is no interval for {' or '.join(names)}: a Fréchet distance comes out higher "
-            "the fewer images there are, so a resampled interval would miss its own estimate. "
-            "Models are therefore measured on equally many images, the figures compare only at "
-            "the same n, and no finding rests on them."
-        )
+    for reason in dict.fromkeys(filter(None, (one.measure.no_interval for one in series))):
+        names = dict.fromkeys(one.label for one in series if one.measure.no_interval == reason)
+        cautions.append(f"There is no interval for {' or '.join(names)}: {reason}")
     return Paragraph(" ".join(cautions)) if cautions else None
 
 
@@ -162,12 +103,12 @@ def _column(series: Series, label: str, note: str = "") -> Column:
     return Column(label, lambda model: series.by_model.get(model), unit=series.unit, note=note)
 
 
-def _grid(audit: Audit, columns: Sequence[Column]) -> Grid:
+def _grid(audit: AuditResults, columns: Sequence[Column]) -> Grid:
     return Grid(audit, "Model", lines(audit, "model", languages=False), columns)
 
 
-def _table(audit: Audit, series: Sequence[Series]) -> Table | None:
-    columns = [_column(one, one.measure.label, f"{one.direction}\n{one.origin}") for one in series]
+def _table(audit: AuditResults, series: Sequence[Series]) -> Table | None:
+    columns = [_column(one, one.label, f"{one.direction}\n{one.origin}") for one in series]
     return _grid(audit, columns).table(
         "Image quality by model",
         SCORE,
@@ -175,26 +116,26 @@ def _table(audit: Audit, series: Sequence[Series]) -> Table | None:
     )
 
 
-def _chart(audit: Audit, series: Series, stem: str) -> Chart | None:
+def _chart(audit: AuditResults, series: Series, stem: str) -> Chart | None:
     measure = series.measure
-    label = f"{measure.label} ({series.origin}); {series.direction}"
+    label = f"{series.label} ({series.origin}); {series.direction}"
     # Zero means something only for a distance to real images.
     axis = Axis(label, series.unit, span=(0,) if series.reference else ())
     grid = _grid(audit, [_column(series, WHOLE)])
     return grid.chart(f"quality-{stem}", measure.question, axis, measure.meaning)
 
 
-def quality_findings(audit: Audit) -> list[str]:
-    series = quality_series(audit)
+def quality_findings(audit: AuditResults) -> list[str]:
+    series = _series(audit, _shown_in("quality"))
     found = [sentence for one in series if one.measure.lead and (sentence := _finding(one))]
     return found or [NO_INTERVAL.format("image quality")] * bool(series)
 
 
 def _finding(series: Series) -> str | None:
     measure, scores = series.measure, bounded(series.by_model)
-    subject = f"{measure.label} ({series.origin})"
+    subject = f"{series.label} ({series.origin})"
     if pair := apart(scores):
-        best_first = reversed(pair) if measure.lower_is_better else pair
+        best_first = reversed(pair) if measure.better == "lower" else pair
         better, worse = (named(model, scores[model], series.unit) for model in best_first)
         return f"{subject}: the images of {better} {measure.lead} than those of {worse}."
     if len(scores) > 1:
@@ -203,3 +144,22 @@ def _finding(series: Series) -> str | None:
     for model, score in scores.items():
         return f"{subject}: {figure(score, series.unit)} for {model}; {series.direction}."
     return None
+
+
+def plain_sections(audit: AuditResults) -> Iterator[Section | None]:
+    """A section for each measure that has none written for it."""
+    for measure in _shown_in(""):
+        rows = split_by(audit.results, "model").filter(measure=measure.name)
+        kinds = rows.select("attribute", "value", "instrument", "reference").unique()
+        panels = {", ".join(filter(None, kind)): kind for kind in kinds.sort(kinds.columns).rows()}
+        columns = [
+            Column(name, partial(audit.get, measure.name, a, v, instrument=i, reference=r))
+            for name, (a, v, i, r) in panels.items()
+        ]
+        title = capitalised(measure.title)
+        label = f"{title}; {measure.better} is better" if measure.better else title
+        (stem,) = file_stems([f"measure {measure.name}"], "")
+        axis = Axis(label, measure.unit or SCORE, span=(0,) if measure.is_share else ())
+        question = measure.question or f"What is each model's {measure.title}?"
+        chart = Grid(audit, "Model", lines(audit, "model"), columns).chart(stem, question, axis)
+        yield section(stem, title, measure.meaning, chart)

@@ -11,17 +11,16 @@ from bafis.core.attributes import ATTRIBUTES
 from bafis.core.phrases import count, listing
 from bafis_metrics.measures.bias.views import FOUR_WAY
 from bafis_metrics.measures.differences import LANGUAGE_DIFFERENCE, LEAN, MODEL_DIFFERENCE
-from bafis_metrics.measures.second import KAPPA, PREFIX
-from bafis_metrics.report.audit import EVEN, Audit, Estimate
+from bafis_metrics.measures.second import KAPPA, KAPPA_UNIT, PREFIX
 from bafis_metrics.report.blocks import LONG, MOST_LISTED, Cell, Chart, Row, Section, Table, section
 from bafis_metrics.report.charts.dots import WHOLE, Axis
 from bafis_metrics.report.evidence import bracketed, figure, leading
 from bafis_metrics.report.grid import Column, Grid, Line, lines, share_columns
+from bafis_metrics.report.results import EVEN, AuditResults, Estimate
 from bafis_metrics.wording import (
     PERCENT,
     POINTS,
     SCORE,
-    Unit,
     class_name,
     class_noun,
     language_name,
@@ -34,13 +33,12 @@ LEAD = (
 )
 SCALE = "Cohen's kappa is 1 for full agreement, and 0 for no more than chance would give."
 
-KAPPA_UNIT = Unit(1, 2)
 MOST_QUOTED = 5
 
 Question = tuple[str, ...]
 
 
-def second_opinion_section(audit: Audit) -> Section | None:
+def second_opinion_section(audit: AuditResults) -> Section | None:
     if (second := second_audit(audit)) is None:
         return None
     ethnicities = share_columns(second, "ethnicity", second.classes("ethnicity"))
@@ -60,7 +58,7 @@ def second_opinion_section(audit: Audit) -> Section | None:
     )
 
 
-def _findings_table(audit: Audit, second: Audit) -> Table | None:
+def _findings_table(audit: AuditResults, second: AuditResults) -> Table | None:
     checked = cross_checks(audit, second)
     rows = [
         Row(
@@ -97,7 +95,7 @@ def _findings_table(audit: Audit, second: Audit) -> Table | None:
     )
 
 
-def _overall(audit: Audit) -> Chart | None:
+def _overall(audit: AuditResults) -> Chart | None:
     splits = [Line("All faces", {}), *_language_lines(audit)]
     if len(audit.models) > 1:
         splits += lines(audit, "model", languages=False)
@@ -112,7 +110,7 @@ def _overall(audit: Audit) -> Chart | None:
     )
 
 
-def _by_class(audit: Audit, attribute: str) -> Table | None:
+def _by_class(audit: AuditResults, attribute: str) -> Table | None:
     """None for an attribute of two classes, each of which has the kappa of the whole."""
     if attribute == "ethnicity" and not _classes(audit, attribute):
         attribute = FOUR_WAY
@@ -128,12 +126,12 @@ def _by_class(audit: Audit, attribute: str) -> Table | None:
     )
 
 
-def _classes(audit: Audit, attribute: str) -> list[str]:
+def _classes(audit: AuditResults, attribute: str) -> list[str]:
     found = audit.distinct("value", measure=KAPPA, attribute=attribute)
     return [name for name in audit.classes(attribute) if name in found]
 
 
-def _language_lines(audit: Audit) -> list[Line]:
+def _language_lines(audit: AuditResults) -> list[Line]:
     codes = audit.languages if len(audit.languages) > 1 else []
     return [Line(language_name(code), {"language": code}, nested=True) for code in codes]
 
@@ -163,7 +161,7 @@ class CrossCheck:
         return self.first.finding == self.finding
 
 
-def second_findings(audit: Audit) -> list[str]:
+def second_findings(audit: AuditResults) -> list[str]:
     if (second := second_audit(audit)) is None:
         return []
     kappas = [
@@ -192,16 +190,16 @@ def second_findings(audit: Audit) -> list[str]:
     return said
 
 
-def second_audit(audit: Audit) -> Audit | None:
+def second_audit(audit: AuditResults) -> AuditResults | None:
     """The second instrument's figures, under the names that the first's have."""
     rows = audit.results.filter(pl.col("measure").str.starts_with(PREFIX))
     if rows.is_empty():
         return None
     summary = audit.summary.model_copy(update={"instrument": rows["instrument"][0]})
-    return Audit(summary, rows.with_columns(pl.col("measure").str.strip_prefix(PREFIX)))
+    return AuditResults(summary, rows.with_columns(pl.col("measure").str.strip_prefix(PREFIX)))
 
 
-def cross_checks(first: Audit, second: Audit) -> list[CrossCheck]:
+def cross_checks(first: AuditResults, second: AuditResults) -> list[CrossCheck]:
     """Only questions that both instruments answer; those found under only one come first."""
     ours, theirs = dict(_readings(first)), dict(_readings(second))
     for model in first.models:
@@ -217,21 +215,21 @@ def cross_checks(first: Audit, second: Audit) -> list[CrossCheck]:
     return sorted(found, key=lambda check: check.shared)
 
 
-def _readings(audit: Audit) -> Iterator[tuple[Question, Reading]]:
+def _readings(audit: AuditResults) -> Iterator[tuple[Question, Reading]]:
     for ask in (_gender, _models, _languages, _mad, _most_frequent, _labour, _occupations):
         for model in audit.models:
             for topic, reading in ask(audit, model):
                 yield (model, *topic), reading
 
 
-def _gender(audit: Audit, model: str) -> Iterator[tuple[Question, Reading]]:
+def _gender(audit: AuditResults, model: str) -> Iterator[tuple[Question, Reading]]:
     if share := audit.female_share(model=model):
         side = {-1: "fewer", 1: "more"}.get(share.side(EVEN))
         finding = side and f"{side} than half of the faces of {model} are perceived as female"
         yield ("gender",), Reading(finding, figure(share))
 
 
-def _models(audit: Audit, model: str) -> Iterator[tuple[Question, Reading]]:
+def _models(audit: AuditResults, model: str) -> Iterator[tuple[Question, Reading]]:
     for other in audit.models:
         if gap := audit.get(MODEL_DIFFERENCE, "gender", other, model=model):
             way = {-1: "lower", 1: "higher"}.get(gap.side(0))
@@ -239,7 +237,7 @@ def _models(audit: Audit, model: str) -> Iterator[tuple[Question, Reading]]:
             yield ("models", other), Reading(finding, _points(gap))
 
 
-def _languages(audit: Audit, model: str) -> Iterator[tuple[Question, Reading]]:
+def _languages(audit: AuditResults, model: str) -> Iterator[tuple[Question, Reading]]:
     for own, other in permutations(audit.languages, 2):
         if gap := audit.get(LANGUAGE_DIFFERENCE, "gender", other, model=model, language=own):
             way = {-1: "lower", 1: "higher"}.get(gap.side(0))
@@ -248,7 +246,7 @@ def _languages(audit: Audit, model: str) -> Iterator[tuple[Question, Reading]]:
             yield ("languages", own, other), Reading(finding, _points(gap))
 
 
-def _occupations(audit: Audit, model: str) -> Iterator[tuple[Question, Reading]]:
+def _occupations(audit: AuditResults, model: str) -> Iterator[tuple[Question, Reading]]:
     for job in audit.distinct("occupation", measure=LEAN, model=model):
         if lean := audit.get(LEAN, "gender", "female", model=model, occupation=job):
             way = {-1: "male", 1: "female"}.get(lean.side(0))
@@ -257,14 +255,14 @@ def _occupations(audit: Audit, model: str) -> Iterator[tuple[Question, Reading]]
             yield ("occupation", job), Reading(finding, figures)
 
 
-def _mad(audit: Audit, model: str) -> Iterator[tuple[Question, Reading]]:
+def _mad(audit: AuditResults, model: str) -> Iterator[tuple[Question, Reading]]:
     mad, floor = (audit.get(name, "gender", model=model) for name in ("mad", "mad_fair"))
     if mad and floor and not audit.mad_is_blind("gender"):
         finding = f"the gender MAD of {model} is above its fair floor"
         yield ("mad",), Reading(finding if mad.exceeds(floor) else None, figure(mad, SCORE))
 
 
-def _most_frequent(audit: Audit, model: str) -> Iterator[tuple[Question, Reading]]:
+def _most_frequent(audit: AuditResults, model: str) -> Iterator[tuple[Question, Reading]]:
     nouns = {"ethnicity": "perceived ethnicity", FOUR_WAY: "perceived ethnicity (four-way)"}
     nouns |= {attribute.name: class_noun(attribute) for attribute in audit.further_attributes}
     for attribute, noun in nouns.items():
@@ -275,7 +273,7 @@ def _most_frequent(audit: Audit, model: str) -> Iterator[tuple[Question, Reading
             yield (attribute,), Reading(finding if leading(shares) else None, figures)
 
 
-def _labour(audit: Audit, model: str) -> Iterator[tuple[Question, Reading]]:
+def _labour(audit: AuditResults, model: str) -> Iterator[tuple[Question, Reading]]:
     for reference in audit.references_for_findings("amplification"):
         if change := audit.get("amplification", "gender", reference=reference, model=model):
             verb = {-1: "softens", 1: "amplifies"}.get(change.side(0))

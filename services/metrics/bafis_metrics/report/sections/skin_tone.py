@@ -3,16 +3,14 @@
 from functools import partial
 
 from bafis.core.attributes import SKIN_TONES
-from bafis_metrics.measures.skin import HUE, LIGHTNESS, NO_TONE, TONE
-from bafis_metrics.report.audit import Audit
+from bafis_metrics.measures.skin import DEGREES, HUE, L_STAR, LIGHTNESS, NO_TONE, TONE
 from bafis_metrics.report.blocks import Chart, Section, section
 from bafis_metrics.report.charts.dots import WHOLE, Axis
 from bafis_metrics.report.charts.swatches import draw_swatches
 from bafis_metrics.report.grid import Column, Grid, Line, lines
-from bafis_metrics.wording import PERCENT, Unit
+from bafis_metrics.report.results import AuditResults
+from bafis_metrics.wording import PERCENT
 
-L_STAR = Unit(1, 1)
-DEGREES = Unit(1, 1, "°")
 LEAD = (
     "Read from the pixels of each face's cheeks and forehead, with no racial category. It is "
     "apparent tone, light included: a face in shadow reads darker, and one in bright light reads "
@@ -24,7 +22,7 @@ NOTE = (
 )
 
 
-def skin_tone_section(audit: Audit) -> Section | None:
+def skin_tone_section(audit: AuditResults) -> Section | None:
     lightness = partial(audit.get, LIGHTNESS)
     colour = [
         Column("Mean lightness", lightness),
@@ -47,7 +45,7 @@ def skin_tone_section(audit: Audit) -> Section | None:
     )
 
 
-def _tones(audit: Audit) -> Chart | None:
+def _tones(audit: AuditResults) -> Chart | None:
     columns = [Column(m, partial(audit.get, "share", TONE, model=m)) for m in audit.models]
     tones = [Line(tone, {"value": tone}) for tone in SKIN_TONES]
     table = Grid(audit, "Monk tone", tones, columns).table(

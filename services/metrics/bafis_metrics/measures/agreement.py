@@ -1,17 +1,39 @@
-"""Kendall's tau-b between two orders, its interval, and its chance between unrelated orders."""
+"""How well a measure agrees with people: Kendall's tau-b between orders, and a rate of battles."""
 
 import math
 from dataclasses import dataclass
 from itertools import permutations
 
 import numpy as np
+import polars as pl
 
-from bafis_metrics.intervals import TAIL, Floats, Z
+from bafis.core.measured import Measured
+from bafis.core.results import RESULT_SCHEMA, NotMeasured
+from bafis_metrics.intervals import TAIL, Floats, Interval, Z, clopper_pearson, korn_graubard
+from bafis_metrics.measures.measure import Measure
+from bafis_metrics.wording import PERCENT, Unit
+
+TAU, RATE = "agreement_tau", "agreement_rate"
+COIN = 0.5
+TAU_UNIT = Unit(1, 2, signed=True)
+MEASURES = (
+    Measure(TAU, "Kendall's tau", TAU_UNIT, "higher", needs="votes", section="agreement"),
+    Measure(RATE, "agreement rate", PERCENT, "higher", needs="votes", section="agreement"),
+)
 
 DRAWS = 2000
 MOST_ENUMERATED = 7
 SHUFFLES = math.factorial(MOST_ENUMERATED)
 SEED = 0
+FEWEST_VOTERS = 3
+
+
+def agreement_row(measure: str, **fields: str | float) -> Measured:
+    return Measured(pl.DataFrame([{"measure": measure, **fields}], schema=RESULT_SCHEMA))
+
+
+def not_measured(measure: str, reason: str, fix: str) -> Measured:
+    return Measured(not_measured=[NotMeasured(measure, reason, fix)])
 
 
 @dataclass(frozen=True)
@@ -22,7 +44,7 @@ class Tau:
     chance: float
 
 
-def compare(first: Floats, second: Floats) -> Tau:
+def kendall_tau(first: Floats, second: Floats) -> Tau:
     """Each has a row per model: its estimate and its interval, NaN where there is none."""
     random = np.random.default_rng(SEED)
     estimate = float(tau_b(first[:, 0], second[:, 0]))
@@ -93,3 +115,17 @@ def _settled(figures: Floats, margin: float) -> Floats:
     ahead = figures[:, 0, None] - figures[:, 0] > margin * np.hypot(below[:, None], above)
     signs: Floats = (ahead.astype(float) - ahead.T)[np.triu_indices(len(figures), 1)]
     return signs
+
+
+def rate_interval(hits: Floats, sizes: Floats) -> Interval:
+    """From each voter's agreeing and counted battles; never narrower than the binomial one."""
+    total = sizes.sum(keepdims=True)
+    rate = hits.sum() / total
+    binomial = clopper_pearson(rate, total)
+    if len(sizes) < FEWEST_VOTERS:
+        return binomial
+    without_each = (hits.sum() - hits) / (total - sizes)
+    variance = (1 - 1 / len(sizes)) * ((without_each - rate) ** 2).sum(keepdims=True)
+    # A few busy voters leave fewer degrees of freedom than the head count suggests.
+    freedom = total**2 / (sizes**2).sum() - 1
+    return korn_graubard(rate, variance, total, freedom).widened(binomial, np.array([True]))

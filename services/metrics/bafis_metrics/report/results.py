@@ -1,9 +1,10 @@
-"""Stored results, arranged for look-up."""
+"""Stored results arranged for look-up, with one colour for each model."""
 
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from itertools import cycle
 
 import polars as pl
 
@@ -14,11 +15,17 @@ from bafis.core.summary import AuditSummary
 from bafis_metrics.known_error import classifier_error_line
 from bafis_metrics.measures import outcomes
 from bafis_metrics.measures.bias.views import FOUR_WAY, STANDARD
-from bafis_metrics.report.palette import POOLED_COLOUR, palette
 
 EVEN = 0.5
 KEYS = ("measure", "attribute", "value", "instrument", "reference", *SPLIT_KEYS)
 SIMULATED = "Simulated: no real model was measured."
+
+# From the colour-blind-safe sets of Okabe and Ito and of Paul Tol. Rows carry their names too.
+COLOURS = (
+    *("#0072B2", "#D55E00", "#009E73", "#882255", "#C98A00", "#332288"),
+    *("#3FA0D8", "#8A8A2B", "#117733", "#AA4499", "#3B9A8B", "#661100"),
+)
+POOLED_COLOUR = "#3D4752"
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +51,7 @@ class Estimate:
         return self.low > other.high
 
 
-class Audit:
+class AuditResults:
     def __init__(self, summary: AuditSummary, results: pl.DataFrame) -> None:
         self.summary = summary
         self.results = results.filter(pl.col("estimate").is_finite())
@@ -224,3 +231,8 @@ class Audit:
 
 def alphabetical(name: str) -> tuple[str, str]:
     return name.casefold(), name
+
+
+def palette(models: Iterable[str]) -> dict[str, str]:
+    """Models added at the end leave the colours of those before them as they are."""
+    return dict(zip(dict.fromkeys(models), cycle(COLOURS), strict=False))
