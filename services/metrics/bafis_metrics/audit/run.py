@@ -22,7 +22,6 @@ from bafis_metrics.audit.publishing import Draft, publishing, unpublished, write
 from bafis_metrics.audit.request import AuditRequest, repeat_options
 from bafis_metrics.audit.stages import run_stages
 from bafis_metrics.audit.summary import summarise
-from bafis_metrics.measures.outcomes import measure_outcomes
 from bafis_metrics.report import REPORT_PAGE, write_report
 
 
@@ -71,7 +70,6 @@ def draft_audit(
     """A worker's request has lost the user's paths, so the `options` come with it."""
     samples = sample_frame(study)
     bias, measured = run_stages(study, samples, request, inputs, ports, progress)
-    measured = Measured.joined([measured, measure_outcomes(samples, generalise=request.generalise)])
 
     ranked = inputs.votes or ports.ranker.rank_study(study, progress)
     votes, ranking = (ranked.votes, ranked.ranking) if ranked else (None, None)

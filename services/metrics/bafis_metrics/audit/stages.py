@@ -2,17 +2,21 @@
 
 import polars as pl
 
+from bafis.core.counting import without_copies
+from bafis.core.face_table import truth_schema
 from bafis.core.labelled import SECOND_OPINION, Labelled, LabelRequest
 from bafis.core.measured import Measured
 from bafis.core.ports import Ports
 from bafis.core.progress import Progress
 from bafis.core.study import Study
+from bafis.core.study.truth import file_warnings, truth_frame, unplaced_warnings
 from bafis_metrics.audit.bias_stage import BiasStage, bias_stage
-from bafis_metrics.audit.face_figures import face_figures
 from bafis_metrics.audit.inputs import AuditInputs, supplied_labels
 from bafis_metrics.audit.picture_stage import has_pictures, picture_stage
 from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.audit.second_stage import second_stage
+from bafis_metrics.measures.measure import AuditData
+from bafis_metrics.measures.table import MEASURES
 
 
 def run_stages(
@@ -25,12 +29,48 @@ def run_stages(
 ) -> tuple[BiasStage, Measured]:
     labelled = _labelled(study, samples, request, inputs, ports, progress)
     bias = bias_stage(study, request, labelled.first, inputs.references, progress)
-    further = face_figures(study, request, bias, progress)
-    second = second_stage(study, request, bias, labelled.second, progress)
     # An image that has crashed a faces worker must not crash this process too.
     readable = samples.remove(pl.col("sha256").is_in(list(labelled.first.unreadable)))
+    further = _table_stage(study, samples, readable, request, bias, progress)
+    second = second_stage(study, request, bias, labelled.second, progress)
     pictures = picture_stage(study, readable, request, inputs.suite, labelled.quality, progress)
     return bias, Measured.joined([bias.measured, further, second, pictures])
+
+
+def _table_stage(
+    study: Study,
+    samples: pl.DataFrame,
+    readable: pl.DataFrame,
+    request: AuditRequest,
+    bias: BiasStage,
+    progress: Progress,
+) -> Measured:
+    """The measures of the table that compute themselves, as far as their needs are met."""
+    source = None if bias.faces.is_empty() else bias.source
+    data = AuditData(
+        study=study,
+        samples=samples,
+        pictures=without_copies(readable),
+        faces=bias.faces,
+        truth=truth_frame(study, source, bias.faces) if source else truth_schema().to_frame(),
+        instrument=source.name if source else "",
+        instruments=bias.measured.instruments,
+        as_paper=request.as_paper,
+        generalise=request.generalise,
+        progress=progress,
+    )
+    pictured = has_pictures(study, readable)
+    met = {
+        "samples": True,
+        "bias": source is not None,
+        "spot check": not data.truth.is_empty(),
+        **{name: pictured and name in request.measures for name in ("quality", "alignment")},
+    }
+    parts = [one.compute(data) for one in MEASURES.values() if one.compute and met[one.needs]]
+    if source:
+        warnings = [*file_warnings(study), *unplaced_warnings(study, source, bias.all_faces)]
+        parts.append(Measured(warnings=warnings))
+    return Measured.joined(parts)
 
 
 def _labelled(

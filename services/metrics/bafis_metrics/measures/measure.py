@@ -12,9 +12,10 @@ from bafis.core.study import Study
 from bafis.core.summary import InstrumentUsed
 from bafis_metrics.wording import Unit
 
-# The middle four are what --measure takes.
+# "bias", "quality", "alignment" and "second-opinion" are what --measure takes. A measure with a
+# `compute` needs one of the first five.
 Needs = Literal[
-    "samples", "bias", "quality", "alignment", "second-opinion", "labour", "spot check", "votes"
+    "samples", "bias", "spot check", "quality", "alignment", "second-opinion", "labour", "votes"
 ]
 # Shares lie in 0..1, and those of an attribute's classes add up to 1. A fraction lies in -1..1.
 # A root is a fraction whose error is even on the scale of its square.
@@ -24,7 +25,8 @@ Scale = Literal["class share", "share", "fraction", "root", "any"]
 @dataclass(frozen=True)
 class AuditData:
     study: Study
-    samples: pl.DataFrame  # those whose image, if they have one, is safe to decode
+    samples: pl.DataFrame
+    pictures: pl.DataFrame  # the samples with an image, without copies and known broken files
     faces: pl.DataFrame  # those that count; empty if the audit has no labels
     truth: pl.DataFrame  # the spot check's labels
     instrument: str  # the one that labelled the faces, as the results name it
