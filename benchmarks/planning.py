@@ -11,7 +11,7 @@ from bafis.core.face_table import truth_schema
 from bafis.core.plan import Need
 from bafis.core.results import split_by
 from bafis_metrics.compare import Comparison, compare_sides
-from bafis_metrics.compare.pairing import Quantity, face_quantities
+from bafis_metrics.compare.pairing import Quantity, face_quantities, share_column
 from bafis_metrics.intervals import Floats
 from bafis_metrics.measures.corrected import measure_corrected
 from bafis_metrics.planning import plan_images, plan_labels
@@ -39,9 +39,8 @@ def comparisons(truth: dict[str, Floats], images: int, studies: int) -> Iterator
     def redrawn(quantity: Quantity, female: pl.Series) -> Quantity:
         if quantity.attribute != "gender":
             return quantity
-        return replace(
-            quantity, images=quantity.images.with_columns(female=female, male=1 - female)
-        )
+        shares = {share_column("female"): female, share_column("male"): 1 - female}
+        return replace(quantity, images=quantity.images.with_columns(**shares))
 
     women = truth["gender"][..., 0].repeat(images)
     for _ in range(studies):

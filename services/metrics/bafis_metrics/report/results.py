@@ -137,6 +137,7 @@ class AuditResults:
     def classes(self, attribute: str) -> list[str]:
         """Those that have a share, in their usual order."""
         found = sorted(str(key[2]) for key in self._origins if key[:2] == ("share", attribute))
+        order: tuple[str, ...]
         if attribute in ("ethnicity", FOUR_WAY):
             order = FOUR_ETHNICITIES if "asian" in found else ETHNICITIES
         else:

@@ -31,7 +31,7 @@ class View:
 
 
 def find_views(labels: pl.DataFrame, *, as_paper: bool) -> list[View]:
-    views = []
+    views: list[View] = []
     for name, attribute in ATTRIBUTES.items():
         if name == "ethnicity":
             views += _ethnicity_views(_seen(labels, name), as_paper)
