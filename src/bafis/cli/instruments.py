@@ -25,10 +25,10 @@ def instruments(context: click.Context, instruments: Path | None, as_json: bool)
     here, or on the Triton server that BAFIS_TRITON_URL names.
     """
     if context.invoked_subcommand is None:
-        from bafis.core.settings import Settings
+        from bafis.core.settings import read_settings
         from bafis_faces.instruments import list_instruments
 
-        _show(list_instruments(instruments, Settings().triton_url), as_json)
+        _show(list_instruments(instruments, read_settings().triton_url), as_json)
 
 
 @instruments.command()

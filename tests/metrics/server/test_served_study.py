@@ -13,6 +13,7 @@ from tests.metrics.server.client import (
     refusal,
     stream,
 )
+from tests.rpc import serving
 from tests.servers.waiting import wait_until
 
 
@@ -119,6 +120,21 @@ def test_no_job_outlives_a_cancel_or_its_server(stand_ins, portraits, tmp_path):
         server.submit([])
         assert server.terminate() == 0
         assert "The job has ended: failed." in server.log()
+
+
+def test_without_a_broker_a_job_asks_the_faces_service(
+    stand_ins, portraits, command_audit, tmp_path
+):
+    without_token = {"BAFIS_TOKEN": ""}
+    with (
+        serving.Server("faces", "--instruments", stand_ins, env=without_token) as faces,
+        Server(tmp_path, stand_ins, BAFIS_FACES_URL=faces.connected().url) as server,
+    ):
+        last = server.watch(server.submit(portraits).job.id)[-1]
+        assert stages(last) == {"faces": (12, 0, 0), "metrics": (1, 0, 0)}
+        assert "ReadFaces ended with OK" in faces.log()
+        stored = merged(server.calls.GetAudit(pb.GetAuditRequest()))
+        assert_same_figures(stored.audit.results, command_audit)
 
 
 def test_with_a_broker_the_workers_audit_a_remote_study(

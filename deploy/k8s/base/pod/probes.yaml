@@ -1,4 +1,4 @@
-# A restart mends no store, so only readiness depends on them.
+# A restart repairs no store, so only readiness depends on them.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

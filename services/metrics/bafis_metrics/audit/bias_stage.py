@@ -1,4 +1,4 @@
-"""The bias figures of an audit, from its labelled faces."""
+"""An audit's bias figures from its labelled faces, and a second instrument's opinion of them."""
 
 from dataclasses import dataclass, field, replace
 
@@ -6,7 +6,7 @@ import polars as pl
 
 from bafis.core.counting import counted_faces
 from bafis.core.face_table import face_schema
-from bafis.core.labelled import ReaderRun
+from bafis.core.labelled import SECOND_OPINION, ReaderRun
 from bafis.core.measured import Measured
 from bafis.core.progress import Progress
 from bafis.core.results import NotMeasured
@@ -15,6 +15,7 @@ from bafis.core.study.frames import FaceSource, face_frame
 from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.labour import Reference
 from bafis_metrics.measures.bias import measure_bias
+from bafis_metrics.measures.second import measure_second_opinion
 
 NO_IMAGES = NotMeasured("bias", "The study has no readable image.", "Import some.")
 NO_FACELESS_ROWS = NotMeasured(
@@ -23,14 +24,22 @@ NO_FACELESS_ROWS = NotMeasured(
     "Give each such image a row with `face` and the labels left empty.",
 )
 
+NO_FIRST_OPINION = NotMeasured(
+    SECOND_OPINION, "It needs a first opinion.", f"Use --measure bias,{SECOND_OPINION}."
+)
+NO_BOXES = NotMeasured(
+    SECOND_OPINION,
+    "Labels don't say where in a picture the faces are.",
+    "Audit images with the face instruments: `bafis audit IMAGES`.",
+)
+
 
 @dataclass(frozen=True)
 class BiasStage:
     run: ReaderRun  # who labelled the faces
     measured: Measured
-    faces: pl.DataFrame = field(
-        default_factory=lambda: face_schema().to_frame()
-    )  # those that count
+    # Those that count.
+    faces: pl.DataFrame = field(default_factory=lambda: face_schema().to_frame())
     all_faces: pl.DataFrame = field(default_factory=lambda: face_schema().to_frame())
     references: list[Reference] = field(default_factory=list)
 
@@ -74,3 +83,26 @@ def bias_stage(
         # A file of faces is silent on faceless images, which is not a rate of zero.
         results, gaps = results.filter(pl.col("measure") != "no_face"), [*gaps, NO_FACELESS_ROWS]
     return replace(stage, measured=replace(measured, results=results, not_measured=gaps))
+
+
+def second_stage(
+    study: Study, request: AuditRequest, bias: BiasStage, second: ReaderRun, progress: Progress
+) -> Measured:
+    if SECOND_OPINION not in request.measures:
+        return Measured()
+    if "bias" not in request.measures:
+        return Measured(not_measured=[NO_FIRST_OPINION])
+    if bias.source and bias.source.labels:
+        return Measured(not_measured=[NO_BOXES])
+    if bias.source is None or second.source is None:
+        return second.measured()
+    with progress.step("Comparing the two instruments"):
+        results = measure_second_opinion(
+            bias.faces,
+            counted_faces(face_frame(study, second.source), as_paper=request.as_paper),
+            instruments=(bias.source.name, second.source.name),
+            as_paper=request.as_paper,
+            generalise=request.generalise,
+            references=bias.references,
+        )
+    return Measured.joined([second.measured(), Measured(results)])

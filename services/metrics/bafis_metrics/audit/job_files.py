@@ -27,6 +27,7 @@ from bafis_metrics.audit.request import AuditRequest, repeat_options
 from bafis_metrics.labour import Reference
 from bafis_metrics.report import FIGURES, REPORT_PAGE, report_changes
 
+# Stored jobs fix these names, and the fields of the two models below.
 INPUTS, VOTES = "order.json", "votes.parquet"
 AUDIT, RESULTS, REPORT = "answer.json", "results.parquet", "report.zip"
 OPTIONS = ("as_paper", "generalise", "measures", "alignment_encoders", "quality_encoders")

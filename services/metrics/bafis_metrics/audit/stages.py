@@ -10,11 +10,10 @@ from bafis.core.ports import Ports
 from bafis.core.progress import Progress
 from bafis.core.study import Study
 from bafis.core.study.truth import file_warnings, truth_frame, unplaced_warnings
-from bafis_metrics.audit.bias_stage import BiasStage, bias_stage
+from bafis_metrics.audit.bias_stage import BiasStage, bias_stage, second_stage
 from bafis_metrics.audit.inputs import AuditInputs, supplied_labels
 from bafis_metrics.audit.picture_stage import has_pictures, picture_stage
 from bafis_metrics.audit.request import AuditRequest
-from bafis_metrics.audit.second_stage import second_stage
 from bafis_metrics.measures.measure import AuditData
 from bafis_metrics.measures.table import MEASURES
 
