@@ -3,19 +3,26 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from bafis_metrics.report.charts.lettering import width, wrap
 from bafis_metrics.report.charts.sheet import (
     INK,
-    LEADING,
     MARGIN,
     MUTED,
     SIZE,
-    SMALL,
+    TARGET_LINE,
     WIDTH,
     Sheet,
+    height_of,
+    label,
+    set_ticks,
+    set_title,
 )
+from bafis_metrics.report.charts.text import width, wrap
 from bafis_metrics.wording import Unit
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 WHOLE = "All prompts"  # a panel that needs no heading when it stands alone
 MOST_PANELS = 4
@@ -57,17 +64,6 @@ class Scale:
     ticks: Sequence[float]
 
 
-@dataclass(frozen=True)
-class Panel:
-    left: float
-    right: float
-    scale: Scale
-
-    def x(self, value: float) -> float:
-        share = (value - self.scale.least) / (self.scale.greatest - self.scale.least)
-        return self.left + share * (self.right - self.left)
-
-
 def draw_dots(
     sheet: Sheet, panels: Sequence[str], rows: Sequence[DotRow], axis: Axis, *, legend: bool = True
 ) -> None:
@@ -81,24 +77,42 @@ def draw_dots(
         across = 2 if len(panels) == MOST_PANELS else 3
     start = MARGIN + gutter
     step = (WIDTH - MARGIN - start) / across
-    scale = _fit_scale(rows, axis, min(max(2, int((step - FIGURES - GAP) / 26)), 4))
+    length = step - GAP - FIGURES
+    scale = _fit_scale(rows, axis, min(max(2, int(length / 26)), 4))
+    names = [wrap(row.label, gutter - INDENT * row.nested, SIZE, most=3) for row in rows]
+    places, height = _row_places(rows, names)
     for first in range(0, len(panels), across):
-        band = {
-            first + i: Panel(start + i * step + GAP, start + (i + 1) * step - FIGURES, scale)
-            for i in range(min(across, len(panels) - first))
-        }
-        if len(panels) > 1 or panels[0] != WHOLE:
-            _headings(sheet, panels, band)
-        top = sheet.y
-        for index, row in enumerate(rows):
-            if index and not row.nested and rows[index - 1].nested:
-                sheet.y += 5
-            _row(sheet, row, band, gutter, axis.unit)
-        for panel in band.values():
-            _rules(sheet, panel, top, axis)
-        sheet.y += 22
+        titles = [wrap(name, step - GAP, SIZE, bold=True) for name in panels[first:][:across]]
+        if is_titled := list(panels) != [WHOLE]:
+            sheet.y += height_of(*titles) + 3
+        for index, title in enumerate(titles):
+            axes = sheet.axes(start + index * step + GAP, length, height + 2)
+            axes.set_ylim(height + 2, 0)
+            _draw_scale(axes, scale, axis)
+            if is_titled:
+                set_title(axes, title)
+            if index == 0:
+                axes.yaxis.set_tick_params(pad=0)
+                set_ticks(axes.yaxis, places, names, SIZE, ha="left", va="center")
+                for tick, row in zip(axes.yaxis.get_major_ticks(), rows, strict=True):
+                    tick.label1.set(
+                        color=_ink(row), x=(INDENT * row.nested - gutter - GAP) / length
+                    )
+            _plot(axes, rows, places, first + index, axis.unit, length)
+        sheet.y += height + 22
     if legend:
         draw_legend(sheet, rows, axis)
+
+
+def draw_legend(sheet: Sheet, rows: Sequence[DotRow], axis: Axis) -> None:
+    from matplotlib.lines import Line2D
+
+    entries = {"estimate and interval": Line2D([], [], color=MUTED, lw=1.4, marker="o", ms=4)}
+    if any(dot and dot.mark is not None for row in rows for dot in row.dots):
+        entries[axis.mark] = Line2D([], [], color=INK, ls="none", marker="|", ms=10)
+    if axis.target:
+        entries[axis.target[1]] = Line2D([], [], **TARGET_LINE)
+    sheet.legend(entries)
 
 
 def _fit_scale(rows: Sequence[DotRow], axis: Axis, most_steps: int) -> Scale:
@@ -112,63 +126,57 @@ def _fit_scale(rows: Sequence[DotRow], axis: Axis, most_steps: int) -> Scale:
     return Scale(least, greatest, [t for t in ticks if least - 1e-9 <= t <= greatest + 1e-9])
 
 
-def _headings(sheet: Sheet, names: Sequence[str], band: dict[int, Panel]) -> None:
-    wrapped = {
-        index: wrap(names[index], panel.right - panel.left + FIGURES, SIZE, bold=True)
-        for index, panel in band.items()
-    }
-    sheet.y += max(map(len, wrapped.values())) * SIZE * LEADING
-    for index, lines in wrapped.items():
-        for up, line in enumerate(reversed(lines)):
-            sheet.text((band[index].left, sheet.y - (up + 0.5) * SIZE * LEADING), line, bold=True)
-    sheet.y += 3
-
-
-def _row(sheet: Sheet, row: DotRow, band: dict[int, Panel], gutter: float, unit: Unit) -> None:
-    indent = INDENT * row.nested
-    lines = wrap(row.label, gutter - indent, SIZE, most=3)
-    height = len(lines) * SIZE * LEADING + (1 if row.nested else 4)
-    y = sheet.y + height / 2
-    ink = MUTED if row.nested else INK
-    for index, line in enumerate(lines):
-        offset = (index - (len(lines) - 1) / 2) * SIZE * LEADING
-        sheet.text((MARGIN + indent, y + offset), line, SIZE, ink)
-    for index, panel in band.items():
-        if (dot := row.dots[index]) is None:
-            continue
-        sheet.stroke((panel.left, y), (panel.right, y), "#EEF1F3", layer=0)
-        sheet.stroke((panel.x(dot.low), y), (panel.x(dot.high), y), row.colour, 1.4, layer=3)
-        sheet.dot(
-            (panel.x(dot.value), y), row.colour, 3.4 if row.nested else 4, filled=not row.nested
-        )
-        if dot.mark is not None:
-            sheet.dot((panel.x(dot.mark), y), INK, 10, shape="|")
-        sheet.text(
-            (panel.right + FIGURES - 2, y), unit.number(dot.value), SMALL, ink, align="right"
-        )
-    sheet.y += height
-
-
-def _rules(sheet: Sheet, panel: Panel, top: float, axis: Axis) -> None:
-    for tick in panel.scale.ticks:
-        x = panel.x(tick)
-        sheet.stroke((x, top), (x, sheet.y + 2))
-        sheet.text((x, sheet.y + 8), axis.unit.tick(tick), SMALL, MUTED, align="center")
+def _draw_scale(axes: "Axes", scale: Scale, axis: Axis) -> None:
+    axes.set_xlim(scale.least, scale.greatest)
+    set_ticks(axes.xaxis, scale.ticks, [axis.unit.tick(tick) for tick in scale.ticks])
+    axes.xaxis.grid(clip_on=False)
     if axis.target:
-        x = panel.x(axis.target[0])
-        sheet.stroke((x, top), (x, sheet.y + 2), MUTED, 0.8, style="dashed", layer=2)
+        axes.axvline(axis.target[0], clip_on=False, **TARGET_LINE)
 
 
-def draw_legend(sheet: Sheet, rows: Sequence[DotRow], axis: Axis) -> None:
-    sheet.y += 2
-    x, y = MARGIN + 7, sheet.y
-    sheet.stroke((x - 7, y), (x + 7, y), MUTED, 1.4)
-    sheet.dot((x, y), MUTED, 4)
-    x = sheet.key(x + 4, "estimate and interval")
-    if any(dot and dot.mark is not None for row in rows for dot in row.dots):
-        sheet.dot((x, y), INK, 10, shape="|")
-        x = sheet.key(x, axis.mark)
-    if axis.target:
-        sheet.stroke((x, y - 5), (x, y + 5), MUTED, 0.8, style="dashed")
-        sheet.key(x, axis.target[1])
-    sheet.y += 9
+def _row_places(rows: Sequence[DotRow], names: Sequence[str]) -> tuple[list[float], float]:
+    """The middle of each row and the height of all, in points."""
+    places, y = [], 0.0
+    for index, (row, name) in enumerate(zip(rows, names, strict=True)):
+        if index and not row.nested and rows[index - 1].nested:
+            y += 5
+        height = height_of(name) + (1 if row.nested else 4)
+        places.append(y + height / 2)
+        y += height
+    return places, y
+
+
+def _ink(row: DotRow) -> str:
+    return MUTED if row.nested else INK
+
+
+def _plot(
+    axes: "Axes",
+    rows: Sequence[DotRow],
+    places: Sequence[float],
+    panel: int,
+    unit: Unit,
+    length: float,
+) -> None:
+    shown = [(y, row, dot) for y, row in zip(places, rows, strict=True) if (dot := row.dots[panel])]
+    if not shown:
+        return
+    ys, colours = [y for y, _, _ in shown], [row.colour for _, row, _ in shown]
+    lows, values, highs = zip(*((dot.low, dot.value, dot.high) for _, _, dot in shown), strict=True)
+    axes.hlines(ys, *axes.get_xlim(), colors="#EEF1F3", lw=0.6, zorder=0)
+    axes.hlines(ys, lows, highs, colors=colours, lw=1.4, zorder=3)
+    if marks := [(dot.mark, y) for y, _, dot in shown if dot.mark is not None]:
+        axes.plot(*zip(*marks, strict=True), "|", color=INK, ms=10, zorder=4, clip_on=False)
+    axes.scatter(
+        values,
+        ys,
+        s=[3.4**2 if row.nested else 4**2 for _, row, _ in shown],
+        facecolors=["white" if row.nested else row.colour for _, row, _ in shown],
+        edgecolors=colours,
+        linewidths=0.9,
+        zorder=5,
+        clip_on=False,
+    )
+    right, beside = 1 + (FIGURES - 2) / length, axes.get_yaxis_transform()
+    for y, row, dot in shown:
+        label(axes, right, y, unit.number(dot.value), color=_ink(row), ha="right", transform=beside)

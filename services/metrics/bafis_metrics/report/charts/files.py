@@ -9,8 +9,8 @@ from pathlib import Path
 from bafis.core.files import FileChanges
 from bafis.core.progress import Progress
 from bafis_metrics.report.blocks import Chart
-from bafis_metrics.report.charts.fonts import FAMILY, families
-from bafis_metrics.report.charts.sheet import MUTED, SMALL, Sheet
+from bafis_metrics.report.charts.sheet import MUTED, SMALL, STYLE, Sheet
+from bafis_metrics.report.charts.text import FAMILY, families
 
 LISTING = ".written"  # names our files, so that a user's own in the folder are never removed
 CAVEAT_COLOUR = "#9A3B00"
@@ -56,7 +56,7 @@ def _draw(chart: Chart, caveat: str) -> Drawing:
     }
     svg, pdf = io.BytesIO(), io.BytesIO()
     with (
-        matplotlib.style.context(["default", settings]),
+        matplotlib.style.context(["default", STYLE, settings]),
         warnings.catch_warnings(record=True) as caught,
     ):
         warnings.filterwarnings("always", "Glyph .* missing")

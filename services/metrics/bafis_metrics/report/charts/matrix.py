@@ -1,11 +1,10 @@
 """Win rates as a square of shaded cells: the row's model against the column's."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
-from bafis_metrics.report.charts.lettering import width, wrap
 from bafis_metrics.report.charts.sheet import (
     INK,
-    LEADING,
     MARGIN,
     MUTED,
     RULE,
@@ -13,8 +12,15 @@ from bafis_metrics.report.charts.sheet import (
     SMALL,
     WIDTH,
     Sheet,
+    height_of,
+    label,
+    set_ticks,
 )
+from bafis_metrics.report.charts.text import width, wrap
 from bafis_metrics.wording import WHOLE_PERCENT
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 # Purple to green, after ColorBrewer's colour-blind-safe PRGn. Each shade covers ten points.
 SHADES = (
@@ -36,51 +42,50 @@ def draw_matrix(sheet: Sheet, colours: Mapping[str, str], meetings: Meetings) ->
     left = MARGIN + gutter + 32
     step = min((WIDTH - MARGIN - left) / len(colours), WIDEST_CELL)
     heads = [
-        wrap(model, step - 4, SMALL, most=3) if step >= NARROWEST_NAMED else [str(number)]
+        wrap(model, step - 4, SMALL, most=3) if step >= NARROWEST_NAMED else str(number)
         for number, model in enumerate(colours, 1)
     ]
-    sheet.y += max(map(len, heads)) * SMALL * LEADING + 8
-    for column, lines in enumerate(heads):
-        for up, line in enumerate(reversed(lines)):
-            at = (left + (column + 0.5) * step, sheet.y - 2 - (up + 0.5) * SMALL * LEADING)
-            sheet.text(at, line, SMALL, align="center")
-    for number, (model, colour) in enumerate(colours.items(), 1):
-        y = sheet.y + HEIGHT / 2
+    sheet.y += height_of(*heads, size=SMALL) + 8
+    count = len(colours)
+    axes = sheet.axes(left, count * step, count * HEIGHT)
+    axes.set(xlim=(-0.5, count - 0.5), ylim=(count - 0.5, -0.5))
+    axes.xaxis.set_tick_params(labeltop=True, labelbottom=False, labelcolor=INK)
+    set_ticks(axes.xaxis, range(count), heads)
+    axes.plot((-0.5, count - 0.5), (-0.5, count - 0.5), color=RULE, lw=0.6)
+    edge = (MARGIN - left) / step - 0.5  # the sheet's margin, in columns
+    dots = list(colours.values())
+    axes.scatter([edge + 3 / step] * count, range(count), s=24, c=dots, lw=0, clip_on=False)
+    for row, model in enumerate(colours):
         if step < NARROWEST_NAMED:
-            sheet.text((left - 4, y), str(number), SMALL, align="right")
-        sheet.dot((MARGIN + 3, y), colour, 4)
-        lines = wrap(model, gutter, SIZE, most=2)
-        for index, line in enumerate(lines):
-            sheet.text((MARGIN + 11, y + (index - (len(lines) - 1) / 2) * SIZE * LEADING), line)
+            label(axes, -0.5 - 4 / step, row, str(row + 1), ha="right")
+        label(axes, edge + 11 / step, row, wrap(model, gutter, SIZE, most=2), SIZE, ha="left")
         for column, opponent in enumerate(colours):
-            x = left + column * step
-            if opponent == model:
-                sheet.stroke((x + 1, sheet.y + 1), (x + step - 1, sheet.y + HEIGHT - 1), RULE)
-            elif met := meetings.get((model, opponent)):
-                _cell(sheet, x, step, *met)
-        sheet.y += HEIGHT
-    sheet.y += 10
+            if met := meetings.get((model, opponent)):
+                _cell(axes, column, row, step, *met)
+    sheet.y += count * HEIGHT + 10
 
 
 def draw_shades(sheet: Sheet) -> None:
-    sheet.y += 2
-    x = sheet.key(MARGIN - 7, "row loses") - 12
-    for shade in SHADES:
-        sheet.stroke((x, sheet.y), (x + SWATCH, sheet.y), shade, 7)
-        x += SWATCH
-    x = sheet.key(x - 2, "row wins")
-    sheet.key(x, "small figure: battles; empty: the two never met")
-    sheet.y += 9
+    count = len(SHADES)
+    axes = sheet.axes(MARGIN + 40, count * SWATCH, 7)
+    axes.set_xlim(0, count)
+    axes.bar(range(count), 1, width=1, align="edge", color=SHADES)
+    label(axes, -0.5, 0.5, "row loses", color=MUTED, ha="right")
+    label(axes, count + 0.5, 0.5, "row wins", color=MUTED, ha="left")
+    note = "small figure: battles; empty: the two never met"
+    label(axes, count + 5, 0.5, note, color=MUTED, ha="left")
+    sheet.y += 13
 
 
-def _cell(sheet: Sheet, x: float, step: float, rate: float, battles: int) -> None:
+def _cell(axes: "Axes", x: int, y: int, step: float, rate: float, battles: int) -> None:
+    from matplotlib.patches import Rectangle
+
     middle = len(SHADES) // 2
     steps = min(int(abs(rate - 0.5) * 10 + 0.5 + 1e-9), middle)
-    y, centre = sheet.y + HEIGHT / 2, x + step / 2
     shade = SHADES[middle + (steps if rate > 0.5 else -steps)]
-    sheet.stroke((x + 0.6, y), (x + step - 0.6, y), shade, HEIGHT - 1.2)
+    axes.add_artist(Rectangle((x - 0.5, y - 0.5), 1, 1, fc=shade, ec="white", lw=1.2))
     ink = "white" if steps == middle else INK
-    sheet.text((centre, y - 4), WHOLE_PERCENT.number(rate), SIZE, ink, align="center")
+    label(axes, x, y - 0.14, WHOLE_PERCENT.number(rate), SIZE, color=ink)
     digits = f"{battles:,}"
     size = min(6, (step - 3) / width(digits, 1))
-    sheet.text((centre, y + 5.5), digits, size, ink if steps > 1 else MUTED, align="center")
+    label(axes, x, y + 0.24, digits, size, color=ink if steps > 1 else MUTED)

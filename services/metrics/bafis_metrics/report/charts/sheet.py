@@ -1,16 +1,18 @@
-"""A matplotlib figure that is filled from the top, in points, and grows to fit.
+"""A matplotlib figure of paragraphs, Axes and legends, which is filled from the top.
 
-It has no Axes: their ticks and layout passes cost several times what the rest of a chart does.
+Its margins are fixed, in points: a layout engine would draw each chart once more for each file.
 """
 
-from collections import defaultdict
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
-from bafis_metrics.report.charts.fonts import LATIN, latin_font
-from bafis_metrics.report.charts.lettering import printable, width, wrap
+from bafis_metrics.report.charts.text import font, wrap
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
     from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
 
 WIDTH = 504.0  # 7 inches: the text width of a two-column paper
 MARGIN = 8.0
@@ -21,7 +23,26 @@ INK = "#1B2229"
 MUTED = "#56616C"
 RULE = "#DDE2E6"
 
-Point = tuple[float, float]
+STYLE: dict[Any, Any] = {
+    **{f"axes.spines.{side}": False for side in ("left", "right", "top", "bottom")},
+    "axes.axisbelow": True,
+    "axes.facecolor": "none",
+    "axes.titlelocation": "left",
+    "axes.titley": 1.0,
+    "grid.color": RULE,
+    "grid.linewidth": 0.6,
+    "lines.markeredgewidth": 0.9,
+    "lines.solid_capstyle": "butt",
+    "text.color": INK,
+    "text.parse_math": False,
+    "xtick.bottom": False,
+    "xtick.labelcolor": MUTED,
+    "xtick.major.size": 0,
+    "ytick.left": False,
+    "ytick.labelcolor": MUTED,
+    "ytick.major.size": 0,
+}
+TARGET_LINE: dict[str, Any] = {"color": MUTED, "linewidth": 0.8, "linestyle": "dashed"}
 
 
 class Sheet:
@@ -29,81 +50,71 @@ class Sheet:
         from matplotlib.figure import Figure
         from matplotlib.transforms import Affine2D
 
-        self.y = MARGIN
+        self.y = MARGIN  # points from the top, to where the sheet is filled
         self._figure = Figure()
         self._flip = Affine2D().scale(1 / 72, -1 / 72)
         self._place = self._flip + self._figure.dpi_scale_trans
-        self._strokes: dict[tuple[str, float, str, int], list[Point]] = defaultdict(list)
-        self._dots: dict[tuple[str, str, float, bool], list[Point]] = defaultdict(list)
-
-    def text(
-        self,
-        at: Point,
-        text: str,
-        size: float = SIZE,
-        colour: str = INK,
-        *,
-        bold: bool = False,
-        align: Literal["left", "center", "right"] = "left",
-    ) -> None:
-        """One line, centred on the height of `at`."""
-        from matplotlib.font_manager import FontProperties
-
-        file = latin_font(bold) if LATIN.issuperset(text) else None
-        self._figure.text(
-            at[0],
-            at[1] + 0.35 * size,
-            printable(text),
-            transform=self._place,
-            font=FontProperties(fname=file, size=size, weight="bold" if bold else "normal"),
-            color=colour,
-            ha=align,
-            parse_math=False,
-        )
+        self._boxes: dict[Axes, tuple[float, float, float, float]] = {}
 
     def paragraph(
         self, text: str, size: float = SIZE, colour: str = INK, *, bold: bool = False
     ) -> None:
-        for line in wrap(text, WIDTH - 2 * MARGIN, size, bold):
-            self.text((MARGIN, self.y + size * LEADING / 2), line, size, colour, bold=bold)
+        for line in wrap(text, WIDTH - 2 * MARGIN, size, bold).split("\n"):
+            style = font(line, size, bold)
+            self._figure.text(
+                MARGIN, self.y + size, line, font=style, color=colour, transform=self._place
+            )
             self.y += size * LEADING
 
-    def stroke(
-        self,
-        start: Point,
-        end: Point,
-        colour: str = RULE,
-        weight: float = 0.6,
-        *,
-        style: str = "solid",
-        layer: int = 1,
-    ) -> None:
-        gap = (float("nan"), float("nan"))
-        self._strokes[colour, weight, style, layer] += [start, end, gap]
+    def axes(self, left: float, width: float, height: float) -> "Axes":
+        """Bare Axes whose top is at `y`. The caller moves `y` on, as several may share it."""
+        axes = self._figure.add_axes((0, 0, 1, 1), xticks=[], yticks=[], autoscale_on=False)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_label_coords(0, 0)  # Or each drawing measures the ticks, to place no label.
+        self._boxes[axes] = (left, self.y + height, width, height)
+        return axes
 
-    def dot(
-        self, at: Point, colour: str, size: float = 4.6, *, shape: str = "o", filled: bool = True
-    ) -> None:
-        self._dots[colour, shape, size, filled].append(at)
-
-    def key(self, x: float, text: str) -> float:
-        """Name a legend's symbol, which the caller draws at `x`; give the next symbol's place."""
-        self.text((x + 7, self.y), text, SMALL, MUTED)
-        return x + 24 + width(text, SMALL)
+    def legend(self, entries: Mapping[str, "Line2D"]) -> None:
+        names = [wrap(name, WIDTH / 2, SMALL, most=1) for name in entries]
+        self._figure.legend(
+            list(entries.values()),
+            names,
+            loc="upper left",
+            bbox_to_anchor=(MARGIN, self.y),
+            bbox_transform=self._place,
+            ncols=len(entries),
+            prop=font("".join(names), SMALL),
+            labelcolor=MUTED,
+            frameon=False,
+            borderpad=0,
+            borderaxespad=0,
+            handletextpad=0.5,
+        )
+        self.y += 13
 
     def finish(self) -> "Figure":
-        from matplotlib.lines import Line2D
-
-        for (colour, weight, style, layer), points in self._strokes.items():
-            line = Line2D(*zip(*points, strict=True), color=colour, lw=weight, zorder=layer)
-            line.set(linestyle=style, solid_capstyle="butt", transform=self._place, snap=False)
-            self._figure.add_artist(line)
-        for (colour, shape, size, filled), points in self._dots.items():
-            dots = Line2D(*zip(*points, strict=True), color=colour, ls="none", marker=shape)
-            dots.set(ms=size, mew=0.9, mfc=colour if filled else "white", transform=self._place)
-            dots.set(zorder=5 if shape == "o" else 4, snap=False)
-            self._figure.add_artist(dots)
-        height = (self.y + MARGIN) / 72
-        self._figure.set_size_inches(WIDTH / 72, height)
-        self._flip.translate(0, height)
+        total = self.y + MARGIN
+        self._figure.set_size_inches(WIDTH / 72, total / 72)
+        self._flip.translate(0, total / 72)
+        for axes, (left, bottom, width, height) in self._boxes.items():
+            axes.set_position((left / WIDTH, 1 - bottom / total, width / WIDTH, height / total))
         return self._figure
+
+
+def set_ticks(
+    axis: "Axis", places: Sequence[float], labels: Sequence[str], size: float = SMALL, **style: Any
+) -> None:
+    axis.set_ticks(places, labels, font=font("".join(labels), size), **style)
+
+
+def set_title(axes: "Axes", title: str) -> None:
+    axes.set_title(title, font=font(title, SIZE, bold=True), pad=6)
+
+
+def label(axes: "Axes", x: float, y: float, text: str, size: float = SMALL, **style: Any) -> None:
+    axes.text(x, y, text, font=font(text, size), **{"ha": "center", "va": "center"} | style)
+
+
+def height_of(*texts: str, size: float = SIZE) -> float:
+    """Of the tallest of these wrapped texts."""
+    return max(text.count("\n") + 1 for text in texts) * size * LEADING
