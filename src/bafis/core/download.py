@@ -138,11 +138,13 @@ class _ProgressBar(ExitStack):
     def __init__(self, progress: Progress, title: str) -> None:
         super().__init__()
         self.total = self._done = 0
-        self._start = lambda: self.enter_context(progress.step(title, self.total or None, "bytes"))
+        self._progress, self._title = progress, title
         self._advance: Advance | None = None
 
     def update(self, size: int) -> None:
-        self._advance = self._advance or self._start()
+        if self._advance is None:  # The total is known only now.
+            step = self._progress.step(self._title, self.total or None, "bytes")
+            self._advance = self.enter_context(step)
         size = min(size, self.total - self._done) if self.total else size
         self._done += size
         self._advance(size)

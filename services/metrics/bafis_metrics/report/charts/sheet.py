@@ -112,7 +112,8 @@ def set_title(axes: "Axes", title: str) -> None:
 
 
 def label(axes: "Axes", x: float, y: float, text: str, size: float = SMALL, **style: Any) -> None:
-    axes.text(x, y, text, font=font(text, size), **{"ha": "center", "va": "center"} | style)
+    style = {"ha": "center", "va": "center", **style}
+    axes.text(x, y, text, font=font(text, size), **style)
 
 
 def height_of(*texts: str, size: float = SIZE) -> float:
