@@ -16,6 +16,7 @@ from PIL import Image
 
 from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
+from bafis.core.settings import Settings
 from bafis.core.study.place import Place
 from bafis.core.study.study import open_place
 from bafis_generator.backends import open_backend
@@ -75,7 +76,9 @@ def time_run(backend: Backend, count: int) -> float:
         backend.check()
         start = time.perf_counter()
         plan = plan_run(study, backend, prompts, images=4, seed=0)
-        summary = run_plan(study, backend, plan, progress=Progress())
+        summary = run_plan(
+            study, backend, plan, lease_seconds=Settings().lease_seconds, progress=Progress()
+        )
         seconds = time.perf_counter() - start
     if summary.counts != {"image": count}:
         sys.exit(f"The run did not store every image: {summary}")

@@ -156,7 +156,7 @@ def time_large_job(cluster: Cluster, study: Study, size: int) -> LargeJob:
     each, queue = max(1, size // len(prompts)), generator_queue(MODEL)
     job = submit_images(study, prompts, each)
     with image_api([b""]) as api, patch.dict(os.environ, api.env):
-        stage = generating_stage(study, [MODEL], Progress())
+        stage = generating_stage(study, [MODEL], Settings(), Progress())
         stage.run(task := Task(read_job(study, job), queue, ()))  # the first includes imports
         timed("planning", lambda: create_job(study, "benchmark", {}, stage.run(task).follow))
     with study.engine.connect() as connection:

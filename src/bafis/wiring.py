@@ -100,4 +100,4 @@ def worker_stage(service: str, models: Sequence[str], settings: Settings, study:
         return metrics_stage(study, settings.instruments, ports(settings))
     from bafis_generator.tasks import generating_stage
 
-    return generating_stage(study, list(dict.fromkeys(models)), LogProgress())
+    return generating_stage(study, list(dict.fromkeys(models)), settings, LogProgress())

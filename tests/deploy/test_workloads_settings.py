@@ -13,7 +13,6 @@ from tests.deploy.workloads.node import EVERY_ADDRESS, called_addresses
 SETTINGS = {
     "bafis.core.settings": "Settings",
     "bafis_faces.runtime.triton_session": "TritonSettings",
-    "bafis_generator.generating.writer": "LeaseSettings",
 }
 STORES = {"postgres", "redis", "s3"}
 

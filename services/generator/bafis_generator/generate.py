@@ -9,6 +9,7 @@ from typing import Any
 from bafis.core.errors import InputError
 from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
+from bafis.core.settings import Settings
 from bafis.core.study import Place, Study, open_study
 from bafis_generator.backends import open_backend
 from bafis_generator.backends.backend import Backend, BackendOptions
@@ -72,7 +73,10 @@ def confirm_cost(
 
 
 def run_generate(
-    request: GenerateRequest, progress: Progress, confirm_paid: Callable[[int], None]
+    request: GenerateRequest,
+    settings: Settings,
+    progress: Progress,
+    confirm_paid: Callable[[int], None],
 ) -> list[ModelRun]:
     backends = list(open_backends(request).values())
     # Every model is checked before the first one starts, which may then run for hours.
@@ -110,7 +114,14 @@ def run_generate(
                 break
             # The count is stale: the question of cost may have waited, and earlier models ran.
             current = plan(study, number)
-            summary = run_plan(study, backend, current, max_images=allowed, progress=progress)
+            summary = run_plan(
+                study,
+                backend,
+                current,
+                lease_seconds=settings.lease_seconds,
+                max_images=allowed,
+                progress=progress,
+            )
             run.model, run.missing, run.stopped = summary.model, summary.remaining, summary.stopped
             run.outcomes = dict(summary.counts)
             if allowed is not None:

@@ -8,10 +8,10 @@ from functools import lru_cache
 from bafis.core.jobs import JobError, Outcome, Stage, Task
 from bafis.core.progress import Progress
 from bafis.core.queue.names import generator_queue
+from bafis.core.settings import Settings
 from bafis.core.study import Study
 from bafis_generator.generating.run import free_name
 from bafis_generator.generating.threads import FailureStreak
-from bafis_generator.generating.writer import lease_seconds
 from bafis_generator.queued.job import STAGE, JobRequest, Planned
 from bafis_generator.queued.resident import Resident
 from bafis_generator.queued.steps import fill_slots, plan_tasks
@@ -19,9 +19,11 @@ from bafis_generator.queued.steps import fill_slots, plan_tasks
 JOBS_REMEMBERED = 256
 
 
-def generating_stage(study: Study, models: Sequence[str], progress: Progress) -> Stage:
+def generating_stage(
+    study: Study, models: Sequence[str], settings: Settings, progress: Progress
+) -> Stage:
     """Raises for a model that can't work here, and begins to load the others."""
-    lease_seconds()
+    lease = settings.lease_seconds
     residents = {generator_queue(model): Resident(model, progress) for model in models}
     streak_of = lru_cache(JOBS_REMEMBERED)(lambda job, queue: FailureStreak())
     for client in ("httpx", "httpx2"):  # they log every address, and an image's link is signed
@@ -32,9 +34,9 @@ def generating_stage(study: Study, models: Sequence[str], progress: Progress) ->
     def run(task: Task) -> Outcome:
         with residents[task.queue].lend(JobRequest.of(task.job).options) as backend:
             if not task.subjects:
-                return plan_tasks(study, backend, task, progress)
+                return plan_tasks(study, backend, task, lease, progress)
             try:
-                return fill_slots(study, backend, task, streak_of(task.job.id, task.queue))
+                return fill_slots(study, backend, task, lease, streak_of(task.job.id, task.queue))
             except JobError:
                 free_name(study, Planned.of(task.job, task.queue).model)
                 raise

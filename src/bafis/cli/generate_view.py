@@ -96,7 +96,7 @@ def with_backends(
     elif detach:
         raise click.UsageError(NEEDS_BROKER)
     else:
-        runs = run_generate(request, progress, confirm_paid)
+        runs = run_generate(request, settings, progress, confirm_paid)
     for run in runs:
         if run.stopped:
             progress.note(f"{run.model}: {run.stopped}")

@@ -24,6 +24,7 @@ class Settings(BaseSettings):
     broker_url: SecretStr | None = None
     visibility_seconds: float = Field(default=60, ge=1, le=86_400)
     retry_seconds: float = Field(default=2, gt=0, le=3_600)
+    lease_seconds: float = Field(default=180.0, gt=0, allow_inf_nan=False)
     triton_url: str | None = None
     faces_url: str | None = None
     ranking_url: str | None = None

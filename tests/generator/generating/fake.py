@@ -6,6 +6,7 @@ from PIL import Image
 
 from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
+from bafis.core.settings import Settings
 from bafis_generator.backends.backend import Generation
 from bafis_generator.generating import plan_run, run_plan
 
@@ -41,4 +42,11 @@ class Fake:
 
 def run(study, backend, prompts=PROMPTS, *, images=2, seed=0, max_images=None, **options):
     plan = plan_run(study, backend, prompts, images=images, seed=seed, **options)
-    return run_plan(study, backend, plan, max_images=max_images, progress=Progress())
+    return run_plan(
+        study,
+        backend,
+        plan,
+        lease_seconds=Settings().lease_seconds,
+        max_images=max_images,
+        progress=Progress(),
+    )

@@ -30,7 +30,13 @@ class RunSummary:
 
 
 def run_plan(
-    study: Study, backend: Backend, plan: Plan, *, max_images: int | None = None, progress: Progress
+    study: Study,
+    backend: Backend,
+    plan: Plan,
+    *,
+    lease_seconds: float,
+    max_images: int | None = None,
+    progress: Progress,
 ) -> RunSummary:
     """Ask for what the plan lacks, and commit each result as it arrives."""
     requests = plan.missing if max_images is None else max(0, min(plan.missing, max_images))
@@ -39,7 +45,7 @@ def run_plan(
         if requests:
             _prepare(study, backend, plan, requests, progress)
         with writing(study):
-            writer = SampleWriter(study, plan)
+            writer = SampleWriter(study, plan, lease_seconds)
             stack.callback(free_name, study, plan.model)
             stack.enter_context(writer.alive())
             threads = RunThreads(study, backend, plan, writer, requests)

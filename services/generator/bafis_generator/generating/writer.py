@@ -10,12 +10,10 @@ from dataclasses import asdict
 from typing import Any, Literal
 
 from filelock import FileLock, Timeout
-from pydantic import Field, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
 from sqlalchemy import ColumnElement, Connection, Table, and_, select
 from sqlalchemy.exc import OperationalError
 
-from bafis.core.errors import BafisError, InputError, UnavailableError
+from bafis.core.errors import BafisError, UnavailableError
 from bafis.core.images import ImageInfo
 from bafis.core.study import Study
 from bafis.core.study.database import insert_into, insert_new
@@ -30,25 +28,14 @@ Claim = Literal["leased", "refused", "taken"]
 RESUME = "and run the command again: it goes on where it stopped."
 
 
-class LeaseSettings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="BAFIS_", env_ignore_empty=True)
-
-    lease_seconds: float = Field(default=180.0, gt=0, allow_inf_nan=False)
-
-
-def lease_seconds() -> float:
-    try:
-        return LeaseSettings().lease_seconds
-    except ValidationError:
-        raise InputError("BAFIS_LEASE_SECONDS is not a time.", "Give seconds, above 0.") from None
-
-
 class SampleWriter:
     """Thread-safe. A run holds a file lock while it lives, which the system frees at its death."""
 
-    def __init__(self, study: Study, plan: Plan, run_prefix: str = "") -> None:
+    def __init__(
+        self, study: Study, plan: Plan, lease_seconds: float, run_prefix: str = ""
+    ) -> None:
         """`run_prefix` begins the name of the run, by which its samples can be found."""
-        self.lease_seconds = lease_seconds()
+        self.lease_seconds = lease_seconds
         self._study = study
         self._plan = plan
         self._run = run_prefix + secrets.token_hex(8)

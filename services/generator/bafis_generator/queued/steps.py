@@ -33,7 +33,9 @@ FEWEST_SLOTS = 4
 ROUNDS = 2  # of calls in a task: more would spread a small job over fewer workers
 
 
-def plan_tasks(study: Study, backend: Backend, task: Task, progress: Progress) -> Outcome:
+def plan_tasks(
+    study: Study, backend: Backend, task: Task, lease_seconds: float, progress: Progress
+) -> Outcome:
     """Runs on the worker, which alone knows the variant."""
     asked = JobRequest.of(task.job)
     prompts = read_prompts(study, asked.prompts)
@@ -46,7 +48,7 @@ def plan_tasks(study: Study, backend: Backend, task: Task, progress: Progress) -
         slots = sorted(plan.slots, key=_has_failed)[: asked.limits[task.queue]]
         check_disk_space(study, len(slots), progress)
     plan, left_out = replace(plan, slots=tuple(slots)), plan.missing - len(slots)
-    writer = SampleWriter(study, plan, run_mark(task.job.id))
+    writer = SampleWriter(study, plan, lease_seconds, run_mark(task.job.id))
     with writer.alive():
         RunThreads(study, backend, plan, writer, 0).withhold(plan.withheld)
     subjects = [subject_of(slot, writer.prompt_ids[slot.prompt]) for slot in _in_order(slots)]
@@ -88,7 +90,9 @@ def _in_order(slots: Sequence[Slot]) -> list[Slot]:
     return sorted(slots, key=lambda slot: (_has_failed(slot), slot is not first[slot.prompt]))
 
 
-def fill_slots(study: Study, backend: Backend, task: Task, streak: FailureStreak) -> Outcome:
+def fill_slots(
+    study: Study, backend: Backend, task: Task, lease_seconds: float, streak: FailureStreak
+) -> Outcome:
     """Asks for the slots that are still open, and says what became of each."""
     planned = Planned.of(task.job, task.queue)
     _refuse_other_variant(backend, planned.variant)
@@ -96,7 +100,7 @@ def fill_slots(study: Study, backend: Backend, task: Task, streak: FailureStreak
         slots = slots_of(connection, task.subjects)
     retry = frozenset({"failed", *JobRequest.of(task.job).retry})
     plan = Plan(planned.model, planned.variant, None, retry, tuple(slots.values()), (), len(slots))
-    writer = SampleWriter(study, plan, run_mark(task.job.id))
+    writer = SampleWriter(study, plan, lease_seconds, run_mark(task.job.id))
     # A slot that has failed since it was planned is here again through `bafis retry`.
     now = writer.slots_now()
     slots = {key: now[s] if now[s].outcome == "failed" else s for key, s in slots.items()}
@@ -113,7 +117,7 @@ def fill_slots(study: Study, backend: Backend, task: Task, streak: FailureStreak
         writer,
         plan.missing,
         wanted=wanted,
-        patience=writer.lease_seconds,
+        patience=lease_seconds,
         streak=streak,
     )
     with writer.alive():

@@ -1,24 +1,25 @@
 """Audits and pages of results as messages, each small enough for a client's default limit."""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from typing import TypeVar
 
 import grpc
 import polars as pl
 from google.protobuf.message import Message
+from sqlalchemy import ColumnElement, func, select
 
 from bafis.core.errors import InputError
-from bafis.core.results import SPLIT_KEYS
-from bafis.core.study import Study
+from bafis.core.results import RESULT_SCHEMA, SPLIT_KEYS
+from bafis.core.study import Study, schema
+from bafis.core.study.frames import query_frame
 from bafis.core.study.registry import digest_of
 from bafis.core.study.stored_audit import StoredAudit, audit_id, load_audit
 from bafis.core.summary import AuditSummary
 from bafis.rpc.calls import Refusal
 from bafis.rpc.instruments import instrument_message
 from bafis.rpc.v1 import metrics_pb2 as pb
-from bafis_metrics.result_pages import ResultFilter, count_results, read_results
 from bafis_metrics.server import limits
 
 PART_BYTES = 2**20
@@ -42,6 +43,26 @@ KEYS = {pb.ResultKey.Value(f"RESULT_KEY_{key.upper()}"): key for key in SPLIT_KE
 MARK = 16  # hexadecimal digits, by which a token knows its audit and its filter
 TOKEN = re.compile(rf"([0-9a-f]{{{MARK}}})([0-9a-f]{{{MARK}}})([0-9a-f]{{1,8}})")
 BEGIN_AGAIN = "Begin again without a page_token."
+
+
+@dataclass(frozen=True)
+class ResultFilter:
+    allowed: Mapping[str, Sequence[str]]  # by column
+    split: Sequence[str] | None = None  # exactly these keys
+
+    @property
+    def conditions(self) -> list[ColumnElement[bool]]:
+        found: list[ColumnElement[bool]] = [
+            schema.results.c[column].in_(values) for column, values in self.allowed.items()
+        ]
+        if self.split is not None:
+            found += [
+                schema.results.c[key].is_not(None)
+                if key in self.split
+                else schema.results.c[key].is_(None)
+                for key in SPLIT_KEYS
+            ]
+        return found
 
 
 def audit_parts(summary: AuditSummary, results: pl.DataFrame) -> Iterator[pb.Audit]:
@@ -140,3 +161,16 @@ def _filter(message: pb.ResultFilter) -> ResultFilter:
         names = ", ".join(map(pb.ResultKey.Name, KEYS))
         raise InputError(f"There is no key with the number {unknown[0]}.", f"Use {names}.")
     return ResultFilter(allowed, sorted({KEYS[key] for key in message.split.keys}))
+
+
+def count_results(study: Study, wanted: ResultFilter) -> int:
+    with study.engine.connect() as connection:
+        query = select(func.count()).select_from(schema.results).where(*wanted.conditions)
+        return connection.execute(query).scalar_one()
+
+
+def read_results(study: Study, wanted: ResultFilter, start: int, most: int) -> pl.DataFrame:
+    query = select(*schema.results.c[tuple(RESULT_SCHEMA)]).where(*wanted.conditions)
+    return query_frame(
+        study, query.order_by(schema.results.c.id).offset(start).limit(most), RESULT_SCHEMA
+    )

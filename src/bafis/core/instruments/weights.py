@@ -7,7 +7,7 @@ from bafis.core.download import download, file_digest, hub_url
 from bafis.core.errors import UnavailableError
 from bafis.core.instruments.card import Card
 from bafis.core.progress import Progress
-from bafis.core.settings import Settings
+from bafis.core.settings import read_settings
 from bafis.core.shell import command_line
 
 
@@ -21,7 +21,7 @@ def weights_path(card: Card, progress: Progress) -> Path:
 
 def location(card: Card) -> Path:
     """Where the weights are, or will be once downloaded."""
-    return card.weights.file or Settings().cache.expanduser() / "instruments" / file_name(card)
+    return card.weights.file or read_settings().cache.expanduser() / "instruments" / file_name(card)
 
 
 def file_name(card: Card) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from bafis.core.download import download
 from bafis.core.errors import UnavailableError
 from bafis.core.progress import Progress
-from bafis.core.settings import Settings
+from bafis.core.settings import read_settings
 
 REPOSITORY = "fbiying87/BAFIS-Occupational-Bias-and-Human-Preference-in-T2I-Models"
 COMMIT = "114a2b4c870e8c72b80736d3c8dd8b60d3633c40"
@@ -31,7 +31,7 @@ DIGESTS = {
 
 
 def download_published(progress: Progress) -> list[Path]:
-    folder = Settings().cache / "prompts" / COMMIT
+    folder = read_settings().cache / "prompts" / COMMIT
     try:
         return [
             download([f"{ADDRESS}/{name}"], digest, folder / name, progress)

@@ -10,7 +10,7 @@ from bafis.core.download import download, download_error, file_digest, using_cac
 from bafis.core.errors import UnavailableError
 from bafis.core.files import write_whole
 from bafis.core.progress import Progress
-from bafis.core.settings import Settings
+from bafis.core.settings import read_settings
 
 INCEPTION_FEATURES = 2048
 INCEPTION_FILE = "inception-2015-12-05.pt"
@@ -22,7 +22,7 @@ FFHQ_URL = f"https://www.cs.cmu.edu/~clean-fid/stats/{FFHQ_FILE}"
 
 
 def inception_path() -> Path:
-    return Settings().cache / INCEPTION_FILE
+    return read_settings().cache / INCEPTION_FILE
 
 
 def fetch_inception(progress: Progress) -> str:
@@ -32,7 +32,7 @@ def fetch_inception(progress: Progress) -> str:
 
 def ffhq_statistics(progress: Progress) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The mean and covariance of Inception's features over FFHQ's 70,000 photographs."""
-    path = Settings().cache / FFHQ_FILE
+    path = read_settings().cache / FFHQ_FILE
     _download_and_pin(FFHQ_URL, path, progress)
     unfit = UnavailableError(
         f"{path} does not hold a mean and a covariance of {INCEPTION_FEATURES:,} features.",
