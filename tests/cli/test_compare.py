@@ -8,8 +8,7 @@ from PIL import Image
 
 from bafis.cli.main import main
 from bafis.core.instruments.encoders import Encoder
-from bafis.core.instruments.encoders.embedder import text_subject
-from bafis.core.instruments.encoders.store import VectorStore
+from bafis.core.instruments.encoders.embedder import VectorStore, text_subject
 from bafis.core.study import open_study
 from bafis.core.study.frames import sample_frame
 from tests.cli.outputs import result

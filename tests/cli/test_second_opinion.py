@@ -14,13 +14,15 @@ from bafis.cli.main import main
 from bafis.core.download import file_digest
 from bafis.core.instruments.encoders import catalogue, find_encoder, resident
 from bafis.core.jobs.status import faces_count
+from bafis.core.labelled import Labelled, LabelRequest
 from bafis.core.progress import Progress
+from bafis.core.results import NotMeasured
 from bafis.core.settings import Settings
 from bafis.core.study import open_study
 from bafis.core.study.frames import sample_frame
 from bafis.wiring import ports
 from bafis_faces.readers import captions
-from bafis_faces.tasks import faces_stage
+from bafis_faces.tasks import faces_stage, job_labeller
 from bafis_metrics.audit.inputs import add_inputs, read_inputs
 from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.audit.stages import run_stages
@@ -189,3 +191,12 @@ def test_workers_with_no_detector_read_whole_images(images, judged):
 def test_workers_with_no_classifier_read_the_crops(images, detector_only):
     summary = as_workers_do(images, detector_only)
     assert (summary.instrument, summary.images_read, summary.images_with_face) == (CROPS, 5, 5)
+
+
+def test_a_job_of_an_earlier_version_that_lacked_its_classifier_says_why(tmp_path):
+    left = {"unavailable": ["No weights.", "Get them."], "lacking": "attributes"}
+    job = SimpleNamespace(id="job", result={"faces": left})
+    with open_study(tmp_path / "study", create=True) as study:
+        labelled = job_labeller(job, None)(study, LabelRequest(classes=True), Progress())
+    assert labelled.first.not_measured == [NotMeasured("bias", "No weights.", "Get them.")]
+    assert Labelled.model_validate_json(labelled.model_dump_json()) == labelled

@@ -1,4 +1,4 @@
-"""The captions among which SigLIP 2 chooses. docs/second-opinion.md says how they were chosen."""
+"""The captions among which SigLIP 2 chooses. docs/instruments.md describes them."""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from bafis.core.attributes import AGES, ETHNICITIES, GENDERS
-from bafis.core.instruments.encoders.store import Vector
+from bafis.core.instruments.encoders.embedder import Vector
 from bafis_faces.readers.classifier import Reading
 
 LOGIT_SCALE = 112.67  # the model's own; it shapes the probabilities, and never the label

@@ -13,7 +13,7 @@ from bafis.core.images import decode_image
 from bafis.core.instruments import find_card
 from bafis.core.instruments.card import Alignment
 from bafis.core.instruments.encoders import Embedder, Encoder, find_encoder
-from bafis.core.instruments.encoders.store import RECIPE
+from bafis.core.instruments.encoders.embedder import RECIPE
 from bafis.core.labelled import ReaderRun
 from bafis.core.phrases import count
 from bafis.core.progress import Progress

@@ -13,8 +13,7 @@ from sqlalchemy import select
 from bafis.core.counting import without_copies
 from bafis.core.errors import InputError, UnavailableError
 from bafis.core.instruments.encoders import Embedder, Encoder, find_encoder
-from bafis.core.instruments.encoders.embedder import text_subject
-from bafis.core.instruments.encoders.store import ROLE, VectorStore
+from bafis.core.instruments.encoders.embedder import ROLE, VectorStore, text_subject
 from bafis.core.measured import Measured
 from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt

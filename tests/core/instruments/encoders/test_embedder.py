@@ -8,8 +8,8 @@ import pytest
 
 from bafis.core.errors import InputError, UnavailableError
 from bafis.core.instruments.encoders import Embedder, find_encoder
+from bafis.core.instruments.encoders.embedder import VectorStore
 from bafis.core.instruments.encoders.network import CPU_BATCH, Network
-from bafis.core.instruments.encoders.store import VectorStore
 from bafis.core.progress import Progress
 from bafis.core.study import open_study
 from tests.core.instruments.encoders.places import add_pictures, embedder, publish

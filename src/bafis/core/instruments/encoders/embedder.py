@@ -2,35 +2,42 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from itertools import dropwhile, islice
 from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
+from sqlalchemy import select
 
 from bafis.core.errors import InputError
 from bafis.core.extras import require_extra
 from bafis.core.images import ImageError, decode_image
 from bafis.core.instruments.encoders.catalogue import Encoder
 from bafis.core.instruments.encoders.resident import network_for, networks_are_resident
-from bafis.core.instruments.encoders.store import Vector, VectorStore
 from bafis.core.progress import Progress
 from bafis.core.study import Study
-from bafis.core.study.registry import digest_of
+from bafis.core.study.database import insert_new, lookup_batches
+from bafis.core.study.registry import digest_of, method_id
+from bafis.core.study.schema import embeddings, methods
 
 if TYPE_CHECKING:
     import torch
 
     from bafis.core.instruments.encoders.network import Network
 
+ROLE = "encoder"
+RECIPE = 1  # raise it when a change to decoding, resizing or tokenising changes the vectors
+STORED_TYPE = "<f4"
 MAX_DECODERS = 16
 BATCHES_AHEAD = 2
 TEXT_BATCH = 32
 EXAMPLE_LENGTH = 40
 
+Vector = NDArray[np.float32]
 Read = Callable[[str], bytes]
 Result = TypeVar("Result")
 
@@ -181,3 +188,59 @@ def _in_parallel(
             yield key, future.result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+class VectorStore:
+    """The vectors that a study holds for one encoder."""
+
+    def __init__(self, study: Study, encoder: Encoder) -> None:
+        self._engine = study.engine
+        self._encoder = encoder
+        self._recipe = {"library": encoder.library, "source": encoder.source, "recipe": RECIPE}
+        self.precisions: set[str] = set()  # of all the vectors read or written so far
+
+    def latest_weights(self) -> str:
+        known = self._methods()
+        return known[max(known)]["weights"] if known else ""
+
+    def read(self, subjects: Iterable[str]) -> dict[str, Vector]:
+        """Either precision serves, the higher first: a change of machine costs no new pass."""
+        precisions = {
+            method: details["precision"]
+            for method, details in self._methods().items()
+            if details["weights"] == self._encoder.weights
+        }
+        wanted = list(subjects)
+        found: dict[str, Vector] = {}
+        with self._engine.connect() as connection:
+            for method in sorted(precisions, key=precisions.__getitem__, reverse=True):
+                for batch in lookup_batches(wanted):
+                    query = select(embeddings.c.subject, embeddings.c.vector).where(
+                        embeddings.c.method_id == method,
+                        embeddings.c.subject.in_(batch),
+                    )
+                    for subject, data in connection.execute(query):
+                        found[subject] = np.frombuffer(data, STORED_TYPE).astype(np.float32)
+                        self.precisions.add(precisions[method])
+                wanted = [subject for subject in wanted if subject not in found]
+        return found
+
+    def write(self, vectors: Mapping[str, Vector], precision: str) -> None:
+        details = {**self._recipe, "weights": self._encoder.weights, "precision": precision}
+        with self._engine.begin() as connection:
+            method = method_id(connection, ROLE, self._encoder.name, details)
+            rows = [
+                {"method_id": method, "subject": key, "vector": row.astype(STORED_TYPE).tobytes()}
+                for key, row in vectors.items()
+            ]
+            insert_new(connection, embeddings, rows)
+        self.precisions.add(precision)
+
+    def _methods(self) -> dict[int, dict[str, str]]:
+        query = select(methods.c.id, methods.c.details).where(methods.c.role == ROLE)
+        with self._engine.connect() as connection:
+            return {
+                method: details
+                for method, details in connection.execute(query)
+                if self._recipe.items() <= details.items()
+            }
