@@ -151,6 +151,10 @@ def freeze(folder):
         for table, column in WITH_PATHS:
             scrub = f"UPDATE {table} SET {column} = replace({column}, ?, ?)"
             database.execute(scrub, (str(folder), NOWHERE))
+        scrub = "UPDATE job_files SET data = CAST(replace(data, ?, ?) AS BLOB) WHERE name LIKE ?"
+        database.execute(scrub, (str(folder), NOWHERE, "%.json"))
+        # A job's report would make the file several times as large.
+        database.execute("DELETE FROM job_files WHERE name = 'report.zip'")
         database.execute("VACUUM")
         (number,) = database.execute("SELECT version_num FROM alembic_version").fetchone()
     paths = [path for pattern in KEPT for path in sorted(Path().glob(pattern))]

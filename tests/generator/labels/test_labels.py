@@ -282,7 +282,9 @@ def test_a_refused_truth_file_leaves_the_earlier_labels():
 BOXED = "file,face,gender,left,top,right,bottom\na.png,2,m,{}\na.png,1,f,{}\n"
 
 
-def test_boxes_are_kept_so_that_passers_by_do_not_count():
+def test_boxes_are_kept_so_that_passers_by_do_not_count(database_url, monkeypatch):
+    if database_url:
+        monkeypatch.setenv("BAFIS_DATABASE_URL", database_url)
     faces = take(BOXED.format("0,0,9,9", "20,20,80,90")).faces
     assert faces.select("gender", *BOX).rows() == [("female", 20, 20, 80, 90), ("male", 0, 0, 9, 9)]
     assert counted_faces(faces, as_paper=False)["gender"].to_list() == ["female"]

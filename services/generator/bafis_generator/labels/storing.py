@@ -1,9 +1,11 @@
 """Stores supplied labels on their samples, adding a sample where the image is not at hand."""
 
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, RowMapping, func, select
+from sqlalchemy import Connection, RowMapping, column, func, select, table
 
 from bafis.core.face_table import BOX
 from bafis.core.study import Study
@@ -16,7 +18,6 @@ from bafis_generator.labels.matching import Placed, sample_index
 from bafis_generator.labels.placing import described
 
 LABELS_ONLY = "labels_only"
-NO_BOX = (None,) * len(BOX)
 IDENTITY = (samples.c.file, samples.c.model, samples.c.prompt_id)
 
 
@@ -40,17 +41,28 @@ def write_labels(
     connection.execute(labels.delete().where(labels.c.source == source))
     unlabelled = ~select(labels).where(labels.c.sample_id == samples.c.id).exists()
     connection.execute(samples.delete().where(samples.c.outcome == LABELS_ONLY, unlabelled))
-    has_boxes = any(image.labels.boxes for image in placed)
-    rows = [
-        {"source": source, "sample_id": sample, "face": face, "classes": classes}
-        | (dict(zip(BOX, box or NO_BOX, strict=True)) if has_boxes else {})
-        for sample, image in zip(_sample_ids(connection, placed), placed, strict=True)
-        for face, classes, box in _parts(image.labels)
-    ]
-    connection.execute(labels.insert(), rows)
+    _insert_labels(connection, source, zip(_sample_ids(connection, placed), placed, strict=True))
     if checked:
         _restore_answers(connection, checked)
     write_findings(connection, source, findings)
+
+
+def _insert_labels(
+    connection: Connection, source: str, images: Iterable[tuple[int, Placed]]
+) -> None:
+    as_json = cache(lambda pairs: json.dumps(dict(pairs)))  # few kinds of face, in many rows
+    plain, boxed = [], []
+    for sample, image in images:
+        for face, classes, box in _parts(image.labels):
+            text = as_json(tuple(classes.items()))
+            row = {"source": source, "sample_id": sample, "face": face, "classes": text}
+            if box:
+                boxed.append(row | dict(zip(BOX, box, strict=True)))
+            else:
+                plain.append(row)
+    for rows in filter(None, (plain, boxed)):
+        # Columns without types take the JSON as the text that it already is.
+        connection.execute(table(labels.name, *map(column, rows[0])).insert(), rows)
 
 
 def _parts(image: LabelledImage) -> Iterator[tuple[int | None, Classes, Box | None]]:
@@ -69,10 +81,10 @@ def _restore_answers(connection: Connection, checked: Sequence[RowMapping]) -> N
     query = select(*IDENTITY, samples.c.id).where(samples.c.outcome == LABELS_ONLY)
     successors = {tuple(row[:-1]): row[-1] for row in connection.execute(query)}
     rows = [
-        {column.name: row[column] for column in truth.c} | {"sample_id": successor}
+        {one.name: row[one] for one in truth.c} | {"sample_id": successor}
         for row in checked
         if row[truth.c.id] not in kept
-        and (successor := successors.get(tuple(row[column] for column in IDENTITY)))
+        and (successor := successors.get(tuple(row[one] for one in IDENTITY)))
     ]
     insert_new(connection, truth, rows)
 

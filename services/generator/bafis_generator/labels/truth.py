@@ -27,7 +27,7 @@ from bafis_generator.labels.label_table import ImageKey, LabelTable, file_names,
 from bafis_generator.labels.labels_file import refuse_all
 from bafis_generator.labels.matching import StoredSample, sample_index
 from bafis_generator.labels.placing import contradictions
-from bafis_generator.labels.storing import LABELS_ONLY, NO_BOX
+from bafis_generator.labels.storing import LABELS_ONLY
 
 FILES_SHOWN = 3
 NAMING_FIX = "Name files, models and prompts as `bafis export faces` does."
@@ -151,7 +151,7 @@ def write_truth(connection: Connection, files: Sequence[TruthFile], progress: Pr
             {"source": file.name, "sample_id": match.id, "image_hash": hashes[match.id]}
             | {"face": face.number, "answers": face.labels}
             | {"not_a_face": face.not_a_face, "drawn": face.drawn}
-            | dict(zip(BOX, face.box or NO_BOX, strict=True))
+            | dict(zip(BOX, face.box or (None,) * len(BOX), strict=True))
             for image, match in zip(file.images, found, strict=True)
             if match
             for face in image.faces
