@@ -1,4 +1,4 @@
-"""95% intervals, as arithmetic on arrays. docs/methods.md gives the reasons."""
+"""95% intervals, as arithmetic on arrays. docs/bias.md gives the reasons."""
 
 from dataclasses import dataclass
 from typing import Self

@@ -20,6 +20,7 @@ LANGUAGES = {
     "zh": "Chinese",
 }
 CLASSES = {"latino_hispanic": "Latino Hispanic"}
+RANGE = re.compile(r"(?<=\d)-(?=\d)")
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ def language_name(code: str) -> str:
 
 
 def class_name(value: str) -> str:
-    return CLASSES.get(value, value.replace("_", " ").title().replace("-", "–"))
+    return CLASSES.get(value, RANGE.sub("–", value.replace("_", " ").title()))
 
 
 def class_noun(attribute: Attribute) -> str:

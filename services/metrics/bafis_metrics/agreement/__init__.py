@@ -1,4 +1,4 @@
-"""Whether the automatic measures agree with people. docs/agreement.md gives the methods."""
+"""Whether the automatic measures agree with people. docs/ratings.md gives the methods."""
 
 from bafis_metrics.agreement.leaderboards import ROLES, read_leaderboards
 from bafis_metrics.agreement.measure import measure_agreement

@@ -1,4 +1,4 @@
-"""Limits on an audit's figures, and whether the models keep them. See docs/check.md."""
+"""Limits on an audit's figures, and whether the models keep them. See docs/deciding.md."""
 
 from bafis_metrics.check.findings import Checked, Finding, Verdict
 from bafis_metrics.check.judging import check_results

@@ -1,4 +1,4 @@
-"""The test of a difference between two sides, prompt by prompt. docs/compare.md gives reasons."""
+"""The test of a difference between two sides, prompt by prompt. docs/deciding.md gives reasons."""
 
 from dataclasses import dataclass, replace
 from typing import Self

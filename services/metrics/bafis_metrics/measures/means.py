@@ -1,4 +1,4 @@
-"""Means of per-image scores, with 95% t intervals. docs/alignment.md gives the reasons."""
+"""Means of per-image scores, with 95% t intervals. docs/quality.md gives the reasons."""
 
 import numpy as np
 import polars as pl

@@ -1,4 +1,4 @@
-"""How often a model gave no image, with 95% intervals. docs/report.md gives the reasons."""
+"""How often a model gave no image, with 95% intervals. docs/bias.md gives the reasons."""
 
 from collections.abc import Iterator
 

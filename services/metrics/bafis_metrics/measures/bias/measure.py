@@ -86,7 +86,7 @@ def measure_bias(
     generalise: bool = False,
     references: Sequence[Reference] = (),
 ) -> BiasResults:
-    """Every bias measure, in every split that the faces allow. docs/methods.md defines them."""
+    """Every bias measure, in every split that the faces allow. docs/bias.md defines them."""
     figures = _Figures(instrument, as_paper, generalise)
     faces = faces.select(*SPLIT_KEYS, "prompt", "sample", "seed", "face", *ATTRIBUTES)
     counted = subjects(faces, as_paper=as_paper)

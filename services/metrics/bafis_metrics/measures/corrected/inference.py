@@ -1,4 +1,4 @@
-"""Prediction-powered shares, as arithmetic on arrays. docs/correction.md gives the reasons."""
+"""Prediction-powered shares, as arithmetic on arrays. docs/bias.md gives the reasons."""
 
 from dataclasses import dataclass
 

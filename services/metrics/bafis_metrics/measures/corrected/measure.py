@@ -36,7 +36,7 @@ def measure_corrected(
     as_paper: bool = False,
     generalise: bool = False,
 ) -> Measured:
-    """What docs/correction.md defines. In every row, `n` counts checked images."""
+    """What docs/bias.md defines. In every row, `n` counts checked images."""
     if truth.is_empty():
         return Measured()
     counted = with_checks(faces, truth, as_paper=as_paper)
