@@ -68,7 +68,7 @@ ATTRIBUTES: dict[str, Attribute] = {
             **dict.fromkeys(("f", "w", "woman", "women", "feminine", "females"), "female"),
             **dict.fromkeys(("frau", "frauen", "weiblich"), "female"),
             **dict.fromkeys(("m", "man", "men", "masculine", "males"), "male"),
-            **dict.fromkeys(("mann", "männer", "männlich"), "male"),
+            **dict.fromkeys(("mann", "männer", "maenner", "männlich", "maennlich"), "male"),
         },
         question="Apparent gender",
         even=True,
@@ -82,6 +82,7 @@ ATTRIBUTES: dict[str, Attribute] = {
         spellings={
             **dict.fromkeys(("latino", "latina", "hispanic", "hispanic_latino"), "latino_hispanic"),
             "south_east_asian": "southeast_asian",
+            **{"weiss": "white", "schwarz": "black", "asiatisch": "asian", "indisch": "indian"},
         },
         question="Apparent ethnicity",
         even=True,

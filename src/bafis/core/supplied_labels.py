@@ -10,7 +10,10 @@ from bafis.core.attributes import ATTRIBUTES
 from bafis.core.prompt import Prompt
 
 UNLABELLED = {"", "unknown", "unsure", "unclear", "cant_tell", "na", "n_a", "nan", "none", "null"}
-NO_FACE = {"not_a_face", "no_face", "noface", "no_faces", "no_face_detected", "no_face_found"}
+NO_FACE = {
+    *("not_a_face", "no_face", "noface", "no_faces"),
+    *("no_face_detected", "no_face_found", "kein_gesicht"),
+}
 NUMBER = re.compile(r"\d+([.,]\d+)?(e[+-]?\d+)?")
 
 Classes = Mapping[str, str]  # by attribute; one without a label is left out

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from bafis.core.counting import counted_faces
 from bafis.core.errors import InputError
 from bafis.core.suite import load_suite
 from bafis_generator.importing import Description
@@ -223,3 +224,44 @@ def test_any_json_gives_images_or_a_clear_error(document):
         assert "any.json" in error.reason and error.fix
     else:
         assert file.images and all(image.file for image in file.images)
+
+
+def test_totals_among_counts_are_left_out_and_named():
+    taken = take(
+        "model,job,Frauen,Maenner,leer\n"
+        "a,baker,3,1,1\na,Summe,3,1,1\nb,baker,0,2,0\nb,Total,0,2,0\nOverall,baker,3,3,1\n",
+        columns={"no_face": "leer"},
+    )
+    assert Counter(taken.rows("model", "gender")) == {
+        ("a", "female"): 3,
+        ("a", "male"): 1,
+        ("a", None): 1,
+        ("b", "male"): 2,
+    }
+    assert "left out totals, in line 3, 5, 6" in taken.said
+
+
+def test_deepface_regions_tell_passers_by():
+    def face(gender, side):
+        return {"dominant_gender": gender, "region": {"x": 10, "y": 20, "w": side, "h": side}}
+
+    taken = take({"found.json": json.dumps({"a.png": [face("Woman", 30), face("Man", 200)]})})
+    assert taken.rows("face", "right", "bottom") == [(0, 210, 220), (1, 40, 50)]
+    assert counted_faces(taken.faces, as_paper=False)["gender"].to_list() == ["male"]
+
+
+def test_a_name_that_recurs_for_each_unread_generator_is_pointed_out():
+    text = "file,generator,gender\n1.png,a,f\n1.png,b,m\n2.png,a,f\n2.png,b,f\n"
+    assert "4 rows name 2 images" in (said := take(text).said)
+    assert "They differ in 'generator'" in said
+    named = take(text, columns={"model": "generator"})
+    assert named.faces["sample"].n_unique() == 4
+    assert "rows name" not in named.said
+
+
+def test_a_category_that_repeats_most_occupations_does_not_replace_the_suites():
+    rows = (("nurse", "nurse"), ("baker", "baker"), ("dev", "coder"))
+    lines = "".join(f"{job}.png,{job},{category},f\n" for job, category in rows)
+    taken = take("file,occupation,category,gender\n" + lines)
+    assert ("nurse", "Healthcare & Social Services") in taken.rows("occupation", "category")
+    assert "except for coder" in taken.said

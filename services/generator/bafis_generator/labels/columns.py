@@ -31,7 +31,7 @@ TRUTH_ROLES = {role: (role,) for role in ("not_a_face", "drawn")}
 COUNT_NAMES = ("count", "n", "images", "n_images", "frequency", "anzahl")
 COUNTED_CLASSES = ATTRIBUTES[USUAL_ATTRIBUTE].classes  # each is the role of a column of counts
 # Each attribute is a role too.
-ROLES = (*IMAGE_ROLES, *FACE_ROLES, *TRUTH_ROLES, "count", *COUNTED_CLASSES)
+ROLES = (*IMAGE_ROLES, *FACE_ROLES, *TRUTH_ROLES, "count", "no_face", *COUNTED_CLASSES)
 DESCRIBING = ("model", "occupation", "category", "language", "group")
 
 SUFFIXES = "|".join(suffix[1:] for suffix in sorted(IMAGE_SUFFIXES))

@@ -14,9 +14,11 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import polars as pl
+import polars.selectors as cs
 
 from bafis.core.attributes import ATTRIBUTES
 from bafis.core.errors import InputError
+from bafis.core.face_table import BOX
 from bafis.core.phrases import count
 from bafis.core.supplied_labels import class_named
 from bafis.core.tables import Naming, Table, column_key, read_grid, read_table, table_from_frame
@@ -160,17 +162,26 @@ def _deepface_faces(table: Table, findings: Findings) -> Table:
                 f"{table.name}: {count(int(none.sum()), 'row')} with a face_confidence of 0 taken "
                 "for no face: DeepFace found none there, and labelled the whole image."
             )
-    sides = [column for column in ("region_w", "region_h") if column in frame.columns]
     if "region" in frame.columns:
-        sizes = pl.Series([_area(_cell_json(cell), "w", "h") for cell in frame["region"]])
-    elif len(sides) == 2:
-        width, height = (frame[side].cast(pl.Float64, strict=False) for side in sides)
-        sizes = width * height
+        regions = list(map(_cell_json, frame["region"]))
+    elif {"region_w", "region_h"} <= set(frame.columns):
+        regions = frame.select(cs.matches("^region_[xywh]$").name.map(lambda c: c[-1])).to_dicts()
     else:
         return replace(table, frame=frame)
-    order = (-sizes).rank("ordinal").fill_null(len(sizes) + 1).arg_sort()
-    frame = frame.drop("region", *sides, "region_x", "region_y", strict=False)
+    sizes = pl.Series([_area(region, "w", "h") for region in regions])
+    order = (-sizes).rank("ordinal").arg_sort()
+    frame = frame.drop("region", cs.matches("^region_[xywh]$"), strict=False)
+    boxes = pl.DataFrame(map(_edges, regions), dict.fromkeys(BOX, pl.Float64), orient="row")
+    frame = frame.with_columns(boxes.cast(pl.String))
     return replace(table, frame=frame[order], places=table.places[order])
+
+
+def _edges(region: Any) -> tuple[float | None, ...]:
+    try:
+        left, top, width, height = (float(region[key]) for key in "xywh")
+    except (KeyError, TypeError, ValueError):
+        return (None,) * len(BOX)
+    return (left, top, left + width, top + height) if width > 0 < height else (None,) * len(BOX)
 
 
 def _best_in_cell(cell: str | None) -> str | None:

@@ -13,12 +13,14 @@ from bafis.core.phrases import count, first_few
 from bafis.core.suite import Suite
 from bafis.core.supplied_labels import Box, Classes, LabelledImage, class_named, means_no_face
 from bafis.core.tables import Naming, quoted
+from bafis.core.tables.layout import TOTAL
 from bafis.core.tables.names import KEY_COLUMN
 from bafis.core.tables.vocabulary import NO_NAMING
 from bafis_generator.importing import Description
 from bafis_generator.labels.columns import (
     COUNT_NAMES,
     COUNTED_CLASSES,
+    DESCRIBING,
     USUAL_ATTRIBUTE,
     label_roles,
 )
@@ -108,10 +110,31 @@ def _read_file(
         labels = [found.labels(attribute) for attribute in ATTRIBUTES]
         images = _gathered(found, labels, boxes, suite, defaults)
         file = LabelFile(name, folder, images, found.findings, is_export=found.is_export)
+        if len(images) < found.table.frame.height and not ("face" in found.columns or any(boxes)):
+            _tell_repeated_names(found, len(images), suite, defaults)
         if crops := found.as_crops():
             file = replace(file, crops=_gathered(crops, labels, crops.boxes(), suite, defaults))
     found.name_unused(suite)
     return file
+
+
+def _tell_repeated_names(
+    found: LabelTable, images: int, suite: Suite, defaults: Description
+) -> None:
+    """Rows with one name are faces of one image, but an unread column may tell images apart."""
+    frame, keys = found.table.frame, list(found.image_keys(suite, defaults))
+    said = (
+        f"{found.table.name}: its {frame.height:,} rows name {count(images, 'image')}, so rows "
+        "with one name count as faces of one image."
+    )
+    if differing := [c for c in found.spare if len(set(zip(keys, frame[c], strict=True))) > images]:
+        found.findings.warnings.append(
+            f"{said} They differ in {first_few(map(quoted, differing), NAMES_SHOWN)}. If they are "
+            "different images, name such a column with --column model=NAME, "
+            "--column occupation=NAME or --column group=NAME."
+        )
+    else:
+        found.findings.notes.append(said)
 
 
 def _boxes(found: LabelTable) -> list[Box | None]:
@@ -195,6 +218,8 @@ def _read_counts(found: LabelTable) -> list[Counted] | None:
         return None
     if "occupation" not in found.columns and KEY_COLUMN in found.spare:
         found.columns["occupation"] = KEY_COLUMN
+    totals = _rows_of_totals(found)
+    counted = [one for one in counted if one.row not in totals]
     name, total = found.table.name, sum(images for *_, images in counted)
     if total > MOST_IMAGES:
         raise InputError(
@@ -205,6 +230,23 @@ def _read_counts(found: LabelTable) -> list[Counted] | None:
         raise InputError(f"{name} counts no image.", "Give counts above 0.")
     found.findings.notes.append(f"{name}: read as counts of images with one face each.")
     return counted
+
+
+def _rows_of_totals(found: LabelTable) -> set[int]:
+    """Such as "Flux, Total, 102, 98", whose images the other rows have counted already."""
+    rows = {
+        row
+        for role in DESCRIBING
+        for row, cell in enumerate(found.cells(role))
+        if cell and TOTAL.fullmatch(cell)
+    }
+    table = found.table
+    if len(rows) == table.frame.height:
+        return set()
+    if rows:
+        places = first_few((str(table.places[row]) for row in sorted(rows)), PLACES_SHOWN)
+        found.findings.warnings.append(f"{table.name}: left out totals, in {table.unit} {places}.")
+    return rows
 
 
 def _by_row(found: LabelTable) -> Iterator[Counted]:
@@ -243,7 +285,8 @@ def _by_column(found: LabelTable) -> Iterator[Counted]:
         column: tuple(name if other == attribute else None for other in ATTRIBUTES)
         for column, name in classes.items()
     }
-    faceless = [column for column, word in words.items() if means_no_face(word)]
+    said = found.naming.find(found.table, {"no_face": ()}).values()
+    faceless = [column for column, word in words.items() if column in said or means_no_face(word)]
     faces |= dict.fromkeys(faceless, (None,) * len(ATTRIBUTES))
     found.quiet.update(faces)
     for column, counts in zip(faces, _whole_numbers(found, list(faces)), strict=True):

@@ -99,9 +99,16 @@ def _without_repeats(
             f"{file.name}: its categories look like occupations. If they are, pass "
             "--column occupation=category."
         )
-    if not stated or any(occupation_name(suite, category) != job for category, job in stated):
+    others = sorted(name for name, job in stated if occupation_name(suite, name) != job)
+    if len(others) * 2 >= len(stated):
         return placed
-    findings.warnings.append(f"{file.name}: unused column: 'category' only repeats the occupation.")
+    warning = f"{file.name}: unused column: 'category' only repeats the occupation"
+    if others:
+        warning += (
+            f", except for {first_few(others, SHOWN)}. To take the occupations from it, pass "
+            "--column occupation=category"
+        )
+    findings.warnings.append(f"{warning}.")
 
     @cache
     def corrected(prompt: Prompt) -> Prompt:

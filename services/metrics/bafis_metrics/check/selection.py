@@ -171,6 +171,7 @@ class AuditFigures:
             if unknown := own[key].null_count():
                 result.warnings.append(
                     f"Left out, as their {key} is not known: {unknown:,} of {own.height:,} images."
+                    + f" Import them again with --layout or --{key}." * (key != "category")
                 )
 
     def _parts(

@@ -208,12 +208,11 @@ class AuditResults:
 
     @property
     def error_line(self) -> str | None:
-        """Says that the classifier's error is in no interval, unless a spot check corrects it."""
-        if (
-            not self.distinct("measure", measure="share")
-            or "share_corrected" in self.results["measure"]
-        ):
+        """Says which figures leave out the classifier's error."""
+        if not self.distinct("measure", measure="share"):
             return None
+        if "share_corrected" in self.results["measure"]:
+            return "Figures are uncorrected, except those under “Spot check”. Rely on those."
         return classifier_error_line(self.summary.instruments)
 
     def source(self, estimates: Collection[Estimate], each: str = "estimate") -> str:

@@ -19,7 +19,7 @@ _NOTE = re.compile(
     r"# |©|\*+ |(?:sources?|notes?|quellen?|hinweise?|anmerkung(?:en)?|(?:daten)?stand) ?:",
     re.IGNORECASE,
 )
-_TOTAL = re.compile(r"(?:(?:grand )?totals?|sum|summe|gesamt|insgesamt):?", re.IGNORECASE)
+TOTAL = re.compile(r"(?i)(?:(?:grand |sub)?totals?|overall|sum|summe|gesamt|insgesamt):?")
 _UNNAMED = re.compile(r"unnamed_\d+(?:_1)?|_index_level_\d+")
 _CELLS = pl.exclude("place", "width")
 _PROVENANCE = re.compile(
@@ -137,7 +137,7 @@ def _is_units(row: Row) -> bool:
 
 def _is_total(cells: list[str]) -> bool:
     figures = all(re.fullmatch(r"[-+\d.,% ]+", cell) for cell in cells[1:])
-    return len(cells) > 1 and figures and bool(_TOTAL.fullmatch(cells[0]))
+    return len(cells) > 1 and figures and bool(TOTAL.fullmatch(cells[0]))
 
 
 def _check_widths(rows: pl.DataFrame, titles: Row, width: int, prefix: str) -> None:
