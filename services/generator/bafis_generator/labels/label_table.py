@@ -84,7 +84,7 @@ class LabelTable:
         cells = self.table.frame[self.columns[role]]
         if role in DESCRIBING:  # --value m=male says nothing about a model named m
             cells = self.naming.only(lambda new: not _names_a_class(new)).renamed(cells)
-        return [cell or default for cell in cells]
+        return [cell or default for cell in cells.to_list()]
 
     def descriptions(
         self, suite: Suite, defaults: Description

@@ -67,7 +67,9 @@ class FaceSource:
         return self.detector is None and self.classifier is not None
 
 
-def query_frame(study: Study, query: Select[Any], schema: Mapping[str, Any]) -> pl.DataFrame:
+def query_frame(
+    study: Study, query: Select[*tuple[Any, ...]], schema: Mapping[str, Any]
+) -> pl.DataFrame:
     parts = [pl.DataFrame(schema=schema)]
     with study.engine.connect() as connection:
         for rows in connection.execute(query).partitions(BATCH_ROWS):
@@ -172,7 +174,7 @@ def _with_classes(rows: pl.DataFrame, attributes: Sequence[str]) -> pl.DataFrame
     return rows.with_columns(pl.col("classes").str.json_decode(fields)).unnest("classes")
 
 
-def _image_classes(source: FaceSource) -> Select[Any]:
+def _image_classes(source: FaceSource) -> Select[Any, str]:
     if source.labels is not None:
         return select(labels.c.sample_id, SUPPLIED_CLASSES).where(
             labels.c.source == source.labels, labels.c.face == WHOLE_IMAGE
