@@ -9,7 +9,7 @@ from hypothesis import settings
 
 ROOT = Path(__file__).parent.parent
 
-pytest_plugins = ["tests.databases", "tests.servers.fixtures"]
+pytest_plugins = ["tests.databases", "tests.marks", "tests.servers.fixtures"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")

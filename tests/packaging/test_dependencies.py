@@ -47,7 +47,8 @@ def lacking(modules, packages):
 
 
 @pytest.mark.parametrize(
-    ("extras", "folders"), [(EXTRAS.keys() - {"dev"}, ["src", "services"]), (["dev"], ["tests"])]
+    ("extras", "folders"),
+    [(EXTRAS.keys() - {"dev", "quick"}, ["src", "services"]), (["dev"], ["tests"])],
 )
 def test_what_is_imported_is_declared(extras, folders):
     modules = imported(*(f"{folder}/**/*.py" for folder in folders))

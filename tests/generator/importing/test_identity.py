@@ -126,7 +126,7 @@ def test_new_content_replaces_the_image_and_its_labels(scene):
     scene.fill("src", "a.png")
     scene.run("src")
     with scene.study.engine.begin() as connection:
-        connection.execute(labels.insert().values(source="mine", sample_id=1, face=0))
+        connection.execute(labels.insert().values(source="mine", sample_id=1, face=0, classes={}))
     scene.put("src/a.png", picture("new"))
     assert scene.run("src") == (0, 1)
     assert [scene.study.images.read(one) for one in scene.rows("image_hash")] == [picture("new")]

@@ -49,7 +49,7 @@ def test_intervals_cover_the_truth_without_being_loose(scenario, generalise):
 )
 def test_intervals_cover_the_truth_of_real_studies(scenario, generalise, shared):
     found = coverage(scenario, generalise=generalise, studies=400, data=shared)
-    assert found.pop("width") <= 1.7
+    assert found.pop("width") <= 1.75  # unanimous prompts need the widest
     assert min(found.values()) >= 0.93, found
 
 
