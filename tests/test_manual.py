@@ -41,5 +41,21 @@ def test_every_link_leads_to_a_file_and_a_heading():
     assert broken == []
 
 
+def test_every_page_that_the_source_names_exists():
+    files = [
+        file
+        for folder in ("src", "services", "proto", "deploy", "scripts", "benchmarks", "examples")
+        for file in (ROOT / folder).rglob("*")
+        if file.is_file() and file.suffix != ".pyc"
+    ]
+    named = {
+        (file.relative_to(ROOT).as_posix(), page.decode())
+        for file in files
+        for page in re.findall(rb"docs/[\w-]+\.md", file.read_bytes())
+    }
+    assert named
+    assert sorted((file, page) for file, page in named if not (ROOT / page).exists()) == []
+
+
 def test_the_command_reference_is_what_help_prints():
     assert PAGE.read_text("utf-8") == reference(), "Run: python -m scripts.command_reference"

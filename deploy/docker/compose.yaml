@@ -1,20 +1,20 @@
-# bafis on one machine. See docs/images.md for the three secrets that .env must hold.
+# bafis on one machine. See docs/cluster.md for the three secrets that .env must hold.
 name: bafis
 
 x-stores: &stores
   BAFIS_DATABASE_URL: postgresql://bafis@postgres/bafis
-  PGPASSWORD: ${POSTGRES_PASSWORD:?see docs/images.md}
+  PGPASSWORD: ${POSTGRES_PASSWORD:?see docs/cluster.md}
   BAFIS_IMAGES_URL: s3://bafis/images
   AWS_ENDPOINT_URL: http://s3:8333
   AWS_REGION: us-east-1
   AWS_ACCESS_KEY_ID: bafis
-  AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY:?see docs/images.md}
+  AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY:?see docs/cluster.md}
 
 x-settings: &settings
   <<: *stores
   BAFIS_BROKER_URL: redis://redis:6379/0
   BAFIS_RANKING_URL: grpc://ranking:50053
-  BAFIS_TOKEN: ${BAFIS_TOKEN:?see docs/images.md}
+  BAFIS_TOKEN: ${BAFIS_TOKEN:?see docs/cluster.md}
   BAFIS_OPS_PORT: "9100"
 
 x-image: &image
@@ -156,7 +156,7 @@ services:
     command: [postgres, -c, max_connections=200]
     environment:
       POSTGRES_USER: bafis
-      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?see docs/images.md}
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?see docs/cluster.md}
     volumes: ["database:/var/lib/postgresql/data"]
     healthcheck:
       test: [CMD, pg_isready, -h, 127.0.0.1, -U, bafis]
@@ -187,7 +187,7 @@ services:
       - -s3.port.iceberg=0
     environment:
       AWS_ACCESS_KEY_ID: bafis
-      AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY:?see docs/images.md}
+      AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY:?see docs/cluster.md}
     volumes: ["images:/data"]
     healthcheck:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]

@@ -34,7 +34,7 @@ VERSIONED_LANGUAGES = ("en", "de")
 BUILT_IN_TERMS = "1"  # Raise it when the terms in strings/ change in substance.
 MAX_FILE_BYTES = 200_000
 PROBLEMS_SHOWN = 4
-SEE_SETTINGS = "Fix the file; docs/arena.md lists the settings."
+SEE_SETTINGS = "Fix the file; docs/formats.md lists the settings."
 VARIABLES: dict[str, Callable[[str], object]] = {
     "public_url": str,
     "trusted_proxies": lambda text: text.replace(",", " ").split(),
@@ -180,7 +180,7 @@ def _from_environment() -> dict[str, Any]:
                     _problems(error) if isinstance(error, ValidationError) else "must be a number"
                 )
                 raise InputError(
-                    f"{variable}: {problem}.", "Fix it; docs/operations.md lists the variables."
+                    f"{variable}: {problem}.", "Fix it; docs/formats.md lists the variables."
                 ) from error
     return found
 

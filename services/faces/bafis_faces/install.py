@@ -20,7 +20,7 @@ FATAL_ONLY = 4
 # The second dimension of each output, for every form of a detector layout.
 DETECTOR_CHANNELS = {"yolov8-face": ([80, 80, 80], [20]), "centerface": ([1, 2, 2, 10],)}
 QUALITY_OUTPUTS = {"embedding-norm": "a vector in output 0", "score": "one value in output 0"}
-FIX = "Check --like, or describe this network in a card of its own (docs/instruments.md)."
+FIX = "Check --like, or describe this network in a card of its own (docs/formats.md)."
 
 
 def install(card: Card, weights: Path, folder: Path, *, replace: bool = False) -> Path:

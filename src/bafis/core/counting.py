@@ -9,7 +9,7 @@ from bafis.core.prompt import CROWD_GROUP
 from bafis.core.results import SPLIT_KEYS
 from bafis.core.summary import Copies
 
-# Of the largest face's size. docs/methods.md holds this choice against people's labels.
+# Of the largest face's size. docs/bias.md holds this choice against people's labels.
 SMALLEST_SUBJECT = 0.5
 SAME_ANSWER = (*SPLIT_KEYS, "prompt", "sha256")
 

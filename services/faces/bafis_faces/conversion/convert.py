@@ -45,7 +45,7 @@ def _convert_weights(file: Path, out: Path, like: str | None) -> Converted:
         return convert_fairface(file, state, prefix, out, like)
     raise InputError(
         f"{file} holds neither FairFace's ResNet-34, MagFace's iResNet nor an ultralytics model.",
-        "Export it to ONNX and add it with a card (docs/instruments.md).",
+        "Export it to ONNX and add it with a card (docs/formats.md).",
     )
 
 

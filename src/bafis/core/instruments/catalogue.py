@@ -19,7 +19,7 @@ FOLDER_FIX = (
 
 MAX_CARD_BYTES = 100_000
 PROBLEMS_SHOWN = 4
-SEE_FORMAT = "Correct the card; docs/instruments.md lists its fields."
+SEE_FORMAT = "Correct the card; docs/formats.md lists its fields."
 
 MAGFACE_SIZE = 112
 MAGFACE_TEMPLATE = (
