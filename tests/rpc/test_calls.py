@@ -7,6 +7,7 @@ import grpc
 import httpx
 import pytest
 
+from bafis.core.settings import Settings
 from bafis.rpc.client import connect
 from bafis.rpc.guard import status_of
 from bafis.rpc.limits import BUSY_TRAILER, MAX_MESSAGE_BYTES
@@ -86,7 +87,7 @@ def test_places_are_bounded_and_the_client_waits_for_one(stub, ranking, monkeypa
             return iter([some_votes()])
 
         asked = []
-        with connect(ranking.url, "ranking") as remote:
+        with connect(ranking.url, "ranking", Settings()) as remote:
             answer = remote.call(RankingServiceStub(remote.channel).RateVotes, votes, 60)
         assert answer.ranking.boards[0].battles == 5
         assert len(asked) > 1

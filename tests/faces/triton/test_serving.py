@@ -91,9 +91,9 @@ def test_an_audit_gives_the_same_labels_with_cards_alone(
         light = [[row.lightness for row in rows(one, schema.tones)] for one in (there, study)]
         assert len(light[0]) == 5 and light[0] == pytest.approx(light[1], abs=0.1)
         expected = rows(study, schema.readings)
-        assert {reading.gender for reading in expected} == {"female", "male"}
+        assert {reading.classes["gender"] for reading in expected} == {"female", "male"}
         for found, reading in zip(rows(there, schema.readings), expected, strict=True):
-            assert (found.image_hash, found.gender) == (reading.image_hash, reading.gender)
+            assert (found.image_hash, found.classes) == (reading.image_hash, reading.classes)
             chances = reading.probabilities["gender"]
             assert found.probabilities["gender"] == pytest.approx(chances, abs=1e-3)
 
