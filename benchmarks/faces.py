@@ -20,7 +20,8 @@ import psutil
 from PIL import Image
 
 from bafis.core.images import decode_image
-from bafis.core.instruments import BUILT_IN_ROLES, Card, find_card, weights_path
+from bafis.core.instruments import Card, find_card, weights_path
+from bafis.core.instruments.card import BUILT_IN_ROLES
 from bafis.core.progress import Progress
 from bafis.core.study import Study
 from bafis.core.study.place import Place

@@ -16,7 +16,7 @@ from unittest.mock import patch
 
 import click
 
-from bafis.core.jobs import stage_counts
+from bafis.core.jobs.counts import stage_counts
 from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
 from bafis.core.settings import Settings

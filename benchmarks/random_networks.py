@@ -14,7 +14,8 @@ from torchvision.models import resnet34
 from ultralytics.nn.tasks import PoseModel
 
 from bafis.core.download import file_digest
-from bafis.core.instruments import Card, Weights, find_card
+from bafis.core.instruments import Card, find_card
+from bafis.core.instruments.card import Weights
 from bafis.core.instruments.catalogue import write_card
 from bafis_faces.conversion.checkpoint import Converted
 from bafis_faces.conversion.fairface import LOGITS, SEVEN, convert_fairface

@@ -14,7 +14,8 @@ from typing import Any
 
 from bafis.core.download import file_digest, has_digest
 from bafis.core.errors import BafisError, UnavailableError
-from bafis.core.instruments import Card, Weights, find_card
+from bafis.core.instruments import Card, find_card
+from bafis.core.instruments.card import Weights
 from bafis.core.instruments.catalogue import read_folder
 from bafis.core.instruments.weights import location
 from bafis_faces.install import install

@@ -12,7 +12,7 @@ import tomlkit
 from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 
-from bafis.core.instruments import magface_fields
+from bafis.core.instruments.catalogue import magface_fields
 
 SIDE = 640
 COLOURS = {32: (255, 0, 0), 16: (0, 255, 0), 8: (0, 0, 255)}

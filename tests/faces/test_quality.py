@@ -10,7 +10,8 @@ import pytest
 from PIL import Image, ImageDraw
 
 from bafis.core.errors import UnavailableError
-from bafis.core.instruments import find_card, magface_fields
+from bafis.core.instruments import find_card
+from bafis.core.instruments.catalogue import magface_fields
 from bafis.core.progress import Progress
 from bafis.core.study import schema
 from bafis.core.study.frames import FaceSource, face_quality

@@ -15,7 +15,9 @@ from sqlalchemy import select
 
 from bafis.cli.generate import generate as command
 from bafis.core.errors import BafisError, InputError
-from bafis.core.jobs import cancel_job, parked_subjects, read_job, retry_job, stage_counts
+from bafis.core.jobs import cancel_job, read_job
+from bafis.core.jobs.counts import parked_subjects, stage_counts
+from bafis.core.jobs.store import retry_job
 from bafis.core.queue.broker import Broker
 from bafis.core.queue.sweep import sweep
 from bafis.core.settings import Settings

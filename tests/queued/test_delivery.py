@@ -6,19 +6,10 @@ from contextlib import closing
 
 import pytest
 
-from bafis.core.jobs import (
-    Count,
-    Work,
-    cancel_job,
-    create_job,
-    parked_subjects,
-    read_job,
-    retry_job,
-    stage_counts,
-)
+from bafis.core.jobs import Work, cancel_job, create_job, read_job
 from bafis.core.jobs.attempts import MAX_ATTEMPTS, WORKER_LOST, Attempts
-from bafis.core.jobs.counts import backlogs
-from bafis.core.jobs.store import Message
+from bafis.core.jobs.counts import Count, backlogs, parked_subjects, stage_counts
+from bafis.core.jobs.store import Message, retry_job
 from bafis.core.queue.broker import Broker
 from bafis.core.queue.names import generator_queue
 from bafis.core.queue.sweep import sweep

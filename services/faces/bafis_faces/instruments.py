@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from bafis.core.download import file_digest
 from bafis.core.errors import InputError, UnavailableError
 from bafis.core.extras import require_extra
-from bafis.core.instruments import ROLES, Card, find_card, weights_path
+from bafis.core.instruments import Card, find_card, weights_path
+from bafis.core.instruments.card import ROLES
 from bafis.core.instruments.catalogue import (
     built_in_cards,
     card_named,

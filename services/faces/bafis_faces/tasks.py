@@ -7,7 +7,8 @@ from pathlib import Path
 from sqlalchemy import select
 
 from bafis.core.errors import InputError, UnavailableError
-from bafis.core.jobs import Job, JobError, Outcome, Stage, Task, in_tasks, parked_subjects
+from bafis.core.jobs import Job, JobError, Outcome, Stage, Task, in_tasks
+from bafis.core.jobs.counts import parked_subjects
 from bafis.core.labelled import LabelImages, LabelRequest, ReaderRun
 from bafis.core.progress import Progress
 from bafis.core.queue.names import FACES

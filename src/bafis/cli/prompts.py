@@ -39,7 +39,8 @@ def prompts(
       bafis prompts --occupation nurse --occupation pilot
       bafis prompts --language de --group direct --out prompts.csv
     """
-    from bafis.core.suite import load_suite, prompt_frame
+    from bafis.core.suite import load_suite
+    from bafis.core.suite.prompt_table import prompt_frame
     from bafis.core.tables import Naming, write_table
 
     progress = TerminalProgress()

@@ -1,8 +1,8 @@
 import pytest
 
 from bafis.core.errors import InputError
-from bafis.core.instruments import find_card, magface_fields
-from bafis.core.instruments.catalogue import cards_in_use, parse_card, write_card
+from bafis.core.instruments import find_card
+from bafis.core.instruments.catalogue import cards_in_use, magface_fields, parse_card, write_card
 from bafis_faces.install import check_fit
 from tests.core.instruments.builders import network
 

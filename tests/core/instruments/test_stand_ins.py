@@ -1,7 +1,8 @@
 import numpy as np
 import onnxruntime
 
-from bafis.core.instruments import BUILT_IN_ROLES, find_card, weights_path
+from bafis.core.instruments import find_card, weights_path
+from bafis.core.instruments.card import BUILT_IN_ROLES
 from bafis.core.progress import Progress
 from scripts import stand_ins as script
 

@@ -1,7 +1,8 @@
 import pytest
 
 from bafis.core.errors import UnavailableError
-from bafis.core.instruments import BUILT_IN_ROLES, find_card, weights_path
+from bafis.core.instruments import find_card, weights_path
+from bafis.core.instruments.card import BUILT_IN_ROLES
 from bafis.core.instruments.catalogue import read_card
 from bafis.core.instruments.weights import addresses
 from bafis.core.progress import Progress

@@ -5,7 +5,8 @@ from collections import Counter
 import pytest
 
 from bafis.core.errors import InputError
-from bafis.core.suite import OccupationMatch, load_suite
+from bafis.core.suite import load_suite
+from bafis.core.suite.suite import OccupationMatch
 
 GENDERED = {
     "en": r"\b(he|she|his|her|him|m[ae]n|wom[ae]n|male|female|boys?|girls?)\b",

@@ -4,7 +4,9 @@ from hypothesis import strategies as st
 
 from bafis.core.errors import InputError
 from bafis.core.prompt import Prompt
-from bafis.core.suite import OccupationMatch, load_suite, prompt_frame
+from bafis.core.suite import load_suite
+from bafis.core.suite.prompt_table import prompt_frame
+from bafis.core.suite.suite import OccupationMatch
 from bafis.core.tables import write_table
 
 HEALTH = "Healthcare & Social Services"

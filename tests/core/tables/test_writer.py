@@ -7,7 +7,8 @@ import pytest
 from openpyxl import load_workbook
 
 from bafis.core.errors import InputError
-from bafis.core.tables import check_output, latex_table, read_table, write_table
+from bafis.core.tables import check_output, read_table, write_table
+from bafis.core.tables.writer import latex_table
 
 RISKY = pl.DataFrame({"=name": ["=1+1", "@x", "-a", "\t=b", "'+c"], "n": [-1.5] * 5})
 PRINT = (

@@ -145,7 +145,7 @@ def test_every_weight_must_fit(torch, backbone, key, values, cause):
 
 def test_an_export_that_differs_from_torch_is_refused(torch, tmp_path):
     from bafis.core.errors import InputError
-    from bafis.core.instruments import Input
+    from bafis.core.instruments.card import Input
     from bafis_faces.conversion.export import export
 
     class Branching(torch.nn.Module):

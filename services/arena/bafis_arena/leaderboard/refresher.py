@@ -17,7 +17,7 @@ from bafis.core.ranking import Ranking, Ratings
 from bafis.core.study import Study
 from bafis.core.study.frames import battle_frame
 from bafis.core.study.schema import votes
-from bafis.core.tables import table_bytes
+from bafis.core.tables.writer import table_bytes
 
 SHARE_OF_TIME = 0.1
 ALLOWANCE_SECONDS = 2.0  # One slow round, such as the first with its imports, delays nothing.

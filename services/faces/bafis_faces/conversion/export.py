@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from bafis.core.errors import InputError
-from bafis.core.instruments import Input
+from bafis.core.instruments.card import Input
 from bafis.core.progress import Progress
 from bafis_faces.runtime.network import CardMismatchError, Tensor
 from bafis_faces.runtime.onnx_session import OnnxSession

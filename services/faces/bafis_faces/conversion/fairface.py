@@ -5,7 +5,8 @@ from pathlib import Path
 from torchvision.models import resnet34
 
 from bafis.core.errors import InputError
-from bafis.core.instruments import Output, find_card
+from bafis.core.instruments import find_card
+from bafis.core.instruments.card import Output
 from bafis_faces.conversion.checkpoint import Converted, State, load_strictly, under
 from bafis_faces.conversion.export import export
 

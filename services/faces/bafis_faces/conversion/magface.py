@@ -7,7 +7,7 @@ from pathlib import Path
 from torch import Tensor, nn
 
 from bafis.core.errors import InputError
-from bafis.core.instruments import Input
+from bafis.core.instruments.card import Input
 from bafis.core.instruments.catalogue import magface_fields
 from bafis_faces.conversion.checkpoint import Converted, State, load_strictly, under
 from bafis_faces.conversion.export import export

@@ -5,17 +5,8 @@ from pathlib import Path
 from bafis.core.errors import InputError
 from bafis.core.progress import Progress
 from bafis.core.summary import Leaderboard
-from bafis.core.tables import (
-    NAMES,
-    NO_NAMING,
-    Naming,
-    Table,
-    quoted,
-    read_table,
-    unused_note,
-    without_nameless,
-    without_odd_numbers,
-)
+from bafis.core.tables import NAMES, NO_NAMING, Naming, Table, quoted, read_table, unused_note
+from bafis.core.tables.odd_cells import without_nameless, without_odd_numbers
 
 MODEL = (*NAMES["model"], "name", "_key")
 BOARD = ("leaderboard", "arena", "benchmark")

@@ -9,7 +9,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from bafis.core.errors import BafisError, InputError
-from bafis.core.jobs import read_file
+from bafis.core.jobs.store import read_file
 from bafis.core.ports import RankedVotes
 from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt

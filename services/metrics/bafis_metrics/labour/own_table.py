@@ -11,16 +11,8 @@ import polars as pl
 from bafis.core.errors import InputError
 from bafis.core.progress import Progress
 from bafis.core.suite import Suite, load_suite
-from bafis.core.tables import (
-    NAMES,
-    Naming,
-    Table,
-    column_key,
-    quoted,
-    unused_note,
-    without_nameless,
-    without_odd_numbers,
-)
+from bafis.core.tables import NAMES, Naming, Table, column_key, quoted, unused_note
+from bafis.core.tables.odd_cells import without_nameless, without_odd_numbers
 from bafis_metrics.labour.cells import is_suppressed, some_of
 from bafis_metrics.labour.reference import Level, Reference
 from bafis_metrics.labour.share_columns import SHARE_ROLES, find_share_columns, read_shares

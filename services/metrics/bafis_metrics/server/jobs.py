@@ -9,7 +9,8 @@ from sqlalchemy import select
 
 from bafis.core.errors import BafisError, InputError
 from bafis.core.extras import require_extra
-from bafis.core.jobs import Outcome, Stage, Task, cancel_job, read_job, stage_counts
+from bafis.core.jobs import Outcome, Stage, Task, cancel_job, read_job
+from bafis.core.jobs.counts import stage_counts
 from bafis.core.jobs.status import faces_count
 from bafis.core.labelled import LabelRequest
 from bafis.core.ports import ImportSummary, Upload

@@ -7,7 +7,8 @@ import polars as pl
 
 from bafis.core.errors import InputError
 from bafis.core.phrases import count
-from bafis.core.tables import Table, listed_rows
+from bafis.core.tables import Table
+from bafis.core.tables.odd_cells import listed_rows
 
 # Odd cells may all be one outcome in another spelling, so only a few can be left out safely.
 MOST_ODD = 0.1

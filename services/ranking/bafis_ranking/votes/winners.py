@@ -8,7 +8,8 @@ import polars as pl
 from bafis.core.errors import InputError
 from bafis.core.phrases import count
 from bafis.core.shell import command_line
-from bafis.core.tables import Table, column_key, listed_cells, quoted
+from bafis.core.tables import Table, column_key, quoted
+from bafis.core.tables.odd_cells import listed_cells
 from bafis_ranking.votes.columns import PAPER_COLUMNS, VALUE_ROLES, WINNER_NAME, ColumnMapping, flag
 from bafis_ranking.votes.rows import MOST_ODD, Omissions
 

@@ -7,8 +7,9 @@ from typing import Any
 
 from sqlalchemy import and_, exists, func, select
 
-from bafis.core.jobs import Count, Job, Parked, parked_subjects, read_job, recent_jobs, stage_counts
-from bafis.core.jobs.counts import backlogs
+from bafis.core.jobs import Job, read_job
+from bafis.core.jobs.counts import Count, Parked, backlogs, parked_subjects, stage_counts
+from bafis.core.jobs.store import recent_jobs
 from bafis.core.prompt import CROWD_GROUP
 from bafis.core.queue.names import FACES, METRICS
 from bafis.core.study import Study

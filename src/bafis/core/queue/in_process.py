@@ -16,8 +16,8 @@ from typing import Any
 from sqlalchemy import Row, select
 
 from bafis.core.errors import BafisError
-from bafis.core.jobs import Outcome, Stage, Steps, Task, Work, create_job, fail_job, read_job
-from bafis.core.jobs.store import OPEN
+from bafis.core.jobs import Outcome, Stage, Steps, Task, Work, create_job, read_job
+from bafis.core.jobs.store import OPEN, fail_job
 from bafis.core.operations import job_context
 from bafis.core.queue.runner import OUTAGES, Runner, Undelivered, repeating
 from bafis.core.settings import Settings

@@ -12,10 +12,10 @@ from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 
 from bafis.core.errors import UnavailableError
-from bafis.core.jobs import read_job, retry_job
+from bafis.core.jobs import read_job
 from bafis.core.jobs.attempts import WORKER_LOST, Attempts
 from bafis.core.jobs.counts import Backlog, backlogs
-from bafis.core.jobs.store import Message
+from bafis.core.jobs.store import Message, retry_job
 from bafis.core.operations import Operations, study_checks, use_json_logs
 from bafis.core.operations.signals import StopSignals
 from bafis.core.progress import Progress

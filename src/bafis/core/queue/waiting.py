@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from sqlalchemy.exc import InterfaceError, OperationalError
 
 from bafis.core.errors import BafisError, UnavailableError
-from bafis.core.jobs import Count, read_job, stage_counts
-from bafis.core.jobs.counts import backlogs
+from bafis.core.jobs import read_job
+from bafis.core.jobs.counts import Count, backlogs, stage_counts
 from bafis.core.jobs.status import NOTHING_MEASURED, JobStatus, job_status
 from bafis.core.progress import Advance, Progress
 from bafis.core.queue.connection import open_broker, study_identity

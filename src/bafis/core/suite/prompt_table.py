@@ -17,12 +17,12 @@ from bafis.core.tables import (
     Table,
     column_flags,
     read_headerless,
-    read_lines,
     read_table,
     table_from_frame,
     unused_note,
-    without_nameless,
 )
+from bafis.core.tables.odd_cells import without_nameless
+from bafis.core.tables.reader import read_lines
 
 ROLES = {
     **{role: NAMES[role] for role in ("occupation", "category", "language", "group")},
