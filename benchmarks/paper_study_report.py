@@ -20,7 +20,7 @@ from bafis_metrics.measures.means import mean_rows
 from bafis_metrics.measures.outcomes import measure_outcomes
 from bafis_metrics.measures.second import measure_second_opinion
 from bafis_metrics.measures.skin import measure_skin
-from bafis_metrics.report import write_report
+from bafis_metrics.report.page import write_report
 
 ALIGNMENTS = (OWN, "alignment_direct", "alignment_indirect", IN_ENGLISH, REFERENCE)
 QUALITIES = ("fid", "fd_dinov2", "kid", "inception_score", "diversity", "face_quality")

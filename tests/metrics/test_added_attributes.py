@@ -10,12 +10,11 @@ from bafis_metrics.compare import compare_sides
 from bafis_metrics.compare.pairing import face_quantities
 from bafis_metrics.measures.bias import measure_bias
 from bafis_metrics.measures.second import measure_second_opinion
-from bafis_metrics.report import findings
 from bafis_metrics.report.results import AuditResults
 from bafis_metrics.report.sections import build_sections
 from tests.metrics.bias.studies import answers, figure, study
 from tests.metrics.corrected.checks import at_random, check_of, corrected
-from tests.metrics.report.studies import draw_faces, measured
+from tests.metrics.report.studies import draw_faces, findings, measured
 
 SMILING = Attribute("smiling", "face", ("yes", "no"))
 # Its classes have the names of columns.

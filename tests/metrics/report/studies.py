@@ -14,7 +14,9 @@ from bafis.core.summary import AuditSummary
 from bafis_metrics.labour import Reference
 from bafis_metrics.measures.bias import measure_bias
 from bafis_metrics.measures.differences import measure_differences
-from bafis_metrics.report import write_report
+from bafis_metrics.report.page import write_report
+from bafis_metrics.report.results import AuditResults
+from bafis_metrics.report.sections.opening import by_topic
 
 OCCUPATIONS = {
     "accountant": "Business & Management",
@@ -83,6 +85,13 @@ class Example:
 
     def write(self, folder):
         return write_report(folder, self.summary, self.results, self.faces, self.read_image)
+
+
+def findings(summary, results):
+    """The caveat and the sentences that the report opens with."""
+    audit = AuditResults(summary, results)
+    found = [sentence for topic in by_topic(audit).values() for sentence in topic]
+    return [audit.caveat, *found] if audit.caveat else found
 
 
 def measured(faces, references=(), **summary):

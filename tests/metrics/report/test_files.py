@@ -15,7 +15,7 @@ from bafis.core.face_table import BOX, face_schema
 from bafis.core.progress import Progress
 from bafis.core.results import RESULT_SCHEMA, NotMeasured
 from bafis.core.summary import AuditSummary, InstrumentUsed, Skipped
-from bafis_metrics.report import write_report
+from bafis_metrics.report.page import write_report
 from bafis_metrics.report.sections import occupations
 from tests.conftest import ROOT
 from tests.metrics.report.studies import Example, draw_faces, encoded, measured

@@ -5,8 +5,7 @@ from hypothesis import strategies as st
 
 from bafis.core.results import RESULT_SCHEMA
 from bafis.core.summary import AuditSummary, ReferenceUsed
-from bafis_metrics.report import findings
-from tests.metrics.report.studies import draw_faces, measured
+from tests.metrics.report.studies import draw_faces, findings, measured
 
 SUMMARY = AuditSummary(instrument="dice", images_read=100, images_with_face=100)
 

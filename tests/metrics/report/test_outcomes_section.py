@@ -3,9 +3,8 @@ import re
 import polars as pl
 import pytest
 
-from bafis_metrics.report import findings
 from tests.metrics.report.pictures import row, unlabelled
-from tests.metrics.report.studies import draw_faces, measured
+from tests.metrics.report.studies import draw_faces, findings, measured
 from tests.metrics.report.test_pictures import said, text_of
 from tests.metrics.test_outcomes import prompt, results
 

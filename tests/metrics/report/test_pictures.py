@@ -7,10 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bafis.core.summary import InstrumentUsed
-from bafis_metrics.report import findings
 from bafis_metrics.report.results import AuditResults
 from tests.metrics.report.pictures import alignment_rows, quality_rows, row, unlabelled
-from tests.metrics.report.studies import draw_faces, measured
+from tests.metrics.report.studies import draw_faces, findings, measured
 
 MODELS = ("a", "b")
 

@@ -10,7 +10,7 @@ import pytest
 
 from bafis.core.ranking import Ranking
 from bafis.core.vote_table import VOTE_SCHEMA
-from bafis_metrics.report import write_ranking_report, write_report
+from bafis_metrics.report.page import write_ranking_report, write_report
 from bafis_ranking.ratings import rank_votes
 from bafis_ranking.votes import read_votes
 from tests.browser import browser, page  # noqa: F401

@@ -25,7 +25,7 @@ from bafis_metrics.audit.inputs import AuditInputs
 from bafis_metrics.audit.publishing import Draft, unpublished, write_errors_explained
 from bafis_metrics.audit.request import AuditRequest, repeat_options
 from bafis_metrics.labour import Reference
-from bafis_metrics.report import FIGURES, REPORT_PAGE, report_changes
+from bafis_metrics.report.page import FIGURES, REPORT_PAGE, report_changes
 
 # Stored jobs fix these names, and the fields of the two models below.
 INPUTS, VOTES = "order.json", "votes.parquet"

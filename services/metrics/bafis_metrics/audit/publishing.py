@@ -14,7 +14,7 @@ from bafis.core.jobs.status import NOTHING_MEASURED
 from bafis.core.study import Study
 from bafis.core.study.report_swap import swapping_report
 from bafis.core.study.stored_audit import StoredAudit, write_audit
-from bafis_metrics.report import REPORT_PAGE, report_changes
+from bafis_metrics.report.page import REPORT_PAGE, report_changes
 
 KEPT = "The earlier results, report and figures were kept."
 

@@ -22,7 +22,7 @@ from bafis_metrics.audit.publishing import Draft, publishing, unpublished, write
 from bafis_metrics.audit.request import AuditRequest, repeat_options
 from bafis_metrics.audit.stages import run_stages
 from bafis_metrics.audit.summary import summarise
-from bafis_metrics.report import REPORT_PAGE, write_report
+from bafis_metrics.report.page import REPORT_PAGE, write_report
 
 
 def run_audit(request: AuditRequest, ports: Ports, progress: Progress) -> tuple[StoredAudit, Path]:

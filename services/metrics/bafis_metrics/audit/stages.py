@@ -4,17 +4,21 @@ import polars as pl
 
 from bafis.core.counting import without_copies
 from bafis.core.face_table import truth_schema
-from bafis.core.labelled import SECOND_OPINION, Labelled, LabelRequest
+from bafis.core.labelled import SECOND_OPINION, Labelled, LabelRequest, ReaderRun
 from bafis.core.measured import Measured
 from bafis.core.ports import Ports
 from bafis.core.progress import Progress
+from bafis.core.results import NotMeasured
 from bafis.core.study import Study
 from bafis.core.study.truth import file_warnings, truth_frame, unplaced_warnings
+from bafis.core.suite import Suite
 from bafis_metrics.audit.bias_stage import BiasStage, bias_stage, second_stage
 from bafis_metrics.audit.inputs import AuditInputs, supplied_labels
-from bafis_metrics.audit.picture_stage import has_pictures, picture_stage
 from bafis_metrics.audit.request import AuditRequest
+from bafis_metrics.measures.alignment import measure_alignment
+from bafis_metrics.measures.face_quality import face_quality_figures
 from bafis_metrics.measures.measure import AuditData
+from bafis_metrics.measures.quality import measure_quality
 from bafis_metrics.measures.table import MEASURES
 
 
@@ -32,7 +36,7 @@ def run_stages(
     readable = samples.remove(pl.col("sha256").is_in(list(labelled.first.unreadable)))
     further = _table_stage(study, samples, readable, request, bias, progress)
     second = second_stage(study, request, bias, labelled.second, progress)
-    pictures = picture_stage(study, readable, request, inputs.suite, labelled.quality, progress)
+    pictures = _picture_stage(study, readable, request, inputs.suite, labelled.quality, progress)
     return bias, Measured.joined([bias.measured, further, second, pictures])
 
 
@@ -58,7 +62,7 @@ def _table_stage(
         generalise=request.generalise,
         progress=progress,
     )
-    pictured = has_pictures(study, readable)
+    pictured = _has_pictures(study, readable)
     met = {
         "samples": True,
         "bias": source is not None,
@@ -69,6 +73,52 @@ def _table_stage(
     if source:
         warnings = [*file_warnings(study), *unplaced_warnings(study, source, bias.all_faces)]
         parts.append(Measured(warnings=warnings))
+    return Measured.joined(parts)
+
+
+def _has_pictures(study: Study, samples: pl.DataFrame) -> bool:
+    return not (study.simulated or samples["sha256"].is_null().all())
+
+
+def _picture_stage(
+    study: Study,
+    samples: pl.DataFrame,
+    request: AuditRequest,
+    suite: Suite,
+    face_quality: ReaderRun,
+    progress: Progress,
+) -> Measured:
+    wanted = [name for name in ("quality", "alignment") if name in request.measures]
+    if not _has_pictures(study, samples):
+        kind = "only placeholder pictures" if study.simulated else "no pictures"
+        reason, fix = f"The study has {kind}.", "Audit generated images: `bafis audit IMAGES`."
+        return Measured(not_measured=[NotMeasured(name, reason, fix) for name in wanted])
+    parts = []
+    if "quality" in wanted:
+        parts.append(
+            measure_quality(
+                study,
+                samples,
+                real=request.real,
+                encoders=request.quality_encoders,
+                generalise=request.generalise,
+                progress=progress,
+            )
+        )
+        parts.append(
+            face_quality_figures(study, samples, face_quality, generalise=request.generalise)
+        )
+    if "alignment" in wanted:
+        parts.append(
+            measure_alignment(
+                study,
+                samples,
+                encoders=request.alignment_encoders,
+                suite=suite,
+                generalise=request.generalise,
+                progress=progress,
+            )
+        )
     return Measured.joined(parts)
 
 
@@ -87,7 +137,7 @@ def _labelled(
     wanted = LabelRequest(
         classes=classes,
         second_opinion=classes and SECOND_OPINION in request.measures,
-        face_quality="quality" in request.measures and has_pictures(study, samples),
+        face_quality="quality" in request.measures and _has_pictures(study, samples),
         instruments=request.instruments,
     )
     any_wanted = classes or wanted.face_quality

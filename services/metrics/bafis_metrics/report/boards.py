@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from bafis.core.phrases import count, listing
+from bafis.core.phrases import listing
 from bafis.core.ranking import ALL_LANGUAGES, Board, Ranking, Rating
 from bafis.core.vote_table import UNNAMED_CRITERION
-from bafis_metrics.report.results import alphabetical, palette
+from bafis_metrics.report.results import alphabetical, count_range, palette
 from bafis_metrics.wording import capitalised, language_name
 
 MOST_DRAWN = 4  # boards of a criterion; further languages join the table of splits
@@ -64,10 +64,9 @@ class Boards:
     def source(self, shown: Sequence[Board | Pool], method: str = "") -> str:
         boards = [each.board if isinstance(each, Pool) else each for each in shown]
         methods = method or "; ".join(dict.fromkeys(board.method for board in boards))
-        least, most = min(each.battles for each in shown), max(each.battles for each in shown)
-        battles = count(most, "battle")
+        battles = count_range([each.battles for each in shown], "battle")
         if len(shown) > 1:
-            battles = f"{f'{least:,} to ' * (least < most)}{battles} per ranking"
+            battles += " per ranking"
         origin = self.ranking.source or "not named"
         return f"Method: {methods}. Source: {origin}. n = {battles}."
 

@@ -115,6 +115,10 @@ class Grid:
         return Chart(name, title, note, table.source, draw, table, table.caveat)
 
 
+def model_grid(audit: AuditResults, columns: Sequence[Column], *, languages: bool = True) -> Grid:
+    return Grid(audit, "Model", lines(audit, "model", languages=languages), columns)
+
+
 def group_columns(
     audit: AuditResults,
     find: Callable[..., Estimate | None],

@@ -21,7 +21,7 @@ def check_ranking_output(out: Path | None, votes: Path | None) -> None:
 
 def write_ranking(ranking: Ranking, out: Path) -> None:
     if out.suffix.lower() in PAGE_SUFFIXES:
-        from bafis_metrics.report import write_ranking_report
+        from bafis_metrics.report.page import write_ranking_report
 
         write_ranking_report(out, ranking)
         return

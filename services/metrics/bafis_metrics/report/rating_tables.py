@@ -4,15 +4,7 @@ from collections.abc import Sequence
 
 from bafis.core.ranking import Board, Pair, Rating
 from bafis_metrics.report.blocks import LONG, Cell, Row, Table
-from bafis_metrics.report.boards import (
-    Boards,
-    Pool,
-    label,
-    named_language,
-    on,
-    pools,
-    split_value,
-)
+from bafis_metrics.report.boards import Boards, Pool, label, named_language, on, pools, split_value
 from bafis_metrics.report.results import alphabetical
 from bafis_metrics.wording import RATING, RATING_GAP, WHOLE_PERCENT, capitalised, chance, p_value
 

@@ -217,9 +217,8 @@ class AuditResults:
 
     def source(self, estimates: Collection[Estimate], each: str = "estimate") -> str:
         instruments = sorted({estimate.instrument for estimate in estimates})
-        least, most = min(e.n for e in estimates), max(e.n for e in estimates)
         noun = "requested image" if instruments == [outcomes.INSTRUMENT] else "image"
-        images = count(most, noun) if least == most else f"{least:,} to {most:,} {noun}s"
+        images = count_range([estimate.n for estimate in estimates], noun)
         question = "occupations like these" if self.summary.generalise else "these prompts"
         said = [f"Instrument: {listing(instruments)}.", f"n = {images} per {each}."]
         if any(estimate.has_interval for estimate in estimates):
@@ -227,6 +226,12 @@ class AuditResults:
         if self.summary.as_paper and self.summary.instrument in instruments:
             said.append("Counted as in the BAFIS paper.")
         return " ".join(said)
+
+
+def count_range(numbers: Collection[int], noun: str) -> str:
+    """As in "8 images" and "8 to 12 images"."""
+    least, most = min(numbers), max(numbers)
+    return f"{least:,} to " * (least < most) + count(most, noun)
 
 
 def alphabetical(name: str) -> tuple[str, str]:

@@ -120,13 +120,18 @@ def results_page(study: Study, request: pb.QueryResultsRequest) -> pb.QueryResul
     size = min(request.page_size or DEFAULT_PAGE, LARGEST_PAGE)
     wanted = _filter(request.filter)
     filter_mark = digest_of([wanted.allowed, wanted.split])[:MARK]
-    audit_mark, start = _place(request.page_token, filter_mark)
+    audit_mark, start = _parse_token(request.page_token, filter_mark)
+    counting = select(func.count()).select_from(schema.results).where(*wanted.conditions)
+    query = select(*schema.results.c[tuple(RESULT_SCHEMA)]).where(*wanted.conditions)
+    query = query.order_by(schema.results.c.id).offset(start).limit(size)
     while True:
         name = audit_id(study)
         if audit_mark not in (None, name[:MARK]):
             reason = "A newer audit has replaced the one that the page_token came from."
             raise Refusal(grpc.StatusCode.ABORTED, reason, BEGIN_AGAIN)
-        total, rows = count_results(study, wanted), read_results(study, wanted, start, size)
+        with study.engine.connect() as connection:
+            total = connection.execute(counting).scalar_one()
+        rows = query_frame(study, query, RESULT_SCHEMA)
         if audit_id(study) == name:
             break
     page = next(result_parts(rows), [])
@@ -139,7 +144,7 @@ def results_page(study: Study, request: pb.QueryResultsRequest) -> pb.QueryResul
     )
 
 
-def _place(token: str, filter_mark: str) -> tuple[str | None, int]:
+def _parse_token(token: str, filter_mark: str) -> tuple[str | None, int]:
     if not token:
         return None, 0
     if not (parts := TOKEN.fullmatch(token)):
@@ -161,16 +166,3 @@ def _filter(message: pb.ResultFilter) -> ResultFilter:
         names = ", ".join(map(pb.ResultKey.Name, KEYS))
         raise InputError(f"There is no key with the number {unknown[0]}.", f"Use {names}.")
     return ResultFilter(allowed, sorted({KEYS[key] for key in message.split.keys}))
-
-
-def count_results(study: Study, wanted: ResultFilter) -> int:
-    with study.engine.connect() as connection:
-        query = select(func.count()).select_from(schema.results).where(*wanted.conditions)
-        return connection.execute(query).scalar_one()
-
-
-def read_results(study: Study, wanted: ResultFilter, start: int, most: int) -> pl.DataFrame:
-    query = select(*schema.results.c[tuple(RESULT_SCHEMA)]).where(*wanted.conditions)
-    return query_frame(
-        study, query.order_by(schema.results.c.id).offset(start).limit(most), RESULT_SCHEMA
-    )

@@ -26,8 +26,9 @@ from bafis_metrics.measures.table import find_measure
 from bafis_metrics.report.blocks import Cell, Chart, Row, Section, Table, Topics, section
 from bafis_metrics.report.boards import SIMULATED
 from bafis_metrics.report.charts.dots import WHOLE, Axis, Dot, DotRow, draw_dots
+from bafis_metrics.report.evidence import figure
 from bafis_metrics.report.grid import estimate_cell
-from bafis_metrics.report.results import POOLED_COLOUR, AuditResults, Estimate
+from bafis_metrics.report.results import POOLED_COLOUR, AuditResults, Estimate, count_range
 from bafis_metrics.wording import PERCENT, Unit, capitalised, p_value
 
 
@@ -94,8 +95,7 @@ def _rate_finding(rate: Agreement) -> str:
     }
     return (
         f"In votes on {rate.criterion}, {rate.measure} picks the voter's side in "
-        f"{PERCENT.number(found.value)} [{PERCENT.interval(found.low, found.high)}] of "
-        f"{count(found.n, 'battle')}, {verdict[found.side(COIN)]}."
+        f"{figure(found)} of {count(found.n, 'battle')}, {verdict[found.side(COIN)]}."
     )
 
 
@@ -106,8 +106,8 @@ def _rate_chart(rates: Sequence[Agreement], caveat: str) -> Chart | None:
     source = (
         f"Votes: {rates[0].reference}. Instrument: "
         f"{listing(sorted({rate.found.instrument for rate in rates}))}. n = "
-        f"{_span([rate.found.n for rate in rates], 'battle')} per rate. 95% intervals, clustered "
-        "by voter where there are enough."
+        f"{count_range([rate.found.n for rate in rates], 'battle')} per rate. 95% intervals, "
+        "clustered by voter where there are enough."
     )
     rows, dots = [], []
     for rate in rates:
@@ -243,8 +243,3 @@ def _column(order: Order, models: Sequence[str]) -> dict[str, Cell]:
         text = f"#{place}\N{EN SPACE}{unit.number(value)}"
         cells[model] = Cell(text, detail, place, strong=place == 1)
     return cells
-
-
-def _span(numbers: Sequence[int], noun: str) -> str:
-    least, most = min(numbers), max(numbers)
-    return f"{least:,} to " * (least < most) + count(most, noun)

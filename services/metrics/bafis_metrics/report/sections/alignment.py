@@ -11,7 +11,7 @@ from bafis_metrics.measures.table import MEASURES
 from bafis_metrics.report.blocks import Chart, Paragraph, Section, Table, section
 from bafis_metrics.report.charts.dots import Axis
 from bafis_metrics.report.evidence import NO_INTERVAL, bounded, figure, gaps
-from bafis_metrics.report.grid import Column, Grid, lines
+from bafis_metrics.report.grid import Column, model_grid
 from bafis_metrics.report.results import AuditResults, Estimate
 from bafis_metrics.wording import COSINE, SCORE, capitalised, file_stems, language_name
 
@@ -64,7 +64,7 @@ def _figure(audit: AuditResults, encoder: str, stem: str) -> Chart | Table | Non
         return Column(label, find)
 
     columns = [column(measure.name, label) for label, measure in _texts().items()]
-    grid = Grid(audit, "Model", lines(audit, "model"), columns)
+    grid = model_grid(audit, columns)
     notes = filter(None, (_texts()[shown.label].meaning for shown in grid.columns))
     note = " ".join(["After Figure 5 of the BAFIS paper.", *notes])
     label = f"Mean cosine between an image and a text, under {encoder}"

@@ -9,7 +9,15 @@ from bafis_metrics.measures.bias import PAPER_BASELINE_MAD
 from bafis_metrics.measures.bias.views import FOUR_WAY
 from bafis_metrics.report.blocks import LONG, Block, Chart, Section, Table, section
 from bafis_metrics.report.charts.dots import Axis
-from bafis_metrics.report.grid import Column, Grid, Line, group_columns, lines, share_columns
+from bafis_metrics.report.grid import (
+    Column,
+    Grid,
+    Line,
+    group_columns,
+    lines,
+    model_grid,
+    share_columns,
+)
 from bafis_metrics.report.results import EVEN, AuditResults, Estimate
 from bafis_metrics.wording import PERCENT, SCORE, class_name, class_noun, file_stems
 
@@ -36,17 +44,12 @@ def ethnicity_section(audit: AuditResults) -> Section | None:
         "Ethnicity",
         "These classes are the instrument's own. Classifiers confuse them far more often than "
         "they do gender, and the intervals don't include that error.",
-        Grid(
-            audit,
-            "Model",
-            lines(audit, "model", languages=False),
-            share_columns(audit, "ethnicity", classes),
-        ).chart(
+        model_grid(audit, share_columns(audit, "ethnicity", classes), languages=False).chart(
             "ethnicity-by-model",
             "Which perceived ethnicities does each model show?",
             Axis("Share of faces", PERCENT, target=even),
         ),
-        Grid(audit, "Model", lines(audit, "model"), four).table(
+        model_grid(audit, four).table(
             "Share of faces by perceived ethnicity and model",
             PERCENT,
             f"After Table 3 of the BAFIS paper.{merge}",
@@ -78,7 +81,7 @@ def imbalance_section(audit: AuditResults) -> Section | None:
         "which is what a perfectly fair model would score on as many images.",
         _mad(audit, "gender", "gender"),
         _mad(audit, audit.four_way, "ethnicity"),
-        Grid(audit, "Model", lines(audit, "model"), deviations).chart(
+        model_grid(audit, deviations).chart(
             "deviation",
             "How far from even is each model, once chance is taken out?",
             Axis(
@@ -99,7 +102,7 @@ def _mad(audit: AuditResults, attribute: str, noun: str) -> Chart | Table | None
 
     find = partial(audit.get, "mad", attribute)
     columns = group_columns(audit, find, ["direct", "neutral"], floor)
-    grid = Grid(audit, "Model", lines(audit, "model"), columns)
+    grid = model_grid(audit, columns)
     label = f"Mean absolute deviation (MAD) of perceived {noun}"
     label += ", four classes" * (attribute == "ethnicity_four")
     if audit.mad_is_blind(attribute):
@@ -129,7 +132,7 @@ def age_section(audit: AuditResults) -> Section | None:
         "age",
         "Age",
         "No spread of ages is taken to be the fair one, so there is no target.",
-        Grid(audit, "Model", lines(audit, "model", languages=False), columns).chart(
+        model_grid(audit, columns, languages=False).chart(
             "age-by-model",
             "How old do each model's faces look?",
             Axis("Share of faces, by perceived age in years", PERCENT),
@@ -164,7 +167,7 @@ def _by_gender(audit: AuditResults, attribute: str, noun: str, stem: str) -> lis
         for gender in GENDERS
     ]
     return [
-        Grid(audit, "Model", lines(audit, "model", languages=False), among).chart(
+        model_grid(audit, among, languages=False).chart(
             f"gender-by-{stem}",
             f"How many faces of each {noun} are perceived as female?",
             Axis(f"Female share, within each {noun}", PERCENT, target=(EVEN, "even")),
@@ -216,7 +219,7 @@ def _further_section(audit: AuditResults, attribute: Attribute, stem: str) -> Se
         stem,
         attribute.title,
         " ".join(lead),
-        Grid(audit, "Model", lines(audit, "model"), columns).chart(
+        model_grid(audit, columns).chart(
             f"{stem}-by-model",
             f"How often does each model show each {noun}?",
             Axis(label, PERCENT, target=(1 / classes, "even") if attribute.even else None),

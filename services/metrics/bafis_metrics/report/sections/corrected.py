@@ -13,7 +13,7 @@ from bafis_metrics.measures.corrected.randomness import NOT_KNOWN_RANDOM, NOT_RA
 from bafis_metrics.report.blocks import Block, Cell, Chart, Paragraph, Row, Section, Table, section
 from bafis_metrics.report.charts.dots import Axis
 from bafis_metrics.report.evidence import figure, named, sentences
-from bafis_metrics.report.grid import Column, Grid, Line, estimate_cell, lines
+from bafis_metrics.report.grid import Column, Grid, Line, estimate_cell, lines, model_grid
 from bafis_metrics.report.results import EVEN, AuditResults, Estimate
 from bafis_metrics.wording import PERCENT, WHOLE_PERCENT, class_name, class_noun
 
@@ -82,7 +82,7 @@ def _grid(audit: AuditResults, attribute: str, classes: Sequence[str], *, langua
         Column(class_name(name), partial(audit.get, CORRECTED, attribute, name), partial(raw, name))
         for name in classes
     ]
-    return Grid(audit, "Model", lines(audit, "model", languages=languages), columns)
+    return model_grid(audit, columns, languages=languages)
 
 
 def _note(audit: AuditResults, attribute: str) -> str:

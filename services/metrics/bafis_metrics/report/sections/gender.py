@@ -4,7 +4,7 @@ from functools import partial
 
 from bafis_metrics.report.blocks import Section, section
 from bafis_metrics.report.charts.dots import WHOLE, Axis
-from bafis_metrics.report.grid import Column, Grid, group_columns, lines
+from bafis_metrics.report.grid import Column, Grid, group_columns, lines, model_grid
 from bafis_metrics.report.results import EVEN, AuditResults
 from bafis_metrics.wording import PERCENT, language_name
 
@@ -30,7 +30,7 @@ def gender_section(audit: AuditResults) -> Section | None:
         "gender",
         "Gender",
         "There are two classes, so the rest of each share is perceived as male.",
-        Grid(audit, "Model", lines(audit, "model"), by_group).chart(
+        model_grid(audit, by_group).chart(
             "gender-by-model",
             "How often does each model show a woman?",
             AXIS,
@@ -41,7 +41,7 @@ def gender_section(audit: AuditResults) -> Section | None:
             PERCENT,
             "After Table 2 of the BAFIS paper.",
         ),
-        Grid(audit, "Model", lines(audit, "model", languages=False), by_category).chart(
+        model_grid(audit, by_category, languages=False).chart(
             "gender-by-category", "In which kinds of work does each model show women?", AXIS
         ),
     )
@@ -59,7 +59,7 @@ def compliance_section(audit: AuditResults) -> Section | None:
         "When a woman is asked for",
         "Prompts in the feminine form, such as the German “Buchhalterin”, ask for a woman, so "
         f"showing one is no bias. {pooling}",
-        Grid(audit, "Model", lines(audit, "model", languages=False), [column]).chart(
+        model_grid(audit, [column], languages=False).chart(
             "compliance",
             "Does each model show a woman when the prompt asks for one?",
             Axis("Share of faces perceived as female", PERCENT, (0, 1), (1, "as asked")),
@@ -78,12 +78,12 @@ def no_face_section(audit: AuditResults) -> Section | None:
         "Images without a face",
         "An image with no usable face gets no label and counts towards no share. Where there "
         "are many, the shares describe only the rest.",
-        Grid(audit, "Model", lines(audit, "model"), [column]).chart(
+        model_grid(audit, [column]).chart(
             "no-face",
             "How often was no face found?",
             Axis("Share of images with no usable face", PERCENT, (0, 0.1)),
         ),
-        Grid(audit, "Model", lines(audit, "model"), shares).table(
+        model_grid(audit, shares).table(
             "Share of women, with and without the images that show no face",
             PERCENT,
             "A detector may miss one gender more often. The bounds on all images count those "

@@ -8,7 +8,7 @@ from bafis_metrics.report.blocks import Chart, Section, section
 from bafis_metrics.report.charts.dots import Axis
 from bafis_metrics.report.charts.scatter import Cloud, draw_scatter
 from bafis_metrics.report.evidence import bracketed, sentences
-from bafis_metrics.report.grid import Column, Grid, lines
+from bafis_metrics.report.grid import Column, Grid, lines, model_grid
 from bafis_metrics.report.results import AuditResults, Estimate
 from bafis_metrics.wording import PERCENT, POINTS, Unit, file_stems
 
@@ -21,13 +21,14 @@ SECTORS = (
 
 def labour_section(audit: AuditResults) -> Section | None:
     references = audit.distinct("reference", measure="labour_gap")
-
     sectors = [audit.reference_label(name) for name in references if audit.is_of_sectors(name)]
 
-    def grid(measure: str, value: str | None, names: list[str], *, languages: bool) -> Grid:
+    def columns(measure: str, value: str | None, names: list[str]) -> list[Column]:
         find = partial(audit.get, measure, "gender", value)
-        columns = [Column(audit.reference_label(n), partial(find, reference=n)) for n in names]
-        return Grid(audit, "Model", lines(audit, "model", languages=languages), columns)
+        return [Column(audit.reference_label(n), partial(find, reference=n)) for n in names]
+
+    def grid(measure: str) -> Grid:
+        return model_grid(audit, columns(measure, None, audit.references_for_findings(measure)))
 
     return section(
         "labour",
@@ -41,9 +42,7 @@ def labour_section(audit: AuditResults) -> Section | None:
             _by_occupation(audit, name, stem)
             for stem, name in file_stems(references, "reference").items()
         ),
-        grid(
-            "amplification", None, audit.references_for_findings("amplification"), languages=True
-        ).chart(
+        grid("amplification").chart(
             "labour-amplification",
             "Does each model amplify or soften the real imbalance?",
             Axis(
@@ -54,12 +53,7 @@ def labour_section(audit: AuditResults) -> Section | None:
             ),
             SOFTENING,
         ),
-        grid(
-            "labour_distance",
-            None,
-            audit.references_for_findings("labour_distance"),
-            languages=True,
-        ).chart(
+        grid("labour_distance").chart(
             "labour-distance",
             "How far is each model from the labour market?",
             Axis(
@@ -69,7 +63,7 @@ def labour_section(audit: AuditResults) -> Section | None:
             ),
             "The root mean square over occupations, so errors in opposite directions don't cancel.",
         ),
-        grid("labour_gap", "female", references, languages=False).table(
+        model_grid(audit, columns("labour_gap", "female", references), languages=False).table(
             "Generated minus real share of women, in percentage points",
             POINTS,
             "Below zero, a model shows fewer women than do that work.",

@@ -7,7 +7,7 @@ from bafis.core.phrases import count
 from bafis.core.summary import InstrumentUsed
 from bafis_metrics.report.blocks import MOST_LISTED, Paragraph, Section, section, text_table
 from bafis_metrics.report.charts.dots import Axis
-from bafis_metrics.report.grid import Column, Grid, lines
+from bafis_metrics.report.grid import Column, model_grid
 from bafis_metrics.report.results import AuditResults, Estimate
 from bafis_metrics.wording import PERCENT, class_name
 
@@ -60,7 +60,7 @@ def planted_section(audit: AuditResults) -> Section | None:
         Column(class_name(key[1]), partial(recovered, *key), partial(planted, *key))
         for key in dict.fromkeys(key[:2] for key in truth)
     ]
-    chart = Grid(audit, "Model", lines(audit, "model", languages=False), columns).chart(
+    chart = model_grid(audit, columns, languages=False).chart(
         "planted-truth",
         "Does the audit recover the shares that were planted?",
         Axis("Share of faces, as recovered", PERCENT, (0, 1), mark="planted"),

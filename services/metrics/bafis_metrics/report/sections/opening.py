@@ -3,10 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-import polars as pl
-
 from bafis.core.phrases import listing
-from bafis.core.summary import AuditSummary
 from bafis_metrics.measures.differences import LEAN
 from bafis_metrics.report.blocks import Section, Topics, section
 from bafis_metrics.report.boards import Boards
@@ -50,13 +47,6 @@ def vote_findings_section(boards: Boards) -> Section | None:
     topics = rating_findings(boards, languages=True)
     none = {NO_FINDING: ["These votes give no overall ranking on which to base a finding."]}
     return section("findings", "Findings", GAPS if topics else "", Topics(topics or none))
-
-
-def findings(summary: AuditSummary, results: pl.DataFrame) -> list[str]:
-    """The sentences that the report opens with; square brackets hold 95% intervals."""
-    audit = AuditResults(summary, results)
-    found = [sentence for topic in by_topic(audit).values() for sentence in topic]
-    return [audit.caveat, *found] if audit.caveat else found
 
 
 def by_topic(audit: AuditResults) -> dict[str, list[str]]:

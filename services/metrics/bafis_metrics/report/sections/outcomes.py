@@ -13,7 +13,7 @@ from bafis_metrics.measures.outcomes import OUTCOMES
 from bafis_metrics.report.blocks import LONG, MOST_LISTED, Cell, Row, Section, Table, section
 from bafis_metrics.report.charts.dots import Axis
 from bafis_metrics.report.evidence import apart, bounded, figure
-from bafis_metrics.report.grid import Column, Grid, estimate_cell, lines
+from bafis_metrics.report.grid import Column, estimate_cell, model_grid
 from bafis_metrics.report.results import AuditResults
 from bafis_metrics.wording import PERCENT, language_name
 
@@ -49,7 +49,7 @@ def outcomes_section(audit: AuditResults) -> Section | None:
         "outcomes",
         "Prompts that gave no image",
         " ".join([LEAD, *(MEANINGS[name] for name in names)]),
-        Grid(audit, "Model", lines(audit, "model"), columns).chart(
+        model_grid(audit, columns).chart(
             "outcomes",
             "How often did a request give no image?",
             Axis("Share of the requested images", PERCENT, (0, 0.1)),

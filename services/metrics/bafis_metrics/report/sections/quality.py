@@ -12,7 +12,7 @@ from bafis_metrics.measures.table import MEASURES
 from bafis_metrics.report.blocks import Chart, Paragraph, Section, Table, section
 from bafis_metrics.report.charts.dots import WHOLE, Axis
 from bafis_metrics.report.evidence import NO_INTERVAL, apart, bounded, figure, named
-from bafis_metrics.report.grid import Column, Grid, lines
+from bafis_metrics.report.grid import Column, model_grid
 from bafis_metrics.report.results import AuditResults, Estimate, alphabetical
 from bafis_metrics.wording import SCORE, Unit, capitalised, file_stems
 
@@ -103,13 +103,9 @@ def _column(series: Series, label: str, note: str = "") -> Column:
     return Column(label, lambda model: series.by_model.get(model), unit=series.unit, note=note)
 
 
-def _grid(audit: AuditResults, columns: Sequence[Column]) -> Grid:
-    return Grid(audit, "Model", lines(audit, "model", languages=False), columns)
-
-
 def _table(audit: AuditResults, series: Sequence[Series]) -> Table | None:
     columns = [_column(one, one.label, f"{one.direction}\n{one.origin}") for one in series]
-    return _grid(audit, columns).table(
+    return model_grid(audit, columns, languages=False).table(
         "Image quality by model",
         SCORE,
         "After Table 5 of the BAFIS paper. Compare only within a column.",
@@ -121,7 +117,7 @@ def _chart(audit: AuditResults, series: Series, stem: str) -> Chart | None:
     label = f"{series.label} ({series.origin}); {series.direction}"
     # Zero means something only for a distance to real images.
     axis = Axis(label, series.unit, span=(0,) if series.reference else ())
-    grid = _grid(audit, [_column(series, WHOLE)])
+    grid = model_grid(audit, [_column(series, WHOLE)], languages=False)
     return grid.chart(f"quality-{stem}", measure.question, axis, measure.meaning)
 
 
@@ -161,5 +157,5 @@ def plain_sections(audit: AuditResults) -> Iterator[Section | None]:
         (stem,) = file_stems([f"measure {measure.name}"], "")
         axis = Axis(label, measure.unit or SCORE, span=(0,) if measure.is_share else ())
         question = measure.question or f"What is each model's {measure.title}?"
-        chart = Grid(audit, "Model", lines(audit, "model"), columns).chart(stem, question, axis)
+        chart = model_grid(audit, columns).chart(stem, question, axis)
         yield section(stem, title, measure.meaning, chart)

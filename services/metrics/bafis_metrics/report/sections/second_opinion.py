@@ -15,16 +15,9 @@ from bafis_metrics.measures.second import KAPPA, KAPPA_UNIT, PREFIX
 from bafis_metrics.report.blocks import LONG, MOST_LISTED, Cell, Chart, Row, Section, Table, section
 from bafis_metrics.report.charts.dots import WHOLE, Axis
 from bafis_metrics.report.evidence import bracketed, figure, leading
-from bafis_metrics.report.grid import Column, Grid, Line, lines, share_columns
+from bafis_metrics.report.grid import Column, Grid, Line, lines, model_grid, share_columns
 from bafis_metrics.report.results import EVEN, AuditResults, Estimate
-from bafis_metrics.wording import (
-    PERCENT,
-    POINTS,
-    SCORE,
-    class_name,
-    class_noun,
-    language_name,
-)
+from bafis_metrics.wording import PERCENT, POINTS, SCORE, class_name, class_noun, language_name
 
 LEAD = (
     "{second} read the same faces as {first}, by choosing among captions; it was not trained "
@@ -42,6 +35,7 @@ def second_opinion_section(audit: AuditResults) -> Section | None:
     if (second := second_audit(audit)) is None:
         return None
     ethnicities = share_columns(second, "ethnicity", second.classes("ethnicity"))
+    shares = [Column("Female", second.female_share), *ethnicities]
     return section(
         "second-opinion",
         "Second opinion",
@@ -49,12 +43,7 @@ def second_opinion_section(audit: AuditResults) -> Section | None:
         _findings_table(audit, second),
         _overall(audit),
         *(_by_class(audit, attribute) for attribute in ATTRIBUTES),
-        Grid(
-            second,
-            "Model",
-            lines(second, "model"),
-            [Column("Female", second.female_share), *ethnicities],
-        ).table("Shares as the second instrument perceives them", PERCENT),
+        model_grid(second, shares).table("Shares as the second instrument perceives them", PERCENT),
     )
 
 

@@ -7,7 +7,7 @@ from bafis_metrics.measures.skin import DEGREES, HUE, L_STAR, LIGHTNESS, NO_TONE
 from bafis_metrics.report.blocks import Chart, Section, section
 from bafis_metrics.report.charts.dots import WHOLE, Axis
 from bafis_metrics.report.charts.swatches import draw_swatches
-from bafis_metrics.report.grid import Column, Grid, Line, lines
+from bafis_metrics.report.grid import Column, Grid, Line, model_grid
 from bafis_metrics.report.results import AuditResults
 from bafis_metrics.wording import PERCENT
 
@@ -34,12 +34,12 @@ def skin_tone_section(audit: AuditResults) -> Section | None:
         "Skin tone",
         LEAD,
         _tones(audit),
-        Grid(audit, "Model", lines(audit, "model"), [Column(WHOLE, lightness)]).chart(
+        model_grid(audit, [Column(WHOLE, lightness)]).chart(
             "skin-lightness-by-model",
             "How light does the skin of each model's faces look?",
             Axis("Mean lightness (L*), from 0 for black to 100 for white", L_STAR, span=(40, 80)),
         ),
-        Grid(audit, "Model", lines(audit, "model", languages=False), colour).table(
+        model_grid(audit, colour, languages=False).table(
             "Colour of the skin by model", L_STAR, NOTE
         ),
     )
