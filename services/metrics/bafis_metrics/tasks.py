@@ -37,9 +37,14 @@ class RevocableProgress(LogProgress):
 
 
 def metrics_stage(
-    study: Study, instruments: Path | None, ports: Ports, real: Path | None = None
+    study: Study,
+    instruments: Path | None,
+    ports: Ports,
+    real: Path | None = None,
+    *,
+    served: bool = False,
 ) -> Stage:
-    """`real` is for a server that runs its own jobs. A job holds no path."""
+    """A job that a server runs itself is `served`, and may have `real`. A job holds no path."""
 
     def run(task: Task) -> Outcome:
         job = task.job
@@ -54,7 +59,8 @@ def metrics_stage(
         for warning in draft.audit.summary.warnings:
             progress.warn(warning)
         return Outcome(
-            files=pack_audit(draft),
+            # The folder has a served job's report, unless the study is remote.
+            files=pack_audit(draft, with_report=study.remote or not served),
             error=draft.failure,
             # Nobody looks into the folder of a remote study's worker.
             publishing=partial(publishing, study, draft, with_files=not study.remote),

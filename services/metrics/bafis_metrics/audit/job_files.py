@@ -89,11 +89,15 @@ def unpack_inputs(
     return request, inputs, stored.options
 
 
-def pack_audit(draft: Draft) -> dict[str, bytes]:
-    """A job keeps its own copy, since the study's stored audit is only the latest one."""
+def pack_audit(draft: Draft, *, with_report: bool = True) -> dict[str, bytes]:
+    """A job keeps its own copy, since the study's stored audit is only the latest one.
+
+    An empty archive beside results means that the report went only to the study's folder.
+    """
     audit, packed = draft.audit, io.BytesIO()
+    files = draft.files if with_report or audit.results.is_empty() else None
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for name, data in (draft.files or {}).items():
+        for name, data in (files or {}).items():
             archive.writestr(name, data)
     stored = JobAudit(summary=audit.summary, source=audit.source).model_dump_json().encode()
     return {AUDIT: stored, RESULTS: _parquet(audit.results), REPORT: packed.getvalue()}
@@ -116,6 +120,18 @@ def fetch_audit(study: Study, job: str, progress: Progress) -> tuple[StoredAudit
         raise InputError(f"Job {job} has made no audit.", f"Run `{command}`.")
     with zipfile.ZipFile(io.BytesIO(_file(study, job, REPORT))) as archive:
         files = {_report_path(name): archive.read(name) for name in archive.namelist()}
+    if files or audit.results.is_empty():
+        audit = _restore_report(study, job, audit, files, progress)
+    elif audit.id != audit_id(study):
+        progress.warn(f"A later audit has replaced the results and the report of job {job}.")
+    for warning in audit.summary.warnings:
+        progress.warn(warning)
+    return audit, study.folder / REPORT_PAGE
+
+
+def _restore_report(
+    study: Study, job: str, audit: StoredAudit, files: dict[str, bytes], progress: Progress
+) -> StoredAudit:
     kept = f"The job keeps its report, and `bafis status {job} --wait` fetches it again."
     with write_errors_explained(study, kept), swapping_report(study.folder, study.engine) as report:
         with study.engine.connect() as connection:
@@ -124,15 +140,13 @@ def fetch_audit(study: Study, job: str, progress: Progress) -> tuple[StoredAudit
             report.stage(report_changes(study.folder, files))
             report.swap()
     if failed:
-        audit = unpublished(study, audit)
-    elif audit.id != audit_id(study):
+        return unpublished(study, audit)
+    if audit.id != audit_id(study):
         progress.warn(
             f"This is the report of job {job}. A later audit has replaced its results in the "
             "study, and `bafis export` gives those."
         )
-    for warning in audit.summary.warnings:
-        progress.warn(warning)
-    return audit, study.folder / REPORT_PAGE
+    return audit
 
 
 def _report_path(name: str) -> str:

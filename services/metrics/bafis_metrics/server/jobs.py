@@ -115,7 +115,7 @@ class Submissions:
         study, setup = self._study, self._setup
         if name == FACES:
             return self._faces(study) if self._faces else Stage(FACES, [FACES], self._ask_faces)
-        stage = metrics_stage(study, request.instruments, setup.ports, request.real)
+        stage = metrics_stage(study, request.instruments, setup.ports, request.real, served=True)
         return replace(stage, run=setup.networks.in_use()(stage.run))
 
     def _ask_faces(self, task: Task) -> Outcome:
