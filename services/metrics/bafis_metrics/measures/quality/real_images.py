@@ -58,7 +58,7 @@ def check_real_images(folder: Path) -> None:
         if len(whole) == 2:
             return
     found = "only one distinct readable image" if whole else "no readable image"
-    raise InputError(f"{_shown(folder)} holds {found}{problem}, and a embedded needs two.", FIX)
+    raise InputError(f"{_shown(folder)} holds {found}{problem}, and a comparison needs two.", FIX)
 
 
 def hash_real_images(folder: Path, progress: Progress) -> RealImages:
