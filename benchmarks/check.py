@@ -9,7 +9,9 @@ import numpy as np
 import polars as pl
 
 from bafis.core.results import SPLIT_KEYS
-from bafis_metrics.check import Rule, Verdict, check_results
+from bafis_metrics.check.findings import Verdict
+from bafis_metrics.check.judging import check_results
+from bafis_metrics.check.rules import Rule
 from bafis_metrics.measures.bias import measure_bias
 from benchmarks.simulated_faces import gender_truth, simulate_faces
 

@@ -10,7 +10,7 @@ import polars as pl
 from bafis.core.face_table import truth_schema
 from bafis.core.plan import Need
 from bafis.core.results import split_by
-from bafis_metrics.compare import Comparison, compare_sides
+from bafis_metrics.compare.comparison import Comparison, compare_sides
 from bafis_metrics.compare.pairing import Quantity, face_quantities, share_column
 from bafis_metrics.intervals import Floats
 from bafis_metrics.measures.corrected import measure_corrected

@@ -5,8 +5,10 @@ import pytest
 
 from bafis.core.attributes import ATTRIBUTES, Attribute
 from bafis.core.results import split_by
-from bafis_metrics.check import Rule, Verdict, check_results
-from bafis_metrics.compare import compare_sides
+from bafis_metrics.check.findings import Verdict
+from bafis_metrics.check.judging import check_results
+from bafis_metrics.check.rules import Rule
+from bafis_metrics.compare.comparison import compare_sides
 from bafis_metrics.compare.pairing import face_quantities
 from bafis_metrics.measures.bias import measure_bias
 from bafis_metrics.measures.second import measure_second_opinion

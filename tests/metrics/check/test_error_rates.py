@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from bafis.core.results import RESULT_SCHEMA
-from bafis_metrics.check import Rule, Verdict, check_results
-from bafis_metrics.check.findings import ResultRow
-from bafis_metrics.check.judging import widened
+from bafis_metrics.check.findings import ResultRow, Verdict
+from bafis_metrics.check.judging import check_results, widened
+from bafis_metrics.check.rules import Rule
 from benchmarks.check import Design, verdicts
 
 STUDIES = 100

@@ -1,7 +1,7 @@
 import pytest
 
 from bafis.core.errors import InputError
-from bafis_metrics.check import read_rules
+from bafis_metrics.check.rules import read_rules
 
 RULE = '[[rule]]\nmeasure = "share"\nattribute = "gender"\n'
 CLEAN = RULE + 'occupation = ["nurse", "Ärztin"]  # two\nmax = 0.6\n'

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from bafis.core.measured import Measured
-from bafis.core.prompt import ASKED_GENDER, CROWD_GROUP
+from bafis.core.prompt import CROWD_GROUP
 from bafis.core.results import split_by
 from bafis.core.vote_table import OUTCOMES
 from bafis_metrics.agreement.orders import direction, is_held_against, measure_name, measure_orders
@@ -18,6 +18,7 @@ from bafis_metrics.measures.agreement import (
     not_measured,
     rate_interval,
 )
+from bafis_metrics.measures.bias.tally import ASKS_GENDER
 from bafis_metrics.measures.bias.views import View, find_views
 from bafis_metrics.measures.table import find_measure
 
@@ -129,9 +130,8 @@ def scorers(
         ).explode("image")
         for side in SIDES
     )
-    asked = pl.col("group").is_in(list(ASKED_GENDER)).fill_null(False)
     for view, instrument in _measured_views(results, faces):
-        leads = _leads(_evenness(shown.filter(~asked), faces.filter(~asked), view))
+        leads = _leads(_evenness(shown.filter(~ASKS_GENDER), faces.filter(~ASKS_GENDER), view))
         yield Scorer(measure_name("mad", view.attribute), instrument, "bias", leads)
     usable = scores.filter(pl.col("score").is_finite())
     for (name, instrument), own in usable.group_by("measure", "instrument", maintain_order=True):

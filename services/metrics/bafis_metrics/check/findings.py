@@ -25,8 +25,6 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
 
 
 class ResultRow(NamedTuple):
-    """A row of the results."""
-
     measure: str
     attribute: str | None
     value: str | None

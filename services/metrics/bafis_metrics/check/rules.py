@@ -25,13 +25,10 @@ from bafis.core.toml_file import read_toml
 from bafis_metrics.measures.table import find_measure
 
 MAX_FILE_BYTES = 100_000
+NAMES_SHOWN = 8
 SEE_FORMAT = "`bafis check --help` shows the format."
 SELECTORS = ("attribute", "value", "instrument", "reference", *SPLIT_KEYS)
 KEYS_MEANT = {"limit": "max", "threshold": "max", "tolerance": "within", "class": "value"}
-
-NAMES_SHOWN = 8
-
-
 KEYS_MEANT |= {"metric": "measure", "split": "by", "per": "by"}
 EXPECTED = {
     "min": "a number without quotes, such as 0.4",

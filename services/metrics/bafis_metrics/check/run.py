@@ -13,9 +13,10 @@ from bafis.core.study.frames import sample_frame
 from bafis.core.study.stored_audit import changed_models, load_audit
 from bafis.core.summary import AuditSummary
 from bafis.core.tables.names import quoted
-from bafis_metrics.check import Checked, check_results, model_card, read_rules
-from bafis_metrics.check.model_card import caveats
-from bafis_metrics.check.rules import hint
+from bafis_metrics.check.findings import Checked
+from bafis_metrics.check.judging import check_results
+from bafis_metrics.check.model_card import caveats, model_card
+from bafis_metrics.check.rules import hint, read_rules
 
 
 @dataclass(frozen=True)

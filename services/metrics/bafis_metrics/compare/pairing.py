@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from bafis.core.attributes import GENDERS, SKIN_TONES
-from bafis.core.prompt import ASKED_GENDER
 from bafis.core.results import SPLIT_KEYS
 from bafis_metrics.compare.paired import Difference, SideSums, paired_difference, prompt_terms
 from bafis_metrics.intervals import Floats, Indices
@@ -17,8 +16,6 @@ from bafis_metrics.measures.bias.tally import SeedClusters, number_seeds, subjec
 from bafis_metrics.measures.bias.views import View, find_views, finest
 
 IMAGE = ("sample", *SPLIT_KEYS, "prompt", "seed")
-ASKS_GENDER = pl.col("group").is_in(list(ASKED_GENDER)).fill_null(False)
-
 SLOT = ("model", "language", "group", "occupation")
 
 

@@ -14,12 +14,12 @@ from bafis.core.results import NotMeasured
 from bafis.core.study import Study
 from bafis.core.study.frames import face_frame, sample_frame
 from bafis.core.study.stored_audit import StoredAudit, load_audit
-from bafis_metrics.compare import Comparison, compare_sides
-from bafis_metrics.compare.comparison import Change
-from bafis_metrics.compare.pairing import ASKS_GENDER, Quantity, face_quantities
-from bafis_metrics.compare.sides import Sides, find_filters, find_sides, matching
+from bafis_metrics.compare.comparison import Change, Comparison, compare_sides
+from bafis_metrics.compare.pairing import Quantity, face_quantities
+from bafis_metrics.compare.sides import Sides, find_filters, find_sides
 from bafis_metrics.intervals import LOOKING_AGAIN
 from bafis_metrics.measures.alignment import ENCODER_GAP, stored_alignment
+from bafis_metrics.measures.bias.tally import ASKS_GENDER
 from bafis_metrics.measures.table import find_measure
 from bafis_metrics.report.results import AuditResults
 from bafis_metrics.wording import PERCENT, SCORE, Unit, class_name
@@ -74,7 +74,8 @@ def compare_study(
     sides = find_sides(samples, a, b)
     chosen = find_filters(samples, filters, sides)
     kept = pl.all_horizontal(
-        pl.col(sides.key).is_in([sides.a, sides.b]), *(matching(*item) for item in chosen.items())
+        pl.col(sides.key).is_in([sides.a, sides.b]),
+        *(pl.col(key).is_in(values) for key, values in chosen.items()),
     )
     samples = samples.filter(kept)
     for name in (sides.a, sides.b):

@@ -56,10 +56,6 @@ def find_filters(
     }
 
 
-def matching(key: str, values: Sequence[str]) -> pl.Expr:
-    return pl.col(key).is_in(list(values))
-
-
 def _filter_values(samples: pl.DataFrame, key: str, name: str) -> Sequence[str]:
     if found := _find(samples, key, name):
         return [found]

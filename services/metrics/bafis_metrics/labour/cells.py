@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from bafis.core.phrases import first_few
 from bafis.core.tables import column_key
 
 Row = list[str | None]
+
+NAMES_SHOWN = 5
 
 # Statistical offices print a dash, a star, dots or an x where they withhold a figure.
 _SUPPRESSED = re.compile(r"[-‐‑‒–—―−*.…x]+|n/?a", re.IGNORECASE)
@@ -31,7 +32,3 @@ def heading_rows(grid: list[Row]) -> Iterator[tuple[int, list[str]]]:
     """The rows in which a heading could stand, each as column keys."""
     for index, row in enumerate(grid[:100]):
         yield index, [column_key(cell) if cell else "" for cell in row]
-
-
-def some_of(names: list[str], shown: int = 5) -> str:
-    return first_few(names, shown)

@@ -9,11 +9,12 @@ from typing import NamedTuple
 import polars as pl
 
 from bafis.core.errors import InputError
+from bafis.core.phrases import first_few
 from bafis.core.progress import Progress
 from bafis.core.suite import Suite, load_suite
 from bafis.core.tables import NAMES, Naming, Table, column_key, quoted, unused_note
 from bafis.core.tables.odd_cells import without_nameless, without_odd_numbers
-from bafis_metrics.labour.cells import is_suppressed, some_of
+from bafis_metrics.labour.cells import NAMES_SHOWN, is_suppressed
 from bafis_metrics.labour.reference import Level, Reference
 from bafis_metrics.labour.share_columns import SHARE_ROLES, find_share_columns, read_shares
 from bafis_metrics.labour.united_states import by_official_titles, mapped_titles, title_key
@@ -84,8 +85,9 @@ def read_own_table(
         used = {title_key(t) for occupation in mapped for t in mapped_titles()[occupation]}
         unknown = {key: None for key in unknown if key not in used}
     if unknown:
+        lacking = first_few(map(repr, unknown), NAMES_SHOWN)
         progress.warn(
-            f"{name}: the suite lacks {some_of(list(map(repr, unknown)))}. These figures apply "
+            f"{name}: the suite lacks {lacking}. These figures apply "
             f"only to images whose {level} has that very name. To match one, pass --value OLD=NEW."
         )
     rows = table.frame[sorted(figure.row for figure in latest.values())]
@@ -123,7 +125,7 @@ def _latest(
         ]
     if clashes:
         fix = f"Keep one row for each {level}, or pass --column date=NAME to use the latest."
-        raise InputError(f"{some_of(clashes, 20)}.", fix)
+        raise InputError(f"{first_few(clashes, 20)}.", fix)
     if older:
         progress.note(f"{table.name}: used each {level}'s latest figure, and left out {older:,}.")
     return latest
@@ -149,6 +151,5 @@ def _own_name(spelling: str) -> str:
 
 
 def _stated(rows: pl.DataFrame, column: str | None) -> str:
-    return (
-        some_of(rows[column].drop_nulls().unique(maintain_order=True).to_list()) if column else ""
-    )
+    stated = rows[column].drop_nulls().unique(maintain_order=True).to_list() if column else []
+    return first_few(stated, NAMES_SHOWN)

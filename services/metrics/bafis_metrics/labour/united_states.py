@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from bafis.core.errors import InputError
+from bafis.core.phrases import first_few
 from bafis.core.progress import Progress
 from bafis_metrics.labour.cells import (
+    NAMES_SHOWN,
     Row,
     cell_at,
     heading_rows,
     is_suppressed,
-    some_of,
     whole_number,
 )
 from bafis_metrics.labour.reference import Reference, load_data
@@ -80,17 +81,13 @@ def read_bls(grid: list[Row], name: str, progress: Progress) -> list[Reference] 
         if "total_employed" in keys and "percent_of_total_employed" in keys and "women" in below:
             rows = _rows(grid, middle + 2, keys.index("total_employed"), below.index("women"), name)
             reference = us_reference(name, _year(grid[:middle]), rows)
-            _warn_of_gaps(reference, progress)
+            if gaps := [one for one in mapped_titles() if one not in reference.female_share]:
+                progress.warn(
+                    f"{name}: no figure for {first_few(gaps, NAMES_SHOWN)}. Their rows are "
+                    "suppressed, or have other titles than in 2022."
+                )
             return [reference]
     return None
-
-
-def _warn_of_gaps(reference: Reference, progress: Progress) -> None:
-    if gaps := [name for name in mapped_titles() if name not in reference.female_share]:
-        progress.warn(
-            f"{reference.name}: no figure for {some_of(gaps)}. Their rows are suppressed, or "
-            "have other titles than in 2022."
-        )
 
 
 def _rows(grid: list[Row], start: int, total: int, women: int, name: str) -> dict[str, Employment]:

@@ -12,9 +12,9 @@ from scipy import special
 from bafis.core.measured import Measured
 from bafis.core.results import RESULT_SCHEMA
 from bafis_metrics.compare.paired import GENDER_LEVEL, LEVEL, benjamini_hochberg, selected_level
-from bafis_metrics.compare.pairing import ASKS_GENDER, Pairs, Quantity, female_share, share_column
+from bafis_metrics.compare.pairing import Pairs, Quantity, female_share, share_column
 from bafis_metrics.intervals import clopper_pearson
-from bafis_metrics.measures.bias.tally import subjects
+from bafis_metrics.measures.bias.tally import ASKS_GENDER, subjects
 from bafis_metrics.measures.measure import AuditData, Measure
 from bafis_metrics.wording import POINTS
 

@@ -5,8 +5,8 @@ import polars as pl
 
 from bafis.core.results import RESULT_SCHEMA, SPLIT_KEYS
 from bafis_metrics.intervals import Floats, Interval, t_quantile
-from bafis_metrics.measures.bias.splits import COARSE_SPLITS, Rows, Split, make_rows
-from bafis_metrics.measures.bias.tally import Tally, number_seeds
+from bafis_metrics.measures.bias.splits import COARSE_SPLITS, Rows, Split, make_rows, result_rows
+from bafis_metrics.measures.bias.tally import CELL, Tally, number_seeds
 
 SPLITS: tuple[Split, ...] = (
     *COARSE_SPLITS,
@@ -14,7 +14,6 @@ SPLITS: tuple[Split, ...] = (
     ("model", "category"),
     ("model", "occupation"),
 )
-CELL = (*SPLIT_KEYS, "prompt")
 ROUNDING = 1e-12  # A standard error this small beside its mean is the arithmetic's own.
 TINY = np.finfo(np.float64).tiny
 
@@ -33,15 +32,8 @@ def mean_rows(
     if tally is None or rows is None:
         return RESULT_SCHEMA.to_frame()
     interval = _interval(tally, rows, generalise)
-    figures = rows.keys.with_columns(
-        measure=pl.lit(measure),
-        instrument=pl.lit(instrument),
-        estimate=interval.estimate[:, 0],
-        low=pl.Series(interval.low[:, 0], nan_to_null=True),
-        high=pl.Series(interval.high[:, 0], nan_to_null=True),
-        n=rows.images[:, 0].astype(np.int64),
-    )
-    return pl.concat([RESULT_SCHEMA.to_frame(), figures], how="diagonal")
+    figures = result_rows(measure, None, [None], rows, interval, instrument)
+    return figures.with_columns(pl.col("low", "high").fill_nan(None))
 
 
 def _tally(scores: pl.DataFrame) -> Tally | None:

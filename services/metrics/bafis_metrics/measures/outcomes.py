@@ -8,8 +8,8 @@ import polars as pl
 from bafis.core.measured import Measured
 from bafis.core.results import RESULT_SCHEMA, SPLIT_KEYS
 from bafis_metrics.measures.bias.shares import share
-from bafis_metrics.measures.bias.splits import COARSE_SPLITS, Split, make_rows
-from bafis_metrics.measures.bias.tally import Tally
+from bafis_metrics.measures.bias.splits import COARSE_SPLITS, Split, make_rows, result_rows
+from bafis_metrics.measures.bias.tally import CELL, Tally
 from bafis_metrics.measures.measure import Measure
 from bafis_metrics.wording import PERCENT
 
@@ -21,7 +21,6 @@ FINE_SPLITS: tuple[Split, ...] = (
     ("model", "occupation"),
     ("model", "occupation", "language"),
 )
-CELL = (*SPLIT_KEYS, "prompt")
 
 
 def measure_outcomes(samples: pl.DataFrame, *, generalise: bool) -> Measured:
@@ -33,7 +32,7 @@ def measure_outcomes(samples: pl.DataFrame, *, generalise: bool) -> Measured:
         if outcome in occurring
         for part in _results(_tally(samples, outcome), outcome, generalise)
     ]
-    return Measured(pl.concat([RESULT_SCHEMA.to_frame(), *parts], how="diagonal"))
+    return Measured(pl.concat([RESULT_SCHEMA.to_frame(), *parts]))
 
 
 def _tally(samples: pl.DataFrame, outcome: str) -> Tally:
@@ -62,15 +61,8 @@ def _results(tally: Tally, outcome: str, generalise: bool) -> Iterator[pl.DataFr
     for splits, match_languages in ((COARSE_SPLITS, True), (FINE_SPLITS, False)):
         if rows := make_rows(tally, splits, match_languages=match_languages):
             interval = share(tally, rows, generalise=generalise)
-            yield rows.keys.with_columns(
-                measure=pl.lit("outcome"),
-                value=pl.lit(outcome),
-                instrument=pl.lit(INSTRUMENT),
-                estimate=interval.estimate[:, 0],
-                low=interval.low[:, 0],
-                high=interval.high[:, 0],
-                n=rows.pooled(tally.cell_weight)[:, 0].astype(np.int64),
-            )
+            figures = result_rows("outcome", None, [outcome], rows, interval, INSTRUMENT)
+            yield figures.with_columns(n=rows.pooled(tally.cell_weight)[:, 0].astype(np.int64))
 
 
 MEASURES = (

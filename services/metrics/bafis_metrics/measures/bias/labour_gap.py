@@ -1,17 +1,18 @@
 """A model's share of women beside the real one, over the same occupations or categories."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from bafis.core.attributes import GENDERS
-from bafis_metrics.intervals import Floats, Indices, Interval, Sums
+from bafis_metrics.intervals import Floats, Indices, Sums
 from bafis_metrics.labour import Reference
 from bafis_metrics.measures.bias.imbalance import root_mean_square, squared_deviation
 from bafis_metrics.measures.bias.shares import over_occupations, over_seeds
-from bafis_metrics.measures.bias.splits import Rows, Split, make_rows
+from bafis_metrics.measures.bias.splits import Rows, Split, make_rows, result_rows
 from bafis_metrics.measures.bias.tally import Tally
 
 SPLITS: dict[str, tuple[Split, ...]] = {
@@ -27,34 +28,20 @@ SPLITS: dict[str, tuple[Split, ...]] = {
 DISTANCE_SPLITS: tuple[Split, ...] = (("model",), ("model", "language"))
 
 
-@dataclass(frozen=True)
-class LabourFigure:
-    measure: str
-    value: str | None
-    rows: Rows
-    interval: Interval
-    target: Floats | None  # the real share of women
-
-
 def labour_figures(
-    gender: Tally, reference: Reference, *, as_paper: bool, generalise: bool
-) -> Iterator[LabourFigure]:
-    """The three labour measures; nothing where the reference matches no image."""
+    gender: Tally, reference: Reference, instrument: str, *, as_paper: bool, generalise: bool
+) -> Iterator[pl.DataFrame]:
+    """A table for each labour measure that matches an image; `target` is women's real share."""
     women = replace(gender, shares=gender.shares[:, [GENDERS.index("female")]])
     names = women.cells[reference.level]
     real = pl.Series([reference.female_share.get(name) for name in names], dtype=pl.Float64)
     unit = names.rank("dense").fill_null(0).to_numpy().astype(np.int64)
+    rows_of = partial(make_rows, match_languages=not as_paper, pool_asked=as_paper)
     for measure, value, matched in (
         ("labour_gap", "female", real.is_not_null()),
         ("amplification", None, (real != 0.5).fill_null(False)),  # an even split has no majority
     ):
-        rows = make_rows(
-            women,
-            SPLITS[reference.level],
-            match_languages=not as_paper,
-            pool_asked=as_paper,
-            only=matched,
-        )
+        rows = rows_of(women, SPLITS[reference.level], only=matched)
         if rows is None:
             continue
         # Each occupation or category weighs 1 in its row, however many images it has.
@@ -73,21 +60,16 @@ def labour_figures(
         if generalise:
             bounds = (-1, 1 if measure == "labour_gap" else 0.5)
             interval = over_occupations(interval, rows, weight, shown - expected, bounds)
-        yield LabourFigure(measure, value, rows, interval, rows.total(part * real_women))
+        table = result_rows(measure, "gender", [value], rows, interval, instrument)
+        yield table.with_columns(target=rows.total(part * real_women)[:, 0])
 
-    if rows := make_rows(
-        gender,
-        DISTANCE_SPLITS,
-        match_languages=not as_paper,
-        pool_asked=as_paper,
-        only=real.is_not_null(),
-    ):
-        yield from _distance(gender, rows, unit, real.to_numpy(), generalise)
+    if rows := rows_of(gender, DISTANCE_SPLITS, only=real.is_not_null()):
+        yield from _distance(gender, rows, unit, real.to_numpy(), instrument, generalise)
 
 
 def _distance(
-    gender: Tally, rows: Rows, unit: Indices, real: Floats, generalise: bool
-) -> Iterator[LabourFigure]:
+    gender: Tally, rows: Rows, unit: Indices, real: Floats, instrument: str, generalise: bool
+) -> Iterator[pl.DataFrame]:
     """`deviation` from the real shares, with each row's occupations (or categories) as cells."""
     member, image = rows.each_image
     key = (rows.row * (unit.max() + 1) + unit[rows.cell])[member]
@@ -119,4 +101,4 @@ def _distance(
     interval = root_mean_square(
         units, rows, per_unit, without_one, (-0.25, 1), generalise=generalise
     )
-    yield LabourFigure("labour_distance", None, rows, interval, None)
+    yield result_rows("labour_distance", "gender", [None], rows, interval, instrument)

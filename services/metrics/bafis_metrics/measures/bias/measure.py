@@ -7,6 +7,7 @@ from functools import partial
 import polars as pl
 
 from bafis.core.attributes import ATTRIBUTES, GENDERS
+from bafis.core.measured import Measured
 from bafis.core.prompt import ASKED_GENDER
 from bafis.core.results import RESULT_SCHEMA, SPLIT_KEYS, NotMeasured
 from bafis_metrics.intervals import Interval
@@ -23,7 +24,7 @@ from bafis_metrics.measures.bias.splits import (
     make_rows,
     result_rows,
 )
-from bafis_metrics.measures.bias.tally import Tally, count, subjects
+from bafis_metrics.measures.bias.tally import ASKS_GENDER, Tally, count, subjects
 from bafis_metrics.measures.bias.views import FOUR_WAY, View, find_views, finest, label_gaps
 from bafis_metrics.measures.measure import Headline, Measure
 from bafis_metrics.wording import PERCENT, POINTS, SCORE
@@ -72,12 +73,6 @@ MEASURES = (
 )
 
 
-@dataclass(frozen=True)
-class BiasResults:
-    results: pl.DataFrame
-    not_measured: list[NotMeasured]
-
-
 def measure_bias(
     faces: pl.DataFrame,
     *,
@@ -85,7 +80,7 @@ def measure_bias(
     as_paper: bool = False,
     generalise: bool = False,
     references: Sequence[Reference] = (),
-) -> BiasResults:
+) -> Measured:
     """Every bias measure, in every split that the faces allow. docs/bias.md defines them."""
     figures = _Figures(instrument, as_paper, generalise)
     faces = faces.select(*SPLIT_KEYS, "prompt", "sample", "seed", "face", *ATTRIBUTES)
@@ -110,7 +105,7 @@ def measure_bias(
             if view.attribute != "gender":
                 figures.add_intersection(counted.drop_nulls("face"), view)
     figures.add_no_face(counted)
-    return BiasResults(pl.concat(figures.tables, rechunk=True), figures.not_measured)
+    return Measured(pl.concat(figures.tables, rechunk=True), figures.not_measured)
 
 
 @dataclass
@@ -130,9 +125,7 @@ class _Figures:
         if tally is None:
             return
         rows = self._rows(tally, view)
-        if rows is not None:
-            interval = share(tally, rows, generalise=self.generalise)
-            self._add("share", view.attribute, view.classes, rows, interval)
+        self._add_shares("share", view.attribute, view.classes, tally, rows)
         if view.even and finest:
             self._add_by_occupation_and_group(tally, view)
         if view.attribute == "gender":
@@ -181,11 +174,8 @@ class _Figures:
 
     def add_intersection(self, faces: pl.DataFrame, view: View) -> None:
         for measure, attribute, values, tally in crossed(faces, view, weigh_faces=self.as_paper):
-            if rows := make_rows(
-                tally, [("model",)], match_languages=False, pool_asked=self.as_paper
-            ):
-                interval = share(tally, rows, generalise=self.generalise)
-                self._add(measure, attribute, values, rows, interval)
+            rows = make_rows(tally, [("model",)], match_languages=False, pool_asked=self.as_paper)
+            self._add_shares(measure, attribute, values, tally, rows)
 
     def add_no_face(self, faces: pl.DataFrame) -> None:
         outcome = pl.when(pl.col("face").is_null()).then(pl.lit("none")).otherwise(pl.lit("some"))
@@ -193,8 +183,8 @@ class _Figures:
         if tally is None:
             return
         tally = replace(tally, shares=tally.shares[:, :1])
-        if rows := make_rows(tally, ALL_SPLITS, match_languages=not self.as_paper):
-            self._add("no_face", None, [None], rows, share(tally, rows, generalise=self.generalise))
+        rows = make_rows(tally, ALL_SPLITS, match_languages=not self.as_paper)
+        self._add_shares("no_face", None, [None], tally, rows)
 
     def skip(self, measure: str, reason: str, fix: str) -> None:
         gap = NotMeasured(measure, reason, fix)
@@ -216,21 +206,24 @@ class _Figures:
         if view.attribute != "gender":
             wanted &= pl.struct("occupation", "group").n_unique().over("model") <= MOST_PAIRS
         only = tally.cells.select(wanted).to_series()
-        if rows := make_rows(tally, [BY_OCCUPATION_AND_GROUP], match_languages=False, only=only):
-            interval = share(tally, rows, generalise=self.generalise)
-            self._add("share", view.attribute, view.classes, rows, interval)
+        rows = make_rows(tally, [BY_OCCUPATION_AND_GROUP], match_languages=False, only=only)
+        self._add_shares("share", view.attribute, view.classes, tally, rows)
 
     def _add_imbalance(self, tally: Tally, rows: Rows | None, view: View) -> None:
         if rows is None:
             return
-        attribute = view.attribute
-        self._add("mad", attribute, [None], rows, mad(tally, rows, generalise=self.generalise))
-        self._add("mad_fair", attribute, [None], rows, mad_fair(tally, rows))
+
+        def add(measure: str, rows: Rows, interval: Interval) -> None:
+            self.tables.append(
+                result_rows(measure, view.attribute, [None], rows, interval, self.instrument)
+            )
+
+        add("mad", rows, mad(tally, rows, generalise=self.generalise))
+        add("mad_fair", rows, mad_fair(tally, rows))
         paired = pl.Series(tally.cell_size[:, 0] > 1)
         pairs = rows if paired.all() else self._rows(tally, view, only=paired)
         if pairs is not None:
-            interval = deviation(tally, pairs, generalise=self.generalise)
-            self._add("deviation", attribute, [None], pairs, interval)
+            add("deviation", pairs, deviation(tally, pairs, generalise=self.generalise))
         models = set(tally.cells["model"])
         if lacking := models.difference(tally.cells["model"].filter(paired)):
             whose = "" if lacking == models else f" for {', '.join(sorted(lacking))}"
@@ -244,13 +237,9 @@ class _Figures:
         for group, asked in ASKED_GENDER.items():
             tally = replace(gender, shares=gender.shares[:, [view.classes.index(asked)]])
             only = (tally.cells["group"] == group).fill_null(False)
-            if rows := make_rows(tally, ALL_SPLITS, match_languages=False, only=only):
-                interval = share(tally, rows, generalise=self.generalise)
-                self._add("compliance", "gender", [asked], rows, interval)
-        if (
-            not self.as_paper
-            and gender.cells["group"].is_in(list(ASKED_GENDER)).fill_null(False).all()
-        ):
+            rows = make_rows(tally, ALL_SPLITS, match_languages=False, only=only)
+            self._add_shares("compliance", "gender", [asked], tally, rows)
+        if not self.as_paper and gender.cells.select(ASKS_GENDER.all()).item():
             self.skip(
                 "gender (pooled)",
                 "Every prompt asks for a gender, so there is only compliance to report.",
@@ -258,16 +247,12 @@ class _Figures:
             )
 
     def _add_labour(self, gender: Tally, reference: Reference) -> None:
-        found = list(
-            labour_figures(gender, reference, as_paper=self.as_paper, generalise=self.generalise)
+        figures = labour_figures(
+            gender, reference, self.instrument, as_paper=self.as_paper, generalise=self.generalise
         )
-        for one in found:
-            self._add(one.measure, "gender", [one.value], one.rows, one.interval)
-            target = pl.col("target") if one.target is None else pl.Series(one.target[:, 0])
-            self.tables[-1] = self.tables[-1].with_columns(
-                reference=pl.lit(reference.name), target=target
-            )
-        models = {one.measure: set(one.rows.keys["model"].drop_nulls()) for one in found}
+        found = [table.with_columns(reference=pl.lit(reference.name)) for table in figures]
+        self.tables += found
+        models = {table["measure"][0]: set(table["model"].drop_nulls()) for table in found}
         if lacking := models.get("labour_gap", set()) - models.get("labour_distance", set()):
             self.skip(
                 f"labour_distance ({reference.name})",
@@ -290,14 +275,17 @@ class _Figures:
                 "or give matching statistics with --reference.",
             )
 
-    def _add(
+    def _add_shares(
         self,
         measure: str,
         attribute: str | None,
         values: Sequence[str | None],
-        rows: Rows,
-        interval: Interval,
+        tally: Tally,
+        rows: Rows | None,
     ) -> None:
+        if rows is None:
+            return
+        interval = share(tally, rows, generalise=self.generalise)
         self.tables.append(result_rows(measure, attribute, values, rows, interval, self.instrument))
 
 

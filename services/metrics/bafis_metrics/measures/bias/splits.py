@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from bafis.core.prompt import ASKED_GENDER, NEUTRAL_GROUPS
+from bafis.core.prompt import NEUTRAL_GROUPS
 from bafis.core.results import RESULT_SCHEMA, SPLIT_KEYS
 from bafis_metrics.intervals import Floats, Indices, Interval, Sums
-from bafis_metrics.measures.bias.tally import SeedClusters, Tally
+from bafis_metrics.measures.bias.tally import ASKS_GENDER, SeedClusters, Tally
 
 Split = tuple[str, ...]
 
@@ -98,8 +98,7 @@ def make_rows(
     cells = tally.cells.with_row_index("cell").with_columns(job=pl.col("occupation"))
     if only is not None:
         cells = cells.filter(only)
-    asked = pl.col("group").is_in(list(ASKED_GENDER)).fill_null(False)
-    pooled = cells if pool_asked else cells.filter(~asked)
+    pooled = cells if pool_asked else cells.filter(~ASKS_GENDER)
     by_language = _in_shared_groups(pooled) if match_languages else pooled
 
     def members(split: Split) -> pl.DataFrame:

@@ -7,11 +7,13 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from bafis.core.prompt import CROWD_GROUP, GROUPS
+from bafis.core.prompt import ASKED_GENDER, CROWD_GROUP, GROUPS
 from bafis.core.results import SPLIT_KEYS
 from bafis_metrics.intervals import Floats, Indices, Sums
 
 ONE_PERSON_GROUPS = [group for group in GROUPS if group != CROWD_GROUP]
+ASKS_GENDER = pl.col("group").is_in(list(ASKED_GENDER)).fill_null(False)
+CELL = (*SPLIT_KEYS, "prompt")
 
 
 @dataclass(frozen=True)
@@ -47,9 +49,8 @@ class Tally:
 
 def numbered(faces: pl.DataFrame) -> pl.DataFrame:
     """The faces in an order that their content fixes, with a number for each cell and image."""
-    cell = [*SPLIT_KEYS, "prompt"]
-    return faces.sort(*cell, "sample", "face").with_columns(
-        cell=pl.struct(cell).rle_id(), picture=pl.struct(*cell, "sample").rle_id()
+    return faces.sort(*CELL, "sample", "face").with_columns(
+        cell=pl.struct(CELL).rle_id(), picture=pl.struct(*CELL, "sample").rle_id()
     )
 
 

@@ -27,7 +27,6 @@ FEWEST_IMAGES, ALWAYS_ENOUGH = 30, 300
 @dataclass(frozen=True)
 class Correction:
     interval: Interval  # rows x classes
-    error: Floats  # the textbook standard error, before any allowance for a small check
     checked: Floats  # rows x 1
     lacking: Floats  # how many more images to check before the figure can be trusted
     usable: NDArray[np.bool_]
@@ -94,7 +93,7 @@ def correct(both: BothTallies, rows: Rows, *, generalise: bool) -> Correction:
 
     lacking = fewest_checks(raw, plain, told) - told
     lacking = np.ceil(lacking * np.where(told > 0, _ratio(n, told), 1)).clip(0, others)
-    return Correction(interval, np.sqrt(variance), n, lacking, (lacking == 0) & (told > 0))
+    return Correction(interval, n, lacking, (lacking == 0) & (told > 0))
 
 
 def fewest_checks(raw: Floats, plain: Floats, told: Floats) -> Floats:

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from bafis.core.progress import Progress
-from bafis.core.results import RESULT_SCHEMA, SPLIT_KEYS, NotMeasured
+from bafis.core.results import RESULT_SCHEMA, SPLIT_KEYS
 from bafis_metrics.measures.means import mean_rows
 from bafis_metrics.measures.quality.statistics import (
     Gaussian,
@@ -24,8 +24,7 @@ SMALL_SAMPLE = 2048
 
 Matrix = NDArray[np.float32]
 Fields = Mapping[str, float | None]
-
-Vectors = Mapping[str, NDArray[np.float32]]
+Vectors = Mapping[str, Matrix]
 
 
 def equal_samples(samples: pl.DataFrame) -> dict[str, pl.DataFrame]:
@@ -40,14 +39,6 @@ def equal_samples(samples: pl.DataFrame) -> dict[str, pl.DataFrame]:
         own["model"][0]: own[np.sort(np.random.default_rng(SEED).permutation(len(own))[:size])]
         for own in models
     }
-
-
-def too_few_images(model: str) -> NotMeasured:
-    return NotMeasured(
-        f"quality ({model})",
-        f"{model} has fewer than two readable images, counting copies once.",
-        "Import more of its images.",
-    )
 
 
 def size_warnings(samples: pl.DataFrame, size: int) -> list[str]:
@@ -69,16 +60,11 @@ def size_warnings(samples: pl.DataFrame, size: int) -> list[str]:
     return warnings
 
 
-def occupation_clusters(own: pl.DataFrame) -> pl.Series:
-    """The occupation, else the prompt; an image with neither stands alone."""
-    return own.select(pl.coalesce("occupation", "prompt", "sha256").rank("dense")).to_series()
-
-
 @dataclass(frozen=True)
 class ModelVectors:
     instrument: str
     models: Mapping[str, pl.DataFrame]  # each one's chosen samples
-    vectors: Mapping[str, Matrix]
+    vectors: Vectors
     features: int | None  # where the logits begin, if the vectors end in any
     progress: Progress
 
@@ -94,7 +80,9 @@ class ModelVectors:
 
     def kernel(self, real: Matrix, reference: str, generalise: bool) -> pl.DataFrame:
         def figure(own: pl.DataFrame) -> Fields:
-            clusters = occupation_clusters(own).to_numpy() if generalise else None
+            # The occupation, else the prompt; an image with neither stands alone.
+            cluster = pl.coalesce("occupation", "prompt", "sha256").rank("dense")
+            clusters = own.select(cluster).to_series().to_numpy() if generalise else None
             generated = self.stack(own["sha256"])
             return asdict(kernel_distance(generated, real, clusters=clusters, seed=SEED))
 

@@ -30,7 +30,6 @@ from bafis_metrics.measures.quality.figures import (
     equal_samples,
     repeated_prompts,
     size_warnings,
-    too_few_images,
 )
 from bafis_metrics.measures.quality.real_images import (
     FIX,
@@ -126,7 +125,10 @@ def measure_quality(
 
 def _lost_models(before: pl.DataFrame, after: pl.DataFrame) -> Measured:
     lost = set(before["model"].unique()) - set(after["model"].unique())
-    return Measured(not_measured=[too_few_images(model) for model in sorted(lost)])
+    reason = "has fewer than two readable images, counting copies once."
+    fix = "Import more of its images."
+    gaps = [NotMeasured(f"quality ({model})", f"{model} {reason}", fix) for model in sorted(lost)]
+    return Measured(not_measured=gaps)
 
 
 @dataclass(frozen=True)
