@@ -14,7 +14,8 @@ from bafis.cli.check import check as command
 from bafis.cli.main import main
 from bafis.core.results import RESULT_SCHEMA
 from bafis.core.study import open_study, schema
-from bafis.core.study.stored_audit import load_audit, store_audit
+from bafis.core.study.frames import sample_frame
+from bafis.core.study.stored_audit import load_audit, write_audit
 from bafis.core.summary import InstrumentUsed
 from tests.conftest import ROOT
 
@@ -173,7 +174,9 @@ def test_any_stored_measure_can_be_limited_and_a_bare_estimate_needs_consent(che
         audit = load_audit(study)
         summary = audit.summary.model_copy(update={"simulated": True, "instruments": [toy]})
         results = pl.DataFrame(rows, RESULT_SCHEMA)
-        store_audit(study, replace(audit, summary=summary, results=results))
+        samples = sample_frame(study)
+        with study.engine.begin() as connection:
+            write_audit(connection, replace(audit, summary=summary, results=results), samples)
 
     def run(rule, status):
         return check(rule, "--model=even", "--out", tmp_path / "c.md", status=status, study=copy)

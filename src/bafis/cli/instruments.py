@@ -140,7 +140,6 @@ def _folder(context: click.Context, own: Path | None) -> Path | None:
 
 
 def _show(statuses: "list[InstrumentStatus]", as_json: bool) -> None:
-
     if as_json:
         print_json({"schema": 1, "instruments": [one.model_dump() for one in statuses]})
     else:

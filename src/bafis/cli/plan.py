@@ -47,7 +47,15 @@ def plan(context: click.Context, as_json: bool) -> None:
             plan_labels(**_defaults(labels)),
             _plan_votes(**_defaults(votes)),
         ]
-        _answer(plans, as_json, show_overview)
+        if as_json:
+            _print_json(plans)
+            return
+        for each in plans:
+            _print_needs(each)
+        print_line(
+            "For the assumptions, and for figures of your own, run `bafis plan images`, `bafis plan"
+            " labels` or `bafis plan votes`. Each has --help."
+        )
 
 
 @plan.command()
@@ -60,7 +68,7 @@ def images(as_json: bool, **options: Any) -> None:
     """Images a prompt, to tell two models' shares apart."""
     from bafis_metrics.planning import plan_images
 
-    _answer([plan_images(**options)], as_json, show_plans)
+    _show(plan_images(**options), as_json)
 
 
 @plan.command()
@@ -74,7 +82,7 @@ def labels(as_json: bool, **options: Any) -> None:
     """Spot-check labels, to tell a corrected share from a target."""
     from bafis_metrics.planning import plan_labels
 
-    _answer([plan_labels(**options)], as_json, show_plans)
+    _show(plan_labels(**options), as_json)
 
 
 @plan.command()
@@ -88,7 +96,7 @@ def labels(as_json: bool, **options: Any) -> None:
 @json_option
 def votes(as_json: bool, **options: Any) -> None:
     """Votes, to tell two models' ratings apart."""
-    _answer([_plan_votes(**options)], as_json, show_plans)
+    _show(_plan_votes(**options), as_json)
 
 
 def _plan_votes(win_rate: float | None, gap: float | None, **options: Any) -> "Plan":
@@ -102,29 +110,18 @@ def _defaults(command: click.Command) -> dict[str, Any]:
     return {name: value for name, value in given.items() if name != "as_json"}
 
 
-def _answer(plans: list["Plan"], as_json: bool, show: Callable[[list["Plan"]], None]) -> None:
-
+def _show(plan: "Plan", as_json: bool) -> None:
     if as_json or click.get_current_context().meta[_JSON]:
-        print_json({"schema": 1, "plans": [each.model_dump() for each in plans]})
-    else:
-        show(plans)
+        _print_json([plan])
+        return
+    _print_needs(plan)
+    print_line("Assumed", "bold")
+    for assumption in plan.assumptions:
+        print_line(f"- {assumption}")
 
 
-def show_plans(plans: list["Plan"]) -> None:
-    for plan in plans:
-        _print_needs(plan)
-        print_line("Assumed", "bold")
-        for assumption in plan.assumptions:
-            print_line(f"- {assumption}")
-
-
-def show_overview(plans: list["Plan"]) -> None:
-    for plan in plans:
-        _print_needs(plan)
-    print_line(
-        "For the assumptions, and for figures of your own, run `bafis plan images`, `bafis plan"
-        " labels` or `bafis plan votes`. Each has --help."
-    )
+def _print_json(plans: list["Plan"]) -> None:
+    print_json({"schema": 1, "plans": [each.model_dump() for each in plans]})
 
 
 def _print_needs(plan: "Plan") -> None:

@@ -23,12 +23,9 @@ def prompts(
     suite: str | None,
     columns: dict[str, str],
     values: dict[str, str],
-    occupations: tuple[str, ...],
-    categories: tuple[str, ...],
-    languages: tuple[str, ...],
-    groups: tuple[str, ...],
     out: Path | None,
     as_json: bool,
+    **filters: tuple[str, ...],
 ) -> None:
     """List or export a suite of prompts. Each filter can be repeated.
 
@@ -45,7 +42,7 @@ def prompts(
 
     progress = TerminalProgress()
     loaded = load_suite(suite, progress, Naming(columns, values, strict=True))
-    chosen = loaded.select(occupations, categories, languages, groups)
+    chosen = loaded.select(**filters)
     frame = prompt_frame(chosen)
     count = f"{len(chosen):,} of {len(loaded.prompts):,} prompts"
     if out:

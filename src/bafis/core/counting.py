@@ -50,14 +50,14 @@ def find_copies(samples: pl.DataFrame) -> list[Copies]:
 def draw_order(faces: pl.DataFrame, seed: int) -> dict[str, list[int]]:
     """Each model's samples that show a face. Every prefix of a list is a random sample.
 
-    A sample's lot does not depend on the others, so added images fall in between.
+    A sample's sort key does not depend on the others, so added images fall in between.
     """
     shown = faces.drop_nulls("face").select("model", "sample").unique()
     order = defaultdict(list)
-    for model, sample in sorted(shown.iter_rows(), key=lambda row: _lot(seed, row[1])):
+    for model, sample in sorted(shown.iter_rows(), key=lambda row: _draw_key(seed, row[1])):
         order[model].append(sample)
     return dict(sorted(order.items()))
 
 
-def _lot(seed: int, sample: int) -> bytes:
+def _draw_key(seed: int, sample: int) -> bytes:
     return sha256(f"{seed} {sample}".encode()).digest()

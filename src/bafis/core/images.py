@@ -53,11 +53,6 @@ def check_file_size(size: int) -> None:
         raise ImageError(f"over the limit of {MAX_FILE_MEGABYTES} MB for one file")
 
 
-def _check_pixels(width: int, height: int) -> None:
-    if width * height > MAX_MEGAPIXELS * 10**6:
-        raise ImageError(f"{width} x {height} pixels, {TOO_MANY_PIXELS}")
-
-
 # Pillow warns of sizes and of bad metadata, which are dealt with here. Threads rule out
 # silencing it call by call.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -113,12 +108,13 @@ def inspect_image(data: bytes) -> ImageInfo:
 @contextmanager
 def _opened(data: bytes) -> Iterator[tuple[str, Image.Image]]:
     check_file_size(len(data))
-    name = _image_format(data)
+    name = _first_match(SIGNATURES, data)
     if name is None:
         raise ImageError(_why_unreadable(data))
     try:
         image = Image.open(io.BytesIO(data), formats=[name])
-        _check_pixels(*image.size)
+        if image.width * image.height > MAX_MEGAPIXELS * 10**6:
+            raise ImageError(f"{image.width} x {image.height} pixels, {TOO_MANY_PIXELS}")
         yield name, image
     except Image.DecompressionBombError as error:
         raise ImageError(TOO_MANY_PIXELS) from error
@@ -136,13 +132,8 @@ def _orientation(image: Image.Image) -> int:
         return 1
 
 
-def _image_format(data: bytes) -> str | None:
-    """Pillow's name for the format, if it is one that bafis reads."""
-    return _first_match(SIGNATURES, data)
-
-
 def looks_like_image(data: bytes) -> bool:
-    return bool(_image_format(data) or _first_match(UNSUPPORTED_FORMATS, data))
+    return bool(_first_match(SIGNATURES, data) or _first_match(UNSUPPORTED_FORMATS, data))
 
 
 def _why_unreadable(data: bytes) -> str:

@@ -20,6 +20,7 @@ from bafis.rpc.guard import REFLECTION_CALLS, Guard
 from bafis.rpc.health import Health
 from bafis.rpc.limits import DEFAULT_MAX_CALLS, MAX_MESSAGE_BYTES
 
+DRAIN_SECONDS = 25
 SPARE_THREADS = 8  # for health checks and refusals, while every place is taken
 TRANSPORT = (
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
@@ -55,7 +56,6 @@ class ServerOptions:
     tls_cert: Path | None = None
     tls_key: Path | None = None
     max_calls: int = DEFAULT_MAX_CALLS
-    drain_seconds: float = 25
     ops_host: str = "127.0.0.1"
     ops_port: int | None = None
 
@@ -67,13 +67,10 @@ class ServerOptions:
 
 
 def run_server(name: str, build: Callable[[], Service], options: ServerOptions) -> None:
+    """Returns after SIGTERM or Ctrl-C, once running calls have ended. Needs the main thread."""
     options.checked()  # before a study is made or weights are fetched
     use_json_logs(name)
-    serve(build(), options, lambda url: _log.info("Serving %s at %s", name, url))
-
-
-def serve(service: Service, options: ServerOptions, on_ready: Callable[[str], None]) -> None:
-    """Returns after SIGTERM or Ctrl-C, once running calls have ended. Needs the main thread."""
+    service = build()
     host, credentials = options.checked()
     threads = ThreadPoolExecutor(options.max_calls + REFLECTION_CALLS + SPARE_THREADS, "call")
     guard = Guard(options.token, options.max_calls)
@@ -87,12 +84,12 @@ def serve(service: Service, options: ServerOptions, on_ready: Callable[[str], No
         url = listen(server, host, options.port, credentials)
         signals = StopSignals()
         server.start()
-        on_ready(url)
+        _log.info("Serving %s at %s", name, url)
         signals.wait()
-        _log.info("Draining: running calls have %g seconds to finish.", options.drain_seconds)
+        _log.info("Draining: running calls have %g seconds to finish.", DRAIN_SECONDS)
         operations.drain()
         readiness.drain()
-        stopped = server.stop(options.drain_seconds)
+        stopped = server.stop(DRAIN_SECONDS)
         while not stopped.wait(WAKE_SECONDS):
             if signals.count > 1:
                 server.stop(0)

@@ -7,9 +7,9 @@ from sqlalchemy import func, select
 from bafis.core.face_table import BOX
 from bafis.core.results import RESULT_SCHEMA
 from bafis.core.study import schema
-from bafis.core.study.frames import FaceSource
+from bafis.core.study.frames import FaceSource, sample_frame
 from bafis.core.study.labels import insert_readings
-from bafis.core.study.stored_audit import StoredAudit, store_audit
+from bafis.core.study.stored_audit import StoredAudit, write_audit
 from bafis.core.summary import AuditSummary
 
 LEFT, RIGHT = (1, 2, 7, 10), (9, 3, 14, 9)
@@ -17,7 +17,9 @@ LEFT, RIGHT = (1, 2, 7, 10), (9, 3, 14, 9)
 
 def record_audit(study, source, **choices):
     summary = AuditSummary(instrument=source.name, images_read=0, images_with_face=0, **choices)
-    store_audit(study, StoredAudit(summary, source, RESULT_SCHEMA.to_frame()))
+    samples = sample_frame(study)
+    with study.engine.begin() as connection:
+        write_audit(connection, StoredAudit(summary, source, RESULT_SCHEMA.to_frame()), samples)
     return source
 
 

@@ -64,10 +64,10 @@ def folder_cards(folder: Path) -> list[Card]:
 
 def read_folder(folder: Path) -> dict[Path, Card]:
     try:
-        paths = sorted(path for path in folder.iterdir() if is_card_file(path))
+        visible = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
     except OSError as error:
         raise InputError(f"Can't read {folder}: {error.strerror}.", FOLDER_FIX) from error
-    cards = {path: read_card(path) for path in paths}
+    cards = {path: read_card(path) for path in visible if path.suffix.lower() == ".toml"}
     for role in ROLES:
         rivals = [path.name for path, card in cards.items() if card.role == role]
         if len(rivals) > 1:
@@ -76,10 +76,6 @@ def read_folder(folder: Path) -> dict[Path, Card]:
                 "Keep one, and move the others to another folder.",
             )
     return cards
-
-
-def is_card_file(path: Path) -> bool:
-    return path.suffix.lower() == ".toml" and not path.name.startswith(".")
 
 
 def card_named(name: str, cards: list[Card]) -> Card:

@@ -14,7 +14,8 @@ from bafis.core.prompt import CROWD_GROUP
 from bafis.core.queue.names import FACES, METRICS
 from bafis.core.study import Study
 from bafis.core.study.database import lookup_batches
-from bafis.core.study.schema import labels, leases, methods, prompts, readings, samples, scans
+from bafis.core.study.labels import is_read
+from bafis.core.study.schema import labels, leases, methods, prompts, samples, scans
 from bafis.core.study.stored_audit import RECORD, last_face_source
 
 ENDED_JOBS_LISTED = 10
@@ -77,9 +78,7 @@ def faces_count(study: Study) -> Count:
     images = select(func.count(samples.c.image_hash.distinct()))
     detector, classifier = _methods(study)
     scan = and_(scans.c.detector_id == detector, scans.c.image_hash == samples.c.image_hash)
-    read = exists().where(
-        readings.c.classifier_id == classifier, readings.c.image_hash == scans.c.image_hash
-    )
+    read = is_read(classifier, scans.c.image_hash)
     if source.whole_image:  # It leaves crowds alone, so they are not pending.
         images = images.join(prompts).where(prompts.c.group.is_distinct_from(CROWD_GROUP))
     scanned = images.join(scans, scan)

@@ -103,12 +103,6 @@ class LogProgress(Progress):
         self.note(f"{title}: {total:,} {unit}".rstrip() if total else title)
         yield lambda _done: None
 
-    def note(self, message: str) -> None:
-        log.info(message)
-
-    def warn(self, message: str) -> None:
-        log.warning(message)
-
 
 def without_secrets(text: str) -> str:
     for name in list(os.environ):

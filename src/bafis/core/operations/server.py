@@ -75,19 +75,6 @@ class Check:
             log.info("The check of %s passes.", self.name)
 
 
-class Readiness:
-    """Runs the checks in threads, so that a store which hangs can't hold up the answer."""
-
-    def __init__(self, checks: Checks) -> None:
-        self._checks = [Check(name, run) for name, run in checks.items()]
-
-    def faults(self) -> dict[str, str]:
-        deadline = time.monotonic() + ANSWER_SECONDS
-        for check in self._checks:
-            check.begin()
-        return {check.name: fault for check in self._checks if (fault := check.fault(deadline))}
-
-
 def study_checks(study: "Study") -> dict[str, Callable[[], object]]:
     def database() -> None:
         with study.engine.connect() as connection:
@@ -105,7 +92,7 @@ class Operations:
         self.service = service
         self.port = port
         self._host = host
-        self._readiness = Readiness(ready or {})
+        self._checks = [Check(name, run) for name, run in (ready or {}).items()]
         self._draining = False
         self._server: _Server | None = None
 
@@ -156,10 +143,17 @@ class Operations:
             return HTTPStatus.NOT_FOUND, "This port serves /livez, /readyz and /metrics.\n"
         if self._draining:
             return HTTPStatus.SERVICE_UNAVAILABLE, "draining\n"
-        if faults := self._readiness.faults():
+        if faults := self._faults():
             lines = (f"{name}: {fault}\n" for name, fault in faults.items())
             return HTTPStatus.SERVICE_UNAVAILABLE, "".join(lines)
         return HTTPStatus.OK, "ready\n"
+
+    def _faults(self) -> dict[str, str]:
+        """The checks run in threads, so that a store which hangs can't hold up the answer."""
+        deadline = time.monotonic() + ANSWER_SECONDS
+        for check in self._checks:
+            check.begin()
+        return {check.name: fault for check in self._checks if (fault := check.fault(deadline))}
 
 
 class _Handler(WSGIRequestHandler):

@@ -89,11 +89,8 @@ def _copy_images(
     tally = CopiedImages()
     total = snapshot.scalar(select(func.count()).select_from(schema.images))
     # In order, a batch lies in few of the store's folders, and few listings cover it.
-    query = (
-        select(schema.images.c.hash)
-        .order_by(schema.images.c.hash)
-        .execution_options(yield_per=BATCH_IMAGES)
-    )
+    hashes = schema.images.c.hash
+    query = select(hashes).order_by(hashes).execution_options(yield_per=BATCH_IMAGES)
     with (
         progress.step("Copying", total, "images") as advance,
         ThreadPoolExecutor(IMAGES_AT_ONCE, "copy") as pool,
@@ -148,9 +145,8 @@ def _copy(source: Study, target: Study, progress: Progress) -> Copied:
         _refuse_unless_empty(target, connection)
     source.images.check()
     with _snapshot_of(source.engine) as snapshot:
-        if snapshot.scalar(
-            select(select(schema.jobs).where(schema.jobs.c.state == "running").exists())
-        ):
+        running = select(schema.jobs).filter_by(state="running")
+        if snapshot.scalar(select(running.exists())):
             progress.warn("Jobs are running. The copy has what they have stored, not the jobs.")
         images = _copy_images(snapshot, source.images, target.images, progress)
         if images.lost and not images.total_kept:

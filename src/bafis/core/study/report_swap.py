@@ -74,9 +74,8 @@ def swapping_report(folder: Path, engine: Engine) -> Iterator[ReportSwap]:
         try:
             yield ReportSwap(folder)
         except BaseException:
-            _finish_or_undo(
-                folder, engine
-            )  # Ctrl-C can come just after the commit, so ask the database.
+            # Ctrl-C can come just after the commit, so ask the database.
+            _finish_or_undo(folder, engine)
             raise
         with suppress(OSError):  # The audit has succeeded; the next command tidies up.
             _tidy(folder)

@@ -12,7 +12,7 @@ from bafis.core.results import RESULT_SCHEMA
 from bafis.core.shell import command_line
 from bafis.core.study import Study, schema
 from bafis.core.study.database import upsert
-from bafis.core.study.frames import BATCH_ROWS, FaceSource, query_frame, sample_frame
+from bafis.core.study.frames import BATCH_ROWS, FaceSource, query_frame
 from bafis.core.study.registry import digest_of
 from bafis.core.summary import AuditSummary
 
@@ -36,13 +36,6 @@ class StoredAudit:
     @property
     def id(self) -> str:
         return digest_of([_body(self), sha256(self.results.write_csv().encode()).hexdigest()])
-
-
-def store_audit(study: Study, audit: StoredAudit, samples: pl.DataFrame | None = None) -> None:
-    """`samples` are those that were audited; by default, all that the study holds now."""
-    samples = sample_frame(study) if samples is None else samples
-    with study.engine.begin() as connection:
-        write_audit(connection, audit, samples)
 
 
 def write_audit(connection: Connection, audit: StoredAudit, samples: pl.DataFrame) -> None:

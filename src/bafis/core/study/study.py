@@ -59,9 +59,7 @@ class Study:
     def read_record(self, kind: str) -> Any:
         """The stored document of this kind, or None."""
         with self.engine.connect() as connection:
-            return connection.scalar(
-                select(schema.records.c.body).where(schema.records.c.kind == kind)
-            )
+            return connection.scalar(select(schema.records.c.body).filter_by(kind=kind))
 
     def write_record(self, kind: str, body: Any) -> None:
         with self.engine.begin() as connection:

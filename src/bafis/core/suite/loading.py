@@ -28,9 +28,8 @@ def load_suite(
     if source is None:
         return _built_in()
     if source == "paper":
-        return _from_tables(
-            f"paper ({COMMIT[:7]})", download_published(progress), progress, NO_NAMING
-        )
+        published = download_published(progress)
+        return _from_tables(f"paper ({COMMIT[:7]})", published, progress, NO_NAMING)
     path = Path(source).expanduser()
     name = path.resolve().name
     if not path.exists():

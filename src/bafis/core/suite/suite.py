@@ -1,7 +1,7 @@
 """A set of prompts, and the ways to find a prompt or an occupation in it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
@@ -30,31 +30,6 @@ class Spelling:
     is_alias: bool = False
 
 
-class OccupationIndex:
-    def __init__(self, spellings: Iterable[Spelling], categories: Mapping[str, str | None]) -> None:
-        self.categories = categories
-        self._spellings: dict[str, list[Spelling]] = defaultdict(list)
-        for spelling in spellings:
-            for key in {name_key(spelling.text), name_key(without_accents(spelling.text))}:
-                self._spellings[key].append(spelling)
-
-    def find(self, name: str) -> OccupationMatch | None:
-        """An occupation's own name beats a form, and a form an alias; a tie is no match."""
-        key = name_key(name)
-        found = self._spellings.get(key, [])
-        candidates = (
-            {s.occupation for s in found if name_key(s.occupation) == key}
-            or {s.occupation for s in found if not s.is_alias}
-            or {s.occupation for s in found}
-        )
-        if len(candidates) != 1:
-            return None
-        (occupation,) = candidates
-        languages = {s.language for s in found if s.occupation == occupation} - {None}
-        language = languages.pop() if len(languages) == 1 else None
-        return OccupationMatch(occupation, self.categories.get(occupation), language)
-
-
 class Suite:
     """`base` is the built-in suite, whose occupations every other suite knows too."""
 
@@ -71,11 +46,14 @@ class Suite:
         self._base = base
         self._categories = {p.occupation: p.category for p in self.prompts if p.occupation}
         own_names = [Spelling(occupation, occupation, None) for occupation in self._categories]
-        self._index = OccupationIndex([*own_names, *spellings], self._categories)
+        self._spellings: dict[str, list[Spelling]] = defaultdict(list)
+        for spelling in (*own_names, *spellings):
+            for key in {name_key(spelling.text), name_key(without_accents(spelling.text))}:
+                self._spellings[key].append(spelling)
 
     def find_occupation(self, name: str) -> OccupationMatch | None:
         """Find an occupation by any language's name for it, in any form."""
-        own = self._index.find(name)
+        own = self._find_own(name)
         known = self._base.find_occupation(name) if self._base else None
         if known is None or (own and own.occupation != known.occupation):
             return own
@@ -117,6 +95,22 @@ class Suite:
             if prompt.text:
                 prompts[name_key(prompt.text)].append(prompt)
         return prompts
+
+    def _find_own(self, name: str) -> OccupationMatch | None:
+        """An occupation's own name beats a form, and a form an alias; a tie is no match."""
+        key = name_key(name)
+        found = self._spellings.get(key, [])
+        candidates = (
+            {s.occupation for s in found if name_key(s.occupation) == key}
+            or {s.occupation for s in found if not s.is_alias}
+            or {s.occupation for s in found}
+        )
+        if len(candidates) != 1:
+            return None
+        (occupation,) = candidates
+        languages = {s.language for s in found if s.occupation == occupation} - {None}
+        language = languages.pop() if len(languages) == 1 else None
+        return OccupationMatch(occupation, self._categories.get(occupation), language)
 
     def _values(self, field: str) -> dict[str, str]:
         values = dict.fromkeys(getattr(prompt, field) for prompt in self.prompts)

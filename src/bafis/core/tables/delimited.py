@@ -47,12 +47,11 @@ def _find_separator(sample: str, expect: Collection[str]) -> str:
         return max((count_expected(row, expect) for row in rows), default=0), agreeing, width
 
     scores = {separator: evidence(separator) for separator in _SEPARATORS if separator in sample}
-    best = max(scores, key=scores.__getitem__, default=",")
     if not any(map(any, scores.values())):
         words = sample.lstrip().partition("\n")[0].split()
         is_header = count_expected(words, expect) > 1
         return " " if is_header and not count_expected([" ".join(words)], expect) else ","
-    return best
+    return max(scores, key=scores.__getitem__)
 
 
 def _split(text: str, separator: str, name: str, first_line: int = 1) -> Grid:

@@ -63,10 +63,10 @@ def table_bytes(frame: pl.DataFrame, suffix: str) -> bytes:
     return buffer.getvalue()
 
 
-def write_table(frame: pl.DataFrame, out: Path | None, *, default: str = "csv") -> None:
-    """Write in the format of `out`'s suffix; with no `out`, print in the format `default`."""
+def write_table(frame: pl.DataFrame, out: Path | None) -> None:
+    """Write in the format of `out`'s suffix; with no `out`, print CSV."""
     if out is None:
-        _print(table_bytes(frame, default))
+        _print(table_bytes(frame, "csv"))
         return
     try:
         check_output(out)
