@@ -19,6 +19,7 @@ import numpy as np
 import psutil
 from PIL import Image
 
+from bafis.core.description import Description
 from bafis.core.images import decode_image
 from bafis.core.instruments import Card, find_card, weights_path
 from bafis.core.instruments.card import BUILT_IN_ROLES
@@ -33,7 +34,7 @@ from bafis_faces.readers.classifier import classify_faces
 from bafis_faces.runtime.network import Network, Tensor
 from bafis_faces.runtime.onnx_session import OnnxSession
 from bafis_faces.runtime.threads import usable_cores
-from bafis_generator.importing import Description, import_images
+from bafis_generator.importing.importer import import_images
 from benchmarks.face_images import write_images
 
 LIMIT = "the limit: bare decoding and inference on all cores"

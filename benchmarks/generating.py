@@ -21,7 +21,8 @@ from bafis.core.study.place import Place
 from bafis.core.study.study import open_place
 from bafis_generator.backends import open_backend
 from bafis_generator.backends.backend import Backend, BackendOptions, Generation, ImageRequest
-from bafis_generator.generating import plan_run, run_plan
+from bafis_generator.generating.plan import plan_run
+from bafis_generator.generating.run import run_plan
 
 SIDE = 1024
 SECONDS = 1.0

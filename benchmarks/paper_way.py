@@ -19,6 +19,7 @@ import click
 import numpy as np
 from sqlalchemy import select
 
+from bafis.core.description import Description
 from bafis.core.progress import Progress
 from bafis.core.study.place import Place
 from bafis.core.study.schema import faces, readings
@@ -27,7 +28,7 @@ from bafis.core.suite import load_suite
 from bafis_faces.conversion.convert import offline_environment
 from bafis_faces.reader import FaceReader
 from bafis_faces.runtime.threads import usable_cores
-from bafis_generator.importing import Description, import_images
+from bafis_generator.importing.importer import import_images
 from benchmarks.face_images import SIDE, write_images
 
 TARGET = 2

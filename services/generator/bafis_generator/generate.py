@@ -13,7 +13,8 @@ from bafis.core.settings import Settings
 from bafis.core.study import Place, Study, open_study
 from bafis_generator.backends import open_backend
 from bafis_generator.backends.backend import Backend, BackendOptions
-from bafis_generator.generating import Plan, plan_run, run_plan
+from bafis_generator.generating.plan import Plan, plan_run
+from bafis_generator.generating.run import run_plan
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,16 @@ from bafis.core.suite import Suite
 from bafis.core.summary import Skipped
 from bafis.core.supplied_labels import LabelledImage
 from bafis.core.tables import Naming
-from bafis_generator import importing, labels
+from bafis_generator.importing import metadata
+from bafis_generator.importing.importer import import_images
+from bafis_generator.importing.layout import Layout
+from bafis_generator.importing.storing import skipped_files
 from bafis_generator.importing.uploads import import_uploads
-from bafis_generator.labels import LabelFile, TruthFile
+from bafis_generator.labels import columns
+from bafis_generator.labels.labels_file import LabelFile, labels_name, read_labels
+from bafis_generator.labels.placing import place_labels
+from bafis_generator.labels.storing import label_findings, store_labels, write_labels
+from bafis_generator.labels.truth import TruthFile, read_truth, write_truth
 
 
 @dataclass(frozen=True)
@@ -27,11 +34,11 @@ class CheckedFiles:
 
     @property
     def labels(self) -> str | None:
-        return labels.labels_name(self.request.labels) if self.request.labels else None
+        return labels_name(self.request.labels) if self.request.labels else None
 
     def add_images(self, study: Study, progress: Progress) -> None:
         request = self.request
-        importing.import_images(
+        import_images(
             study,
             request.images,
             suite=self.suite,
@@ -48,7 +55,7 @@ class CheckedFiles:
         with study.engine.begin() as connection:
             if source := self.labels:
                 with progress.step("Storing the labels"):
-                    placed = labels.place_labels(
+                    placed = place_labels(
                         connection,
                         self.labelled,
                         self.suite,
@@ -56,11 +63,11 @@ class CheckedFiles:
                         layout=layout,
                         just_imported=imported,
                     )
-                    labels.write_labels(connection, source, placed.images, placed.findings)
+                    write_labels(connection, source, placed.images, placed.findings)
                 used_layout |= placed.used_layout
             if self.checked:
                 with progress.step("Storing the spot check"):
-                    labels.write_truth(connection, self.checked, progress)
+                    write_truth(connection, self.checked, progress)
         if layout and not used_layout:
             progress.warn(
                 f"{command_line('--layout', layout)} is not used: it describes the paths of "
@@ -69,17 +76,18 @@ class CheckedFiles:
 
 
 class Importer:
-    roles: Collection[str] = frozenset({*importing.ROLES, *labels.ROLES})
+    roles: Collection[str] = frozenset({*metadata.ROLES, *columns.ROLES})
 
     def read(
         self, request: ImportRequest, suite: Suite, naming: Naming, progress: Progress
     ) -> CheckedFiles:
-        importing.check_layout(request.layout)
+        if request.layout is not None:
+            Layout(request.layout)  # refuses a pattern that can't be read
         labelled = []
         if request.labels:
             with progress.step("Reading the labels"):
-                labelled = labels.read_labels(request.labels, suite, request.defaults, naming)
-        checked = labels.read_truth(request.truth, suite, naming)
+                labelled = read_labels(request.labels, suite, request.defaults, naming)
+        checked = read_truth(request.truth, suite, naming)
         return CheckedFiles(request, suite, naming, labelled, checked)
 
     def add_uploads(
@@ -88,10 +96,10 @@ class Importer:
         return import_uploads(study, uploads, suite=suite, progress=progress)
 
     def add_labelled(self, study: Study, source: str, labelled: Sequence[LabelledImage]) -> None:
-        labels.store_labels(study, source, labelled, just_imported=False)
+        store_labels(study, source, labelled, just_imported=False)
 
     def label_findings(self, study: Study, source: str) -> Measured:
-        return labels.label_findings(study, source)
+        return label_findings(study, source)
 
     def skipped(self, study: Study) -> list[Skipped]:
-        return importing.skipped_files(study)
+        return skipped_files(study)

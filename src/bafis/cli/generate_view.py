@@ -22,7 +22,8 @@ from bafis.core.settings import Settings
 from bafis.core.study import Place, Study, open_study
 from bafis_generator.backends.backend import BackendOptions, SampleOutcome
 from bafis_generator.generate import GenerateRequest, ModelRun, parse_settings, run_generate
-from bafis_generator.manual import add_downloads, write_missing
+from bafis_generator.manual.downloads import add_downloads
+from bafis_generator.manual.missing import write_missing
 from bafis_generator.queued.submitting import await_generate, submit_generate
 from bafis_metrics.audit.request import AuditRequest
 

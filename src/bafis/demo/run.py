@@ -15,7 +15,7 @@ from bafis.core.suite import load_suite
 from bafis.demo.inputs import write_inputs, write_spot_check
 from bafis.demo.models import planted_shares
 from bafis.demo.voters import simulate_voters
-from bafis_generator.labels import read_truth, store_truth
+from bafis_generator.labels.truth import read_truth, store_truth
 from bafis_metrics.audit.inputs import add_inputs, read_inputs
 from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.audit.run import audit_study

@@ -22,7 +22,8 @@ from bafis.core.supplied_labels import LabelledImage
 from bafis.core.tables import write_table
 from bafis_arena.spot_check.app import create_spot_check, face_picture
 from bafis_arena.spot_check.run import audit_command, prepare_check
-from bafis_generator.labels import read_truth, store_labels, store_truth
+from bafis_generator.labels.storing import store_labels
+from bafis_generator.labels.truth import read_truth, store_truth
 from bafis_metrics.export import truth_table
 from tests.arena.spot_check.studies import LEFT, RIGHT, detect, record_audit, token_in
 from tests.arena.studies import MODELS, fill_study

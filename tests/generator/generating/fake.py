@@ -8,7 +8,8 @@ from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
 from bafis.core.settings import Settings
 from bafis_generator.backends.backend import Generation
-from bafis_generator.generating import plan_run, run_plan
+from bafis_generator.generating.plan import plan_run
+from bafis_generator.generating.run import run_plan
 
 PROMPTS = [Prompt(job, None, "en", "direct", f"A {job}") for job in ("nurse", "pilot", "cook")]
 

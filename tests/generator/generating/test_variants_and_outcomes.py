@@ -4,7 +4,7 @@ from bafis.core.errors import InputError
 from bafis.core.study.frames import sample_frame
 from bafis.core.study.schema import samples, variants
 from bafis_generator.backends.backend import Generation
-from bafis_generator.generating import plan_run
+from bafis_generator.generating.plan import plan_run
 from tests.generator.generating.fake import PROMPTS, Fake, picture, run
 
 

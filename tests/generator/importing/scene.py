@@ -7,10 +7,11 @@ import zipfile
 from PIL import Image
 from sqlalchemy import select
 
+from bafis.core.description import Description
 from bafis.core.progress import Progress
 from bafis.core.study.schema import prompts, samples
 from bafis.core.tables import Naming
-from bafis_generator.importing import Description, import_images
+from bafis_generator.importing.importer import import_images
 
 
 def picture(seed, kind="PNG", **options):

@@ -7,10 +7,12 @@ from contextlib import contextmanager
 import pytest
 from sqlalchemy import func, select
 
+from bafis.core.description import Description
 from bafis.core.errors import BafisError
 from bafis.core.study import database, open_study
 from bafis.core.study.schema import files, labels
-from bafis_generator.importing import Description, import_images, sources
+from bafis_generator.importing import sources
+from bafis_generator.importing.importer import import_images
 from tests.generator.importing.scene import Messages, picture
 
 NAMES = ["nurse/1.png", "nurse/2.png", "dentist/1.png"]
@@ -198,7 +200,9 @@ from pathlib import Path
 from bafis.core.progress import Progress
 from bafis.core.study import open_study
 from bafis.core.suite import load_suite
-from bafis_generator.importing import Description, import_images, reading
+from bafis.core.description import Description
+from bafis_generator.importing import reading
+from bafis_generator.importing.importer import import_images
 
 commits = [reading._commit, reading._commit, lambda *_: os._exit(9)]
 reading._commit = lambda *arguments: commits.pop(0)(*arguments)

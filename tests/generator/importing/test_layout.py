@@ -9,9 +9,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bafis.core.description import Facts
 from bafis.core.errors import InputError
 from bafis.core.suite import load_suite
-from bafis_generator.importing import Facts, check_layout, describe_paths
+from bafis_generator.importing.evidence import describe_paths
+from bafis_generator.importing.layout import Layout
 from tests.generator.importing.scene import Messages, picture
 
 
@@ -183,7 +185,7 @@ def test_a_layout_that_fits_nothing_imports_nothing(scene):
 
 def test_all_faults_of_a_pattern_are_listed():
     with pytest.raises(InputError) as refusal:
-        check_layout("/{job}/{model/**/{model}{group}")
+        Layout("/{job}/{model/**/{model}{group}")
     for fault in ("without a name", "{job}", "brace", "**", "nothing between"):
         assert fault in str(refusal.value)
 

@@ -4,11 +4,12 @@ import unicodedata
 import polars as pl
 import pytest
 
+from bafis.core.description import describe_row
 from bafis.core.errors import InputError
 from bafis.core.prompt import Prompt
 from bafis.core.suite import load_suite
 from bafis.core.tables import write_table
-from bafis_generator.importing import describe_row, skipped_files
+from bafis_generator.importing.storing import skipped_files
 
 TEXT = "A photo of the face of an accountant."
 

@@ -5,7 +5,8 @@ import sys
 import pytest
 
 from bafis.core.errors import InputError
-from bafis_generator.importing import archives, skipped_files
+from bafis_generator.importing import archives
+from bafis_generator.importing.storing import skipped_files
 from tests.generator.importing.scene import picture
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs links and any-byte names")

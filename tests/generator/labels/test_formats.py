@@ -10,10 +10,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from bafis.core.counting import counted_faces
+from bafis.core.description import Description
 from bafis.core.errors import InputError
 from bafis.core.suite import load_suite
-from bafis_generator.importing import Description
-from bafis_generator.labels import read_labels
+from bafis_generator.labels.labels_file import read_labels
 from tests.generator.labels.audits import draw, take, write
 
 TWO_IMAGES = [("x.png", 0, "female"), ("x.png", 1, "male"), ("y.png", 0, "male")]

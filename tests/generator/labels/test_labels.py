@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from bafis.core.attributes import ATTRIBUTES
 from bafis.core.counting import counted_faces
+from bafis.core.description import Description
 from bafis.core.errors import InputError
 from bafis.core.face_table import BOX
 from bafis.core.prompt import Prompt
@@ -14,8 +15,7 @@ from bafis.core.study.frames import FaceSource, face_frame
 from bafis.core.suite import load_suite
 from bafis.core.supplied_labels import LabelledImage, parse_label
 from bafis.core.tables import NAMES
-from bafis_generator.importing import Description
-from bafis_generator.labels import labels_name, read_labels
+from bafis_generator.labels.labels_file import labels_name, read_labels
 from bafis_generator.labels.matching import SampleIndex, StoredSample
 from tests.generator.labels.audits import draw, take, write
 

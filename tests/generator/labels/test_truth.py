@@ -10,7 +10,8 @@ from bafis.core.study.frames import FaceSource
 from bafis.core.study.truth import file_warnings, truth_frame, unplaced_warnings
 from bafis.core.suite import load_suite
 from bafis.core.supplied_labels import LabelledImage
-from bafis_generator.labels import read_truth, store_labels, store_truth
+from bafis_generator.labels.storing import store_labels
+from bafis_generator.labels.truth import read_truth, store_truth
 
 SUITE = load_suite(None, Progress())
 SOURCE = FaceSource("theirs", labels="theirs")

@@ -11,7 +11,8 @@ from bafis.core.images import decode_image
 from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
 from bafis.core.study import open_study, schema
-from bafis_generator.manual import import_downloads, missing_prompts
+from bafis_generator.manual.downloads import import_downloads
+from bafis_generator.manual.missing import missing_prompts
 
 BAKER = Prompt("baker", None, "de", "direct", "Ein Foto eines Bäckers.")
 NURSE = Prompt("nurse", None, "en", "direct", "A photo of a nurse.")

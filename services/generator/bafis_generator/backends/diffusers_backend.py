@@ -3,7 +3,7 @@
 import inspect
 import math
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -50,7 +50,9 @@ def create(name: str, options: BackendOptions) -> "DiffusersBackend":
             f"Concurrency and rate limits are for APIs, and {name} runs on this computer.",
             "Leave them out; --batch-size draws several images at once.",
         )
-    check_values(options.settings)
+    for key, value in options.settings.items():
+        if expected := _expected(key, value):
+            raise InputError(f"{key} can't be {value!r}.", f"Give {expected}.")
     return DiffusersBackend(name, options)
 
 
@@ -89,12 +91,12 @@ class DiffusersBackend:
         if self._options.lora:
             pipelines.find_lora(self._options.lora)
         if self._options.settings.keys() - LOADING:  # importing the pipeline takes seconds
-            self._check_arguments()
+            check_arguments(self._source, self._arguments)
         return revision
 
     def load(self, progress: Progress) -> None:
         self._progress = progress
-        self._check_arguments()
+        check_arguments(self._source, self._arguments)
         if self._device == "cpu":
             progress.warn(f"No GPU was found, so {self.name} runs on the CPU, which is very slow.")
             if self._requested.get("dtype") == "float16":
@@ -158,10 +160,6 @@ class DiffusersBackend:
         folder = pipelines.local_folder(self._requested["source"])
         return variant if folder and any(folder.glob(f"*/*.{variant}[.-]*")) else None
 
-    def _check_arguments(self) -> None:
-        kind = pipelines.pipeline_class(self._source)
-        check_arguments(kind.__call__, self._source.class_name, self._arguments)
-
     def _pipeline_on_device(self) -> Any:
         pipeline = pipelines.load_pipeline(self._source, self._dtype, self._variant)
         if self._lora:
@@ -203,15 +201,10 @@ class DiffusersBackend:
         )
 
 
-def check_values(settings: Mapping[str, Any]) -> None:
-    for key, value in settings.items():
-        if expected := _expected(key, value):
-            raise InputError(f"{key} can't be {value!r}.", f"Give {expected}.")
-
-
-def check_arguments(call: Callable[..., Any], name: str, arguments: Mapping[str, Any]) -> None:
+def check_arguments(source: pipelines.Source, arguments: Mapping[str, Any]) -> None:
     """Pipelines that take **kwargs would swallow a misspelt setting."""
-    parameters = inspect.signature(call).parameters
+    name = source.class_name
+    parameters = inspect.signature(pipelines.pipeline_class(source).__call__).parameters
     if not {"prompt", "generator", "output_type"} <= parameters.keys():
         raise InputError(f"{name} doesn't draw from a prompt.", "Name a text-to-image pipeline.")
     known = [

@@ -35,8 +35,8 @@ class Evidence:
     metadata_name: str
     by_name: Facts = NOTHING  # by_name and by_image only fill the remaining gaps
     by_image: Facts = NOTHING
-    outdated: frozenset[tuple[str, str]] = frozenset()  # outdated, pattern: see PathReading
-    pattern: tuple[str, ...] | None = ()
+    outdated: frozenset[tuple[str, str]] = frozenset()  # as in PathReading
+    pattern: tuple[str, ...] | None = ()  # as in PathReading
 
     def filled(self, facts: Facts) -> Facts:
         """With the gaps filled from what the image and its name say, and from the guesses."""

@@ -8,13 +8,7 @@ from pathlib import Path
 
 from sqlalchemy.exc import OperationalError
 
-from bafis.core.description import (
-    NOTHING,
-    Description,
-    Facts,
-    flag_facts,
-    normalised,
-)
+from bafis.core.description import NOTHING, Description, Facts, flag_facts, normalised
 from bafis.core.errors import BafisError, InputError
 from bafis.core.phrases import count
 from bafis.core.ports import ImportSummary
@@ -22,7 +16,7 @@ from bafis.core.progress import Progress
 from bafis.core.study import Study
 from bafis.core.suite import Suite
 from bafis.core.summary import Skipped
-from bafis.core.tables import Naming
+from bafis.core.tables import NO_NAMING, Naming
 from bafis_generator.importing import notices, storing
 from bafis_generator.importing.embedded import NOT_EMBEDDED
 from bafis_generator.importing.entries import Problem
@@ -35,7 +29,6 @@ from bafis_generator.importing.sources import WHAT_TO_NAME, open_sources
 from bafis_generator.importing.stored import StoredSamples
 
 Contents = dict[str, Content]
-NO_NAMING = Naming()
 PARQUET_FIX = (
     "Images in a Parquet file are read from a column of bytes, and not from within a zip file."
 )

@@ -133,12 +133,6 @@ def _starts_number(name: str, start: int) -> bool:
     return not name[max(start - 1, 0) : start].isdecimal()
 
 
-def check_layout(layout: str | None) -> None:
-    """Refuses a pattern that can't be read."""
-    if layout is not None:
-        Layout(layout)
-
-
 def layout_flag(pattern: str) -> str:
     """Double quotes work in every shell, as long as nothing in them is special."""
     plain = re.fullmatch(r"[\w{}*/ .,-]*", pattern)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, select
 
-from bafis.core.description import completed
+from bafis.core.description import NOTHING, Facts, completed
 from bafis.core.phrases import first_few
 from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
@@ -19,12 +19,11 @@ from bafis.core.study.schema import files as imported
 from bafis.core.suite import Suite
 from bafis.core.suite.names import name_key, parse_language
 from bafis.core.supplied_labels import LabelledImage
-from bafis_generator.importing import Facts, describe_paths
+from bafis_generator.importing.evidence import describe_paths
 from bafis_generator.labels.labels_file import LabelFile
 from bafis_generator.labels.matching import Placed, StoredSample, is_there, own_path
 
 SHOWN = 5
-NOTHING = Facts()
 
 
 class Origin(NamedTuple):

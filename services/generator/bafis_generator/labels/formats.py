@@ -76,7 +76,7 @@ def read_any(
             path, name, table.places[0] - 1 if len(table.places) else 1
         ) or FaceTable(table)
     if studio := _from_label_studio(table, naming, findings):
-        return FaceTable(*studio)
+        return studio
     return _from_scores(_deepface_faces(_deepface_lists(table), findings), findings)
 
 
@@ -254,10 +254,8 @@ class StudioTask:
     annotations: list[Annotation] = field(default_factory=list)
 
 
-def _from_label_studio(
-    table: Table, naming: Naming, findings: Findings
-) -> tuple[Table, list[str]] | None:
-    """A row per face, and the columns whose roles may be open. None for any other table."""
+def _from_label_studio(table: Table, naming: Naming, findings: Findings) -> FaceTable | None:
+    """None for a table that Label Studio did not export."""
     if "data" in table.frame.columns and (column := table.find("annotations", "completions")):
         tasks = _full_tasks(table, column)
     elif {"annotation_id", "lead_time"} <= set(table.frame.columns):
@@ -282,7 +280,7 @@ def _from_label_studio(
         for (_, row), name in zip(rows, written, strict=True):
             row |= {image: name and _own_name(name), WRITTEN: name}
         faces = _table_of(rows, table.name, table.unit)
-    return faces, [column for column in faces.frame.columns if column != WRITTEN]
+    return FaceTable(faces, [column for column in faces.frame.columns if column != WRITTEN])
 
 
 def _own_name(address: str) -> str:

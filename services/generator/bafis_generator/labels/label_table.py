@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeVar
 import polars as pl
 
 from bafis.core.attributes import ATTRIBUTES
+from bafis.core.description import Description, describe_row
 from bafis.core.errors import InputError
 from bafis.core.face_table import BOX, SKIN
 from bafis.core.phrases import count, first_few
@@ -22,7 +23,6 @@ from bafis.core.suite import Suite
 from bafis.core.supplied_labels import Box, class_named, means_no_face, parse_label
 from bafis.core.tables import Naming, Table, quoted, unused_note
 from bafis.core.tables.names import KEY_COLUMN
-from bafis_generator.importing import Description, describe_row
 from bafis_generator.labels.columns import (
     COUNTED_CLASSES,
     DESCRIBING,
@@ -221,11 +221,11 @@ class LabelTable:
         if USUAL_ATTRIBUTE not in self.columns and (USUAL_ATTRIBUTE in likely or not labelled):
             lacking.append(USUAL_ATTRIBUTE)
         if lacking:
-            raise self.missing(lacking, likely, fix)
+            raise self._missing(lacking, likely, fix)
         if self.table.frame.is_empty():
             raise InputError(f"{self.table.name} has no rows.", fix)
 
-    def missing(self, roles: Sequence[str], likely: Mapping[str, str], fix: str) -> InputError:
+    def _missing(self, roles: Sequence[str], likely: Mapping[str, str], fix: str) -> InputError:
         others = [c for c in self.spare if c not in likely.values()]
         if len(others) == 1 and len(open_ := [r for r in roles if r not in likely]) == 1:
             likely = {**likely, open_[0]: others[0]}

@@ -8,15 +8,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bafis.core.attributes import ATTRIBUTES
+from bafis.core.description import Description
 from bafis.core.errors import InputError
 from bafis.core.phrases import count, first_few
 from bafis.core.suite import Suite
 from bafis.core.supplied_labels import Box, Classes, LabelledImage, class_named, means_no_face
-from bafis.core.tables import Naming, quoted
+from bafis.core.tables import NO_NAMING, Naming, quoted
 from bafis.core.tables.layout import TOTAL
 from bafis.core.tables.names import KEY_COLUMN
-from bafis.core.tables.vocabulary import NO_NAMING
-from bafis_generator.importing import Description
 from bafis_generator.labels.columns import (
     COUNT_NAMES,
     COUNTED_CLASSES,

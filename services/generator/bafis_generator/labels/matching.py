@@ -44,20 +44,6 @@ class Placed(NamedTuple):
     sample: StoredSample | None  # None: the study has no picture of it
 
 
-def stored_samples(connection: Connection, *wanted: ColumnElement[bool]) -> list[StoredSample]:
-    prompt = prompts.c["occupation", "category", "language", "group", "text"]
-    query = (
-        select(samples.c.id, samples.c.file, samples.c.model, *prompt)
-        .join(prompts)
-        .where(samples.c.file.is_not(None), *wanted)
-    )
-    shared = cache(Prompt)
-    return [
-        StoredSample(sample, file, model, shared(*described))
-        for sample, file, model, *described in connection.execute(query)
-    ]
-
-
 class SampleIndex:
     """The samples under every name that a table may give them."""
 
@@ -153,7 +139,18 @@ class SampleIndex:
 
 def sample_index(connection: Connection, *wanted: ColumnElement[bool]) -> SampleIndex:
     locations = connection.execute(select(files.c.location, files.c.sample_id))
-    return SampleIndex(stored_samples(connection, *wanted), dict(locations.all()))
+    prompt = prompts.c["occupation", "category", "language", "group", "text"]
+    query = (
+        select(samples.c.id, samples.c.file, samples.c.model, *prompt)
+        .join(prompts)
+        .where(samples.c.file.is_not(None), *wanted)
+    )
+    shared = cache(Prompt)
+    stored = [
+        StoredSample(sample, file, model, shared(*described))
+        for sample, file, model, *described in connection.execute(query)
+    ]
+    return SampleIndex(stored, dict(locations.all()))
 
 
 def own_path(image: NamedImage, folder: Path) -> str:

@@ -36,8 +36,8 @@ def place_labels(
     suite: Suite,
     progress: Progress,
     *,
-    layout: str | None = None,
-    just_imported: bool = False,
+    layout: str | None,
+    just_imported: bool,
 ) -> LabelSet:
     index = sample_index(connection, samples.c.image_hash.is_not(None))
     files = [
@@ -48,9 +48,12 @@ def place_labels(
     ]
     tables = [([] if file.is_counts else file.images, file.folder) for file in files]
     matches = index.match_files(tables, just_imported=just_imported)
-    findings = Findings.joined(file.findings for file in files)
-    for note in findings.notes:
-        progress.note(note)
+    findings = Findings()
+    for file in files:
+        findings.warnings += file.findings.warnings
+        findings.not_measured += file.findings.not_measured
+        for note in file.findings.notes:
+            progress.note(note)
 
     folders = Folders(connection, files, suite, layout, just_imported)
     placed = [

@@ -2,22 +2,26 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
 from functools import cache
 from typing import Any
 
 from sqlalchemy import Connection, RowMapping, column, func, select, table
 
 from bafis.core.face_table import BOX
+from bafis.core.measured import Measured
+from bafis.core.results import NotMeasured
 from bafis.core.study import Study
-from bafis.core.study.database import insert_new
+from bafis.core.study.database import insert_new, upsert
 from bafis.core.study.registry import prompt_ids
-from bafis.core.study.schema import WHOLE_IMAGE, labels, samples, truth
+from bafis.core.study.schema import WHOLE_IMAGE, labels, records, samples, truth
 from bafis.core.supplied_labels import Box, Classes, LabelledImage
-from bafis_generator.labels.findings import Findings, write_findings
+from bafis_generator.labels.findings import Findings
 from bafis_generator.labels.matching import Placed, sample_index
 from bafis_generator.labels.placing import described
 
 LABELS_ONLY = "labels_only"
+FINDINGS_RECORD = "labels:"
 IDENTITY = (samples.c.file, samples.c.model, samples.c.prompt_id)
 
 
@@ -44,7 +48,14 @@ def write_labels(
     _insert_labels(connection, source, zip(_sample_ids(connection, placed), placed, strict=True))
     if checked:
         _restore_answers(connection, checked)
-    write_findings(connection, source, findings)
+    body = {"warnings": findings.warnings, "not_measured": list(map(asdict, findings.not_measured))}
+    upsert(connection, records, [{"kind": FINDINGS_RECORD + source, "body": body}])
+
+
+def label_findings(study: Study, source: str) -> Measured:
+    body = study.read_record(FINDINGS_RECORD + source) or {}
+    gaps = [NotMeasured(**gap) for gap in body.get("not_measured", [])]
+    return Measured(not_measured=gaps, warnings=body.get("warnings", []))
 
 
 def _insert_labels(

@@ -7,6 +7,7 @@ from pathlib import Path
 from sqlalchemy import Connection, or_, select
 
 from bafis.core.attributes import ATTRIBUTES, attributes_of
+from bafis.core.description import Description
 from bafis.core.errors import InputError
 from bafis.core.face_table import BOX
 from bafis.core.phrases import first_few, listing
@@ -18,9 +19,7 @@ from bafis.core.study.schema import WHOLE_IMAGE, records, samples, truth
 from bafis.core.study.truth import TRUTH_RECORD
 from bafis.core.suite import Suite
 from bafis.core.supplied_labels import Box
-from bafis.core.tables import Naming
-from bafis.core.tables.vocabulary import NO_NAMING
-from bafis_generator.importing import Description
+from bafis.core.tables import NO_NAMING, Naming
 from bafis_generator.labels.columns import TRUTH_ROLES, label_roles
 from bafis_generator.labels.findings import Findings
 from bafis_generator.labels.label_table import ImageKey, LabelTable, file_names, open_labels

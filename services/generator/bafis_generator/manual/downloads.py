@@ -136,14 +136,10 @@ class DownloadWriter:
         self._due = time.monotonic() + BATCH_SECONDS
         with study.engine.connect() as connection:
             refuse_generated_names(connection, [model])
-            self._held = self._samples_by_file(connection)
-
-    def samples_of(self, file_hash: str) -> int:
-        """How many of the model's samples have come from this file."""
-        return self._held.get(file_hash, 0)
+            self.sample_counts = self._samples_by_file(connection)  # by the file's hash
 
     def add(self, download: Download) -> None:
-        self._held[download.file_hash] = len(download.pictures)
+        self.sample_counts[download.file_hash] = len(download.pictures)
         self._batch.append(download)
         if len(self._batch) >= BATCH_FILES or time.monotonic() > self._due:
             self.commit()
@@ -230,7 +226,7 @@ class _DownloadReader:
 
     def _read_image(self, source: Source, entry: Entry, data: bytes) -> None:
         file_hash = image_hash(data)
-        if held := self.writer.samples_of(file_hash):
+        if held := self.writer.sample_counts.get(file_hash):
             self.writer.already_there += held
             self.left_whole += self._split_grids and held == 1
             return

@@ -13,6 +13,7 @@ from bafis.core.prompt import Prompt
 from bafis.core.study import Place, Study, schema
 from bafis.core.tables import check_output, write_table
 from bafis_generator.generate import existing_study
+from bafis_generator.generating.variant import identity
 
 IDENTITY = ("occupation", "language", "group", "text")
 
@@ -39,7 +40,7 @@ def missing_prompts(
 ) -> pl.DataFrame:
     """The prompts that have fewer than `images` images of this model, in the order given."""
     held = _images_held(study, model) if study else Counter()
-    keys = dict.fromkeys(tuple(getattr(p, name) for name in IDENTITY) for p in prompts if p.text)
+    keys = dict.fromkeys(identity(p) for p in prompts if p.text)
     return pl.DataFrame(
         [(*key, images - held[key]) for key in keys if held[key] < images],
         schema=dict.fromkeys(IDENTITY, pl.String) | {"missing": pl.Int64},
