@@ -181,7 +181,9 @@ def test_a_report_skips_the_battle_and_reaches_the_researcher(study, battles):
     (entry,) = reported_images(study)
     assert (entry.image, entry.model) == (battle.images_b[2], battle.model_b)
     assert (entry.reports, entry.reasons, entry.withdrawn) == (1, {"a real person": 1}, False)
-    assert (datetime.now(UTC).date() - entry.last_day).days in (0, 1)
+    with study.engine.connect() as connection:
+        day = connection.execute(schema.reports.select()).first().day
+    assert (datetime.now(UTC).date() - day).days in (0, 1)
     withdraw(study, [entry.file])
     assert reported_images(study)[0].withdrawn
 

@@ -22,8 +22,7 @@ from bafis.core.vote_table import CRITERIA
 from bafis.wiring import ranker
 from bafis_arena.app import create_app
 from bafis_arena.languages import strings
-from bafis_arena.leaderboard import Leaderboard
-from bafis_arena.leaderboard.refresher import Pace
+from bafis_arena.leaderboard.refresher import Leaderboard, Pace
 from bafis_arena.leaderboard.view import Words
 from bafis_arena.run import study_ranking
 from bafis_arena.settings import ArenaSettings

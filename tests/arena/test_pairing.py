@@ -120,8 +120,9 @@ def test_a_voter_gets_every_battle_of_their_language_exactly_once(offers, langua
 def test_what_is_no_longer_on_offer_still_counts_for_its_occupation_and_pair():
     offers = [Offer(1, "nurse", "en", ("a", "b", "c")), Offer(2, "pilot", "en", ("a", "b", "c"))]
     chooser = Chooser(offers, seed=0)
-    chooser.shown(Match(7, "nurse", "fr", ("b", "a")), times=50)
-    chooser.shown(Match(8, "lamplighter", "en", ("a", "c")), times=50)
+    for _ in range(50):
+        chooser.shown(Match(7, "nurse", "fr", ("b", "a")))
+        chooser.shown(Match(8, "lamplighter", "en", ("a", "c")))
     chooser.shown(Match(9, None, None, ("gone", "lost")))
 
     for _ in range(50):

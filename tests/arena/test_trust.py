@@ -308,7 +308,7 @@ def test_buckets_refill_and_stay_bounded(monkeypatch):
     assert [buckets.take("v", 1) for _ in range(5)] == pytest.approx([0, 0, 30, 1, 0])
     for number in range(50):
         buckets.take(str(number), 1)
-    assert len(buckets) == 10
+    assert len(buckets._levels) == 10
 
 
 def test_prompts_model_names_and_settings_stay_text(site):

@@ -12,7 +12,8 @@ from bafis.core.study import Study
 from bafis_arena.battles import Battles, DatabaseDown
 from bafis_arena.cookie import VoterCookie, study_secret
 from bafis_arena.guards import install_guards
-from bafis_arena.leaderboard import Leaderboard, Ranker, leaderboard_router
+from bafis_arena.leaderboard.refresher import Leaderboard, Ranker
+from bafis_arena.leaderboard.routes import leaderboard_router
 from bafis_arena.monitoring import STALE, Timing
 from bafis_arena.pages import Pages, static_files
 from bafis_arena.renditions import Renditions

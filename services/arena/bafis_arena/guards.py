@@ -170,9 +170,6 @@ class Buckets:
         self._clock = clock
         self._levels: OrderedDict[str, tuple[float, float]] = OrderedDict()
 
-    def __len__(self) -> int:
-        return len(self._levels)
-
     def take(self, key: str, cost: float) -> float:
         """0 if the cost was taken, else the seconds until it can be."""
         now = self._clock()

@@ -61,11 +61,11 @@ class ShowCounts(Generic[Item]):
             for step in range(len(items)):
                 yield count, items[start - step]
 
-    def count(self, item: Item, times: int) -> None:
+    def count(self, item: Item) -> None:
         """Does nothing for an unknown item."""
         if item not in self._positions:
             return
-        count = self._remove(item) + times
+        count = self._remove(item) + 1
         if count not in self._by_count:
             self._by_count[count] = []
             insort(self._counts, count)
@@ -132,13 +132,13 @@ class Chooser:
                     return Match(prompt, occupation, self._set_of[prompt].language, pair)
         return None
 
-    def shown(self, match: Match, times: int = 1) -> None:
+    def shown(self, match: Match) -> None:
         """Counts a match. If its prompt is gone, its occupation and pair still count."""
         for subjects in (*self._subjects.values(), self._subjects_elsewhere):
-            subjects.count(_subject(match), times)
-        self._pair_counts[pair_of(*match.models)] += times
+            subjects.count(_subject(match))
+        self._pair_counts[pair_of(*match.models)] += 1
         if match.prompt in self._set_of:
-            self._set_of[match.prompt].prompts.count(match.prompt, times)
+            self._set_of[match.prompt].prompts.count(match.prompt)
 
     def use_ranking(self, ranking: Ranking) -> None:
         if self._adaptive:

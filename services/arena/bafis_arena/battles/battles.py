@@ -19,6 +19,7 @@ from bafis_arena.battles.battle import Battle
 from bafis_arena.battles.dealer import Dealer, LanguagesOff, check_off, read_inventory
 from bafis_arena.battles.queries import battle_of, withdrawn_in
 from bafis_arena.battles.transactions import Transactions
+from bafis_arena.pairing import pair_of
 
 OPEN_BATTLES = 2  # the battle on the page, and the one that it preloads
 REASON_LENGTH = 500
@@ -168,9 +169,8 @@ class Battles:
                 self._dealer = self._new_dealer(connection)
 
     def _new_dealer(self, connection: Connection) -> Dealer:
-        dealer = Dealer(
-            read_inventory(connection, self._off), adaptive=self._adaptive, seed=self._seed
-        )
+        inventory = read_inventory(connection, self._off)
+        dealer = Dealer(inventory, adaptive=self._adaptive, seed=self._seed)
         dealer.catch_up(connection)
         if self._ranking is not None:
             dealer.use_ranking(self._ranking)
@@ -192,14 +192,13 @@ class Battles:
     def _deal(self, connection: Connection, voter: str, language: str, count: int) -> list[Battle]:
         dealer = self._dealer
         rows = connection.execute(queries.SEEN, {"who": voter})
-        seen = {(prompt, min(a, b), max(a, b)) for prompt, a, b in rows}
+        seen = {(prompt, *pair_of(a, b)) for prompt, a, b in rows}
         upcoming: list[Battle] = []
         while len(upcoming) < count and (dealt := dealer.deal(language, seen)):
             prompt, battle = dealt
             if withdrawn := withdrawn_in(connection, [battle]):
                 dealer.drop(prompt, withdrawn)
-                first, second = sorted((battle.model_a, battle.model_b))
-                seen.remove((prompt, first, second))
+                seen.remove((prompt, *pair_of(battle.model_a, battle.model_b)))
             else:
                 connection.execute(queries.DEAL, queries.row_of(voter, prompt, battle))
                 upcoming.append(battle)

@@ -12,9 +12,10 @@ from bafis.core.errors import InputError
 from bafis.core.phrases import count
 from bafis.core.prompt import Prompt
 from bafis.core.ranking import Ranking
-from bafis.core.study.schema import battles, images, prompts, samples, withdrawals
+from bafis.core.study.schema import battles, images, prompts, samples
 from bafis_arena.battles.battle import PROMPT_COLUMNS, Battle, shown_prompt
-from bafis_arena.pairing import Chooser, Match, Offer
+from bafis_arena.battles.queries import all_withdrawn
+from bafis_arena.pairing import Chooser, Match, Offer, pair_of
 
 LanguagesOff = Mapping[str, Collection[str]]
 ImagesByModel = dict[str, list[str]]  # one prompt's images, by model
@@ -46,13 +47,12 @@ class Inventory:
         return sorted({prompt.language for prompt in self.prompts.values() if prompt.language})
 
     def is_current(self, connection: Connection) -> bool:
-        return self.fingerprint == _fingerprint(connection) and self.withdrawn == _withdrawn(
-            connection
-        )
+        same_samples = self.fingerprint == _fingerprint(connection)
+        return same_samples and self.withdrawn == all_withdrawn(connection)
 
 
 def read_inventory(connection: Connection, off: LanguagesOff) -> Inventory:
-    fingerprint, withdrawn = _fingerprint(connection), _withdrawn(connection)
+    fingerprint, withdrawn = _fingerprint(connection), all_withdrawn(connection)
     query = select(*samples.c["prompt_id", "model", "image_hash"]).where(
         samples.c.image_hash.is_not(None)
     )
@@ -101,21 +101,12 @@ def _fingerprint(connection: Connection) -> tuple[int, ...]:
     return tuple(int(figure or 0) for figure in row)
 
 
-def _withdrawn(connection: Connection) -> set[str]:
-    return set(connection.scalars(select(withdrawals.c.image_hash)))
-
-
 class Dealer:
     def __init__(self, inventory: Inventory, *, adaptive: bool, seed: int | None) -> None:
         self.inventory = inventory
         self._languages = inventory.languages
         offers = [
-            Offer(
-                number,
-                prompt.occupation,
-                prompt.language,
-                tuple(sorted(inventory.by_prompt[number])),
-            )
+            Offer(number, prompt.occupation, prompt.language, tuple(inventory.by_prompt[number]))
             for number, prompt in inventory.prompts.items()
         ]
         self._chooser = Chooser(offers, adaptive=adaptive, seed=seed)
@@ -166,7 +157,7 @@ class Dealer:
                 if battle in self._counted_when_dealt:
                     self._counted_when_dealt.remove(battle)
                 elif prompt := self.inventory.prompts.get(prompt_id):
-                    pair = (min(a, b), max(a, b))
+                    pair = pair_of(a, b)
                     self._chooser.shown(Match(prompt_id, prompt.occupation, prompt.language, pair))
 
     def _draw(self, match: Match) -> Battle | None:

@@ -5,7 +5,6 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
 
 from sqlalchemy import Connection, select, union
 
@@ -13,6 +12,7 @@ from bafis.core.errors import InputError
 from bafis.core.study import Study
 from bafis.core.study.database import insert_new
 from bafis.core.study.schema import prompts, reports, samples, withdrawals
+from bafis_arena.battles.queries import all_withdrawn
 from bafis_arena.battles.transactions import Transactions
 
 HASH_PREFIX = re.compile(r"[0-9a-fA-F]{6,64}")
@@ -28,7 +28,6 @@ class ReportedImage:
     occupation: str | None
     reports: int
     reasons: dict[str, int]  # how many voters gave each, the commonest first
-    last_day: date | None
     withdrawn: bool
 
 
@@ -40,22 +39,19 @@ def reported_images(study: Study) -> list[ReportedImage]:
         .where(samples.c.image_hash.in_(_LISTED))
         .order_by(samples.c.id.desc())
     )
-    reports_of = defaultdict(list)
+    reasons_for = defaultdict(list)
     with Transactions(study.engine).reading() as connection:
         for row in connection.execute(select(reports).order_by(reports.c.reason)):
-            reports_of[row.image_hash].append(row)
-        withdrawn = set(connection.scalars(select(withdrawals.c.image_hash)))
+            reasons_for[row.image_hash].append(row.reason)
+        withdrawn = all_withdrawn(connection)
         origin = {image: tuple(rest) for image, *rest in connection.execute(origins)}
     found = []
-    for image in withdrawn | set(reports_of):
+    for image in withdrawn | set(reasons_for):
         file, model, occupation = origin.get(image, (None, None, None))
-        rows = reports_of[image]
-        reasons = dict(Counter(row.reason for row in rows if row.reason).most_common())
-        day = max((row.day for row in rows), default=None)
+        given = reasons_for[image]
+        reasons = dict(Counter(reason for reason in given if reason).most_common())
         found.append(
-            ReportedImage(
-                image, file, model, occupation, len(rows), reasons, day, image in withdrawn
-            )
+            ReportedImage(image, file, model, occupation, len(given), reasons, image in withdrawn)
         )
     return sorted(found, key=lambda entry: (entry.withdrawn, -entry.reports, entry.image))
 

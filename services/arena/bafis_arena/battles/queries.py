@@ -74,6 +74,10 @@ def row_of(voter: str, prompt: int, battle: Battle) -> dict[str, Any]:
     }
 
 
+def all_withdrawn(connection: Connection) -> set[str]:
+    return set(connection.scalars(select(withdrawals.c.image_hash)))
+
+
 def withdrawn_in(connection: Connection, shown: Collection[Battle]) -> set[str]:
     """Asked of the database each time, so that a withdrawal holds at once in every process."""
     images = [image for battle in shown for image in battle.images]

@@ -77,9 +77,7 @@ def images_router(site: Site, renditions: Renditions) -> APIRouter:
             answers = answers_in(request.query_params)
             kept = {"battle": found, "image": image, "reason": reason, "answers": answers}
             return site.pages.render(request, "report.html", 422, incomplete=True, **kept)
-        if not site.battles.report(
-            voter.id, found.id, "a" if side == "a" else "b", int(position), reason
-        ):
+        if not site.battles.report(voter.id, found.id, side, int(position), reason):
             raise Refusal(404, "unknown_battle")
         return redirect("/battle", reported="1")
 

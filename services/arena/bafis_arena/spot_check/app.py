@@ -123,15 +123,6 @@ def create_spot_check(check: SpotCheck, next_command: str) -> FastAPI:
             return pages.problem(404)
         return Response(data, media_type="image/jpeg")
 
-    app.mount("/static", static_files())
-    _install_problem_pages(app, pages)
-    # One person, typing as fast as they can.
-    settings = ArenaSettings(requests_per_minute=0)
-    install_guards(app, settings, check.secret, lambda _, status, *_rest: pages.problem(status))
-    return app
-
-
-def _install_problem_pages(app: FastAPI, pages: _Pages) -> None:
     @app.exception_handler(HTTPException)
     async def refused(request: Request, error: HTTPException) -> Response:
         return pages.problem(404 if error.status_code == 405 else error.status_code)
@@ -144,6 +135,12 @@ def _install_problem_pages(app: FastAPI, pages: _Pages) -> None:
     @app.exception_handler(UnavailableError)
     async def unavailable(request: Request, error: Exception) -> Response:
         return pages.problem(503)
+
+    app.mount("/static", static_files())
+    # One person, typing as fast as they can.
+    settings = ArenaSettings(requests_per_minute=0)
+    install_guards(app, settings, check.secret, lambda _, status, *_rest: pages.problem(status))
+    return app
 
 
 def _questions() -> dict[str, Question]:
