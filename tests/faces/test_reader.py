@@ -43,7 +43,8 @@ def test_a_loose_image_is_read_as_one_in_a_study(study, reader):
     reader.measure(study)
     found = reader.read(TWO)
     stored = [(face.left, face.top, face.right, face.bottom) for face in rows(study, schema.faces)]
-    assert [face.box for face in found] == stored and len(found) == 2
+    boxes = [(face.left, face.top, face.right, face.bottom) for face in found]
+    assert boxes == stored and len(found) == 2
     readings = rows(study, schema.readings)
     assert [face.probabilities for face in found] == [row.probabilities for row in readings]
     assert reader.read(NONE) == []

@@ -98,9 +98,8 @@ class RemoteRun:
         skins = [face.skin for face in faces]
         if None in skins:  # A face in greyscale, or a server of a version that sends no tones.
             skins = self._tones_here(image, kept).skins
-        return MeasuredImage(
-            image, kept, [reading_row(face.probabilities) for face in faces], skins
-        )
+        readings = [reading_row(face.probabilities) for face in faces]
+        return MeasuredImage(image, kept, readings, skins)
 
     def _tones_here(self, image: PendingImage, faces: list[Face]) -> MeasuredImage:
         pipeline = Pipeline(self.study.images.read, lambda _: faces, None, None)

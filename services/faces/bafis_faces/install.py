@@ -13,10 +13,10 @@ from bafis.core.files import replacing
 from bafis.core.instruments.card import Card, Weights
 from bafis.core.instruments.catalogue import read_folder, write_card
 from bafis.core.instruments.weights import file_name
+from bafis_faces.runtime.onnx_session import CPU, FATAL_ONLY
 
 Shape = tuple[int, ...]
 
-FATAL_ONLY = 4
 # The second dimension of each output, for every form of a detector layout.
 DETECTOR_CHANNELS = {"yolov8-face": ([80, 80, 80], [20]), "centerface": ([1, 2, 2, 10],)}
 QUALITY_OUTPUTS = {"embedding-norm": "a vector in output 0", "score": "one value in output 0"}
@@ -97,9 +97,7 @@ def _output_shapes(weights: Path, size: int) -> list[Shape]:
     options.log_severity_level = FATAL_ONLY
     try:
         # From bytes, so that a network whose tensors lie in other files is refused.
-        session = onnxruntime.InferenceSession(
-            weights.read_bytes(), options, providers=["CPUExecutionProvider"]
-        )
+        session = onnxruntime.InferenceSession(weights.read_bytes(), options, providers=[CPU])
     except Exception as error:  # onnxruntime's errors share no narrower base class
         raise InputError(
             f"{weights} is no ONNX network that onnxruntime can load.",

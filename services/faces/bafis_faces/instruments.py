@@ -25,6 +25,7 @@ from bafis.core.summary import InstrumentUsed
 from bafis_faces.conversion.checkpoint import is_checkpoint
 from bafis_faces.conversion.convert import convert
 from bafis_faces.install import install
+from bafis_faces.runtime.network import Networks
 
 if TYPE_CHECKING:
     from bafis_faces.runtime.triton_repository import Model
@@ -79,8 +80,6 @@ def _status(card: Card, fetching: Progress | None, triton: str | None = None) ->
     known = {**card.describe().model_dump(), "weights": str(location(card)), "triton": triton}
     try:
         if triton:
-            from bafis_faces.runtime.network import Networks
-
             Networks(Progress(), triton_url=triton).get(card)
         elif fetching:
             weights_path(card, fetching)

@@ -66,7 +66,7 @@ def _classify_here(
             raise
         if role == "detector":
             return in_place_of_detector(study, error, progress)
-        reader.find(study)
+        reader.measure(study, classified=False)
         return in_place_of_classifier(study, reader.describe_detection(study), error, progress)
     return reader.describe(study)
 

@@ -30,10 +30,6 @@ class FoundFace(Face):
     probabilities: Reading
     skin: Skin | None
 
-    @property
-    def box(self) -> tuple[float, float, float, float]:
-        return self.left, self.top, self.right, self.bottom
-
 
 class FaceReader:
     """Threads may share one. Weights, or Triton, are only needed once there is work for them."""
@@ -70,27 +66,20 @@ class FaceReader:
             for face, reading in zip(faces, read, strict=True)
         ]
 
-    def measure(self, study: Study, images: Sequence[str] | None = None) -> Recorder:
-        """Measures what is pending. It may be repeated, also by another process at once."""
-        return measure_pending(
-            study,
-            self.store(study),
-            self.networks,
-            title="Measuring faces",
-            detector=self.detector,
-            reader=NetworkReader(self.classifier, classify_as_rows),
-            among=images,
-        )
+    def measure(
+        self, study: Study, images: Sequence[str] | None = None, *, classified: bool = True
+    ) -> Recorder:
+        """Measures what is pending. It may be repeated, also by another process at once.
 
-    def find(self, study: Study, images: Sequence[str] | None = None) -> Recorder:
-        """Stores faces and their skin tones, without the classifier."""
+        Unless `classified`, it stores only faces and their skin tones.
+        """
         return measure_pending(
             study,
-            self.store(study, classified=False),
+            self.store(study, classified=classified),
             self.networks,
-            title="Finding faces",
+            title="Measuring faces" if classified else "Finding faces",
             detector=self.detector,
-            reader=None,
+            reader=NetworkReader(self.classifier, classify_as_rows) if classified else None,
             among=images,
         )
 
@@ -107,7 +96,7 @@ class FaceReader:
         return ReaderRun(source=source, instruments=self.instruments, settings=self.settings)
 
     def describe_detection(self, study: Study) -> ReaderRun:
-        """What `find` stores."""
+        """What `measure` stores without the classifier."""
         source = FaceSource(self.detector.name, detector=self.store(study).detector)
         return ReaderRun(source=source, instruments=self.instruments[:1], settings=self.settings)
 
@@ -127,10 +116,9 @@ class FaceReader:
         return None
 
     def _register(self, engine: Engine) -> tuple[int, int]:
+        detector, classifier = self.detector, self.classifier
         with engine.begin() as connection:
             return (
-                method_id(
-                    connection, self.detector.role, self.detector.name, self.detection_details
-                ),
-                method_id(connection, self.classifier.role, self.name, self.reading_details),
+                method_id(connection, detector.role, detector.name, self.detection_details),
+                method_id(connection, classifier.role, self.name, self.reading_details),
             )

@@ -104,7 +104,7 @@ def _measure(
     study: Study, reader: FaceReader, images: Sequence[str], *, find_only: bool
 ) -> Outcome:
     try:
-        done = reader.find(study, images) if find_only else reader.measure(study, images)
+        done = reader.measure(study, images, classified=not find_only)
     except InputError as error:  # The instruments are at fault: a bad image raises nothing.
         raise JobError(error.reason, error.fix) from error
     query = select(*scans.c["image_hash", "problem"]).where(

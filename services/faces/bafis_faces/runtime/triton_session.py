@@ -80,7 +80,7 @@ class Client(InferenceServerClient):  # type: ignore[misc]
 
 class TritonSession:
     def __init__(self, url: str, card: Card) -> None:
-        self._card, self._model, self._seconds = card, model_name(card), _patience()
+        self._card, self._model, self._seconds = card, model_name(card), _timeout_seconds()
         self._address, secure = _parse(url)
         self._client = Client(self._address, secure)
         config = self._served_config()
@@ -151,7 +151,7 @@ def _parse(url: str) -> tuple[str, bool]:
     return parts["target"], (parts["scheme"] or "").lower() == "grpcs"
 
 
-def _patience() -> float:
+def _timeout_seconds() -> float:
     try:
         return TritonSettings().triton_seconds
     except ValidationError as error:

@@ -36,7 +36,7 @@ def chances_first(
     draws = [strength[contenders] + np.concatenate([noise, -noise])]
     if len(new):
         grid = strength[known].mean() + _GRID
-        prior = _like_the_others(strength[known], uncertainty.covariance.diagonal()[known])
+        prior = _newcomer_prior(strength[known], uncertainty.covariance.diagonal()[known])
         points = points_against(tally)
         for model in new:
             met = np.flatnonzero(points[model] + points[:, model])
@@ -47,7 +47,7 @@ def chances_first(
     return np.bincount(winners, minlength=len(strength)) / _DRAWS
 
 
-def _like_the_others(strength: Floats, variance: Floats) -> Floats:
+def _newcomer_prior(strength: Floats, variance: Floats) -> Floats:
     """The log density on the grid of one more model like these: Student's t about their mean.
 
     With a newcomer's own wide error instead, a single win would make it the likely best.
