@@ -210,3 +210,10 @@ def test_the_examples_run(check):
     example = (ROOT / "examples" / "thresholds.toml").read_text(encoding="utf-8")
     rules = check(example[example.index("[[") :], "--model=even", "--json", status=1)["rules"]
     assert [rule["verdict"] for rule in rules] == ["pass", "pass", "undecided", "fail"]
+
+
+def test_occupations_that_the_statistics_lack_are_named(check, tmp_path):
+    (tmp_path / "counts.csv").write_text("occupation,female,male\nnurse,88,12\nwizard,0,100\n")
+    package.audit(labels=tmp_path / "counts.csv", study=tmp_path / "own", model="m")
+    rule = 'measure = "labour_distance"\nreference = "US 2022"\nmax = 0.3'
+    assert "US 2022 doesn't list them: wizard." in check(rule, status=0, study=tmp_path / "own")

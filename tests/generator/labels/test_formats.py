@@ -265,3 +265,10 @@ def test_a_category_that_repeats_most_occupations_does_not_replace_the_suites():
     taken = take("file,occupation,category,gender\n" + lines)
     assert ("nurse", "Healthcare & Social Services") in taken.rows("occupation", "category")
     assert "except for coder" in taken.said
+
+
+def test_a_row_for_all_occupations_is_a_total_only_if_it_adds_up():
+    text = "model,occupation,female,male\na,baker,3,1\na,all-round cook,1,1\nb,baker,1,0\n"
+    taken = take(text + "b,judge,0,2\nb,All occupations,1,2\n")
+    assert Counter(taken.rows("model")) == {("a",): 6, ("b",): 3}
+    assert "left out totals, in line 6" in taken.said

@@ -1,6 +1,7 @@
 """Reads labels files: a row per face, gathered by image, or counts per occupation."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -41,6 +42,7 @@ NAMES_SHOWN = 5
 MOST_IMAGES = 500_000
 COUNT_WORD = re.compile(r"^(?:n|num|count|number_of|anzahl)_|_(?:n|count|images|faces)$")
 PLACES_SHOWN = 10
+SUMMING = re.compile(r"(?i)\b(?:all|alle|totals?|overall|sum|summe|(?:ins)?gesamt)\b")
 
 RowClasses = tuple[str | None, ...]  # in the order of ATTRIBUTES
 
@@ -217,7 +219,7 @@ def _read_counts(found: LabelTable) -> list[Counted] | None:
         return None
     if "occupation" not in found.columns and KEY_COLUMN in found.spare:
         found.columns["occupation"] = KEY_COLUMN
-    totals = _rows_of_totals(found)
+    totals = _rows_of_totals(found, counted)
     counted = [one for one in counted if one.row not in totals]
     name, total = found.table.name, sum(images for *_, images in counted)
     if total > MOST_IMAGES:
@@ -231,14 +233,21 @@ def _read_counts(found: LabelTable) -> list[Counted] | None:
     return counted
 
 
-def _rows_of_totals(found: LabelTable) -> set[int]:
+def _rows_of_totals(found: LabelTable, counted: Sequence[Counted]) -> set[int]:
     """Such as "Flux, Total, 102, 98", whose images the other rows have counted already."""
-    rows = {
-        row
-        for role in DESCRIBING
-        for row, cell in enumerate(found.cells(role))
-        if cell and TOTAL.fullmatch(cell)
-    }
+    names = list(zip(*map(found.cells, DESCRIBING), strict=True))
+    sizes = Counter[int]()
+    for one in counted:
+        sizes[one.row] += one.images
+    rows = {row for row, cells in enumerate(names) if any(TOTAL.fullmatch(c or "") for c in cells)}
+    # A longer name, such as "All occupations", marks a total only where the figures add up.
+    summing = {r: [bool(SUMMING.search(c or "")) for c in cells] for r, cells in enumerate(names)}
+    parts = [row for row, marks in summing.items() if not any(marks) and row not in rows]
+    for row in (row for row, marks in summing.items() if any(marks) and row not in rows):
+        fixed = [place for place, mark in enumerate(summing[row]) if not mark and names[row][place]]
+        covered = (part for part in parts if all(names[part][p] == names[row][p] for p in fixed))
+        if sizes[row] == sum(sizes[part] for part in covered):
+            rows.add(row)
     table = found.table
     if len(rows) == table.frame.height:
         return set()

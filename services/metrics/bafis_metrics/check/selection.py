@@ -69,6 +69,7 @@ class AuditFigures:
             figures = [figure for figure in figures if figure.model in models]
             self._note_absent(figures, result, models, {k: v for k, v in wanted.items() if v})
             self._note_undescribed(result, models)
+            self._note_unlisted(figures, result)
         return figures
 
     def _labour_shares(self, rule: Rule) -> list[ResultRow]:
@@ -172,6 +173,19 @@ class AuditFigures:
                 result.warnings.append(
                     f"Left out, as their {key} is not known: {unknown:,} of {own.height:,} images."
                     + f" Import them again with --layout or --{key}." * (key != "category")
+                )
+
+    def _note_unlisted(self, figures: list[ResultRow], result: RuleResult) -> None:
+        """A figure against labour statistics rests only on the occupations that they list."""
+        whole = [figure for figure in figures if figure.reference and not figure.occupation]
+        models = {figure.model for figure in whole}
+        shown = {f.occupation for f in self.of("share") if f.model in models and f.occupation}
+        for reference in sorted({str(figure.reference) for figure in whole}):
+            listed = {f.occupation for f in self.of("labour_gap") if f.reference == reference}
+            if listed - {None} and (unlisted := sorted(shown - listed)):
+                result.warnings.append(
+                    f"Left out, as {reference} doesn't list them: {some(unlisted)}. Rename them "
+                    "to occupations of the suite, or audit with --reference FILE."
                 )
 
     def _parts(
