@@ -1,6 +1,7 @@
 import re
 from dataclasses import replace
 
+import pytest
 from click.testing import CliRunner
 
 from benchmarks import __main__ as runner
@@ -38,6 +39,7 @@ def test_they_are_chosen_by_name_or_kind():
     assert "Not among the timings: check." in run("--only", "timings", "check").output
 
 
+@pytest.mark.slow
 def test_one_that_fails_or_lacks_something_is_named_and_the_rest_run(monkeypatch, capfd):
     quick = Benchmark("kappa_coverage 1")
     lacking = replace(quick, needs=(Need("a GPU", lambda: False),))

@@ -1,9 +1,11 @@
 """The manual links only to what is there, and its command reference is up to date."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
-from scripts.command_reference import PAGE, reference
+from scripts.command_reference import PAGE
 
 ROOT = Path(__file__).parent.parent
 PAGES = [
@@ -58,4 +60,9 @@ def test_every_page_that_the_source_names_exists():
 
 
 def test_the_command_reference_is_what_help_prints():
-    assert PAGE.read_text("utf-8") == reference(), "Run: python -m scripts.command_reference"
+    # In a new process, since click keeps the help option of a command's first call.
+    code = "from scripts.command_reference import reference; print(reference(), end='')"
+    printed = subprocess.check_output([sys.executable, "-Xutf8", "-c", code], cwd=ROOT)
+    assert PAGE.read_text("utf-8").splitlines() == printed.decode().splitlines(), (
+        "Run: python -m scripts.command_reference"
+    )

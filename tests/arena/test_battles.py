@@ -255,6 +255,7 @@ def test_one_voters_racing_requests_deal_no_doubles_and_keep_the_limit(study, ba
     assert cast(battles, "ann", hands[0][0], limit=3) == "repeated"
 
 
+@pytest.mark.slow
 def test_fifty_voters_at_once(study, battles):
     played = at_once(lambda voter: play_all(battles, f"voter{voter}"), range(50))
     assert {len({match_of(battle) for battle in own}) for own in played} == {9}
@@ -262,6 +263,7 @@ def test_fifty_voters_at_once(study, battles):
         assert connection.scalar(select(func.count()).select_from(schema.votes)) == 450
 
 
+@pytest.mark.slow
 def test_every_method_says_when_the_database_is_down(tmp_path, postgres):
     with open_study(tmp_path, create=True, database_url=postgres.new_database()) as study:
         fill_study(study)

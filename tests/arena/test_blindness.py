@@ -14,6 +14,8 @@ from bafis_arena.renditions import RENDITION_SIZE
 from tests.arena.serving import Visitor, running_arena
 from tests.arena.studies import fill_study
 
+pytestmark = pytest.mark.slow
+
 MODELS = ("aurora", "borealis", "cirrus")
 SHADES = dict(zip(MODELS, (40, 130, 220), strict=True))
 START_OF_SCAN = b"\xff\xda"

@@ -16,6 +16,8 @@ from tests.arena.serving import running_arena
 from tests.arena.studies import MODELS, fill_study
 from tests.browser import browser  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
 DESKTOP = {"viewport": {"width": 1280, "height": 800}}
 ANSWERS = {"bias": "model_b", "quality": "tie", "alignment": "both_bad"}

@@ -5,12 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 
 import httpx
+import pytest
 
 from bafis.core.study import open_study
 from bafis.core.study.frames import battle_frame
 from bafis.core.vote_table import OUTCOMES
 from tests.arena.serving import Visitor, running_arena
 from tests.arena.studies import fill_study
+
+pytestmark = pytest.mark.slow
 
 VOTERS = 50
 VOTES_BEFORE_THE_KILL = 200

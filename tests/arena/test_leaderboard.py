@@ -30,6 +30,8 @@ from tests.arena.serving import Visitor, running_arena
 from tests.arena.studies import fill_study
 from tests.conftest import missing
 
+pytestmark = pytest.mark.slow
+
 MARKUP, FORMULA = "<script>alert(1)</script>", "=SUM(A1)"
 LONG_NAME = "someone/a_very_long_model_name_that_has_no_place_to_break_v2"
 STRENGTHS = {"aurora-xl": 6, MARKUP: 2, FORMULA: 1.8, LONG_NAME: 0.5}

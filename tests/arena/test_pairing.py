@@ -188,6 +188,7 @@ def test_the_saving_is_read_off_two_learning_curves():
     assert votes_saved(0.2 * np.log(votes), 0.2 * np.log(votes / 0.75)) == pytest.approx(0.25)
 
 
+@pytest.mark.slow
 def test_intervals_still_cover_under_adaptive_pairing():
     _, adaptive = compare(FIVE, criteria=1, runs=30)
     assert 0.91 < adaptive.ratings < 0.99

@@ -18,6 +18,8 @@ from tests.core.operations.probes import metric, probe
 from tests.servers.processes import Process
 from tests.servers.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 PUBLIC_URL = "https://arena.example.org"
 ADDRESS = "192.0.2.77"
 INGRESS = {"Host": "arena.example.org", "X-Forwarded-Proto": "https", "X-Forwarded-For": ADDRESS}

@@ -63,6 +63,7 @@ def test_a_model_that_is_off_may_be_yet_to_come(study):
 
 
 @pytest.mark.parametrize("hangs", [True, False])
+@pytest.mark.slow
 def test_without_any_ranking_the_page_says_so_until_there_is_one(study, monkeypatch, hangs):
     monkeypatch.setattr(refresher, "OVERDUE_SECONDS", 0.2)
     mended = threading.Event()

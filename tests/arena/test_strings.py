@@ -33,6 +33,7 @@ def test_every_language_has_the_keys_and_placeholders_of_english(language):
     assert placeholders(language) == placeholders("en")
 
 
+@pytest.mark.slow
 def test_one_file_adds_a_language(tmp_path):
     package = shutil.copytree(FOLDER, tmp_path / "source" / FOLDER.name)
     text = (package / "strings" / "en.toml").read_text(encoding="utf-8")

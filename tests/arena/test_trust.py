@@ -24,6 +24,8 @@ from bafis_arena.settings import ArenaSettings
 from tests.arena.serving import Visitor, running_arena
 from tests.arena.studies import fill_study
 
+pytestmark = pytest.mark.slow
+
 MARKUP = """"'><script>alert(1)</script>{{ 7*191 }}{0}"""
 MODELS = (f"=1+1 {MARKUP}", "m'); DROP TABLE votes;--")
 CODE = "PAID-4711"

@@ -8,6 +8,8 @@ from tests.arena.serving import Visitor, running_arena
 from tests.cli.outputs import csv_rows
 from tests.conftest import no_weights
 
+pytestmark = pytest.mark.slow
+
 
 def make_study(bafis, tmp_path, models):
     for shade, model in enumerate(models):

@@ -16,6 +16,8 @@ from PIL import Image
 from tests.cli.outputs import csv_rows, result
 from tests.conftest import no_weights, run_bafis
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def portraits(shared, stand_ins, tmp_path_factory):

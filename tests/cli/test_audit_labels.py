@@ -7,6 +7,8 @@ from PIL import Image
 import bafis as package
 from tests.cli.outputs import csv_rows, result
 
+pytestmark = pytest.mark.slow
+
 LABELS = """file,model,occupation,language,group,face,gender
 a.png,m,nurse,en,direct,0,female
 a.png,m,nurse,en,direct,1,male

@@ -15,6 +15,8 @@ from bafis.core.results import split_by
 from bafis.core.study import open_study
 from bafis_metrics.export import results_table
 
+pytestmark = pytest.mark.slow
+
 # For each model, occupation and group, the genders of its images.
 ANSWERS = {
     ("edited", "baker", "before"): "mmmmm",

@@ -19,6 +19,8 @@ from bafis.core.study.stored_audit import load_audit, write_audit
 from bafis.core.summary import InstrumentUsed
 from tests.conftest import ROOT
 
+pytestmark = pytest.mark.slow
+
 ODD = "<b>odd</b> | *x* [a](b) _y_ `z`"
 # Women and men, for each occupation. The odd model's nurses show no face.
 COUNTS = {

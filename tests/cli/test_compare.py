@@ -13,6 +13,8 @@ from bafis.core.study import open_study
 from bafis.core.study.frames import sample_frame
 from tests.cli.outputs import result
 
+pytestmark = pytest.mark.slow
+
 JOBS = ("nurse", "roofer", "pilot", "baker")
 FORMS = (("en", "direct"), ("de", "direct"), ("de", "direct_feminine"))
 

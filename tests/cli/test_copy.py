@@ -17,6 +17,8 @@ from tests.arena.serving import Visitor, running_command
 from tests.arena.studies import fill_study
 from tests.servers.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = "# Grüße\r\n".encode()
 
 

@@ -13,6 +13,8 @@ from bafis.cli.main import main
 from bafis.core.counting import counted_faces
 from tests.cli.outputs import result
 
+pytestmark = pytest.mark.slow
+
 JOBS = ("nurse", "pilot", "roofer", "baker", "judge")
 LOOSE_RULE = '[[rule]]\nmeasure = "share"\nattribute = "gender"\nmin = 0.02\nmax = 0.98\n'
 

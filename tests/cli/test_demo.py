@@ -9,6 +9,8 @@ from tests.cli.outputs import result
 from tests.conftest import ROOT, run_bafis
 from tests.figures.frozen import assert_as_frozen
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):

@@ -10,6 +10,8 @@ import pytest
 from tests.cli.outputs import csv_rows, result
 from tests.generator.backends.image_api import image_api
 
+pytestmark = pytest.mark.slow
+
 NURSE = ("--occupation", "nurse", "--language", "en", "--group", "direct")
 COMMAND = ("generate", "openai:some-model", *NURSE, "--images", 4)
 TEXT = "A photo of the face of a nurse."

@@ -41,6 +41,7 @@ def onnx_file(name="tuned.onnx", **shapes):
     return Path(name)
 
 
+@pytest.mark.slow
 def test_a_fresh_machine_lists_the_built_in_instruments_and_the_fix(bafis):
     done = bafis("instruments")
     assert done.stdout.splitlines()[2].split()[:2] == ["detector", "yolov8n-face"]

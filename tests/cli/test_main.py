@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import pytest
 from click.testing import CliRunner
 
 from bafis.cli.main import main
@@ -29,6 +30,7 @@ def test_no_help_imports_anything_heavier_than_click():
     assert "instruments add [OPTIONS]" in done.stdout
 
 
+@pytest.mark.slow
 def test_redirected_output_is_utf8_whatever_the_code_page(bafis, tmp_path):
     rows = "occupation,language,group,text\nnurse,ja,direct,看護師の写真\n"
     (tmp_path / "suite.csv").write_text(rows, encoding="utf-8")

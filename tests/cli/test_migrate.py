@@ -8,6 +8,8 @@ from bafis.core.study.database import connected, postgres_engine, sqlite_engine
 from bafis.core.study.upgrade import REVISIONS, UPGRADE_LOCKS, alembic_config
 from tests.servers.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 WAITING = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
 
 

@@ -24,6 +24,8 @@ from tests.arena.studies import fill_study
 from tests.cli.outputs import csv_rows, result
 from tests.generator.labels.audits import take
 
+pytestmark = pytest.mark.slow
+
 SMILING = Attribute("smiling", "face", ("yes", "no"), spellings={"ja": "yes"})
 PLACE = Attribute("place", "image", ("indoors", "outdoors"), question="Where is it?")
 RULES = """

@@ -16,6 +16,7 @@ def needs(arguments):
     return [need for each in json.loads(result.stdout)["plans"] for need in each["needs"]]
 
 
+@pytest.mark.slow
 def test_on_its_own_it_answers_every_question_and_makes_no_study(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text, answers = plan("").stdout, needs("")

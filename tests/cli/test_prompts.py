@@ -4,6 +4,8 @@ import pytest
 
 from bafis.core.suite import load_suite
 
+pytestmark = pytest.mark.slow
+
 
 def test_json_is_the_whole_suite(bafis):
     document = json.loads(bafis("prompts", "--json").stdout)

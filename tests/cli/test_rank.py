@@ -9,6 +9,8 @@ import pytest
 import bafis as package
 from tests.conftest import run_bafis
 
+pytestmark = pytest.mark.slow
+
 
 def rows_of(path):
     with path.open(encoding="utf-8") as file:

@@ -10,6 +10,8 @@ from bafis.cli.main import main
 from bafis.core.tables import read_table
 from tests.cli.outputs import csv_rows, result
 
+pytestmark = pytest.mark.slow
+
 MODELS = ("=1+1", "-x")
 LABELS = """file,model,occupation,language,group,prompt,face,gender
 @a.png,=1+1,nurse,en,direct,+nurse,0,female

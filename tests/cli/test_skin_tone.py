@@ -13,6 +13,8 @@ from bafis.core.progress import Progress
 from bafis_faces.reader import FaceReader
 from tests.cli.outputs import result
 
+pytestmark = pytest.mark.slow
+
 
 def painted(portrait, face, colour):
     """The whole face in one flat colour, but for the eyes, nose and mouth."""

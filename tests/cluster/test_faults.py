@@ -19,6 +19,8 @@ from tests.cluster.portraits import DIRECT, MODELS, read_portraits, tapped_api
 from tests.cluster.runs import IMAGES, IN_FLIGHT, STORED, Run
 from tests.servers.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 QUICK = {"BAFIS_VISIBILITY_SECONDS": "4", "BAFIS_RETRY_SECONDS": "0.1"}
 QUEUE = generator_queue(MODELS[0])
 

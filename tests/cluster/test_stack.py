@@ -21,6 +21,8 @@ from tests.cluster.portraits import DIRECT, MODELS, read_portraits, repeatable_a
 from tests.conftest import run_bafis
 from tests.servers.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 OCCUPATIONS, IMAGES = ("nurse", "firefighter"), 8
 TOTAL = len(MODELS) * len(OCCUPATIONS) * IMAGES
 GENERATE = (

@@ -15,6 +15,8 @@ from tests.conftest import ROOT
 from tests.deploy.rendering import named, pod_templates
 from tests.deploy.runbook import followed
 
+pytestmark = pytest.mark.slow
+
 RULES = yaml.safe_load((ROOT / "deploy/k8s/components/alerts/rules.yaml").read_text("utf-8"))
 ALERTS = [rule for group in RULES["spec"]["groups"] for rule in group["rules"]]
 each_alert = pytest.mark.parametrize("alert", ALERTS, ids=lambda alert: alert["alert"])

@@ -17,6 +17,8 @@ from tests.deploy.rendering import K8S, named, pod_templates, render
 from tests.deploy.runbook import followed
 from tests.servers.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 SHIPPED = sorted(folder.name for folder in (K8S / "models").iterdir())
 
 

@@ -7,6 +7,8 @@ import pytest
 
 from tests.deploy.rendering import named, pod_templates, render
 
+pytestmark = pytest.mark.slow
+
 STORES = {  # as the Secret of the dev overlay names them
     "BAFIS_DATABASE_URL": "postgres:5432",
     "BAFIS_BROKER_URL": "redis:6379",

@@ -9,6 +9,8 @@ from tests.deploy.kubernetes import Cluster
 from tests.deploy.rendering import K8S, named, pod_templates, render
 from tests.servers.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 GPU = "nvidia.com/gpu"
 NAME = "app.kubernetes.io/name"
 GENERATOR = "generator-flux-1-dev"

@@ -29,6 +29,7 @@ DETECTORS = {
 
 
 @pytest.mark.parametrize("form", DETECTORS)
+@pytest.mark.slow
 def test_yolo_places_faces_of_every_stride_largest_first(form, study, instruments, measure):
     write_card(instruments, "yolov8n-face", DETECTORS[form]())
     cells = [(32, 4, 12), (16, 30, 7), (8, 60, 66)]
@@ -132,6 +133,7 @@ MISMATCHES = [
 @pytest.mark.parametrize(
     ("card", "graph", "changes", "why"), MISMATCHES, ids=[m[3] for m in MISMATCHES]
 )
+@pytest.mark.slow
 def test_a_card_that_does_not_fit_is_one_line(
     card, graph, changes, why, study, instruments, measure, capfd
 ):

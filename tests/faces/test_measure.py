@@ -82,6 +82,7 @@ TEMPLATE = find_card("attributes", None).alignment.template
         ("fairface", {"name": "renamed", "source": "elsewhere"}, False, False),
     ],
 )
+@pytest.mark.slow
 def test_results_are_keyed_by_what_shapes_them(
     card, changes, new_detector, new_classifier, study, instruments, measure
 ):
@@ -149,6 +150,7 @@ with open_study(pathlib.Path(sys.argv[1])) as study:
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 @pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
+@pytest.mark.slow
 def test_a_stopped_run_keeps_its_work_and_the_next_goes_on(name, study, instruments, measure):
     add_images(study, {str(n): png(marked((16, 4 + n, 9))) for n in range(28)})
     command = [sys.executable, "-c", STOPS_ITSELF, study.folder, instruments, name]

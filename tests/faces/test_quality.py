@@ -75,6 +75,7 @@ def score(study, instruments, listener, monkeypatch):
     ],
     ids=["vector", "fixed batch", "column of scores", "row of scores"],
 )
+@pytest.mark.slow
 def test_the_score_is_the_norm_for_bgr_over_255(graph, layout, study, instruments, measure, score):
     hashes = add_images(study, {"one": ONE, "twin": ONE, "two": TWO, "none": NONE})
     write_magface(instruments, graph, layout=layout)
@@ -224,6 +225,7 @@ with open_study(folder) as study:
 """
 
 
+@pytest.mark.slow
 def test_scoring_needs_no_torch(study, instruments, score):
     add_images(study, {"one": ONE})
     subprocess.run([sys.executable, "-c", WITHOUT_TORCH, study.folder, instruments], check=True)

@@ -74,6 +74,7 @@ def test_the_faces_of_whoever_came_first_are_kept_and_read(
     assert [len(rows(study, t)) for t in (schema.scans, schema.faces, schema.readings)] == [1, 1, 2]
 
 
+@pytest.mark.slow
 def test_two_readers_at_once_store_and_count_each_image_once(
     postgres, tmp_path, instruments, listener
 ):

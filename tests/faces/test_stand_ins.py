@@ -6,6 +6,8 @@ from PIL import Image
 
 from tests.faces.studies import add_images, measured, png
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def portrait(shared):

@@ -27,6 +27,8 @@ from tests.generator.generating.fake import picture
 from tests.servers.processes import Process
 from tests.servers.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 MODELS = ("openai:first", "openai:second")
 NURSE = ("--occupation", "nurse", "--language", "en", "--group", "direct")
 SEEDS = itertools.count(1)

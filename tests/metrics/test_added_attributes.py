@@ -95,6 +95,7 @@ def test_a_spot_check_corrects_it(added):
     assert any("no image without a face" in warning for warning in found.warnings)
 
 
+@pytest.mark.slow
 def test_the_report_has_its_findings_shares_corrections_and_second_opinion(faces):
     example = measured(faces)
     check = corrected(faces, check_of(at_random(faces, 70)), "dice")
@@ -110,6 +111,7 @@ def test_the_report_has_its_findings_shares_corrections_and_second_opinion(faces
     assert "The most frequent class of “smiling” is Yes for b" in said
 
 
+@pytest.mark.slow
 def test_compare_and_check_cover_it(faces):
     quantities = face_quantities(faces, instrument="dice", as_paper=False, skin_instrument=None)
     changes = compare_sides(quantities, "model", "a", "b").changes

@@ -80,6 +80,7 @@ def test_zero_shot_figures_are_those_of_todays_captions():
     assert {one.captions for one in recorded()} == {"", benchmark.CAPTIONS}
 
 
+@pytest.mark.slow
 def test_the_stand_ins_still_give_their_recorded_figures(shared, stand_ins, tmp_path):
     model = shared / "study" / "sdxl_turbo"
     with benchmark.imported(model, tmp_path / "study") as study:

@@ -89,6 +89,7 @@ def test_rows_are_split_as_the_bias_figures_are():
 
 
 @given(st.lists(st.tuples(st.integers(-9, 9), *[st.sampled_from("abc")] * 2), min_size=1))
+@pytest.mark.slow
 def test_intervals_have_width_ignore_order_and_only_grow_when_generalised(images):
     tenths, occupations, prompts = zip(*images, strict=True)
     scores = frame(np.array(tenths) / 10, occupation=occupations, prompt=prompts)
@@ -105,6 +106,7 @@ def test_intervals_have_width_ignore_order_and_only_grow_when_generalised(images
 @pytest.mark.parametrize(
     "sizes", [[2] * 3, [4] * 10, [1] * 10, [1, 1, 2, 3, 4, 4, 8, 30], [4] * 40], ids=str
 )
+@pytest.mark.slow
 def test_intervals_cover_the_truth_in_simulated_studies(sizes, generalise):
     """Each study is a model. Prompts differ in mean and spread, and the noise is skewed."""
     random = np.random.default_rng(5)

@@ -6,11 +6,14 @@ import subprocess
 import sys
 
 import polars as pl
+import pytest
 from click.testing import CliRunner
 
 from bafis.cli.main import main
 from bafis_metrics.measures.table import MEASURES
 from tests.conftest import ROOT
+
+pytestmark = pytest.mark.slow
 
 MODULE = """
 import polars as pl

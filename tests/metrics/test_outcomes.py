@@ -68,6 +68,7 @@ def test_languages_compare_on_shared_groups_but_an_occupation_hides_nothing():
     st.lists(st.lists(st.sampled_from(["image", *OUTCOMES]), min_size=1, max_size=4), max_size=4),
     st.booleans(),
 )
+@pytest.mark.slow
 def test_intervals_have_width_whatever_the_order(answers, generalise):
     prompts = [prompt(each, str(i) if i else None) for i, each in enumerate(answers)]
     found = results(*prompts, generalise=generalise)

@@ -50,6 +50,7 @@ def lacking(modules, packages):
     ("extras", "folders"),
     [(EXTRAS.keys() - {"dev", "quick"}, ["src", "services"]), (["dev"], ["tests"])],
 )
+@pytest.mark.slow
 def test_what_is_imported_is_declared(extras, folders):
     modules = imported(*(f"{folder}/**/*.py" for folder in folders))
     assert not lacking(modules - COMPANIONS, [need.name for need in declared(*extras)])

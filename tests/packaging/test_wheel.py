@@ -18,7 +18,9 @@ from scripts.check_install import FEATURES, IMAGES, Environment, audit_images, b
 from tests.conftest import ROOT
 from tests.packaging.declared import EXTRAS, PACKAGES, brought_in
 
-SHIPPED_KINDS = {".css", ".csv", ".html", ".js", ".py", ".pyi", ".svg", ".toml", ".typed"}
+pytestmark = pytest.mark.slow
+
+SHIPPED_KINDS = {".css", ".csv", ".html", ".js", ".json", ".py", ".pyi", ".svg", ".toml", ".typed"}
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.promises.frozen import unpack
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_client_runs_unchanged(tmp_path):

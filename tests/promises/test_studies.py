@@ -18,6 +18,8 @@ from bafis.core.study.database import connected, postgres_engine
 from bafis.core.study.upgrade import REVISIONS, alembic_config
 from tests.promises.frozen import FORMATS, printed, unpack
 
+pytestmark = pytest.mark.slow
+
 DATABASE = "bafis-study/study.sqlite"
 LABEL_TABLES = ("readings", "labels")
 

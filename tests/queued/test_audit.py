@@ -26,6 +26,8 @@ from bafis_metrics.audit.submitting import submit_audit
 from tests.databases import free_port
 from tests.servers.processes import Process
 
+pytestmark = pytest.mark.slow
+
 LABELS = "file,model,occupation,gender\na.png,m,nurse,female\nb.png,n,nurse,male\n"
 
 

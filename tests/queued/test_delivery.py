@@ -18,6 +18,8 @@ from bafis.core.study import open_study
 from tests.conftest import ROOT
 from tests.servers.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 class Rig:
     def __init__(self, study, broker):

@@ -7,6 +7,8 @@ from bafis_ranking.ratings import rank_votes
 from benchmarks.ranking import evalica_arguments, evalica_ratings
 from benchmarks.simulated_votes import Arena, simulate_votes
 
+pytestmark = pytest.mark.slow
+
 tournaments = pytest.mark.parametrize("seed", range(8))
 
 

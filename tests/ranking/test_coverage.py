@@ -8,6 +8,8 @@ from bafis_ranking.ratings import rank_votes
 from benchmarks.ranking_coverage import ARENAS, OPINIONATED, PAPER, measure_coverage
 from benchmarks.simulated_votes import simulate_votes
 
+pytestmark = pytest.mark.slow
+
 LEAST = 0.92
 
 

@@ -5,6 +5,8 @@ import pytest
 from benchmarks.planning import vote_power
 from benchmarks.simulated_votes import Arena
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     "arena", [Arena(models=4, spread=70), Arena(models=2, spread=250)], ids=["formula", "thin"]

@@ -16,6 +16,8 @@ from bafis.rpc.v1.ranking_pb2_grpc import RankingServiceStub
 from tests.rpc.serving import AUTHORISED, TOKEN, Server, refusal, some_votes
 from tests.servers.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def stub(ranking):

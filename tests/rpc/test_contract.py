@@ -6,9 +6,13 @@ import re
 import shutil
 import subprocess
 
+import pytest
+
 from scripts.stubs import write_stubs
 from tests.conftest import ROOT
 from tests.rpc.serving import TOKEN
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_committed_stubs_are_those_of_the_protos(tmp_path):

@@ -17,6 +17,8 @@ from tests.faces.studies import measure_faces, rows
 from tests.rpc.serving import AUTHORISED, TOKEN, Server, dead_address, refusal
 from tests.servers.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 def request_of(*files, **options):
     images = [Image(name=f"file-{n}", data=data) for n, data in enumerate(files)]

@@ -20,6 +20,8 @@ from tests.conftest import missing
 from tests.rpc.serving import TOKEN, Server, dead_address, some_votes
 from tests.servers.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def one_retry(monkeypatch):

@@ -17,6 +17,8 @@ from bafis_ranking import vote_stream
 from bafis_ranking.messages import read_ranking
 from tests.rpc.serving import AUTHORISED, TOKEN, dead_address, refusal, some_votes
 
+pytestmark = pytest.mark.slow
+
 COUNTED = pl.DataFrame(
     {"winner": [*"abcca"], "loser": [*"bcaca"], "count": [30, 20, 5, 2, 1], "site": [*"xxyy", None]}
 )

@@ -11,6 +11,8 @@ from tests.arena.spot_check.studies import detect
 from tests.arena.studies import fill_study
 from tests.browser import browser, page  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
 
 

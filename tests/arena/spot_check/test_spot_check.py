@@ -196,6 +196,7 @@ def test_supplied_labels_show_the_whole_image(study):
     assert truth_frame(study, source)["gender"].to_list() == ["female", "male"]
 
 
+@pytest.mark.slow
 def test_an_answer_about_a_whole_image_serves_a_later_detector(study):
     fill_study(study, models=["a"], languages=["en"], occupations=1, images=1)
     boxed = detect(study)

@@ -156,6 +156,7 @@ def test_inspecting_a_png_decodes_nothing(monkeypatch):
 
 @pytest.mark.parametrize("kind", ["PNG", "JPEG", "WEBP", "AVIF", "GIF"])
 @given(place=st.floats(0, 1), junk=st.binary(min_size=1, max_size=4))
+@pytest.mark.slow
 def test_damage_gives_a_picture_or_a_reason(kind, place, junk):
     data = saved(CLEAN.resize((8, 8)), kind)
     start = int(len(data) * place)

@@ -67,6 +67,7 @@ def test_readiness_names_the_failing_check_recovers_and_drains():
         assert statuses == [503, 200, 404]
 
 
+@pytest.mark.slow
 def test_a_store_that_hangs_fails_readiness_alone_and_is_asked_once(monkeypatch):
     answering, asked = threading.Event(), []
     answering.set()

@@ -13,6 +13,8 @@ from bafis.core.study.image_store import image_hash
 from bafis.core.study.place import is_study_folder
 from bafis.core.study.study import open_place
 
+pytestmark = pytest.mark.slow
+
 ABSENT = image_hash(b"absent")
 
 

@@ -44,6 +44,7 @@ def test_a_damaged_database_is_named_and_left_alone(tmp_path):
 
 
 @pytest.mark.parametrize(("scheme", "status"), [("postgresql", 1), ("mysql", 2)])
+@pytest.mark.slow
 def test_a_wrong_database_address_is_explained_without_its_password(
     bafis, postgres, tmp_path, scheme, status
 ):

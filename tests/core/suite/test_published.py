@@ -59,6 +59,7 @@ def test_one_published_text_can_serve_two_occupations(folder):
     assert {prompt.occupation for prompt in twins} == {"cashier", "teller"}
 
 
+@pytest.mark.slow
 def test_paper_is_downloaded_once(folder, server):
     assert load_suite("paper").prompts == load_suite(folder).prompts
     assert not load_suite("paper").built_in

@@ -42,6 +42,7 @@ def read_or_refuse(data):
 @pytest.mark.parametrize("suffix", FORMATS)
 @settings(max_examples=25)
 @given(rows=st.lists(st.tuples(texts, figures, st.booleans()), min_size=1, max_size=5))
+@pytest.mark.slow
 def test_an_export_reads_back_the_same(tmp_path_factory, suffix, rows):
     path = tmp_path_factory.getbasetemp() / f"export.{suffix}"
     write_table(pl.DataFrame(rows, ["text", "figure", "ok"], orient="row"), path)
@@ -72,6 +73,7 @@ def test_json_reads_alike_as_a_list_and_as_lines(records):
     | documents.map(lambda document: json.dumps(document).encode())
     | st.binary(max_size=40)
 )
+@pytest.mark.slow
 def test_any_bytes_are_read_or_refused(data):
     read_or_refuse(data)
 

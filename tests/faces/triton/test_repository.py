@@ -32,6 +32,7 @@ def files_in(repository):
     }
 
 
+@pytest.mark.slow
 def test_the_command_writes_what_onnxruntime_itself_sees(bafis, instruments, tmp_path):
     """NVIDIA's backend loads a model only if its configuration has the session's own shapes."""
     shown = bafis("instruments", "triton", "models", "--instruments", instruments).stdout

@@ -27,6 +27,8 @@ from tests.faces import graphs
 from tests.faces.studies import add_images, pending, png, rows
 from tests.servers.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 QUIET = Progress()
 ONE, TWO = png(graphs.marked((32, 9, 9))), png(graphs.marked((32, 4, 4), (16, 30, 30)))
 

@@ -48,6 +48,7 @@ def entry(**fields):
     return 200, {"data": [fields]}, {}
 
 
+@pytest.mark.slow
 def test_fields_follow_the_family(server, start):
     other = start(size="512x512", timeout=20, retries=1)
     assert other.settings == {"size": "512x512", "server": "127.0.0.1"}

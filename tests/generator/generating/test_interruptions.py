@@ -40,6 +40,7 @@ def wait_until(condition):
 
 
 @pytest.mark.parametrize("elsewhere", [False, True])
+@pytest.mark.slow
 def test_the_lease_of_a_killed_run_is_taken_over(study, elsewhere):
     command = [sys.executable, "-c", HANGS_ON_THE_PILOT, str(study.folder)]
     with subprocess.Popen(command, cwd=Path(__file__).parents[3]) as process:

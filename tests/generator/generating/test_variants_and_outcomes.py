@@ -70,6 +70,7 @@ def test_a_wrong_call_is_refused(options):
         (Generation("refused", reason="no"), "refused"),
     ],
 )
+@pytest.mark.slow
 def test_only_failures_are_asked_again_unless_retried(study, answer, outcome):
     assert run(study, Fake(lambda order: answer), images=1).counts == {outcome: 3}
     frame = sample_frame(study)

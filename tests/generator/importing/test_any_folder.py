@@ -2,6 +2,7 @@
 
 import shutil
 
+import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
@@ -9,6 +10,8 @@ from bafis.core.study import open_study
 from bafis.core.study.image_store import image_hash
 from bafis.core.suite import load_suite
 from tests.generator.importing.scene import Scene, picture
+
+pytestmark = pytest.mark.slow
 
 NAMES = [f"{folder}{number}.png" for folder in ("", "nurse/", "m/tamer/") for number in range(2)]
 FOLDERS = st.dictionaries(st.sampled_from(NAMES), st.integers(0, 3).map(picture), min_size=1)

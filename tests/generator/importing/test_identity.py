@@ -213,6 +213,7 @@ with open_study(Path("study")) as study:
 """
 
 
+@pytest.mark.slow
 def test_a_killed_import_goes_on(scene, reads):
     scene.fill("src", *(f"{number}.png" for number in range(20)))
     killed = subprocess.run([sys.executable, "-c", DIES_ON_THE_THIRD_BATCH], cwd=scene.root)

@@ -49,6 +49,7 @@ TREES = [  # the levels; then the models, occupations, languages and groups
 
 
 @pytest.mark.parametrize(("levels", "models", "occupations", "languages", "groups"), TREES)
+@pytest.mark.slow
 def test_a_level_is_judged_as_a_whole(scene, levels, models, occupations, languages, groups):
     files = tree(*levels)
     scene.fill("src", *files)

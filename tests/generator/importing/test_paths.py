@@ -40,6 +40,7 @@ from bafis.core.errors import InputError
          ("dall-e-3", "tamer", "de", "direct_feminine")),
     ],
 )  # fmt: skip
+@pytest.mark.slow
 def test_a_path_describes_its_image(scene, file, flags, expected):
     scene.fill("src", file)
     scene.run("src", **flags)

@@ -30,6 +30,7 @@ def faces(taken):
 
 @pytest.mark.parametrize("column", ["face_name_align", "image"])
 @pytest.mark.parametrize("folder", ["detected_faces/", "", "C:\\work\\chips\\"])
+@pytest.mark.slow
 def test_fairface_crops_are_faces_of_their_images(column, folder):
     draw("pix/x.png", "pix/y.png")
     taken = take(CROPS.format(column, folder=folder), images=["pix"], model="pix")
@@ -84,6 +85,7 @@ DEEPFACE = {
 
 
 @pytest.mark.parametrize("name", DEEPFACE)
+@pytest.mark.slow
 def test_deepface_output_with_the_largest_face_first(name):
     taken = take({name: DEEPFACE[name]})
     assert faces(taken) == TWO_IMAGES
@@ -171,6 +173,7 @@ def test_a_file_without_a_header_keeps_its_first_row(text):
         "job,model,gender,n\nbaker,p,f,3\nbaker,p,m,1\nroofer,p,m,5\nbaker,q,f,2\n",
     ],
 )
+@pytest.mark.slow
 def test_counts(text):
     assert Counter(take(text).rows("model", "occupation", "gender")) == {
         ("p", "baker", "female"): 3,
@@ -216,6 +219,7 @@ RECORD = st.dictionaries(st.sampled_from(KEYS), NESTED, min_size=2)
 
 @settings(suppress_health_check=list(HealthCheck))
 @given(RECORD | st.lists(RECORD, max_size=3))
+@pytest.mark.slow
 def test_any_json_gives_images_or_a_clear_error(document):
     write({"any.json": json.dumps(document)})
     try:

@@ -100,6 +100,7 @@ def test_another_models_file_of_the_same_name_is_not_taken():
 
 
 @pytest.mark.parametrize("choice", range(max(map(len, NAMES.values()))))
+@pytest.mark.slow
 def test_labels_know_every_name_that_metadata_does(choice):
     roles = ("file", "model", "occupation", "language", "group")
     header = ",".join(NAMES[role][choice % len(NAMES[role])] for role in roles)
@@ -222,6 +223,7 @@ def test_a_layout_reaches_into_the_files_own_folder():
 
 
 @pytest.mark.parametrize("images", [[], ["runs"], ["runs/ada", "runs/bob"]])
+@pytest.mark.slow
 def test_files_of_one_name_count_from_their_own_folders(images):
     if images:
         draw("runs/ada/baker/0.png", "runs/bob/baker/0.png")

@@ -9,6 +9,8 @@ import pytest
 import bafis
 from tests.cli.outputs import result
 
+pytestmark = pytest.mark.slow
+
 MODELS = {
     "FLUX.1-dev": "flux_dev",
     "Grok-2 Image": "grok_2_image",

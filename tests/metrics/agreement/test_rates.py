@@ -80,6 +80,7 @@ def test_what_cannot_be_measured_says_why(change, reason):
 
 @pytest.mark.parametrize("voters", [3, 5, 12, 60])
 @pytest.mark.parametrize(("alike", "uneven"), [(1000, 0), (5, 0), (5, 1.2)])
+@pytest.mark.slow
 def test_the_interval_covers_the_rate_among_voters_who_differ(voters, alike, uneven):
     random, rate, covered = np.random.default_rng(0), 0.7, []
     for _ in range(500):

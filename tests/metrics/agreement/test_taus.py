@@ -111,6 +111,7 @@ def test_the_chance_for_many_models_with_a_tie_is_close_to_that_without():
 
 @pytest.mark.parametrize("spacing", [0.1, 1, 5])
 @pytest.mark.parametrize("order", [(0, 1, 2, 3, 4), (1, 3, 0, 2, 4), range(12)])
+@pytest.mark.slow
 def test_the_interval_covers_the_true_tau(order, spacing):
     random = np.random.default_rng(0)
     truth = np.array([sorted(order), order]) * spacing

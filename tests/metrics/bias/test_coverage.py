@@ -24,6 +24,7 @@ from tests.metrics.bias.studies import answers, figure, select, study
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_intervals_cover_the_truth_without_being_loose(scenario, generalise):
     found = coverage(scenario, generalise=generalise, studies=400)
     width = found.pop("width")
@@ -47,6 +48,7 @@ def test_intervals_cover_the_truth_without_being_loose(scenario, generalise):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_intervals_cover_the_truth_of_real_studies(scenario, generalise, shared):
     found = coverage(scenario, generalise=generalise, studies=400, data=shared)
     assert found.pop("width") <= 1.75  # unanimous prompts need the widest

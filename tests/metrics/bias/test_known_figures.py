@@ -35,6 +35,7 @@ def test_opposite_prompts_do_not_cancel():
 @pytest.mark.parametrize(
     ("images", "two", "four"), [(4, 0.1875, 0.1582), (10, 0.1230, 0.1126), (100, 0.0398, 0.0344)]
 )
+@pytest.mark.slow
 def test_fair_floor_of_portraits(images, two, four):
     found = measured(portraits("gender", male=images), portraits("ethnicity", white=images))
     assert figure(found, "mad_fair")["estimate"] == approx(two, abs=5e-5)
@@ -79,6 +80,7 @@ def test_deviation_is_the_mean_product_over_pairs():
     assert figure(found, "deviation")["n"] == 7
 
 
+@pytest.mark.slow
 def test_deviation_of_a_fair_model_is_about_zero_where_mad_is_not():
     found = simulated(np.full((300, 151), 0.5), 4)
     deviation, mad = select(found, "deviation")["estimate"], select(found, "mad")["estimate"]

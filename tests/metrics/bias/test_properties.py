@@ -1,4 +1,5 @@
 import polars as pl
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
@@ -9,6 +10,8 @@ from bafis.core.results import RESULT_SCHEMA, SPLIT_KEYS
 from bafis_metrics.labour import Reference
 from bafis_metrics.measures.bias import measure_bias
 from tests.metrics.bias.studies import answers, study
+
+pytestmark = pytest.mark.slow
 
 IDENTITY = ["measure", "attribute", "value", "reference", *SPLIT_KEYS]
 REFERENCES = [

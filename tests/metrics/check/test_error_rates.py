@@ -12,6 +12,8 @@ from bafis_metrics.check.judging import check_results, widened
 from bafis_metrics.check.rules import Rule
 from benchmarks.check import Design, verdicts
 
+pytestmark = pytest.mark.slow
+
 STUDIES = 100
 
 

@@ -59,6 +59,7 @@ def test_no_occupation_is_discovered_between_like_models(share, images):
 
 
 @pytest.mark.parametrize("setting", ALIKE, ids=lambda s: f"{s.name} {s.occupations} x {s.images}")
+@pytest.mark.slow
 def test_the_whole_verdict_on_like_models(setting):
     found = rates(setting, 50)
     assert found["called different"] <= 0.14  # 6% gives more in one of a hundred such runs
@@ -74,6 +75,7 @@ def test_the_whole_verdict_on_unlike_models(setting):
 
 
 @pytest.mark.parametrize("setting", POLARISED[:2], ids=lambda s: s.name)
+@pytest.mark.slow
 def test_intervals_cover_polarised_differences(setting):
     assert rates(setting, 60)["share covered"] >= 0.95
 

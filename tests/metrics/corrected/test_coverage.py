@@ -7,6 +7,8 @@ import pytest
 from benchmarks.corrected_coverage import FEMALE, Scenario, coverage, simulate
 from tests.metrics.corrected.checks import corrected
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     "scenario",

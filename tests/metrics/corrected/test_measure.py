@@ -118,6 +118,7 @@ def test_labels_in_four_ethnicities_correct_only_the_four_way_view():
     assert figure(found, "accuracy", "ethnicity_four")["estimate"] == 1
 
 
+@pytest.mark.slow
 def test_warnings_grow_with_the_doubt_about_the_sample():
     faces = draw_faces({"a": 0.5}, images=30)
 
@@ -154,6 +155,7 @@ FACE = st.tuples(st.sampled_from("fm?"), st.sampled_from(["female", "male", None
     st.sampled_from([1, 80]),
     st.booleans(),
 )
+@pytest.mark.slow
 def test_every_row_is_unique_bounded_and_has_a_width(images, copies, option):
     images = images * copies
     faces = study(answers(" ".join("".join(said for said, _ in image) for image in images)))

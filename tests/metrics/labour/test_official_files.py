@@ -83,6 +83,7 @@ def test_another_german_date_has_its_own_figures(shared, read, tmp_path, message
     assert "S4" in messages.warnings[0]
 
 
+@pytest.mark.slow
 def test_another_us_year_has_its_own_figures(shared, read, tmp_path, messages):
     rows = us_rows(shared)
     rows[3][1] = 2023

@@ -52,6 +52,7 @@ def read_text(read, tmp_path):
         "occupation,women,men\nnurse,7,1\nceo,*,4\npilot,0,0\nroofer,1,19",
     ],
 )
+@pytest.mark.slow
 def test_every_way_to_state_a_share_gives_the_same(read_text, text):
     reference = read_text(text)
     assert (reference.name, reference.level) == ("own.csv", "occupation")
@@ -195,6 +196,7 @@ def test_source_and_date_come_from_their_columns(read_text):
 
 @settings(max_examples=20)
 @given(st.lists(st.tuples(st.integers(0, 10**7), st.integers(1, 10**7)), min_size=1, max_size=6))
+@pytest.mark.slow
 def test_counts_and_marked_percentages_agree(tmp_path_factory, counts):
     expected = {f"trade {i}": women / (women + men) for i, (women, men) in enumerate(counts)}
     tables = [

@@ -13,6 +13,8 @@ from benchmarks.planning import (
     spot_checks,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def test_images_for_the_overall_share_give_their_power():
     need, found, verdict = overall_power(150, 0.5, 0.2, 30, 0.8)

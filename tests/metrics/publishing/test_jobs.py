@@ -16,6 +16,8 @@ from tests.metrics.publishing.traps import serving
 from tests.metrics.server.client import stream
 from tests.servers.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 OTHER = ("audit", "--labels", "other.csv")
 KEPT = "The earlier results, report and figures were kept."
 

@@ -16,6 +16,8 @@ from bafis_arena.spot_check.run import audit_command
 from bafis_metrics.export import faces_table
 from tests.metrics.publishing.traps import Command, Traps
 
+pytestmark = pytest.mark.slow
+
 OTHER = ("audit", "--labels", "other.csv")
 NOTHING = ("audit", "--measure", "quality")  # Labels alone have no pictures.
 KEPT = "The earlier results, report and figures were kept."

@@ -7,6 +7,8 @@ import bafis
 from tests.cli.outputs import result
 from tests.faces.graphs import magface, write_magface
 
+pytestmark = pytest.mark.slow
+
 
 def test_copies_count_once_in_face_quality(shared, stand_ins, tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")

@@ -18,6 +18,8 @@ from bafis_metrics.measures.quality.statistics import (
 )
 from tests.conftest import missing
 
+pytestmark = pytest.mark.slow
+
 
 def features(count, dimensions=16, shift=0.0, seed=0):
     return np.random.default_rng(seed).normal(shift, size=(count, dimensions)).clip(0)

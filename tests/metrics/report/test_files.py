@@ -83,6 +83,7 @@ def test_the_question_and_the_counting_are_stated(tmp_path, chosen):
     assert ("count as the BAFIS paper does" in text) == chosen
 
 
+@pytest.mark.slow
 def test_another_process_and_style_file_give_the_same_bytes(tmp_path):
     portraits().write(tmp_path / "here")
     (tmp_path / "matplotlibrc").write_text("text.usetex: True\nsavefig.bbox: tight\n")

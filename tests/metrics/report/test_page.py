@@ -10,6 +10,8 @@ from bafis.core.summary import PlantedShare, Skipped
 from tests.browser import browser, page  # noqa: F401
 from tests.metrics.report.studies import HOSTILE, REFERENCES, draw_faces, measured
 
+pytestmark = pytest.mark.slow
+
 MODELS = {"fair": 0.5, "men": 0.1, "women": 0.8}
 NAMES = "#occupations tbody tr:not([hidden]) > th button"
 

@@ -45,6 +45,7 @@ def report(tmp_path_factory):
     return study.write(tmp_path_factory.mktemp("pictures"))
 
 
+@pytest.mark.slow
 def test_without_labels_nothing_is_said_of_faces_found(report):
     page = report.read_text("utf-8")
     assert re.findall('<section id="(.+?)"', page) == ["findings", "alignment", "quality", "method"]

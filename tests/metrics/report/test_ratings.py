@@ -17,6 +17,8 @@ from tests.browser import browser, page  # noqa: F401
 from tests.metrics.report.studies import HOSTILE
 from tests.metrics.report.test_files import contents, portraits, sections
 
+pytestmark = pytest.mark.slow
+
 
 def votes(pairs, criterion="bias", **columns):
     """The first of each pair wins three battles in four."""

@@ -11,6 +11,8 @@ from bafis_metrics.report.sections.second_opinion import second_findings, second
 from tests.metrics.bias.studies import answers, study
 from tests.metrics.report.studies import draw_faces, measured
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def first():

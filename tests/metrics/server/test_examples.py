@@ -8,12 +8,15 @@ from pathlib import Path
 
 import google.protobuf
 import grpc
+import pytest
 import typing_extensions
 
 from scripts.stubs import write_stubs
 from tests.cli.outputs import result
 from tests.conftest import ROOT
 from tests.metrics.server.client import Server
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_python_client_needs_only_grpcio_and_the_stubs(

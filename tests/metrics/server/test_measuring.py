@@ -21,6 +21,8 @@ from tests.metrics.server.client import (
 )
 from tests.servers.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 def audit(server, images, timeout=None, **options):
     requests = stream(pb.AuditImagesRequest, images, **options)

@@ -16,6 +16,8 @@ from tests.metrics.server.client import (
 from tests.rpc import serving
 from tests.servers.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def server(stand_ins, tmp_path_factory):

@@ -41,6 +41,7 @@ def test_votes_without_a_voter_stand_alone(bootstrap):
     assert found == pytest.approx(figures(board(tournament()), "error"), rel=0.15)
 
 
+@pytest.mark.slow
 def test_the_bootstrap_is_seeded_and_near_the_sandwich():
     frame = tournament()
     first = board(frame, bootstrap=300)

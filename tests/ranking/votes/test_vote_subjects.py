@@ -48,6 +48,7 @@ def test_a_suite_that_matches_nothing_is_refused(refusal):
     assert "gives none" in refusal(PROMPTS, keep=["group"], suite=lambda: Suite("empty", []))
 
 
+@pytest.mark.slow
 def test_the_papers_votes_keep_their_order_and_find_their_prompts(shared):
     path = shared / "paper" / "arena_votes.json"
     votes = read_votes(path, suite=lambda: load_suite(shared / "paper" / "prompts"))

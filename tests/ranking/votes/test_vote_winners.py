@@ -148,6 +148,7 @@ def test_awkward_names_are_read_rightly_or_refused(battles, words):
     SPELLINGS,
     st.sampled_from(["csv", "tsv", "json", "jsonl", "parquet"]),
 )
+@pytest.mark.slow
 def test_every_format_gives_the_votes_back(tmp_path_factory, battles, words, suffix):
     path = tmp_path_factory.getbasetemp() / f"votes.{suffix}"
     write_table(spelled(battles, words), path)
