@@ -43,6 +43,7 @@ def test_a_target_runs_bafis_as_a_plain_user(target):
 
 
 @pytest.mark.parametrize("target", IMAGES)
+@pytest.mark.torch
 def test_a_target_installs_pinned_packages_and_torch_only_where_needed(target):
     packages = brought_in(*extras_of(target))
     lines = (ROOT / "constraints.txt").read_text(encoding="utf-8").split()

@@ -57,11 +57,13 @@ def test_what_is_imported_is_declared(extras, folders):
 
 
 @pytest.mark.parametrize("extra", HEAVY_CODE)
+@pytest.mark.torch
 def test_a_heavy_extra_alone_declares_what_its_code_imports(extra):
     assert not lacking(imported(*HEAVY_CODE[extra]), [need.name for need in declared(extra)])
 
 
 @pytest.mark.parametrize("extra", MODULES)
+@pytest.mark.torch
 def test_an_extra_alone_brings_what_its_refusal_asks_for(extra):
     assert not lacking(MODULES[extra], brought_in(extra))
 
