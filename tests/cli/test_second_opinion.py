@@ -185,6 +185,7 @@ def as_workers_do(images, instruments):
 def test_workers_with_no_detector_read_whole_images(images, judged):
     summary = as_workers_do(images, None)
     assert (summary.instrument, summary.images_read, summary.images_with_face) == (WHOLE, 5, 4)
+    assert sum(summary.images_by_model.values()) == 5
     assert not any("added while" in warning for warning in summary.warnings)
 
 

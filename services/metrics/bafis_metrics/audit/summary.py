@@ -54,12 +54,14 @@ def summarise(
             "audit ran. Audit again to include them."
         )
     references = inputs.references if bias.source else []
+    # A whole image of several people was looked at, though it has no row among the faces.
+    seen = samples.drop_nulls("sha256") if source.whole_image else faces
     return AuditSummary(
         instrument=source.name,
         images_read=read,
         images_with_face=faces.drop_nulls("face")["sample"].n_unique() + bias.run.unlisted_faces,
         images_by_model=dict(
-            faces.group_by("model").agg(pl.col("sample").n_unique()).sort("model").rows()
+            seen.group_by("model").agg(pl.col("sample").n_unique()).sort("model").rows()
         ),
         as_paper=request.as_paper,
         generalise=request.generalise,
