@@ -20,7 +20,7 @@ def painted(portrait, face, colour):
     """The whole face in one flat colour, but for the eyes, nose and mouth."""
     mask = Image.new("L", portrait.size)
     pen = ImageDraw.Draw(mask)
-    pen.ellipse(face.box, 255)
+    pen.ellipse((face.left, face.top, face.right, face.bottom), 255)
     left_eye, right_eye, nose, left_lip, right_lip = face.landmarks
     r = (right_eye[0] - left_eye[0]) / 4
     for (x, y), (end, _) in [*((p, p) for p in (left_eye, right_eye, nose)), (left_lip, right_lip)]:
