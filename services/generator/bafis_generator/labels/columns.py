@@ -7,7 +7,6 @@ import polars as pl
 
 from bafis.core.attributes import ATTRIBUTES
 from bafis.core.face_table import BOX
-from bafis.core.shell import command_line
 from bafis.core.suite import Suite
 from bafis.core.supplied_labels import class_named
 from bafis.core.tables import NAMES, Table
@@ -43,10 +42,6 @@ def label_roles() -> dict[str, tuple[str, ...]]:
     """Each role in a labels file, with the column names that stand for it."""
     attributes = {name: (name, *attribute.columns) for name, attribute in ATTRIBUTES.items()}
     return IMAGE_ROLES | FACE_ROLES | attributes
-
-
-def column_flag(role: str, column: str) -> str:
-    return command_line("--column", f"{role}={column}")
 
 
 def likely_roles(table: Table, columns: Iterable[str], suite: Suite | None) -> dict[str, str]:

@@ -26,13 +26,13 @@ from bafis.core.tables.cells import as_text, tidy
 from bafis.core.tables.encoding import decode, without_fence
 from bafis.core.tables.limits import MAX_FILE_BYTES, check_shape
 from bafis.core.tables.values import Notation
+from bafis.core.tables.vocabulary import column_flag
 from bafis_generator.labels.columns import (
     FILE_NAMES,
     IMAGE_NAME,
     IMAGE_ROLES,
     SUFFIXES,
     USUAL_ATTRIBUTE,
-    column_flag,
     label_roles,
     likely_role,
 )

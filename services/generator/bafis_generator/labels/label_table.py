@@ -23,12 +23,12 @@ from bafis.core.suite import Suite
 from bafis.core.supplied_labels import Box, class_named, means_no_face, parse_label
 from bafis.core.tables import Naming, Table, quoted, unused_note
 from bafis.core.tables.names import KEY_COLUMN
+from bafis.core.tables.vocabulary import column_flag
 from bafis_generator.labels.columns import (
     COUNTED_CLASSES,
     DESCRIBING,
     FILE_NAMES,
     USUAL_ATTRIBUTE,
-    column_flag,
     likely_role,
     likely_roles,
 )

@@ -11,6 +11,7 @@ from bafis.core.ports import Ports
 from bafis.core.progress import Progress
 from bafis.core.shell import command_line
 from bafis.core.tables import Naming, column_key, quoted, read_table
+from bafis.core.tables.vocabulary import column_flag
 from bafis_metrics import agreement, labour
 
 COLUMNS_SHOWN = 20
@@ -23,16 +24,16 @@ def check_roles(naming: Naming, ports: Ports) -> None:
         for role in unknown:
             name = naming.columns[role]
             if column_key(name) in known:
-                fixes.append(_flag(column_key(name), role))
+                fixes.append(column_flag(column_key(name), role))
             elif close := get_close_matches(column_key(role), known, 1):
-                fixes.append(_flag(close[0], name))
+                fixes.append(column_flag(close[0], name))
         meant = f"Did you mean {' '.join(fixes)}? " if fixes else ""
         raise InputError(
             f"--column: no table has the role {listing([quoted(role) for role in unknown])}.",
             f"{meant}The roles are: {', '.join(known)}.",
         )
     if empty := [role for role, name in naming.columns.items() if not name.strip()]:
-        flags = " ".join(_flag(role, "NAME") for role in empty)
+        flags = " ".join(column_flag(role, "NAME") for role in empty)
         raise InputError(f"Nothing is named for {listing(empty)}.", f"Pass {flags}.")
 
 
@@ -46,14 +47,16 @@ def check_used(naming: Naming, vote_file: Path | None, ports: Ports, progress: P
         if table := naming.uses.lacking.get(role):
             present = table.frame.columns
             reasons.append(
-                f"{_flag(role, name)}: {table.name} has no column {quoted(name)}; its columns "
-                f"are: {first_few(map(quoted, present), COLUMNS_SHOWN)}."
+                f"{column_flag(role, name)}: {table.name} has no column {quoted(name)}; "
+                f"its columns are: {first_few(map(quoted, present), COLUMNS_SHOWN)}."
             )
-            fixes.append(_flag(role, (*get_close_matches(column_key(name), present), "NAME")[0]))
+            fixes.append(
+                column_flag(role, (*get_close_matches(column_key(name), present), "NAME")[0])
+            )
     if reasons:
         raise InputError(" ".join(reasons), f"Pass {' '.join(fixes)}.")
     for role, name in columns.items():
-        progress.warn(f"{_flag(role, name)} is not used: no table of this run has that role.")
+        progress.warn(f"{column_flag(role, name)} is not used: no table of this run has that role.")
     for old in values:
         progress.warn(
             f"{command_line('--value', f'{old}={naming.values[old]}')} is not used: no column "
@@ -81,7 +84,3 @@ def _note_votes(naming: Naming, path: Path, ports: Ports) -> None:
         table = read_table(path, expect=list(naming.columns.values()))
         naming.find(table, dict.fromkeys(of_votes & of_tables, ()))
         naming.applied(table, table.frame.columns)
-
-
-def _flag(role: str, name: str) -> str:
-    return command_line("--column", f"{role}={name}")

@@ -88,9 +88,13 @@ class Naming:
 NO_NAMING = Naming()
 
 
+def column_flag(role: str, column: str) -> str:
+    return command_line("--column", f"{role}={column}")
+
+
 def column_flags(**columns: str) -> str:
     """The options that give these roles these columns, quoted for the shell."""
-    return " ".join(command_line("--column", f"{role}={name}") for role, name in columns.items())
+    return " ".join(column_flag(role, name) for role, name in columns.items())
 
 
 def unused_note(table: Table, used: Iterable[str]) -> str | None:
