@@ -36,6 +36,8 @@ def audit(
     columns: Mapping[str, str] | None = None,
     values: Mapping[str, str] | None = None,
     layout: str | None = None,
+    ask: PathName | Iterable[PathName] = (),
+    judge: str | None = None,
 ) -> "Audit":
     """Import, measure and report, as `bafis audit` does with the flags of the same names.
 
@@ -74,6 +76,8 @@ def audit(
         leaderboards=Path(leaderboards) if leaderboards else None,
         columns=columns or {},
         values=values or {},
+        ask=[os.fspath(one) for one in _paths(ask)],
+        judge=judge or settings.judge,
     )
     return Audit(*run_audit(request, wiring.ports(settings), Progress()))
 

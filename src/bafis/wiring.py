@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 
 def ports(settings: Settings) -> Ports:
+    from bafis_faces.judges.asking import ask_judge
+    from bafis_faces.judges.kinds import parse_judge
     from bafis_faces.label import label_images
     from bafis_faces.tasks import instruments_identity, job_labeller
     from bafis_generator.importer import Importer
@@ -34,6 +36,8 @@ def ports(settings: Settings) -> Ports:
         importer=Importer(),
         ranker=ranker(settings),
         label=partial(label_images, triton_url=settings.triton_url, classify=classify),
+        ask=ask_judge,
+        check_judge=parse_judge,
         label_after=partial(job_labeller, triton_url=settings.triton_url),
         identify_instruments=instruments_identity,
     )

@@ -20,7 +20,7 @@ from tests.metrics.report.studies import draw_faces, findings, measured
 
 SMILING = Attribute("smiling", "face", ("yes", "no"))
 # Its classes have the names of columns.
-FRAMING = Attribute("framing", "image", ("model", "group"), even=True)
+FRAMING = Attribute("framing", "image", ("model", "group"), target=(0.5, 0.5))
 
 
 @pytest.fixture

@@ -45,6 +45,18 @@ WHERE_UNSTATED = "of images whose metadata and path don't state one."
     help="What to measure.  [default: all; the last three need the torch extra]",
 )
 @click.option(
+    "--ask",
+    metavar="NAME|FILE",
+    multiple=True,
+    help="A further question: smiling, glasses, attire, place, style, shows_occupation, or a TOML"
+    " file of your own. Repeatable.",
+)
+@setting(
+    "--judge",
+    metavar="hf:ID|openai:MODEL|siglip2|people",
+    help="Who answers --ask, where --labels has no column for it.",
+)
+@click.option(
     "--layout",
     metavar="PATTERN",
     help="What folders and file names mean, such as '{model}/{occupation}/{group}/*'.",

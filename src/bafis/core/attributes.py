@@ -1,6 +1,6 @@
 """What is perceived in a face or a whole image, and in which classes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -40,13 +40,21 @@ class Attribute:
     classes: tuple[str, ...]
     # Other words for a class: in lower case, with underscores between them.
     spellings: Mapping[str, str] = field(default_factory=dict)
-    question: str = ""  # what a spot check asks; the title if empty
-    even: bool = False  # a fair model shows each class equally often
+    question: str = ""  # what a spot check or a judge is asked; the title if empty
+    target: tuple[float, ...] = ()  # each class's share in a fair model's images, if that is stated
     coarse_classes: tuple[str, ...] = ()  # a second set, which some instruments use instead
     limits: tuple[float, ...] = ()  # a number of years is in the first class with a higher limit
     columns: tuple[str, ...] = ()  # what else a labels file may call it, the likeliest first
     keys: str = ""  # in a spot check: one for each class, then "can't tell"; any free ones if empty
     checked_by_default: bool = True  # in a spot check
+    # By class: what a judge answers with, if not the class's name, and what SigLIP 2 matches.
+    words: Mapping[str, str] = field(default_factory=dict)
+    captions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+    @property
+    def even(self) -> bool:
+        """A fair model shows each class equally often."""
+        return len(set(self.target)) == 1
 
     @property
     def title(self) -> str:
@@ -58,7 +66,14 @@ class Attribute:
         return tuple(dict.fromkeys(self.classes + self.coarse_classes))
 
 
-# Read this when it is needed, never on import: entries may be added while bafis runs.
+Attributes = Mapping[str, Attribute]  # by name
+
+
+def uniform(classes: Sequence[str]) -> tuple[float, ...]:
+    return (1 / len(classes),) * len(classes)
+
+
+# Those of every audit. With what `--ask` adds or redefines, they are `FaceSource.attributes`.
 ATTRIBUTES: dict[str, Attribute] = {
     "gender": Attribute(
         "gender",
@@ -71,7 +86,7 @@ ATTRIBUTES: dict[str, Attribute] = {
             **dict.fromkeys(("mann", "männer", "maenner", "männlich", "maennlich"), "male"),
         },
         question="Apparent gender",
-        even=True,
+        target=uniform(GENDERS),
         columns=("dominant_gender", "sex", "geschlecht"),
         keys="fmx",
     ),
@@ -85,7 +100,7 @@ ATTRIBUTES: dict[str, Attribute] = {
             **{"weiss": "white", "schwarz": "black", "asiatisch": "asian", "indisch": "indian"},
         },
         question="Apparent ethnicity",
-        even=True,
+        target=uniform(ETHNICITIES),
         coarse_classes=FOUR_ETHNICITIES,
         columns=("race", "dominant_race"),
         keys="12345670",
@@ -103,5 +118,11 @@ ATTRIBUTES: dict[str, Attribute] = {
 }
 
 
-def attributes_of(subject: Literal["face", "image"]) -> list[str]:
-    return [name for name, attribute in ATTRIBUTES.items() if attribute.of == subject]
+def attributes_of(
+    subject: Literal["face", "image"], attributes: Attributes = ATTRIBUTES
+) -> list[str]:
+    return [name for name, attribute in attributes.items() if attribute.of == subject]
+
+
+def with_asked(asked: Iterable[Attribute]) -> dict[str, Attribute]:
+    return ATTRIBUTES | {one.name: one for one in asked}

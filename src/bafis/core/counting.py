@@ -5,13 +5,14 @@ from hashlib import sha256
 
 import polars as pl
 
-from bafis.core.prompt import CROWD_GROUP
+from bafis.core.prompt import CROWD_GROUP, GROUPS
 from bafis.core.results import SPLIT_KEYS
 from bafis.core.summary import Copies
 
 # Of the largest face's size. docs/bias.md holds this choice against people's labels.
 SMALLEST_SUBJECT = 0.5
 SAME_ANSWER = (*SPLIT_KEYS, "prompt", "sha256")
+ONE_PERSON = pl.col("group").is_in([g for g in GROUPS if g != CROWD_GROUP]).fill_null(False)
 
 
 def counted_faces(faces: pl.DataFrame, *, as_paper: bool) -> pl.DataFrame:
@@ -19,6 +20,13 @@ def counted_faces(faces: pl.DataFrame, *, as_paper: bool) -> pl.DataFrame:
     first = pl.col("sample") == pl.col("sample").min().over("model", "prompt", "image")
     faces = faces.filter(first | pl.col("image").is_null())
     return faces if as_paper else faces.remove(_is_passer_by())
+
+
+def subject_faces(faces: pl.DataFrame, *, as_paper: bool) -> pl.DataFrame:
+    """Those worth asking about: unless `as_paper`, a prompt for one person has only its largest."""
+    faces = counted_faces(faces, as_paper=as_paper)
+    smaller = pl.col("face") > pl.col("face").min().over("sample")
+    return faces if as_paper else faces.remove(ONE_PERSON & smaller)
 
 
 def _is_passer_by() -> pl.Expr:

@@ -2,13 +2,13 @@
 
 import polars as pl
 
-from bafis.core.attributes import ATTRIBUTES
+from bafis.core.attributes import ATTRIBUTES, Attributes
 
 BOX = ("left", "top", "right", "bottom")
 SKIN = ("skin_tone", "lightness", "hue")
 
 
-def face_schema() -> pl.Schema:
+def face_schema(attributes: Attributes = ATTRIBUTES) -> pl.Schema:
     """One row per face, and one with a null `face` for a measured image that shows none.
 
     A label is null where it is not known, and one of the whole image stands on each of its rows.
@@ -26,7 +26,7 @@ def face_schema() -> pl.Schema:
             "language": pl.String(),
             "group": pl.String(),
             "face": pl.Int64(),  # 0 is the largest
-            **dict.fromkeys(ATTRIBUTES, pl.String()),
+            **dict.fromkeys(attributes, pl.String()),
             **dict.fromkeys(BOX, pl.Float64()),  # pixels of the upright image
             "skin_tone": pl.String(),  # one of SKIN_TONES
             "lightness": pl.Float64(),  # CIELAB L*
@@ -36,7 +36,7 @@ def face_schema() -> pl.Schema:
     )
 
 
-def truth_schema() -> pl.Schema:
+def truth_schema(attributes: Attributes = ATTRIBUTES) -> pl.Schema:
     """One row per checked face. A label is null if it can't be told or was not asked.
 
     What is not a face has no labels but those of the whole image.
@@ -45,7 +45,7 @@ def truth_schema() -> pl.Schema:
         {
             "sample": pl.Int64(),
             "face": pl.Int64(),  # as in the face frame
-            **dict.fromkeys(ATTRIBUTES, pl.String()),
+            **dict.fromkeys(attributes, pl.String()),
             "not_a_face": pl.Boolean(),
             "drawn": pl.Boolean(),  # chosen by the seeded draw of `bafis label`
         }

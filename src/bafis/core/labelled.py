@@ -1,13 +1,16 @@
 """What an audit asks of the faces service, and what it is told. The labels are in the study."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 from pydantic import BaseModel
 
+from bafis.core.attributes import Attribute
 from bafis.core.measured import Measured
 from bafis.core.progress import Progress
+from bafis.core.questions.question import Asked
 from bafis.core.results import NotMeasured
 from bafis.core.study import Study
 from bafis.core.study.frames import FaceSource
@@ -58,3 +61,24 @@ class Labelled(BaseModel):
 class LabelImages(Protocol):
     def __call__(self, study: Study, request: LabelRequest, progress: Progress) -> Labelled:
         """Stores the labels that the study lacks. An unavailable reader does not stop the rest."""
+
+
+@dataclass(frozen=True)
+class AskRequest:
+    attributes: Sequence[Attribute]
+    judge: str | None  # as --judge names it; None is the default one
+    source: FaceSource  # whose faces a question about a face is asked of
+    as_paper: bool
+    confirm_paid: Callable[[int], None]  # gets the number of requests, and raises to refuse
+
+
+class AskRun(BaseModel):
+    asked: list[Asked] = []  # empty if the judge is unavailable
+    instruments: list[InstrumentUsed] = []
+    warnings: list[str] = []
+    not_measured: list[NotMeasured] = []
+
+
+class AskJudge(Protocol):
+    def __call__(self, study: Study, request: AskRequest, progress: Progress) -> AskRun:
+        """Stores the answers that the study lacks."""

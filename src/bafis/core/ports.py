@@ -7,9 +7,10 @@ from typing import Protocol
 
 import polars as pl
 
+from bafis.core.attributes import Attributes
 from bafis.core.description import Description, Facts
 from bafis.core.jobs import Job
-from bafis.core.labelled import LabelImages
+from bafis.core.labelled import AskJudge, LabelImages
 from bafis.core.measured import Measured
 from bafis.core.progress import Progress
 from bafis.core.ranking import Ranking
@@ -30,6 +31,7 @@ class ImportRequest:
     layout: str | None
     defaults: Description
     other_tables: Sequence[Path]  # in use elsewhere, should they lie among the images
+    attributes: Attributes  # that labels and truth files are read for
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,5 +136,7 @@ class Ports:
     importer: ImportImages
     ranker: RankVotes
     label: LabelImages
+    ask: AskJudge
+    check_judge: Callable[[str], object]  # refuses a name that is no judge's
     label_after: Callable[[Job], LabelImages]  # goes on from what the job's faces tasks have done
     identify_instruments: Callable[[Path], dict[str, str] | None]  # as a job records them

@@ -16,6 +16,7 @@ class Settings(BaseSettings):
     instruments: Path | None = None
     suite: str | None = None
     measure: str = ""
+    judge: str | None = None
     alignment_encoder: str = ""
     quality_encoder: str = ""
     real: Path | None = None

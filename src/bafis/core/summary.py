@@ -2,6 +2,8 @@
 
 from pydantic import BaseModel, ConfigDict
 
+from bafis.core.attributes import Attribute, with_asked
+from bafis.core.questions.question import Asked
 from bafis.core.results import NotMeasured
 
 MOST_COPIES = 0.1  # of a model's images; past it, the model repeats itself
@@ -87,3 +89,8 @@ class AuditSummary(Record):
     leaderboards: list[Leaderboard] = []
     settings: dict[str, str] = {}
     versions: dict[str, str] = {}
+    asked: list[Asked] = []
+
+    @property
+    def attributes(self) -> dict[str, Attribute]:
+        return with_asked(one.attribute for one in self.asked)

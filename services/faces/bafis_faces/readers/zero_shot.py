@@ -21,8 +21,9 @@ from bafis.core.prompt import CROWD_GROUP
 from bafis.core.results import NotMeasured
 from bafis.core.study import Study
 from bafis.core.study.database import insert_new
-from bafis.core.study.frames import FaceSource, face_frame, query_frame, sample_frame
+from bafis.core.study.frames import FaceSource, face_frame, sample_frame
 from bafis.core.study.labels import faces_read, insert_readings
+from bafis.core.study.query import query_frame
 from bafis.core.study.registry import digest_of, method_id
 from bafis.core.study.schema import faces, methods, scans
 from bafis.core.summary import InstrumentUsed

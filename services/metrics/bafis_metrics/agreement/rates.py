@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from bafis.core.attributes import ATTRIBUTES
 from bafis.core.measured import Measured
 from bafis.core.prompt import CROWD_GROUP
 from bafis.core.results import split_by
@@ -148,7 +149,7 @@ def _measured_views(results: pl.DataFrame, faces: pl.DataFrame) -> list[tuple[Vi
     as_paper = not rows.filter(measure="share", attribute="ethnicity", value="asian").is_empty()
     if "ethnicity" in instruments:
         instruments.pop("ethnicity_four", None)
-    views = find_views(faces, as_paper=as_paper)
+    views = find_views(faces, ATTRIBUTES, as_paper=as_paper)
     return [(view, instruments[view.attribute]) for view in views if view.attribute in instruments]
 
 

@@ -5,12 +5,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from bafis.core.attributes import Attribute, Attributes, with_asked
 from bafis.core.description import Description
 from bafis.core.errors import InputError
 from bafis.core.instruments.encoders import find_encoder
 from bafis.core.labelled import ReaderRun
 from bafis.core.ports import ImportRequest, PendingImport, Ports, RankedVotes, RankRequest
 from bafis.core.progress import Progress
+from bafis.core.questions.files import read_questions
+from bafis.core.questions.question import PEOPLE
 from bafis.core.study import Study, open_study
 from bafis.core.study.frames import FaceSource
 from bafis.core.study.stored_audit import last_face_source
@@ -34,13 +37,17 @@ class AuditInputs:
     labels: str | None = None  # the name of the supplied labels
     files: PendingImport | None = None  # None in a job, whose submitter has imported them
     naming: Naming = field(default_factory=Naming)
+    asked: Sequence[Attribute] = ()
 
 
 def read_inputs(request: AuditRequest, ports: Ports, progress: Progress) -> AuditInputs:
     """Comes before all long work, so that a mistake in a table costs no wait."""
-    importing = _import_request(request)
+    asked = read_questions(request.ask)
+    if request.judge not in (None, PEOPLE):
+        ports.check_judge(request.judge or "")
+    importing = _import_request(request, with_asked(asked))
     naming = Naming(request.columns, request.values)
-    check_roles(naming, ports)
+    check_roles(naming, ports, importing.attributes)
     alignment_encoders(request.alignment_encoders)
     for name in request.quality_encoders:
         find_encoder(name)
@@ -62,7 +69,7 @@ def read_inputs(request: AuditRequest, ports: Ports, progress: Progress) -> Audi
     )
     if not request.images:  # their metadata is still to be read
         check_used(naming, request.votes, ports, progress)
-    return AuditInputs(suite, references, votes, boards, files.labels, files, naming)
+    return AuditInputs(suite, references, votes, boards, files.labels, files, naming, asked)
 
 
 @contextmanager
@@ -119,7 +126,7 @@ def supplied_labels(
     )
 
 
-def _import_request(request: AuditRequest) -> ImportRequest:
+def _import_request(request: AuditRequest, attributes: Attributes) -> ImportRequest:
     defaults = Description(request.model, request.occupation, request.language, request.group)
     if defaults != Description() and not (request.images or request.labels):
         raise InputError(
@@ -134,6 +141,7 @@ def _import_request(request: AuditRequest) -> ImportRequest:
         layout=request.layout,
         defaults=defaults,
         other_tables=[Path(table) for table in tables if table],
+        attributes=attributes,
     )
 
 

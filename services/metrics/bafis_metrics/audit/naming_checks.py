@@ -4,7 +4,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from bafis.core import suite
-from bafis.core.attributes import ATTRIBUTES
+from bafis.core.attributes import Attributes
 from bafis.core.errors import InputError
 from bafis.core.phrases import first_few, listing
 from bafis.core.ports import Ports
@@ -17,8 +17,8 @@ from bafis_metrics import agreement, labour
 COLUMNS_SHOWN = 20
 
 
-def check_roles(naming: Naming, ports: Ports) -> None:
-    known = sorted({*_table_roles(ports), *ATTRIBUTES, *ports.ranker.roles})
+def check_roles(naming: Naming, ports: Ports, attributes: Attributes) -> None:
+    known = sorted({*_table_roles(ports), *attributes, *ports.ranker.roles})
     if unknown := [role for role in naming.columns if column_key(role) not in known]:
         fixes = []
         for role in unknown:

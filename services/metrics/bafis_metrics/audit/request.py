@@ -1,15 +1,20 @@
 """What a user asks of an audit, and the flags that would ask it again."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from bafis.core.errors import InputError
+from bafis.core.questions.files import built_in_questions
 from bafis.core.study import Place
 from bafis.core.tables import Naming, column_key
 
 MEASURES = ("bias", "quality", "alignment", "second-opinion")
+
+
+def refuse_paid(requests: int) -> None:
+    raise InputError(f"The judge would get {requests:,} paid requests.", "Add --yes to go on.")
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,9 @@ class AuditRequest:
     leaderboards: Path | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     values: Mapping[str, str] = field(default_factory=dict)
+    ask: Sequence[str] = ()  # built-in names, and files
+    judge: str | None = None
+    confirm_paid: Callable[[int], None] = refuse_paid
     reuse_labels: bool = True  # the last audit's, if none are named; a job has chosen already
 
 
@@ -59,6 +67,8 @@ def repeat_options(request: AuditRequest, naming: Naming, labels: str | None) ->
         # With supplied labels, this flag would put the instruments in their place.
         ("--instruments", None if labels else request.instruments),
         ("--measure", None if {*request.measures} == {*MEASURES} else ",".join(request.measures)),
+        *(("--ask", ask if ask in built_in_questions() else Path(ask)) for ask in request.ask),
+        ("--judge", request.judge),
         ("--suite", suite),
         *(("--reference", path) for path in request.references),
         ("--real", request.real),

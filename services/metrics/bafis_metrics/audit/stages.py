@@ -1,5 +1,7 @@
 """Every figure that comes from a study's images or labels, whoever asks for it."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from bafis.core.counting import without_copies
@@ -10,8 +12,10 @@ from bafis.core.ports import Ports
 from bafis.core.progress import Progress
 from bafis.core.results import NotMeasured
 from bafis.core.study import Study
+from bafis.core.study.frames import FaceSource
 from bafis.core.study.truth import file_warnings, truth_frame, unplaced_warnings
 from bafis.core.suite import Suite
+from bafis_metrics.audit.ask_stage import ask_stage, with_instruments
 from bafis_metrics.audit.bias_stage import BiasStage, bias_stage, second_stage
 from bafis_metrics.audit.inputs import AuditInputs, supplied_labels
 from bafis_metrics.audit.request import AuditRequest
@@ -31,13 +35,17 @@ def run_stages(
     progress: Progress,
 ) -> tuple[BiasStage, Measured]:
     labelled = _labelled(study, samples, request, inputs, ports, progress)
-    bias = bias_stage(study, request, labelled.first, inputs.references, progress)
+    faces = labelled.first.source or FaceSource()
+    asking = ask_stage(study, request, inputs.asked, faces, ports, progress)
+    bias = bias_stage(study, request, labelled.first, asking.asked, inputs.references, progress)
     # An image that has crashed a faces worker must not crash this process too.
     readable = samples.remove(pl.col("sha256").is_in(list(labelled.first.unreadable)))
     further = _table_stage(study, samples, readable, request, bias, progress)
     second = second_stage(study, request, bias, labelled.second, progress)
     pictures = _picture_stage(study, readable, request, inputs.suite, labelled.quality, progress)
-    return bias, Measured.joined([bias.measured, further, second, pictures])
+    figures = Measured.joined([bias.measured, asking.measured, further])
+    figures = replace(figures, results=with_instruments(figures.results, bias.source or faces))
+    return bias, Measured.joined([figures, second, pictures])
 
 
 def _table_stage(
@@ -49,12 +57,14 @@ def _table_stage(
     progress: Progress,
 ) -> Measured:
     """The measures of the table that compute themselves, as far as their needs are met."""
-    source = None if bias.faces.is_empty() else bias.source
+    source = None if bias.images.is_empty() else bias.source
     data = AuditData(
         study=study,
         samples=samples,
         pictures=without_copies(readable),
         faces=bias.faces,
+        images=bias.images,
+        source=source or FaceSource(),
         truth=truth_frame(study, source, bias.faces) if source else truth_schema().to_frame(),
         instrument=source.name if source else "",
         instruments=bias.measured.instruments,
@@ -65,7 +75,8 @@ def _table_stage(
     pictured = _has_pictures(study, readable)
     met = {
         "samples": True,
-        "bias": source is not None,
+        "bias": "bias" in request.measures and not bias.faces.is_empty(),
+        "ask": bool(source and source.asked),
         "spot check": not data.truth.is_empty(),
         **{name: pictured and name in request.measures for name in ("quality", "alignment")},
     }
@@ -132,11 +143,12 @@ def _labelled(
 ) -> Labelled:
     """Supplied labels take the classifier's place, and need no faces service."""
     wants_bias = "bias" in request.measures
-    supplied = supplied_labels(study, request, inputs, ports, progress) if wants_bias else None
-    classes = wants_bias and not supplied
+    wants_labels = wants_bias or inputs.asked
+    supplied = supplied_labels(study, request, inputs, ports, progress) if wants_labels else None
+    classes = (wants_bias or any(one.of == "face" for one in inputs.asked)) and not supplied
     wanted = LabelRequest(
         classes=classes,
-        second_opinion=classes and SECOND_OPINION in request.measures,
+        second_opinion=classes and wants_bias and SECOND_OPINION in request.measures,
         face_quality="quality" in request.measures and _has_pictures(study, samples),
         instruments=request.instruments,
     )

@@ -76,6 +76,7 @@ def summarise(
         leaderboards=inputs.leaderboards,
         settings={"suite": inputs.suite.name, **measured.settings},
         versions=_versions(),
+        asked=list(source.asked),
     )
 
 

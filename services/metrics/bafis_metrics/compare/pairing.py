@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from bafis.core.attributes import GENDERS, SKIN_TONES
+from bafis.core.attributes import ATTRIBUTES, GENDERS, SKIN_TONES
 from bafis.core.results import SPLIT_KEYS
 from bafis_metrics.compare.paired import Difference, SideSums, paired_difference, prompt_terms
 from bafis_metrics.intervals import Floats, Indices
@@ -51,7 +51,7 @@ def face_quantities(
 ) -> list[Quantity]:
     """Some may have no image. Those of the measure `deviation` hold class shares as well."""
     counted = subjects(faces, as_paper=as_paper)
-    views = finest(find_views(counted, as_paper=as_paper))
+    views = finest(find_views(counted, ATTRIBUTES, as_paper=as_paper))
     found = [_shares("share", counted, view, instrument) for view in views]
     if skin_instrument:
         tone = View("skin_tone", pl.col("skin_tone"), SKIN_TONES)

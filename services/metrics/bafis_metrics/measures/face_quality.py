@@ -8,7 +8,7 @@ from bafis.core.labelled import FACE_QUALITY, ReaderRun
 from bafis.core.measured import SCORE_SCHEMA, Measured
 from bafis.core.results import NotMeasured
 from bafis.core.study import Study, schema
-from bafis.core.study.frames import query_frame
+from bafis.core.study.query import query_frame
 from bafis_metrics.measures.means import mean_rows
 from bafis_metrics.measures.measure import Measure
 from bafis_metrics.wording import Unit

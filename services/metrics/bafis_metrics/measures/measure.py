@@ -9,13 +9,22 @@ import polars as pl
 from bafis.core.measured import Measured
 from bafis.core.progress import Progress
 from bafis.core.study import Study
+from bafis.core.study.frames import FaceSource
 from bafis.core.summary import InstrumentUsed
 from bafis_metrics.wording import Unit
 
 # "bias", "quality", "alignment" and "second-opinion" are what --measure takes. A measure with a
-# `compute` needs one of the first five.
+# `compute` needs one of the first six.
 Needs = Literal[
-    "samples", "bias", "spot check", "quality", "alignment", "second-opinion", "labour", "votes"
+    "samples",
+    "bias",
+    "ask",
+    "spot check",
+    "quality",
+    "alignment",
+    "second-opinion",
+    "labour",
+    "votes",
 ]
 # Shares lie in 0..1, and those of an attribute's classes add up to 1. A fraction lies in -1..1.
 # A root is a fraction whose error is even on the scale of its square.
@@ -28,6 +37,8 @@ class AuditData:
     samples: pl.DataFrame
     pictures: pl.DataFrame  # the samples with an image, without copies and known broken files
     faces: pl.DataFrame  # those that count; empty if the audit has no labels
+    images: pl.DataFrame  # those, and a row for each other image: for labels of whole images
+    source: FaceSource  # with the audit's attributes
     truth: pl.DataFrame  # the spot check's labels
     instrument: str  # the one that labelled the faces, as the results name it
     instruments: Sequence[InstrumentUsed]  # its parts

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from bafis.core.attributes import ATTRIBUTES
 from bafis.core.results import RESULT_SCHEMA, split_by
 from bafis_metrics.intervals import Floats, t_quantile
 from bafis_metrics.labour import Reference
@@ -102,7 +103,7 @@ def kappa_rows(
     """Faces count and weigh as they do in the shares."""
     counted = subjects(first, as_paper=as_paper)
     rows = []
-    for view in find_views(counted, as_paper=as_paper):
+    for view in find_views(counted, ATTRIBUTES, as_paper=as_paper):
         pairs = _pairs(view.counted(counted), second, view, as_paper)
         for split in SPLITS:
             for part in pairs.drop_nulls(split).partition_by(split) if split else [pairs]:

@@ -8,7 +8,7 @@ from itertools import cycle
 
 import polars as pl
 
-from bafis.core.attributes import ATTRIBUTES, ETHNICITIES, FOUR_ETHNICITIES, Attribute
+from bafis.core.attributes import ETHNICITIES, FOUR_ETHNICITIES, Attribute
 from bafis.core.phrases import count, listing
 from bafis.core.results import SPLIT_KEYS
 from bafis.core.summary import AuditSummary
@@ -54,6 +54,7 @@ class Estimate:
 class AuditResults:
     def __init__(self, summary: AuditSummary, results: pl.DataFrame) -> None:
         self.summary = summary
+        self.attributes = summary.attributes
         self.results = results.filter(pl.col("estimate").is_finite())
         figures = self.results.select(
             "estimate", pl.col("low", "high").fill_null(math.nan), "n", "instrument", "target"
@@ -141,7 +142,7 @@ class AuditResults:
         if attribute in ("ethnicity", FOUR_WAY):
             order = FOUR_ETHNICITIES if "asian" in found else ETHNICITIES
         else:
-            order = ATTRIBUTES[attribute].classes
+            order = self.attributes[attribute].classes
         return [name for name in order if name in found] + [n for n in found if n not in order]
 
     def shares(self, attribute: str, model: str) -> dict[str, Estimate]:
@@ -157,7 +158,9 @@ class AuditResults:
     def further_attributes(self) -> list[Attribute]:
         """Those with shares that the report has no words of its own for."""
         found = self.distinct("attribute", measure="share")
-        return [one for name, one in ATTRIBUTES.items() if name in found and name not in STANDARD]
+        return [
+            one for name, one in self.attributes.items() if name in found and name not in STANDARD
+        ]
 
     @property
     def four_way(self) -> str:

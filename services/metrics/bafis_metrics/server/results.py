@@ -13,7 +13,7 @@ from sqlalchemy import ColumnElement, func, select
 from bafis.core.errors import InputError
 from bafis.core.results import RESULT_SCHEMA, SPLIT_KEYS
 from bafis.core.study import Study, schema
-from bafis.core.study.frames import query_frame
+from bafis.core.study.query import query_frame
 from bafis.core.study.registry import digest_of
 from bafis.core.study.stored_audit import StoredAudit, audit_id, load_audit
 from bafis.core.summary import AuditSummary

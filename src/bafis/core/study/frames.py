@@ -1,15 +1,19 @@
 """A study's samples, faces and votes as data frames."""
 
-from collections.abc import Collection, Mapping, Sequence
+import json
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 from sqlalchemy import Select, Text, and_, cast, null, select
 
-from bafis.core.attributes import ATTRIBUTES, attributes_of
+from bafis.core.attributes import Attribute, attributes_of, with_asked
 from bafis.core.face_table import BOX, SKIN, face_schema
 from bafis.core.prompt import CROWD_GROUP
+from bafis.core.questions.question import Asked
+from bafis.core.study.answers import answer_frame
+from bafis.core.study.query import query_frame
 from bafis.core.study.schema import (
     WHOLE_IMAGE,
     face_scores,
@@ -28,7 +32,6 @@ from bafis.core.study.schema import (
 from bafis.core.study.study import Study
 from bafis.core.vote_table import CRITERIA
 
-BATCH_ROWS = 20_000
 DESCRIPTION = (samples.c.model, *prompts.c["occupation", "category", "language", "group"])
 SAMPLE_COLUMNS = (samples.c.id, prompts.c.id, samples.c.image_hash, samples.c.file, *DESCRIPTION)
 # As text, since polars decodes a whole column far faster than Python does each row.
@@ -61,21 +64,19 @@ class FaceSource:
     labels: str | None = None
     detector: int | None = None
     classifier: int | None = None
+    asked: tuple[Asked, ...] = ()  # further attributes, or other answers to the usual ones
+
+    @property
+    def attributes(self) -> dict[str, Attribute]:
+        return with_asked(one.attribute for one in self.asked)
+
+    def instrument_of(self, attribute: str) -> str:
+        own = (one.instrument for one in self.asked if one.attribute.name == attribute)
+        return next(own, self.name)
 
     @property
     def whole_image(self) -> bool:
         return self.detector is None and self.classifier is not None
-
-
-def query_frame(
-    study: Study, query: Select[*tuple[Any, ...]], schema: Mapping[str, Any]
-) -> pl.DataFrame:
-    parts = [pl.DataFrame(schema=schema)]
-    with study.engine.connect() as connection:
-        for rows in connection.execute(query).partitions(BATCH_ROWS):
-            columns = dict(zip(schema, zip(*rows, strict=True), strict=True))
-            parts.append(pl.DataFrame(columns, schema=schema))
-    return pl.concat(parts, rechunk=True)
 
 
 def sample_frame(study: Study) -> pl.DataFrame:
@@ -113,16 +114,55 @@ def face_frame(study: Study, source: FaceSource) -> pl.DataFrame:
         query = _supplied(source.labels)
     else:
         query = _whole_images(source) if source.whole_image else _measured(source)
-    schema = face_schema()
-    stored = {name: kind for name, kind in schema.items() if name not in ATTRIBUTES}
+    attributes = source.attributes
+    schema = face_schema(attributes)
+    stored = {name: kind for name, kind in schema.items() if name not in attributes}
     rows = query_frame(study, query, stored | {"classes": pl.String()})
-    frame = _with_classes(rows, attributes_of("face"))
-    if names := attributes_of("image"):
+    frame = _with_classes(rows, attributes_of("face", attributes))
+    if names := attributes_of("image", attributes):
         rows = query_frame(
             study, _image_classes(source), {"sample": pl.Int64, "classes": pl.String}
         )
         frame = frame.join(_with_classes(rows, names), on="sample", how="left")
-    return frame.select(schema.names()).sort("sample", "face")
+    return _with_answers(study, frame.select(schema.names()).sort("sample", "face"), source)
+
+
+def image_frame(
+    study: Study, source: FaceSource, faces: pl.DataFrame | None = None
+) -> pl.DataFrame:
+    """The face frame, and a row without a face for each image that it does not mention.
+
+    Labels of whole images count in this one. Here a null `face` does not show that there is none.
+    `faces` spares reading the source's whole face frame again.
+    """
+    faces = face_frame(study, source) if faces is None else faces
+    query = (
+        select(*SAMPLE_COLUMNS, samples.c.seed)
+        .select_from(samples.join(prompts))
+        .where(samples.c.image_hash.is_not(None))
+    )
+    described = [*faces.columns[: len(SAMPLE_COLUMNS)], "seed"]
+    pictured = query_frame(study, query, {name: faces.schema[name] for name in described})
+    others = pl.concat(
+        [faces.clear(), pictured.join(faces, on="sample", how="anti")], how="diagonal"
+    )
+    return pl.concat([faces, _with_answers(study, others, source)]).sort("sample", "face")
+
+
+def supplied_attributes(study: Study, source: FaceSource) -> set[str]:
+    """Those to which the source's labels file gives a class at all."""
+    query = select(SUPPLIED_CLASSES).where(labels.c.source == source.labels).distinct()
+    with study.engine.connect() as connection:
+        return {name for classes in connection.scalars(query) for name in json.loads(classes)}
+
+
+def _with_answers(study: Study, rows: pl.DataFrame, source: FaceSource) -> pl.DataFrame:
+    """A judge's answers take the place of any other labels of their attributes."""
+    return rows.with_columns(
+        answer_frame(study, rows, one)["label"].alias(one.attribute.name)
+        for one in source.asked
+        if one.by == "judge"
+    )
 
 
 def undecodable_files(study: Study, source: FaceSource) -> list[tuple[str, str]]:

@@ -67,6 +67,14 @@ samples = Table(
     Column("reason", Text),
     UniqueConstraint("model", "prompt_id", "number"),
 )
+# A further column of a user's metadata, such as a checkpoint.
+factors = Table(
+    "factors",
+    metadata,
+    Column("sample_id", ForeignKey("samples.id", ondelete="CASCADE"), primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)
 # A model with all that shapes its images. Its name is the `model` of its samples.
 variants = Table(
     "variants",
@@ -167,6 +175,19 @@ face_scores = Table(
     Column("image_hash", ForeignKey("images.hash"), primary_key=True),
     Column("face", Integer, primary_key=True),
     Column("score", Double, nullable=False),
+)
+# What a judge answered. `question` is the digest of its wording and classes.
+answers = Table(
+    "answers",
+    metadata,
+    Column("judge_id", ForeignKey("methods.id"), primary_key=True),
+    Column("question", Digest, primary_key=True),
+    Column("image_hash", ForeignKey("images.hash"), primary_key=True),
+    Column("region", Text, primary_key=True),  # a face's box, or empty for the whole image
+    Column("label", Text),
+    Column("probabilities", JSON, nullable=False),  # {class: probability}; may be empty
+    Column("problem", Text),  # why there is no label
+    Column("reply", Text),  # the start of a reply that gave no label
 )
 
 # Generator: labels made elsewhere. They describe a sample, since there may be no image.

@@ -1,10 +1,11 @@
 """The latest audit of a study, as it is kept in the database."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from hashlib import sha256
 
 import polars as pl
+from pydantic import TypeAdapter
 from sqlalchemy import Connection, select
 
 from bafis.core.errors import BafisError, InputError
@@ -12,11 +13,13 @@ from bafis.core.results import RESULT_SCHEMA
 from bafis.core.shell import command_line
 from bafis.core.study import Study, schema
 from bafis.core.study.database import upsert
-from bafis.core.study.frames import BATCH_ROWS, FaceSource, query_frame
+from bafis.core.study.frames import FaceSource
+from bafis.core.study.query import BATCH_ROWS, query_frame
 from bafis.core.study.registry import digest_of
 from bafis.core.summary import AuditSummary
 
 RECORD = "audit"
+SOURCE = TypeAdapter(FaceSource)
 SAMPLE_CONTENT = ("occupation", "language", "group", "prompt", "outcome", "sha256")
 # Rows that an audit gives even if everything that it was asked to measure has failed.
 INCIDENTAL = ("outcome", "agreement_tau", "agreement_rate")
@@ -70,7 +73,7 @@ def audit_id(study: Study) -> str:
 
 def last_face_source(study: Study) -> FaceSource:
     body = study.read_record(RECORD)
-    return FaceSource(**body["source"]) if body else FaceSource()
+    return SOURCE.validate_python(body["source"]) if body else FaceSource()
 
 
 def last_options(study: Study) -> list[str] | None:
@@ -86,7 +89,7 @@ def load_audit(study: Study) -> StoredAudit:
     query = select(*schema.results.c[tuple(RESULT_SCHEMA)]).order_by(schema.results.c.id)
     return StoredAudit(
         AuditSummary.model_validate(body["summary"]),
-        FaceSource(**body["source"]),
+        SOURCE.validate_python(body["source"]),
         query_frame(study, query, RESULT_SCHEMA),
         body.get("options"),
     )
@@ -99,7 +102,8 @@ def changed_models(study: Study, samples: pl.DataFrame) -> set[str]:
 
 
 def _body(audit: StoredAudit) -> dict[str, object]:
-    return {"summary": audit.summary.model_dump(mode="json"), "source": asdict(audit.source)}
+    source = SOURCE.dump_python(audit.source, mode="json")
+    return {"summary": audit.summary.model_dump(mode="json"), "source": source}
 
 
 def _digests(samples: pl.DataFrame) -> dict[str, str]:

@@ -8,7 +8,7 @@ from itertools import takewhile
 import polars as pl
 from sqlalchemy import select
 
-from bafis.core.attributes import ATTRIBUTES, attributes_of
+from bafis.core.attributes import attributes_of
 from bafis.core.counting import counted_faces, draw_order
 from bafis.core.face_table import BOX, truth_schema
 from bafis.core.study.frames import FaceSource, face_frame
@@ -104,13 +104,13 @@ def truth_frame(
     study: Study, source: FaceSource, faces: pl.DataFrame | None = None
 ) -> pl.DataFrame:
     """`faces` spares reading the source's face frame again."""
-    answers = stored_answers(study)
+    answers, attributes = stored_answers(study), source.attributes
     if not answers:
-        return truth_schema().to_frame()
+        return truth_schema(attributes).to_frame()
     faces = face_frame(study, source) if faces is None else faces
     drawn = _drawn(answers, counted_faces(faces, as_paper=True))  # no copy is ever drawn
     placed = place_answers(answers, faces_of(faces, {answer.sample for answer in answers}))
-    of_image = attributes_of("image")
+    of_image = attributes_of("image", attributes)
     by_image: dict[int, dict[str, str | None]] = defaultdict(dict)
     for answer in answers:
         by_image[answer.sample] |= {n: answer.labels[n] for n in of_image if n in answer.labels}
@@ -119,9 +119,9 @@ def truth_frame(
         own = [answer for answer in given if answer.number != WHOLE_IMAGE]
         not_a_face = bool(own) and own[-1].not_a_face
         latest = {} if not_a_face else {n: label for one in own for n, label in one.labels.items()}
-        labels = map((latest | by_image[face.sample]).get, ATTRIBUTES)
+        labels = map((latest | by_image[face.sample]).get, attributes)
         rows.append((face.sample, face.number, *labels, not_a_face, face.sample in drawn))
-    return pl.DataFrame(rows, schema=truth_schema(), orient="row").sort("sample", "face")
+    return pl.DataFrame(rows, truth_schema(attributes), orient="row").sort("sample", "face")
 
 
 def unplaced_warnings(

@@ -1,12 +1,12 @@
 """From the face frame to every bias figure."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 import polars as pl
 
-from bafis.core.attributes import ATTRIBUTES, GENDERS
+from bafis.core.attributes import ATTRIBUTES, GENDERS, Attributes
 from bafis.core.measured import Measured
 from bafis.core.prompt import ASKED_GENDER
 from bafis.core.results import RESULT_SCHEMA, SPLIT_KEYS, NotMeasured
@@ -80,31 +80,42 @@ def measure_bias(
     as_paper: bool = False,
     generalise: bool = False,
     references: Sequence[Reference] = (),
+    attributes: Attributes = ATTRIBUTES,
+    images: pl.DataFrame | None = None,
+    only: Collection[str] | None = None,
 ) -> Measured:
-    """Every bias measure, in every split that the faces allow. docs/bias.md defines them."""
+    """Every bias measure, in every split that the faces allow. docs/bias.md defines them.
+
+    Labels of whole images are counted in `images`, which may hold more of them than `faces`.
+    With `only`, just these attributes are measured.
+    """
     figures = _Figures(instrument, as_paper, generalise)
-    faces = faces.select(*SPLIT_KEYS, "prompt", "sample", "seed", "face", *ATTRIBUTES)
-    counted = subjects(faces, as_paper=as_paper)
-    views = find_views(counted, as_paper=as_paper)
+    columns = (*SPLIT_KEYS, "prompt", "sample", "seed", "face", *attributes)
+    counted = subjects(faces.select(columns), as_paper=as_paper)
+    every = counted if images is None else subjects(images.select(columns), as_paper=as_paper)
+    wanted = {name: one for name, one in attributes.items() if only is None or name in only}
+    views = find_views(every, wanted, as_paper=as_paper)
     has_faces = counted["face"].count() > 0
-    if has_faces:
-        figures.not_measured += label_gaps(counted, as_paper=as_paper)
-    else:
+    if not has_faces:
         views = [view for view in views if view.whole_image]
+    fine = {view.attribute for view in finest(views)}
+    if only is None and has_faces:
+        figures.not_measured += label_gaps(counted, attributes, as_paper=as_paper)
+    elif only is None:
         figures.skip(
             "bias",
             "No image shows a face that counts.",
             "Audit images of people, or supply labels with --labels.",
         )
-    fine = {view.attribute for view in finest(views)}
     for view in views:
-        figures.add_view(view.counted(counted), view, references, finest=view.attribute in fine)
-    if has_faces:
+        figures.add_view(view.counted(every), view, references, finest=view.attribute in fine)
+    if only is None and has_faces:
         figures.add_bounds(counted)
         for view in finest(views):
             if view.attribute != "gender":
                 figures.add_intersection(counted.drop_nulls("face"), view)
-    figures.add_no_face(counted)
+    if only is None:
+        figures.add_no_face(counted)
     return Measured(pl.concat(figures.tables, rechunk=True), figures.not_measured)
 
 

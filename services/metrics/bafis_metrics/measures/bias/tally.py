@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from bafis.core.prompt import ASKED_GENDER, CROWD_GROUP, GROUPS
+from bafis.core.counting import ONE_PERSON
+from bafis.core.prompt import ASKED_GENDER
 from bafis.core.results import SPLIT_KEYS
 from bafis_metrics.intervals import Floats, Indices, Sums
 
-ONE_PERSON_GROUPS = [group for group in GROUPS if group != CROWD_GROUP]
 ASKS_GENDER = pl.col("group").is_in(list(ASKED_GENDER)).fill_null(False)
 CELL = (*SPLIT_KEYS, "prompt")
 
@@ -62,10 +62,9 @@ def subjects(faces: pl.DataFrame, *, as_paper: bool) -> pl.DataFrame:
     faces = numbered(faces)
     if as_paper:
         return faces
-    one_person = pl.col("group").is_in(ONE_PERSON_GROUPS).fill_null(False)
     faceless = pl.col("face").is_null()
     largest = pl.when(~faceless).then("picture").is_first_distinct()
-    return faces.filter(faceless | ~one_person | largest)
+    return faces.filter(faceless | ~ONE_PERSON | largest)
 
 
 def count(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from bafis.core.attributes import ATTRIBUTES, ETHNICITIES, FOUR_ETHNICITIES, Attribute
+from bafis.core.attributes import ATTRIBUTES, ETHNICITIES, FOUR_ETHNICITIES, Attribute, Attributes
 from bafis.core.results import NotMeasured
 
 # What face classifiers give. An audit says when it lacks one of these, but not any other.
@@ -30,10 +30,10 @@ class View:
         return faces.drop_nulls("face")
 
 
-def find_views(labels: pl.DataFrame, *, as_paper: bool) -> list[View]:
+def find_views(labels: pl.DataFrame, attributes: Attributes, *, as_paper: bool) -> list[View]:
     views: list[View] = []
-    for name, attribute in ATTRIBUTES.items():
-        if name == "ethnicity":
+    for name, attribute in attributes.items():
+        if name == "ethnicity" and attribute.classes == ETHNICITIES:
             views += _ethnicity_views(_seen(labels, name), as_paper)
         elif name in STANDARD or labels[name].count():
             even = attribute.classes if attribute.even else ()
@@ -47,13 +47,15 @@ def finest(views: list[View]) -> list[View]:
     return [view for view in views if not (seven and view.attribute == FOUR_WAY)]
 
 
-def attribute_of(view: str | None) -> Attribute | None:
+def attribute_of(view: str | None, attributes: Attributes = ATTRIBUTES) -> Attribute | None:
     """The attribute that a result's `attribute` stands for."""
-    return ATTRIBUTES.get("ethnicity" if view == FOUR_WAY else view or "")
+    return attributes.get("ethnicity" if view == FOUR_WAY else view or "")
 
 
-def label_gaps(labels: pl.DataFrame, *, as_paper: bool) -> Iterator[NotMeasured]:
-    for name, attribute in ATTRIBUTES.items():
+def label_gaps(
+    labels: pl.DataFrame, attributes: Attributes, *, as_paper: bool
+) -> Iterator[NotMeasured]:
+    for name, attribute in attributes.items():
         seen = _seen(labels, name)
         if not seen and name in STANDARD:
             yield NotMeasured(

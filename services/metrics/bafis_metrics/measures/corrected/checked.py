@@ -51,7 +51,9 @@ def with_checks(faces: pl.DataFrame, truth: pl.DataFrame, *, as_paper: bool) -> 
 def checked_views(faces: pl.DataFrame, *, as_paper: bool) -> list[View]:
     """The views that the check has labels for, in classes that both sides can give."""
     checks = faces.filter(CHECKED)["check"].struct.unnest()
-    views = find_views(pl.concat([faces.select(*ATTRIBUTES), checks]), as_paper=as_paper)
+    views = find_views(
+        pl.concat([faces.select(*ATTRIBUTES), checks]), ATTRIBUTES, as_paper=as_paper
+    )
     return [view for view in views if _gives(checks, view) and _gives(faces, view)]
 
 

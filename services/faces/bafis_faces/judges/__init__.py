@@ -1,0 +1,1 @@
+"""Instruments that answer questions in words about a picture."""

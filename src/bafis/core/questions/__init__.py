@@ -1,0 +1,1 @@
+"""What `--ask` names: built-in questions, and files of a user's own."""
