@@ -42,7 +42,7 @@ class AuditInputs:
 
 def read_inputs(request: AuditRequest, ports: Ports, progress: Progress) -> AuditInputs:
     """Comes before all long work, so that a mistake in a table costs no wait."""
-    asked = read_questions(request.ask)
+    asked = read_questions(request.ask, progress.note)
     if request.judge not in (None, PEOPLE):
         ports.check_judge(request.judge or "")
     importing = _import_request(request, with_asked(asked))
