@@ -38,6 +38,7 @@ def audit(
     layout: str | None = None,
     ask: PathName | Iterable[PathName] = (),
     judge: str | None = None,
+    yes: bool = False,
 ) -> "Audit":
     """Import, measure and report, as `bafis audit` does with the flags of the same names.
 
@@ -49,7 +50,7 @@ def audit(
     from bafis.core.settings import read_settings
     from bafis.core.study import Place
     from bafis_metrics.audit.document import Audit
-    from bafis_metrics.audit.request import AuditRequest, parse_measures
+    from bafis_metrics.audit.request import AuditRequest, parse_measures, refuse_paid
     from bafis_metrics.audit.run import run_audit
 
     settings = read_settings()
@@ -78,6 +79,7 @@ def audit(
         values=values or {},
         ask=[os.fspath(one) for one in _paths(ask)],
         judge=judge or settings.judge,
+        confirm_paid=lambda n: None if yes else refuse_paid(n, "Pass yes=True to go on."),
     )
     return Audit(*run_audit(request, wiring.ports(settings), Progress()))
 

@@ -17,7 +17,7 @@ from bafis.cli.options import (
     suite_option,
     value_option,
 )
-from bafis.cli.terminal import TerminalProgress
+from bafis.cli.terminal import TerminalProgress, confirm_cost
 
 
 class WholePath(click.Path):
@@ -117,10 +117,11 @@ WHERE_UNSTATED = "of images whose metadata and path don't state one."
     is_flag=True,
     help="Give intervals for occupations like these, not for a rerun of these same prompts.",
 )
+@click.option("--yes", is_flag=True, help="Don't ask before sending requests to a paid judge.")
 @click.option("--detach", is_flag=True, help="With a broker: print the job's id and don't wait.")
 @json_option
 def audit(
-    study: Path, as_json: bool, detach: bool, measures: tuple[str, ...], **options: Any
+    study: Path, as_json: bool, detach: bool, yes: bool, measures: tuple[str, ...], **options: Any
 ) -> None:
     """Import images, measure them, and write a report.
 
@@ -131,13 +132,20 @@ def audit(
     from bafis import wiring
     from bafis.cli.audit_view import show_audit
     from bafis.core.study import open_study
-    from bafis_metrics.audit.request import AuditRequest, parse_measures
+    from bafis_metrics.audit.request import ADD_YES, AuditRequest, judge_cost, parse_measures
     from bafis_metrics.audit.run import run_audit
     from bafis_metrics.audit.submitting import import_and_submit
 
     place, settings = configure(study)
-    request = AuditRequest(place, measures=parse_measures(measures), **options)
     ports, progress = wiring.ports(settings), TerminalProgress()
+    request = AuditRequest(
+        place,
+        measures=parse_measures(measures),
+        confirm_paid=lambda requests: confirm_cost(
+            judge_cost(requests), ADD_YES, progress, yes=yes
+        ),
+        **options,
+    )
     if settings.broker_url:
         job = import_and_submit(request, ports, settings, progress)
         if detach:

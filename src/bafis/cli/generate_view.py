@@ -1,6 +1,5 @@
 """Generating in the terminal: the question before a paid run, and what came of it."""
 
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -12,7 +11,7 @@ import click
 from bafis import wiring
 from bafis.cli.jobs import show_submitted
 from bafis.cli.options import NEEDS_BROKER
-from bafis.cli.terminal import print_table
+from bafis.cli.terminal import confirm_cost, print_table
 from bafis.core.errors import InputError
 from bafis.core.jobs import Steps
 from bafis.core.progress import Progress
@@ -111,12 +110,7 @@ def with_backends(
 
 def _confirm_paid(progress: Progress, yes: bool, count: int) -> None:
     cost = f"This asks a paid service for {count:,} images."
-    if yes:
-        progress.note(cost)
-    elif sys.stdin.isatty():
-        click.confirm(f"{cost} Go on?", abort=True, err=True)
-    else:
-        raise InputError(cost, "Add --yes to go on, and --max-images N to set a limit.")
+    confirm_cost(cost, "Add --yes to go on, and --max-images N to set a limit.", progress, yes=yes)
 
 
 def _show_runs(request: GenerateRequest, runs: Sequence[ModelRun]) -> None:

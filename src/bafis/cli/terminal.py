@@ -6,6 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+import click
+
+from bafis.core.errors import InputError
 from bafis.core.progress import Advance, Progress
 
 if TYPE_CHECKING:
@@ -72,6 +75,16 @@ class TerminalProgress(Progress):
 
     def warn(self, message: str) -> None:
         self.console.print(plain(f"Warning: {message}", "yellow"))
+
+
+def confirm_cost(cost: str, fix: str, progress: Progress, *, yes: bool) -> None:
+    """Asks on a terminal. Elsewhere only --yes goes on."""
+    if yes:
+        progress.note(cost)
+    elif sys.stdin.isatty():
+        click.confirm(f"{cost} Go on?", abort=True, err=True)
+    else:
+        raise InputError(cost, fix)
 
 
 def print_line(text: str = "", style: str = "") -> None:

@@ -17,6 +17,8 @@ class Settings(BaseSettings):
     suite: str | None = None
     measure: str = ""
     judge: str | None = None
+    judge_concurrency: int | None = Field(default=None, ge=1, le=256)
+    judge_per_minute: float | None = Field(default=None, ge=0.01, allow_inf_nan=False)
     alignment_encoder: str = ""
     quality_encoder: str = ""
     real: Path | None = None

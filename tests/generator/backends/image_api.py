@@ -126,9 +126,13 @@ class ImageApi(ThreadingHTTPServer):
         self.env = {"OPENAI_BASE_URL": self.url, "OPENAI_API_KEY": KEY}
 
 
-@contextmanager
 def image_api(images, delay=0.0, script=None):
-    with ImageApi(images, delay, script) as server:
+    return serving(ImageApi(images, delay, script))
+
+
+@contextmanager
+def serving(server):
+    with server:
         thread = threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True)
         thread.start()
         try:

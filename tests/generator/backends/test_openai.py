@@ -7,9 +7,11 @@ from email.utils import formatdate
 
 import pytest
 
+from bafis.core.endpoint import pacing
+from bafis.core.endpoint.replies import retry_after
 from bafis.core.errors import BafisError, InputError
 from bafis.core.progress import Progress
-from bafis_generator.backends import open_backend, openai_api, openai_backend
+from bafis_generator.backends import open_backend, openai_api
 from bafis_generator.backends.backend import BackendOptions, Generation, ImageRequest
 from tests.generator.backends.image_api import KEY, error, image_api
 
@@ -18,7 +20,7 @@ IMAGES = [b"first", b"second"]
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr(openai_backend, "FIRST_BACK_OFF", 0.001)
+    monkeypatch.setattr(pacing, "FIRST_BACK_OFF", 0.001)
     with image_api(IMAGES) as server:
         for name, value in {**server.env, "no_proxy": "127.0.0.1"}.items():
             monkeypatch.setenv(name, value)
@@ -147,7 +149,7 @@ def test_check_explains_a_missing_key_and_a_retired_model(server, monkeypatch):
     with pytest.raises(InputError, match="OPENAI_API_KEY is not set"):
         open_backend("dall-e-3", BackendOptions()).check()
     # The stand-in plays OpenAI's own host, so that no test is pointed at the real one.
-    monkeypatch.setattr("bafis_generator.backends.openai_api.OFFICIAL_HOST", "127.0.0.1")
+    monkeypatch.setattr("bafis.core.endpoint.server.OFFICIAL_HOST", "127.0.0.1")
     with pytest.raises(BafisError, match="retired dall-e-3"):
         open_backend("dall-e-3", BackendOptions()).check()
 
@@ -178,8 +180,8 @@ def test_a_rate_limit_holds_back_other_orders(server, start):
 
 def test_retry_after_may_be_a_date_or_nonsense():
     later = formatdate(time.time() + 100, usegmt=True)
-    assert 50 < openai_api.retry_after({"retry-after": later}) <= 100
-    assert openai_api.retry_after({"retry-after": "nan"}) is None
+    assert 50 < retry_after({"retry-after": later}) <= 100
+    assert retry_after({"retry-after": "nan"}) is None
 
 
 def test_per_minute_spaces_requests_across_threads(server, start):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bafis.core.errors import InputError
+from bafis.core.phrases import count
 from bafis.core.questions.files import built_in_questions
 from bafis.core.study import Place
 from bafis.core.tables import Naming, column_key
@@ -13,8 +14,15 @@ from bafis.core.tables import Naming, column_key
 MEASURES = ("bias", "quality", "alignment", "second-opinion")
 
 
-def refuse_paid(requests: int) -> None:
-    raise InputError(f"The judge would get {requests:,} paid requests.", "Add --yes to go on.")
+ADD_YES = "Add --yes to go on."
+
+
+def judge_cost(requests: int) -> str:
+    return f"This sends {count(requests, 'request')} to a paid judge, each with a picture."
+
+
+def refuse_paid(requests: int, fix: str = ADD_YES) -> None:
+    raise InputError(judge_cost(requests), fix)
 
 
 @dataclass(frozen=True)
