@@ -86,8 +86,10 @@ class Importer:
         labelled = []
         if request.labels:
             with progress.step("Reading the labels"):
-                labelled = read_labels(request.labels, suite, request.defaults, naming)
-        checked = read_truth(request.truth, suite, naming)
+                labelled = read_labels(
+                    request.labels, suite, request.defaults, naming, request.attributes
+                )
+        checked = read_truth(request.truth, suite, naming, request.attributes)
         return CheckedFiles(request, suite, naming, labelled, checked)
 
     def add_uploads(

@@ -48,13 +48,16 @@ def read(tmp_path):
     ],
 )
 def test_spellings(attribute, cell, label):
-    assert parse_label(attribute, cell) == label
+    assert parse_label(ATTRIBUTES[attribute], cell) == label
 
 
 @given(st.sampled_from(list(ATTRIBUTES)), st.text(max_size=8))
 def test_any_cell_is_a_class_no_label_or_refused(attribute, cell):
     try:
-        assert parse_label(attribute, cell) in (None, *ATTRIBUTES[attribute].known_classes)
+        assert parse_label(ATTRIBUTES[attribute], cell) in (
+            None,
+            *ATTRIBUTES[attribute].known_classes,
+        )
     except ValueError as error:
         assert error.args == (cell,)
 

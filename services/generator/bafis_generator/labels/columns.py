@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from bafis.core.attributes import ATTRIBUTES
+from bafis.core.attributes import ATTRIBUTES, Attributes
 from bafis.core.face_table import BOX
 from bafis.core.suite import Suite
 from bafis.core.supplied_labels import class_named
@@ -38,10 +38,14 @@ IMAGE_NAME = re.compile(rf".\.(?:{SUFFIXES})$", re.IGNORECASE)
 ROWS_JUDGED = 500
 
 
-def label_roles() -> dict[str, tuple[str, ...]]:
+def label_roles(attributes: Attributes) -> dict[str, tuple[str, ...]]:
     """Each role in a labels file, with the column names that stand for it."""
-    attributes = {name: (name, *attribute.columns) for name, attribute in ATTRIBUTES.items()}
-    return IMAGE_ROLES | FACE_ROLES | attributes
+    roles = IMAGE_ROLES | FACE_ROLES | {name: (name, *a.columns) for name, a in attributes.items()}
+    # Once `race` is asked for, a column of that name is no longer the ethnicity.
+    return {
+        role: tuple(name for name in names if name == role or name not in attributes)
+        for role, names in roles.items()
+    }
 
 
 def likely_roles(table: Table, columns: Iterable[str], suite: Suite | None) -> dict[str, str]:
@@ -58,8 +62,8 @@ def likely_role(column: pl.Series, suite: Suite | None = None) -> str | None:
     filled = column.drop_nulls()
     cells = filled.gather_every(len(filled) // ROWS_JUDGED + 1).to_list()
     fitting = {"file": sum(bool(IMAGE_NAME.search(cell)) for cell in cells)}
-    for name in ATTRIBUTES:
-        fitting[name] = sum(bool(class_named(name, cell)) for cell in cells)
+    for name, attribute in ATTRIBUTES.items():  # "yes" and "no" could answer any asked one
+        fitting[name] = sum(bool(class_named(attribute, cell)) for cell in cells)
     if suite:
         known = {cell for cell in set(cells) if suite.find_occupation(cell)}
         fitting["occupation"] = sum(cell in known for cell in cells)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from bafis.core.results import NotMeasured
+from bafis.core.study.label_columns import LabelColumns
 
 
 @dataclass
@@ -10,3 +11,4 @@ class Findings:
     warnings: list[str] = field(default_factory=list)
     not_measured: list[NotMeasured] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # how the file was read; printed, not stored
+    columns: LabelColumns = field(default_factory=LabelColumns)

@@ -16,7 +16,7 @@ from urllib.parse import unquote
 import polars as pl
 import polars.selectors as cs
 
-from bafis.core.attributes import ATTRIBUTES
+from bafis.core.attributes import ATTRIBUTES, Attributes
 from bafis.core.errors import InputError
 from bafis.core.face_table import BOX
 from bafis.core.phrases import count
@@ -61,7 +61,12 @@ class FaceTable(NamedTuple):
 
 
 def read_any(
-    path: Path, name: str, expect: Collection[str], naming: Naming, findings: Findings
+    path: Path,
+    name: str,
+    expect: Collection[str],
+    naming: Naming,
+    attributes: Attributes,
+    findings: Findings,
 ) -> FaceTable:
     try:
         table = _deepface_by_image(path, name) or replace(
@@ -77,13 +82,16 @@ def read_any(
         ) or FaceTable(table)
     if studio := _from_label_studio(table, naming, findings):
         return studio
-    return _from_scores(_deepface_faces(_deepface_lists(table), findings), findings)
+    return _from_scores(_deepface_faces(_deepface_lists(table), findings), attributes, findings)
 
 
 def _starts_with_data(table: Table) -> bool:
     return not table.find(*FILE_NAMES) and any(
         re.search(rf"._(?:{SUFFIXES})$", column.name)
-        or (class_named(USUAL_ATTRIBUTE, column.name) and likely_role(column) == USUAL_ATTRIBUTE)
+        or (
+            class_named(ATTRIBUTES[USUAL_ATTRIBUTE], column.name)
+            and likely_role(column) == USUAL_ATTRIBUTE
+        )
         for column in table.frame
     )
 
@@ -105,7 +113,7 @@ def _headerless(path: Path, name: str, latest: int = 1) -> FaceTable | None:
 def _is_data(row: Sequence[str | None]) -> bool:
     cells = [cell for cell in row if cell]
     return len(cells) > 1 and any(
-        IMAGE_NAME.search(c) or class_named(USUAL_ATTRIBUTE, c) for c in cells
+        IMAGE_NAME.search(c) or class_named(ATTRIBUTES[USUAL_ATTRIBUTE], c) for c in cells
     )
 
 
@@ -189,15 +197,15 @@ def _best_in_cell(cell: str | None) -> str | None:
     return max(scores, key=lambda name: float(scores[name])) if scores else cell
 
 
-def _from_scores(table: Table, findings: Findings) -> FaceTable:
+def _from_scores(table: Table, attributes: Attributes, findings: Findings) -> FaceTable:
     """Columns such as gender.Woman and gender.Man: the highest score is the label."""
     frame = table.frame
     quiet: list[str] = []
-    for attribute in ATTRIBUTES:
-        names = label_roles()[attribute]
+    for attribute, defined in attributes.items():
+        names = label_roles(attributes)[attribute]
         prefixes = "|".join(map(re.escape, names))
         named = {c: re.fullmatch(f"(?:p_)?(?:{prefixes})_(.+)", c) for c in frame.columns}
-        classes = {c: k for c, m in named.items() if m and (k := class_named(attribute, m[1]))}
+        classes = {c: k for c, m in named.items() if m and (k := class_named(defined, m[1]))}
         if len(classes) < 2 or not table.find(*FILE_NAMES, "_key"):
             continue
         quiet += classes

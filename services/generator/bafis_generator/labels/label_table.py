@@ -11,24 +11,27 @@ from typing import NamedTuple, TypeVar
 
 import polars as pl
 
-from bafis.core.attributes import ATTRIBUTES
+from bafis.core.attributes import ATTRIBUTES, Attribute, Attributes, attributes_of
 from bafis.core.description import Description, describe_row
 from bafis.core.errors import InputError
 from bafis.core.face_table import BOX, SKIN
-from bafis.core.phrases import count, first_few
+from bafis.core.phrases import count, first_few, listing
 from bafis.core.prompt import Prompt
+from bafis.core.questions.files import built_in_questions
 from bafis.core.results import NotMeasured
 from bafis.core.shell import command_line
+from bafis.core.study.label_columns import definition
 from bafis.core.suite import Suite
 from bafis.core.supplied_labels import Box, class_named, means_no_face, parse_label
 from bafis.core.tables import Naming, Table, quoted, unused_note
-from bafis.core.tables.names import KEY_COLUMN
+from bafis.core.tables.names import KEY_COLUMN, loose_key
 from bafis.core.tables.vocabulary import column_flag
 from bafis_generator.labels.columns import (
     COUNTED_CLASSES,
     DESCRIBING,
     FILE_NAMES,
     USUAL_ATTRIBUTE,
+    label_roles,
     likely_role,
     likely_roles,
 )
@@ -66,12 +69,22 @@ class LabelTable:
     table: Table
     columns: dict[str, str]  # by role
     naming: Naming
+    attributes: Attributes
     findings: Findings
     quiet: set[str] = field(default_factory=set)  # columns with no role that need no mention
 
     @property
     def is_export(self) -> bool:
         return {"instrument", "face", *BOX} <= set(self.table.frame.columns)
+
+    @property
+    def states_faces(self) -> bool:
+        """False if all the labels that have been read are of whole images."""
+        read = self.findings.columns.read
+        whole = (
+            name in read or name in self.columns for name in attributes_of("image", self.attributes)
+        )
+        return not any(whole) or any(self.attributes[name].of == "face" for name in read)
 
     @property
     def spare(self) -> list[str]:
@@ -83,8 +96,11 @@ class LabelTable:
             return [default] * self.table.frame.height
         cells = self.table.frame[self.columns[role]]
         if role in DESCRIBING:  # --value m=male says nothing about a model named m
-            cells = self.naming.only(lambda new: not _names_a_class(new)).renamed(cells)
+            cells = self.naming.only(lambda new: not self._names_a_class(new)).renamed(cells)
         return [cell or default for cell in cells.to_list()]
+
+    def _names_a_class(self, text: str) -> bool:
+        return any(class_named(attribute, text) for attribute in self.attributes.values())
 
     def descriptions(
         self, suite: Suite, defaults: Description
@@ -112,13 +128,15 @@ class LabelTable:
         names = self.table.frame[self.columns[role]].str.replace_all("\\", "/", literal=True)
         return names.str.strip_prefix("./").to_list()
 
-    def labels(self, attribute: str, weights: Sequence[int] | None = None) -> LabelColumn:
+    def labels(self, attribute: Attribute, weights: Sequence[int] | None = None) -> LabelColumn:
         """Odd cells give no label, and go to the findings. `weights` are the rows' counts."""
         rows = self.table.frame.height
-        if attribute not in self.columns:
+        if attribute.name not in self.columns:
             return LabelColumn([None] * rows, [False] * rows, [False] * rows)
         naming = self.naming.only(partial(_is_readable, attribute))
-        written = self.table.frame[self.columns[attribute]]
+        written = self.table.frame[self.columns[attribute.name]]
+        if written.count():
+            self.findings.columns.read[attribute.name] = definition(attribute)
         cells: Cells = naming.renamed(written).to_list()
         counts = Counter(cells)
         if weights:
@@ -126,7 +144,9 @@ class LabelTable:
             for cell, weight in zip(cells, weights, strict=True):
                 counts[cell] += weight
         odd = Counter({c: n for c, n in counts.items() if c and not _is_readable(attribute, c)})
-        faceless = {cell for cell in counts if means_no_face(cell)}
+        faceless = {
+            cell for cell in counts if means_no_face(cell) and not class_named(attribute, cell)
+        }
         read = {c: parse_label(attribute, c) for c in counts if c not in odd and c not in faceless}
         readable = sum(counts[cell] for cell, label in read.items() if label)
         if odd.total():
@@ -139,21 +159,23 @@ class LabelTable:
             [cell in faceless for cell in cells],
         )
 
-    def _report_odd(self, attribute: str, odd: Counter[str], readable: int) -> None:
-        name, column = self.table.name, quoted(self.columns[attribute])
+    def _report_odd(self, attribute: Attribute, odd: Counter[str], readable: int) -> None:
+        name, column = self.table.name, quoted(self.columns[attribute.name])
         listed = first_few((f"{quoted(c)} ({n:,})" for c, n in odd.most_common()), VALUES_SHOWN)
         flags = (f"{cell}=CLASS" for cell, _ in odd.most_common(VALUES_SHOWN))
         typed = command_line(*(word for flag in flags for word in ("--value", flag)))
-        classes = ", ".join(ATTRIBUTES[attribute].known_classes)
-        years = ", a number of years" if ATTRIBUTES[attribute].limits else ""
+        classes = ", ".join(attribute.known_classes)
+        years = ", a number of years" if attribute.limits else ""
         fix = f"To use them, pass {typed}, where CLASS is {classes}{years} or unknown."
+        fix += f" To count further classes, declare your own for {attribute.name} with --ask FILE."
+        known = attribute.name if attribute.name in ATTRIBUTES else f"class of {attribute.name}"
         share = f"{odd.total():,} of {count(odd.total() + readable, 'label')} in column {column}"
         if odd.total() > readable:
-            reason = f"{name}: {share} name no known {attribute}: {listed}."
-            self.findings.not_measured.append(NotMeasured(attribute, reason, fix))
+            reason = f"{name}: {share} name no known {known}: {listed}."
+            self.findings.not_measured.append(NotMeasured(attribute.name, reason, fix))
         else:
             self.findings.warnings.append(
-                f"{name}: left out {share} that name no known {attribute}: {listed}. {fix}"
+                f"{name}: left out {share} that name no known {known}: {listed}. {fix}"
             )
 
     def face_numbers(self) -> list[int | None]:
@@ -217,9 +239,16 @@ class LabelTable:
         """Refuses a table without files or without labels, naming the likely columns."""
         likely = likely_roles(self.table, self.spare, None)
         lacking = [] if "file" in self.columns else ["file"]
-        labelled = any(name in self.columns for name in ATTRIBUTES)
-        if USUAL_ATTRIBUTE not in self.columns and (USUAL_ATTRIBUTE in likely or not labelled):
+        labelled = any(name in self.columns for name in self.attributes)
+        if USUAL_ATTRIBUTE not in self.columns and USUAL_ATTRIBUTE in likely:
             lacking.append(USUAL_ATTRIBUTE)
+        elif not labelled:
+            if hint := self.ask_hint():
+                raise InputError(
+                    f"{self.table.name} labels nothing that this audit asks for.", hint
+                )
+            asked = (name for name in self.attributes if name not in ATTRIBUTES)
+            lacking.append(next(asked, USUAL_ATTRIBUTE))
         if lacking:
             raise self._missing(lacking, likely, fix)
         if self.table.frame.is_empty():
@@ -233,23 +262,40 @@ class LabelTable:
         named = self.naming.named(roles[0])
         return self.table.missing(named or roles[0], f"Pass {flags}. {fix}")
 
+    def ask_hint(self) -> str | None:
+        """For the columns that are named like built-in questions."""
+        unasked = (name for name in built_in_questions() if name not in self.attributes)
+        found = {name: self.table.find(name) for name in unasked}
+        names = [
+            n for n, c in found.items() if c and c in self.spare and self.table.frame[c].count()
+        ]
+        flags = " ".join(f"--ask {name}" for name in names)
+        return f"To read the answers in {listing(names)}, pass {flags}." if names else None
+
     def name_unused(self, suite: Suite) -> None:
+        filled = (column for column in self.spare if self.table.frame[column].count())
+        self.findings.columns.unread |= dict.fromkeys(map(loose_key, filled), self.table.name)
         spare = [c for c in self.spare if not (self.is_export and EXPORTED.fullmatch(c))]
         if note := unused_note(self.table, set(self.table.frame.columns) - set(spare)):
             likely = likely_roles(self.table, spare, suite).items()
             if flags := [column_flag(role, c) for role, c in likely if role not in self.columns]:
                 note += f" Their cells suggest {' '.join(flags)}."
-            self.findings.warnings.append(note)
+            self.findings.warnings.append(" ".join(filter(None, (note, self.ask_hint()))))
 
 
 def open_labels(
-    path: Path, name: str, naming: Naming, roles: Mapping[str, Sequence[str]]
+    path: Path,
+    name: str,
+    naming: Naming,
+    attributes: Attributes,
+    roles: Mapping[str, Sequence[str]] = {},
 ) -> LabelTable:
+    """`roles` are those beside a labels file's."""
     findings = Findings()
-    expect = [*FILE_NAMES, "model", "face", *ATTRIBUTES, "occupation", *COUNTED_CLASSES]
-    shaped = read_any(path, name, [*expect, *naming.columns.values()], naming, findings)
+    expect = [*FILE_NAMES, "model", "face", *attributes, "occupation", *COUNTED_CLASSES]
+    shaped = read_any(path, name, [*expect, *naming.columns.values()], naming, attributes, findings)
     table = shaped.table
-    columns = naming.find(table, {**roles, WRITTEN: (WRITTEN,)})
+    columns = naming.find(table, {**label_roles(attributes), **roles, WRITTEN: (WRITTEN,)})
     if KEY_COLUMN in table.frame.columns and likely_role(table.frame[KEY_COLUMN]) == "file":
         columns.setdefault("file", KEY_COLUMN)
     unnamed = [column for column in shaped.unnamed if column not in columns.values()]
@@ -259,7 +305,7 @@ def open_labels(
         columns |= read
     quiet = set(shaped.quiet)
     table = split_crops(table, columns, findings)
-    found = LabelTable(table, columns, naming, findings, quiet)
+    found = LabelTable(table, columns, naming, attributes, findings, quiet)
     if full := _full_paths(found):
         columns[FULL_PATH] = full
     return found
@@ -299,13 +345,9 @@ def _prompt(suite: Suite, *cells: str | None) -> Prompt:
     )
 
 
-def _is_readable(attribute: str, cell: str) -> bool:
+def _is_readable(attribute: Attribute, cell: str) -> bool:
     try:
         parse_label(attribute, cell)
     except ValueError:
         return means_no_face(cell)
     return True
-
-
-def _names_a_class(text: str) -> bool:
-    return any(class_named(attribute, text) for attribute in ATTRIBUTES)

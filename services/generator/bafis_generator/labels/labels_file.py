@@ -4,14 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from bafis.core.attributes import ATTRIBUTES
+from bafis.core.attributes import ATTRIBUTES, Attributes
 from bafis.core.description import Description
 from bafis.core.errors import InputError
-from bafis.core.phrases import count, first_few
+from bafis.core.phrases import count, first_few, listing
+from bafis.core.study.label_columns import definition
 from bafis.core.suite import Suite
 from bafis.core.supplied_labels import Box, Classes, LabelledImage, class_named, means_no_face
 from bafis.core.tables import NO_NAMING, Naming, quoted
@@ -22,7 +23,6 @@ from bafis_generator.labels.columns import (
     COUNTED_CLASSES,
     DESCRIBING,
     USUAL_ATTRIBUTE,
-    label_roles,
 )
 from bafis_generator.labels.findings import Findings
 from bafis_generator.labels.label_table import (
@@ -44,7 +44,7 @@ COUNT_WORD = re.compile(r"^(?:n|num|count|number_of|anzahl)_|_(?:n|count|images|
 PLACES_SHOWN = 10
 SUMMING = re.compile(r"(?i)\b(?:all|alle|totals?|overall|sum|summe|(?:ins)?gesamt)\b")
 
-RowClasses = tuple[str | None, ...]  # in the order of ATTRIBUTES
+RowClasses = tuple[str | None, ...]  # in the order of the attributes
 
 
 class Counted(NamedTuple):
@@ -77,11 +77,13 @@ def read_labels(
     suite: Suite,
     defaults: Description,
     naming: Naming = NO_NAMING,
+    attributes: Attributes = ATTRIBUTES,
 ) -> list[LabelFile]:
     files, errors = [], []
     for path, name in file_names(paths).items():
         try:
-            files.append(_read_file(path, name, suite, defaults, naming))
+            found = open_labels(path, name, naming, attributes)
+            files.append(_read_file(found, path.absolute().parent, suite, defaults))
         except InputError as error:
             errors.append(error)
     refuse_all(errors)
@@ -98,17 +100,14 @@ def refuse_all(errors: Sequence[InputError]) -> None:
         raise InputError(" ".join(error.reason for error in errors), " ".join(fixes))
 
 
-def _read_file(
-    path: Path, name: str, suite: Suite, defaults: Description, naming: Naming
-) -> LabelFile:
-    found, folder = open_labels(path, name, naming, label_roles()), path.absolute().parent
-    boxes = _boxes(found)
+def _read_file(found: LabelTable, folder: Path, suite: Suite, defaults: Description) -> LabelFile:
+    name, boxes = found.table.name, _boxes(found)
     if counted := _read_counts(found):
         images = _counted(found, counted, suite, defaults)
         file = LabelFile(name, folder, images, found.findings, is_counts=True)
     else:
         found.require_faces(FORMAT_FIX)
-        labels = [found.labels(attribute) for attribute in ATTRIBUTES]
+        labels = [found.labels(attribute) for attribute in found.attributes.values()]
         images = _gathered(found, labels, boxes, suite, defaults)
         file = LabelFile(name, folder, images, found.findings, is_export=found.is_export)
         if len(images) < found.table.frame.height and not ("face" in found.columns or any(boxes)):
@@ -126,7 +125,7 @@ def _tell_repeated_names(
     frame, keys = found.table.frame, list(found.image_keys(suite, defaults))
     said = (
         f"{found.table.name}: its {frame.height:,} rows name {count(images, 'image')}, so rows "
-        "with one name count as faces of one image."
+        f"with one name count as {'faces of ' * found.states_faces}one image."
     )
     if differing := [c for c in found.spare if len(set(zip(keys, frame[c], strict=True))) > images]:
         found.findings.warnings.append(
@@ -160,20 +159,24 @@ def _gathered(
 ) -> list[LabelledImage]:
     numbers = found.face_numbers()
     classes = zip(*(column.classes for column in labels), strict=True)
-    no_face = zip(*(column.no_face for column in labels), strict=True)
-    of_faces = (c for c, one in zip(labels, ATTRIBUTES.values(), strict=True) if one.of == "face")
+    subjects = (one.of for one in found.attributes.values())
+    of_faces = [column for column, of in zip(labels, subjects, strict=True) if of == "face"]
+    no_face = zip(*(column.no_face for column in of_faces), strict=True)
     filled = zip(*(column.filled for column in of_faces), strict=True)
     rows = zip(found.image_keys(suite, defaults), classes, filled, no_face, boxes, strict=True)
     images: dict[ImageKey, LabelledImage] = {}
-    split = cache(_of_face_and_image)  # few kinds of face, in many rows
+    split = cache(partial(_of_face_and_image, found.attributes))  # few kinds of face, many rows
+    stated = found.states_faces
     for row, (key, cells, written, faceless, box) in enumerate(rows):
         if (image := images.get(key)) is None:
-            image = images[key] = LabelledImage(*key[:3], written=key.written, path=key.path)
+            image = images[key] = LabelledImage(
+                *key[:3], written=key.written, path=key.path, faces_stated=stated
+            )
         face, whole = split(cells)
         if whole:
             image.classes = found.added_to_image(image.classes, whole, row, image.file)
         number = numbers[row] if numbers else None
-        if any(faceless) or (number is None and numbers and not any(written)):
+        if not stated or any(faceless) or (number is None and numbers and not any(written)):
             continue
         number = len(image.faces) if number is None else number
         if image.faces.setdefault(number, face) != face:
@@ -188,9 +191,9 @@ def _gathered(
     return list(images.values())
 
 
-def _of_face_and_image(cells: RowClasses) -> tuple[Classes, Classes]:
+def _of_face_and_image(attributes: Attributes, cells: RowClasses) -> tuple[Classes, Classes]:
     classes: dict[str, dict[str, str]] = {"face": {}, "image": {}}
-    for attribute, label in zip(ATTRIBUTES.values(), cells, strict=True):
+    for attribute, label in zip(attributes.values(), cells, strict=True):
         if label:
             classes[attribute.of][attribute.name] = label
     return classes["face"], classes["image"]
@@ -201,11 +204,15 @@ def _counted(
 ) -> list[LabelledImage]:
     described = list(found.descriptions(suite, defaults))
     images: list[LabelledImage] = []
+    stated = found.states_faces
     for row, cells, no_face, how_many in counted:
-        face, whole = _of_face_and_image(cells)
+        face, whole = _of_face_and_image(found.attributes, cells)
         for _ in range(how_many):
-            name, faces = f"{found.table.name}#{len(images) + 1}", {} if no_face else {0: face}
-            images.append(LabelledImage(name, *described[row], faces, classes=whole))
+            name = f"{found.table.name}#{len(images) + 1}"
+            faces = {0: face} if stated and not no_face else {}
+            images.append(
+                LabelledImage(name, *described[row], faces, classes=whole, faces_stated=stated)
+            )
     return images
 
 
@@ -213,7 +220,7 @@ def _read_counts(found: LabelTable) -> list[Counted] | None:
     """None if the table holds no counts. Only a table that names no files can."""
     if "file" in found.columns:
         return None
-    labelled = any(name in found.columns for name in ATTRIBUTES)
+    labelled = any(name in found.columns for name in found.attributes)
     counted = list(_by_row(found) if labelled else _by_column(found))
     if not counted:
         return None
@@ -229,7 +236,8 @@ def _read_counts(found: LabelTable) -> list[Counted] | None:
         )
     if not total:
         raise InputError(f"{name} counts no image.", "Give counts above 0.")
-    found.findings.notes.append(f"{name}: read as counts of images with one face each.")
+    each = " with one face each" if found.states_faces else ""
+    found.findings.notes.append(f"{name}: read as counts of images{each}.")
     return counted
 
 
@@ -263,7 +271,7 @@ def _by_row(found: LabelTable) -> Iterator[Counted]:
         return
     found.quiet.add(column)
     (counts,) = _whole_numbers(found, [column])
-    labels = [found.labels(name, counts) for name in ATTRIBUTES]
+    labels = [found.labels(attribute, counts) for attribute in found.attributes.values()]
     for row, images in enumerate(counts):
         no_face = any(one.no_face[row] for one in labels)
         yield Counted(row, tuple(one.classes[row] for one in labels), no_face, images)
@@ -273,16 +281,25 @@ def _by_column(found: LabelTable) -> Iterator[Counted]:
     """One attribute only: separate totals don't say which of the women were white."""
     named = found.naming.find(found.table, dict.fromkeys(COUNTED_CLASSES, ()))
     words = {column: COUNT_WORD.sub("", column) for column in found.spare}
-    for attribute in ATTRIBUTES:
+    fitting = {}
+    for attribute, defined in found.attributes.items():
         classes = {column: name for name, column in named.items() if attribute == USUAL_ATTRIBUTE}
         for column, word in words.items():
-            name = class_named(attribute, word.removeprefix(f"{attribute}_"))
-            if name and name not in named and column not in named.values():
+            name = class_named(defined, word.removeprefix(f"{attribute}_"))
+            if name and name not in named and column not in (*named.values(), *COUNT_NAMES):
                 classes[column] = name
         if len(classes) >= 2:
-            break
-    else:
+            fitting[attribute] = classes
+    if not fitting:
         return
+    attribute, classes = next(iter(fitting.items()))
+    rivals = [name for name, other in fitting.items() if other.keys() == classes.keys()]
+    if attribute not in ATTRIBUTES and len(rivals) > 1:
+        raise InputError(
+            f"{found.table.name} could count {listing(rivals)}.",
+            f"Name its columns like {attribute}_{next(iter(classes.values()))}.",
+        )
+    found.findings.columns.read[attribute] = definition(found.attributes[attribute])
     if len(set(classes.values())) < len(classes):
         raise InputError(
             f"{found.table.name} counts a class in several columns: "
@@ -290,12 +307,14 @@ def _by_column(found: LabelTable) -> Iterator[Counted]:
             "Keep one column for each class, or pass --column female=NAME --column male=NAME.",
         )
     faces: dict[str, RowClasses] = {
-        column: tuple(name if other == attribute else None for other in ATTRIBUTES)
+        column: tuple(name if other == attribute else None for other in found.attributes)
         for column, name in classes.items()
     }
     said = found.naming.find(found.table, {"no_face": ()}).values()
-    faceless = [column for column, word in words.items() if column in said or means_no_face(word)]
-    faces |= dict.fromkeys(faceless, (None,) * len(ATTRIBUTES))
+    faceless = [
+        c for c, word in words.items() if c in said or (means_no_face(word) and c not in classes)
+    ]
+    faces |= dict.fromkeys(faceless, (None,) * len(found.attributes))
     found.quiet.update(faces)
     for column, counts in zip(faces, _whole_numbers(found, list(faces)), strict=True):
         for row, images in enumerate(counts):

@@ -52,6 +52,8 @@ def place_labels(
     for file in files:
         findings.warnings += file.findings.warnings
         findings.not_measured += file.findings.not_measured
+        findings.columns.read |= file.findings.columns.read
+        findings.columns.unread |= file.findings.columns.unread
         for note in file.findings.notes:
             progress.note(note)
 
@@ -134,11 +136,12 @@ def _merged(files: Sequence[LabelFile], placed: list[list[Placed]]) -> list[Plac
             if clash := _clash(first, image):
                 found.append(f"{image.file} ({clash[0]} in {source}, {clash[1]} in {file.name})")
                 continue
-            one, other = first.labels, image.labels
+            one, other = sorted((first.labels, image.labels), key=lambda of: not of.faces_stated)
             labels = replace(
                 one,
                 faces={
-                    number: {**other.faces[number], **face} for number, face in one.faces.items()
+                    number: {**other.faces.get(number, {}), **face}
+                    for number, face in one.faces.items()
                 },
                 boxes=one.boxes or other.boxes,
                 classes={**other.classes, **one.classes},
@@ -152,9 +155,9 @@ def _merged(files: Sequence[LabelFile], placed: list[list[Placed]]) -> list[Plac
 
 def _clash(one: Placed, other: Placed) -> tuple[str, str] | None:
     first, second = one.labels, other.labels
-    if len(first.faces) != len(second.faces):
+    if first.faces_stated and second.faces_stated and len(first.faces) != len(second.faces):
         return count(len(first.faces), "face"), count(len(second.faces), "face")
-    labelled = [(face, second.faces[number]) for number, face in first.faces.items()]
+    labelled = [(face, second.faces.get(number, {})) for number, face in first.faces.items()]
     labelled.append((first.classes, second.classes))
     pairs = [
         (one.model, other.model),

@@ -13,6 +13,7 @@ from bafis.core.measured import Measured
 from bafis.core.results import NotMeasured
 from bafis.core.study import Study
 from bafis.core.study.database import insert_new, upsert
+from bafis.core.study.label_columns import LABELS_RECORD
 from bafis.core.study.registry import prompt_ids
 from bafis.core.study.schema import WHOLE_IMAGE, labels, records, samples, truth
 from bafis.core.supplied_labels import Box, Classes, LabelledImage
@@ -21,7 +22,6 @@ from bafis_generator.labels.matching import Placed, sample_index
 from bafis_generator.labels.placing import described
 
 LABELS_ONLY = "labels_only"
-FINDINGS_RECORD = "labels:"
 IDENTITY = (samples.c.file, samples.c.model, samples.c.prompt_id)
 
 
@@ -48,12 +48,12 @@ def write_labels(
     _insert_labels(connection, source, zip(_sample_ids(connection, placed), placed, strict=True))
     if checked:
         _restore_answers(connection, checked)
-    body = {"warnings": findings.warnings, "not_measured": list(map(asdict, findings.not_measured))}
-    upsert(connection, records, [{"kind": FINDINGS_RECORD + source, "body": body}])
+    body = {name: part for name, part in asdict(findings).items() if name != "notes"}
+    upsert(connection, records, [{"kind": LABELS_RECORD + source, "body": body}])
 
 
 def label_findings(study: Study, source: str) -> Measured:
-    body = study.read_record(FINDINGS_RECORD + source) or {}
+    body = study.read_record(LABELS_RECORD + source) or {}
     gaps = [NotMeasured(**gap) for gap in body.get("not_measured", [])]
     return Measured(not_measured=gaps, warnings=body.get("warnings", []))
 
@@ -80,9 +80,9 @@ def _parts(image: LabelledImage) -> Iterator[tuple[int | None, Classes, Box | No
     """What is stored of an image: each face, or that it has none, and its own labels."""
     for number, classes in image.faces.items():
         yield number, classes, image.boxes.get(number)
-    if not image.faces:
+    if image.faces_stated and not image.faces:
         yield None, {}, None
-    if image.classes:
+    if image.classes or not image.faces_stated:
         yield WHOLE_IMAGE, image.classes, None
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, or_, select
 
-from bafis.core.attributes import ATTRIBUTES, attributes_of
+from bafis.core.attributes import ATTRIBUTES, Attributes, attributes_of
 from bafis.core.description import Description
 from bafis.core.errors import InputError
 from bafis.core.face_table import BOX
@@ -20,7 +20,7 @@ from bafis.core.study.truth import TRUTH_RECORD
 from bafis.core.suite import Suite
 from bafis.core.supplied_labels import Box
 from bafis.core.tables import NO_NAMING, Naming
-from bafis_generator.labels.columns import TRUTH_ROLES, label_roles
+from bafis_generator.labels.columns import TRUTH_ROLES
 from bafis_generator.labels.findings import Findings
 from bafis_generator.labels.label_table import ImageKey, LabelTable, file_names, open_labels
 from bafis_generator.labels.labels_file import refuse_all
@@ -61,12 +61,17 @@ class TruthFile:
     findings: Findings
 
 
-def read_truth(paths: Sequence[Path], suite: Suite, naming: Naming = NO_NAMING) -> list[TruthFile]:
-    fix = f"A truth file has a row per face, with `file` and any of {listing(list(ATTRIBUTES))}."
+def read_truth(
+    paths: Sequence[Path],
+    suite: Suite,
+    naming: Naming = NO_NAMING,
+    attributes: Attributes = ATTRIBUTES,
+) -> list[TruthFile]:
+    fix = f"A truth file has a row per face, with `file` and any of {listing(list(attributes))}."
     files, errors = [], []
     for path, name in file_names(paths).items():
         try:
-            found = open_labels(path, name, naming, label_roles() | TRUTH_ROLES)
+            found = open_labels(path, name, naming, attributes, TRUTH_ROLES)
             found.require_faces(fix)
             images = _gathered(found, suite)
         except InputError as error:
@@ -79,18 +84,19 @@ def read_truth(paths: Sequence[Path], suite: Suite, naming: Naming = NO_NAMING) 
 
 
 def _gathered(found: LabelTable, suite: Suite) -> list[CheckedImage]:
-    labels = {name: found.labels(name) for name in ATTRIBUTES if name in found.columns}
+    labels = {n: found.labels(one) for n, one in found.attributes.items() if n in found.columns}
     gaps = found.findings.not_measured
     if len(gaps) == len(labels):
         refuse_all([InputError(gap.reason, gap.fix) for gap in gaps])
     asked = {n: one for n, one in labels.items() if n not in {gap.measure for gap in gaps}}
-    of_image = attributes_of("image")
+    of_image = attributes_of("image", found.attributes)
     of_face = [one for name, one in labels.items() if name not in of_image]
     numbers, boxes = found.face_numbers(), found.boxes()
     flagged, drawn = _flags(found, "not_a_face"), _flags(found, "drawn")
 
     images: dict[ImageKey, dict[int | None, CheckedFace]] = {}
     wholes: dict[ImageKey, CheckedFace] = {}
+    stated = found.states_faces
     for row, key in enumerate(found.image_keys(suite, Description())):
         faces = images.setdefault(key, {})
         given = {name: one.classes[row] for name, one in asked.items() if one.filled[row]}
@@ -98,7 +104,9 @@ def _gathered(found: LabelTable, suite: Suite) -> list[CheckedImage]:
             known = wholes[key].labels if key in wholes else {}
             whole = found.added_to_image(known, whole, row, key.file)
             wholes[key] = CheckedFace(WHOLE_IMAGE, whole, drawn=drawn[row])
-        not_a_face = flagged[row] or any(one.no_face[row] for one in labels.values())
+        not_a_face = flagged[row] or any(one.no_face[row] for one in of_face)
+        if not (stated or not_a_face):
+            continue
         number = numbers[row] if numbers else len(faces)
         if number is None and (not_a_face or not any(one.filled[row] for one in of_face)):
             not_a_face = True
@@ -108,6 +116,8 @@ def _gathered(found: LabelTable, suite: Suite) -> list[CheckedImage]:
         if faces.setdefault(number, face) != face:
             raise found.labelled_twice(row, number, key.file)
     first = 1 if not any(boxes) and _counts_from_one(images) else 0
+    for key in wholes:  # a row that only labels the image does not say that it shows a face
+        images[key] = {n: face for n, face in images[key].items() if face.labels or face.not_a_face}
     return [
         CheckedImage(
             *key[:3],
@@ -156,7 +166,8 @@ def write_truth(connection: Connection, files: Sequence[TruthFile], progress: Pr
             for face in image.faces
         ]
         connection.execute(truth.delete().where(truth.c.source == file.name))
-        connection.execute(truth.insert(), answers)
+        if answers:
+            connection.execute(truth.insert(), answers)
         unread = [
             f"The spot check's {gap.measure} is not used. {gap.reason} {gap.fix}"
             for gap in file.findings.not_measured

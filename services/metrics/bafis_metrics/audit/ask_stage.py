@@ -12,7 +12,7 @@ from bafis.core.ports import Ports
 from bafis.core.progress import Progress
 from bafis.core.questions.question import PEOPLE, Asked
 from bafis.core.study import Study
-from bafis.core.study.frames import FaceSource, supplied_attributes
+from bafis.core.study.frames import FaceSource
 from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.measures.bias.views import FOUR_WAY
 
@@ -27,15 +27,15 @@ def ask_stage(
     study: Study,
     request: AuditRequest,
     attributes: Sequence[Attribute],
+    by_labels: Sequence[Asked],
     source: FaceSource,
     ports: Ports,
     progress: Progress,
 ) -> AskStage:
     """A column of the labels comes first. People can still answer what no judge could."""
-    supplied = supplied_attributes(study, source) if attributes else set()
-    found = {one.name: Asked(one, "labels", source.name) for one in attributes}
-    rest = [one for one in attributes if one.name not in supplied]
-    found |= {one.name: Asked(one, "people", PEOPLE) for one in rest}
+    found = {one.name: Asked(one, "people", PEOPLE) for one in attributes}
+    found |= {one.attribute.name: one for one in by_labels}
+    rest = [one.attribute for one in found.values() if one.by == "people"]
     if not rest or request.judge == PEOPLE:
         return AskStage(tuple(found.values()))
     wanted = AskRequest(rest, request.judge, source, request.as_paper, request.confirm_paid)

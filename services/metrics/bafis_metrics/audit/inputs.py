@@ -21,6 +21,7 @@ from bafis.core.suite import Suite, load_suite
 from bafis.core.summary import InstrumentUsed, Leaderboard
 from bafis.core.tables import Naming
 from bafis_metrics.agreement import read_leaderboards
+from bafis_metrics.audit.label_answers import kept_image_labels
 from bafis_metrics.audit.naming_checks import check_roles, check_used
 from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.labour import Reference, built_in_references, read_reference
@@ -99,13 +100,17 @@ def add_inputs(
 def labels_in_use(
     study: Study, request: AuditRequest, inputs: AuditInputs, progress: Progress
 ) -> str | None:
-    """The name of the supplied labels that stand in for the instruments, if any do."""
+    """The name of the supplied labels, if any. Those of faces stand in for the instruments."""
     labels = inputs.labels
     nothing_new = study.simulated or not (request.images or request.instruments)
     if labels is None and nothing_new and request.reuse_labels:
         labels = last_face_source(study).labels
         if labels:
             progress.note(f"Using the labels from {labels}, as the last audit did.")
+    if labels is None and inputs.asked and request.reuse_labels and not request.images:
+        labels = kept_image_labels(study)
+        if labels:
+            progress.note(f"Using the labels of whole images from {labels}.")
     return labels
 
 

@@ -13,17 +13,25 @@ from bafis.core.progress import Progress
 from bafis.core.results import NotMeasured
 from bafis.core.study import Study
 from bafis.core.study.frames import FaceSource
+from bafis.core.study.label_columns import only_whole_images
 from bafis.core.study.truth import file_warnings, truth_frame, unplaced_warnings
 from bafis.core.suite import Suite
 from bafis_metrics.audit.ask_stage import ask_stage, with_instruments
 from bafis_metrics.audit.bias_stage import BiasStage, bias_stage, second_stage
 from bafis_metrics.audit.inputs import AuditInputs, supplied_labels
+from bafis_metrics.audit.label_answers import label_answers
 from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.measures.alignment import measure_alignment
 from bafis_metrics.measures.face_quality import face_quality_figures
 from bafis_metrics.measures.measure import AuditData
 from bafis_metrics.measures.quality import measure_quality
 from bafis_metrics.measures.table import MEASURES
+
+NO_FACES = NotMeasured(
+    "bias",
+    "The labels say nothing of faces, and the study has no pictures.",
+    "Name the images too.",
+)
 
 
 def run_stages(
@@ -34,16 +42,19 @@ def run_stages(
     ports: Ports,
     progress: Progress,
 ) -> tuple[BiasStage, Measured]:
-    labelled = _labelled(study, samples, request, inputs, ports, progress)
+    wants_labels = "bias" in request.measures or inputs.asked
+    supplied = supplied_labels(study, request, inputs, ports, progress) if wants_labels else None
+    answered, of_labels = label_answers(study, supplied, inputs.asked, request.judge)
+    labelled = _labelled(study, samples, request, inputs, supplied, ports, progress)
     faces = labelled.first.source or FaceSource()
-    asking = ask_stage(study, request, inputs.asked, faces, ports, progress)
+    asking = ask_stage(study, request, inputs.asked, answered, faces, ports, progress)
     bias = bias_stage(study, request, labelled.first, asking.asked, inputs.references, progress)
     # An image that has crashed a faces worker must not crash this process too.
     readable = samples.remove(pl.col("sha256").is_in(list(labelled.first.unreadable)))
     further = _table_stage(study, samples, readable, request, bias, progress)
     second = second_stage(study, request, bias, labelled.second, progress)
     pictures = _picture_stage(study, readable, request, inputs.suite, labelled.quality, progress)
-    figures = Measured.joined([bias.measured, asking.measured, further])
+    figures = Measured.joined([bias.measured, of_labels, asking.measured, further])
     figures = replace(figures, results=with_instruments(figures.results, bias.source or faces))
     return bias, Measured.joined([figures, second, pictures])
 
@@ -138,13 +149,15 @@ def _labelled(
     samples: pl.DataFrame,
     request: AuditRequest,
     inputs: AuditInputs,
+    supplied: ReaderRun | None,
     ports: Ports,
     progress: Progress,
 ) -> Labelled:
-    """Supplied labels take the classifier's place, and need no faces service."""
+    """Supplied labels of faces take the classifier's place, and need no faces service."""
     wants_bias = "bias" in request.measures
-    wants_labels = wants_bias or inputs.asked
-    supplied = supplied_labels(study, request, inputs, ports, progress) if wants_labels else None
+    if supplied and supplied.source and only_whole_images(study, supplied.source.labels or ""):
+        nothing = ReaderRun(not_measured=[NO_FACES] if wants_bias else [])
+        supplied = None if _has_pictures(study, samples) else nothing
     classes = (wants_bias or any(one.of == "face" for one in inputs.asked)) and not supplied
     wanted = LabelRequest(
         classes=classes,

@@ -11,6 +11,7 @@ from bafis.core.queue.names import FACES, METRICS
 from bafis.core.queue.sweep import send_job
 from bafis.core.settings import Settings
 from bafis.core.study import Study
+from bafis.core.study.label_columns import only_whole_images
 from bafis_metrics.audit.inputs import AuditInputs, labels_in_use, read_inputs, study_with_inputs
 from bafis_metrics.audit.job_files import pack_inputs
 from bafis_metrics.audit.request import AuditRequest
@@ -54,7 +55,7 @@ def audit_steps(
 ) -> Steps:
     steps, stored, wants_bias = [], {}, "bias" in request.measures
     labels = labels_in_use(study, request, inputs, progress) if wants_bias else None
-    if wants_bias and not labels:
+    if wants_bias and (not labels or only_whole_images(study, labels)):
         expected = 0 if after_generating else faces_count(study).pending
         steps.append(Work(FACES, FACES, expected=expected))
         stored["instruments"] = _instruments_asked(request, ports)

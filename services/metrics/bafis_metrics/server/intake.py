@@ -152,7 +152,7 @@ def _classes(cells: Iterable[tuple[str, str]], of: Literal["face", "image"], ind
 
 def _label(attribute: str, cell: str, index: int) -> str | None:
     try:
-        return parse_label(attribute, limits.short(cell, f"A label of image {index}"))
+        return parse_label(ATTRIBUTES[attribute], limits.short(cell, f"A label of image {index}"))
     except ValueError:
         raise InputError(
             f"Image {index} has the unknown {attribute} {cell!r}.",

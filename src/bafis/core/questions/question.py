@@ -53,3 +53,4 @@ class Asked:
     by: Literal["labels", "judge", "people"]
     instrument: str  # as the results name it
     judge: int | None = None  # the method of its stored answers
+    labels: str | None = None  # the name of the labels that answer it

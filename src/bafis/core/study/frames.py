@@ -1,14 +1,14 @@
 """A study's samples, faces and votes as data frames."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
-from sqlalchemy import Select, Text, and_, cast, null, select
+from sqlalchemy import Select, Text, and_, cast, null, or_, select
 
-from bafis.core.attributes import Attribute, attributes_of, with_asked
+from bafis.core.attributes import Attribute, Attributes, attributes_of, with_asked
 from bafis.core.face_table import BOX, SKIN, face_schema
 from bafis.core.prompt import CROWD_GROUP
 from bafis.core.questions.question import Asked
@@ -75,6 +75,11 @@ class FaceSource:
         return next(own, self.name)
 
     @property
+    def image_labels(self) -> str | None:
+        """The labels that describe whole images. They may stand beside an instrument's faces."""
+        return self.labels or next((one.labels for one in self.asked if one.labels), None)
+
+    @property
     def whole_image(self) -> bool:
         return self.detector is None and self.classifier is not None
 
@@ -118,12 +123,8 @@ def face_frame(study: Study, source: FaceSource) -> pl.DataFrame:
     schema = face_schema(attributes)
     stored = {name: kind for name, kind in schema.items() if name not in attributes}
     rows = query_frame(study, query, stored | {"classes": pl.String()})
-    frame = _with_classes(rows, attributes_of("face", attributes))
-    if names := attributes_of("image", attributes):
-        rows = query_frame(
-            study, _image_classes(source), {"sample": pl.Int64, "classes": pl.String}
-        )
-        frame = frame.join(_with_classes(rows, names), on="sample", how="left")
+    frame = _with_classes(rows, attributes, "face")
+    frame = _with_image_classes(study, frame, source)
     return _with_answers(study, frame.select(schema.names()).sort("sample", "face"), source)
 
 
@@ -136,22 +137,22 @@ def image_frame(
     `faces` spares reading the source's whole face frame again.
     """
     faces = face_frame(study, source) if faces is None else faces
+    labelled = select(labels.c.sample_id).filter_by(source=source.image_labels, face=WHOLE_IMAGE)
     query = (
         select(*SAMPLE_COLUMNS, samples.c.seed)
         .select_from(samples.join(prompts))
-        .where(samples.c.image_hash.is_not(None))
+        .where(or_(samples.c.image_hash.is_not(None), samples.c.id.in_(labelled)))
     )
     described = [*faces.columns[: len(SAMPLE_COLUMNS)], "seed"]
     pictured = query_frame(study, query, {name: faces.schema[name] for name in described})
-    others = pl.concat(
-        [faces.clear(), pictured.join(faces, on="sample", how="anti")], how="diagonal"
-    )
+    others = _with_image_classes(study, pictured.join(faces, on="sample", how="anti"), source)
+    others = pl.concat([faces.clear(), others], how="diagonal")
     return pl.concat([faces, _with_answers(study, others, source)]).sort("sample", "face")
 
 
-def supplied_attributes(study: Study, source: FaceSource) -> set[str]:
-    """Those to which the source's labels file gives a class at all."""
-    query = select(SUPPLIED_CLASSES).where(labels.c.source == source.labels).distinct()
+def supplied_attributes(study: Study, source: str | None) -> set[str]:
+    """Those to which the labels of this name give a class at all."""
+    query = select(SUPPLIED_CLASSES).where(labels.c.source == source).distinct()
     with study.engine.connect() as connection:
         return {name for classes in connection.scalars(query) for name in json.loads(classes)}
 
@@ -208,16 +209,33 @@ def face_quality(study: Study, source: FaceSource, digests: Collection[str]) -> 
     return query_frame(study, query, schema)
 
 
-def _with_classes(rows: pl.DataFrame, attributes: Sequence[str]) -> pl.DataFrame:
-    """A column for each of these attributes, in place of the stored map."""
-    fields = pl.Struct(dict.fromkeys(attributes, pl.String))
-    return rows.with_columns(pl.col("classes").str.json_decode(fields)).unnest("classes")
+def _with_classes(
+    rows: pl.DataFrame, attributes: Attributes, of: Literal["face", "image"]
+) -> pl.DataFrame:
+    """A column for each of these attributes, in place of the stored map.
+
+    Labels may have been stored for other classes than this audit's, and those count as unknown.
+    """
+    names = attributes_of(of, attributes)
+    fields = pl.Struct(dict.fromkeys(names, pl.String))
+    rows = rows.with_columns(pl.col("classes").str.json_decode(fields)).unnest("classes")
+    return rows.with_columns(
+        pl.when(pl.col(name).is_in(attributes[name].known_classes)).then(pl.col(name))
+        for name in names
+    )
+
+
+def _with_image_classes(study: Study, rows: pl.DataFrame, source: FaceSource) -> pl.DataFrame:
+    if not attributes_of("image", source.attributes):
+        return rows
+    given = query_frame(study, _image_classes(source), {"sample": pl.Int64, "classes": pl.String})
+    return rows.join(_with_classes(given, source.attributes, "image"), on="sample", how="left")
 
 
 def _image_classes(source: FaceSource) -> Select[Any, str]:
-    if source.labels is not None:
+    if source.image_labels is not None:
         return select(labels.c.sample_id, SUPPLIED_CLASSES).where(
-            labels.c.source == source.labels, labels.c.face == WHOLE_IMAGE
+            labels.c.source == source.image_labels, labels.c.face == WHOLE_IMAGE
         )
     return (
         select(samples.c.id, READ_CLASSES)
