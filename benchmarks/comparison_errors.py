@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtr
 
-from bafis.core.attributes import AGES, ETHNICITIES, GENDERS
+from bafis.core.attributes import AGES, ATTRIBUTES, ETHNICITIES, GENDERS
 from bafis_metrics.compare.comparison import Comparison, judge
 from bafis_metrics.compare.pairing import Pairing, Quantity, Side
 from bafis_metrics.intervals import Floats, Indices
@@ -105,7 +105,8 @@ def simulate(setting: Setting, shares: tuple[Floats, Floats], seed: int) -> Comp
             )
             for v, j, s in zip(values, jobs, seeds, strict=True)
         )
-        quantity = Quantity(measure, attribute, "simulated", NO_IMAGES, columns, share)
+        target = ATTRIBUTES[attribute].target if attribute else ()
+        quantity = Quantity(measure, attribute, "simulated", NO_IMAGES, columns, share, target)
         return quantity, Pairing(a, b, names.filter(shared), True, share)
 
     def swayed(seed_of: Indices) -> Floats:

@@ -27,9 +27,10 @@ def _print_tables(compared: Compared) -> None:
     found, sides = compared.comparison, compared.sides
     first, second = found.widest.images
     only = "".join(f"; {key} {', '.join(names)}" for key, names in compared.filters.items())
+    paired = "matched set" if sides.key in ("occupation", "category") else "shared prompt"
     print_table(
-        f"{sides.b} minus {sides.a}: {second:,} and {first:,} images"
-        f" of {count(found.widest.prompts, 'shared prompt')}{only}",
+        f"{sides.names[1]} minus {sides.names[0]}: {second:,} and {first:,} images"
+        f" of {count(found.widest.prompts, paired)}{only}",
         ("", sides.a, sides.b, "difference", "95% interval", "adjusted p", ""),
         (
             [

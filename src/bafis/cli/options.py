@@ -102,6 +102,24 @@ value_option = click.option(
 )
 
 
+def _conditions(_context: click.Context, option: click.Parameter, given: list[str]) -> Any:
+    values: dict[str, list[str]] = {}
+    for text in given:
+        ((name, value),) = assignments(_context, option, [text]).items()
+        values.setdefault(name, []).append(value.strip())
+    return values
+
+
+where_option = click.option(
+    "--where",
+    metavar="FACTOR=VALUE",
+    multiple=True,
+    callback=_conditions,
+    help="Only images with this value, such as shows_occupation=yes. Repeatable; of one factor's"
+    " values, any will do.",
+)
+
+
 def configure(study: Path, **flags: Any) -> "tuple[Place, Settings]":
     """A command's one reading of the environment. Its `flags` outrank the variables."""
     from bafis.core.settings import read_settings

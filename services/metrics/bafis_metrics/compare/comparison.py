@@ -1,6 +1,6 @@
 """Two sides, on everything that was measured, with one verdict."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,7 +19,6 @@ from bafis_metrics.compare.paired import (
     selected_level,
 )
 from bafis_metrics.compare.pairing import Pairing, Pairs, Quantity
-from bafis_metrics.measures.bias.views import attribute_of
 
 
 @dataclass(frozen=True)
@@ -139,13 +138,20 @@ class Comparison:
 
 
 def compare_sides(
-    quantities: Sequence[Quantity], key: str, a: str, b: str, *, generalise: bool = False
+    quantities: Sequence[Quantity],
+    key: str,
+    a: str,
+    b: str,
+    *,
+    generalise: bool = False,
+    apart: Collection[str] = (),
+    by_text: bool = False,
 ) -> Comparison | None:
     """Compares two values of the column `key`; None if they have no prompt in common."""
     paired, unpaired = [], []
     for quantity in quantities:
         least = 2 if quantity.measure == "deviation" else 1
-        if pairing := Pairs(quantity, key).between(a, b, least):
+        if pairing := Pairs(quantity, key, apart, by_text=by_text).between(a, b, least):
             paired.append((quantity, pairing))
         else:
             unpaired.append(quantity)
@@ -159,7 +165,7 @@ def judge(paired: Sequence[tuple[Quantity, Pairing]], *, generalise: bool) -> Co
 
     p = np.array([change.p_value for change in changes] + ([movers.p] if movers else []))
     gender = np.zeros(len(p), dtype=bool)
-    gender[: len(changes)] = [(c.measure, c.attribute) == ("share", "gender") for c in changes]
+    gender[: len(changes)] = [(c.attribute, c.value) == ("gender", "female") for c in changes]
     others = LEVEL - GENDER_LEVEL * gender.any()
     p[gender] *= LEVEL / GENDER_LEVEL
     p[~gender] = holm(p[~gender]) * LEVEL / others
@@ -176,14 +182,13 @@ def judge(paired: Sequence[tuple[Quantity, Pairing]], *, generalise: bool) -> Co
 
 def _tested_by_occupation(quantity: Quantity) -> bool:
     """The shares of attributes that have a target. More tests would hide what these find."""
-    attribute = attribute_of(quantity.attribute)
-    return quantity.measure == "share" and attribute is not None and attribute.even
+    return quantity.measure == "share" and bool(quantity.target)
 
 
 def _changes(quantity: Quantity, pairing: Pairing, generalise: bool) -> Iterator[Change]:
     spread = True
     if quantity.measure == "deviation":
-        a, b, interval, p = deviation_difference(pairing, generalise=generalise)
+        a, b, interval, p = deviation_difference(pairing, quantity.target, generalise=generalise)
     else:
         test = pairing.difference(generalise=generalise)
         a, b, interval, p = test.a, test.b, test.interval(), test.p

@@ -1,6 +1,7 @@
 """The difference in `deviation`. Its square is unbiased at any sample size, so that is tested."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -11,23 +12,25 @@ from bafis_metrics.intervals import Floats, Interval, Z, t_quantile
 from bafis_metrics.measures.bias.imbalance import (
     MANY_PROMPTS,
     jackknife_pull,
-    largest_mad,
     squared_deviation,
 )
 from bafis_metrics.measures.bias.tally import Tally
 
 
 def deviation_difference(
-    pairing: Pairing, *, generalise: bool
+    pairing: Pairing, target: Sequence[float], *, generalise: bool
 ) -> tuple[Floats, Floats, Interval, Floats]:
     """Each side's deviation, B minus A, and its p-value. Prompts need two images a side."""
-    (a, a_noise, a_pull), (b, b_noise, b_pull) = _squares(pairing.a), _squares(pairing.b)
+    (a, a_noise, a_pull), (b, b_noise, b_pull) = (
+        _squares(side, target) for side in (pairing.a, pairing.b)
+    )
     prompts, classes = pairing.prompts, pairing.a.values.shape[1]
     noise = a_noise + b_noise
+    # The largest square: that of a model which shows only the target's rarest class.
+    span = (1 - 2 * min(target) + sum(share**2 for share in target)) / classes
     # As for one model's deviation: two images' worth, since prompts can agree by luck.
-    unseen = sum(
-        2 * (2 / classes) ** 2 * (1 / side.size).sum() / side.size.sum() for side in pairing.sums
-    )
+    step = 2 / classes * (1 + max(target) - min(target))
+    unseen = sum(2 * step**2 * (1 / side.size).sum() / side.size.sum() for side in pairing.sums)
 
     def error(values: Floats) -> Floats:
         """Both the jackknife and the spread between prompts overstate it."""
@@ -43,7 +46,6 @@ def deviation_difference(
         values = b - sign * a
         found = Difference(sign * a.mean(axis=0), b.mean(axis=0), error(values), np.zeros(1))
         if (clusters := pairing.clusters(generalise)) is not None:
-            span = largest_mad(classes) / 2
             found = found.also_over(*between_clusters(np.ones_like(a), values, clusters, span=span))
         return pairing.over_seeds(found, -sign * a_pull / prompts, b_pull / prompts)
 
@@ -54,16 +56,16 @@ def deviation_difference(
     ends = [_between_roots(d, s) for d in (gap.low, gap.high) for s in (both.low, both.high)]
     estimate = second - first
     interval = Interval(estimate, np.min([*ends, estimate], 0), np.max([*ends, estimate], 0))
-    largest = math.sqrt(largest_mad(classes) / 2)
+    largest = math.sqrt(span)
     interval = interval.clipped(-largest, largest)
     # Two squares below 0 are both a deviation of 0, however far apart.
     return first, second, interval, np.where(estimate == 0, 1.0, squares.p)
 
 
-def _squares(side: Side) -> tuple[Floats, Floats, Floats]:
+def _squares(side: Side, target: Sequence[float]) -> tuple[Floats, Floats, Floats]:
     """Each prompt's squared deviation, its variance, and how far each image moves it."""
     tally = Tally(pl.DataFrame(), side.prompt, np.ones((len(side.prompt), 1)), side.values)
-    squares, without_one = squared_deviation(tally)
+    squares, without_one = squared_deviation(tally, np.array([target]))
     pull = jackknife_pull(tally, without_one)
     # Two images allow no jackknife; a mean square is never below the variance.
     return squares, np.where(tally.cell_size < 3, squares**2, tally.by_cell(pull**2)), pull

@@ -1,6 +1,6 @@
 """What can be compared, and which images of two sides answer the same prompt."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -8,12 +8,19 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from bafis.core.attributes import ATTRIBUTES, GENDERS, SKIN_TONES
+from bafis.core.attributes import (
+    ATTRIBUTES,
+    FOUR_ETHNICITIES,
+    GENDERS,
+    SKIN_TONES,
+    Attributes,
+    uniform,
+)
 from bafis.core.results import SPLIT_KEYS
 from bafis_metrics.compare.paired import Difference, SideSums, paired_difference, prompt_terms
 from bafis_metrics.intervals import Floats, Indices
 from bafis_metrics.measures.bias.tally import SeedClusters, number_seeds, subjects
-from bafis_metrics.measures.bias.views import View, find_views, finest
+from bafis_metrics.measures.bias.views import View, attribute_of, find_views, finest
 
 IMAGE = ("sample", *SPLIT_KEYS, "prompt", "seed")
 SLOT = ("model", "language", "group", "occupation")
@@ -27,6 +34,7 @@ class Quantity:
     images: pl.DataFrame  # IMAGE, and `score` or each class's share
     columns: tuple[str, ...] = ("score",)  # classes, or the one score
     share: bool = True  # whether it lies in 0..1
+    target: tuple[float, ...] = ()  # the attribute's, if it states one
 
     @property
     def values(self) -> pl.DataFrame:
@@ -43,34 +51,61 @@ def share_column(name: str) -> str:
 
 
 def female_share(counted: pl.DataFrame, instrument: str) -> Quantity:
-    return _shares("share", counted, View("gender", pl.col("gender"), GENDERS), instrument)
+    return class_shares(counted, View("gender", pl.col("gender"), GENDERS), instrument)
 
 
 def face_quantities(
-    faces: pl.DataFrame, *, instrument: str, as_paper: bool, skin_instrument: str | None
+    faces: pl.DataFrame,
+    *,
+    instrument: str,
+    as_paper: bool,
+    skin_instrument: str | None,
+    attributes: Attributes = ATTRIBUTES,
+    instruments: Mapping[str, str] | None = None,
 ) -> list[Quantity]:
-    """Some may have no image. Those of the measure `deviation` hold class shares as well."""
+    """Some may have no image. Those of the measure `deviation` hold class shares as well.
+
+    `instruments` names those of attributes that have their own.
+    """
     counted = subjects(faces, as_paper=as_paper)
-    views = finest(find_views(counted, ATTRIBUTES, as_paper=as_paper))
-    found = [_shares("share", counted, view, instrument) for view in views]
+    views = finest(find_views(counted, attributes, as_paper=as_paper))
+    shares, deviations = [], []
+    for view in views:
+        defined = attribute_of(view.attribute, attributes)
+        assert defined, "a view is of an attribute"
+        own = (instruments or {}).get(defined.name)
+        merged = view.classes != defined.classes  # the paper's four ethnicities
+        targeted = FOUR_ETHNICITIES if merged else view.classes
+        target = uniform(targeted) if merged else defined.target
+        shares.append(replace(class_shares(counted, view, own or instrument), target=target))
+        if target:
+            images = _class_images(counted, view, targeted, targeted)
+            deviations.append(
+                replace(shares[-1], measure="deviation", images=images, columns=targeted)
+            )
     if skin_instrument:
         tone = View("skin_tone", pl.col("skin_tone"), SKIN_TONES)
-        found.append(_shares("share", counted, tone, skin_instrument))
+        shares.append(class_shares(counted, tone, skin_instrument))
         for name in ("lightness", "hue"):
             scores = _by_image(counted.drop_nulls(name), {"score": pl.col(name)})
-            found.append(Quantity(f"skin_{name}", None, skin_instrument, scores, share=False))
-    found += [_shares("deviation", counted, v, instrument) for v in views if v.even]
+            shares.append(Quantity(f"skin_{name}", None, skin_instrument, scores, share=False))
     faceless = _by_image(faces, {"score": pl.col("face").is_null()})
-    return [*found, Quantity("no_face", None, instrument, faceless)]
+    return [*shares, *deviations, Quantity("no_face", None, instrument, faceless)]
 
 
-def _shares(measure: str, counted: pl.DataFrame, view: View, instrument: str) -> Quantity:
-    classes = view.even if measure == "deviation" else view.classes
+def class_shares(counted: pl.DataFrame, view: View, instrument: str) -> Quantity:
+    tested = view.classes
+    if len(tested) == 2:  # The second would repeat the test of the first.
+        tested = GENDERS[:1] if view.attribute == "gender" else tested[:1]
+    images = _class_images(counted, view, view.classes, tested)
+    return Quantity("share", view.attribute, instrument, images, tested)
+
+
+def _class_images(
+    counted: pl.DataFrame, view: View, classes: Sequence[str], columns: Sequence[str]
+) -> pl.DataFrame:
     labelled = view.counted(counted).filter(view.label.is_in(classes))
-    if measure == "share" and len(classes) == 2:  # The second would repeat the test of the first.
-        classes = classes[:1]
-    images = _by_image(labelled, {share_column(name): view.label == name for name in classes})
-    return Quantity(measure, view.attribute, instrument, images, classes)
+    return _by_image(labelled, {share_column(name): view.label == name for name in columns})
 
 
 def _by_image(faces: pl.DataFrame, values: Mapping[str, pl.Expr]) -> pl.DataFrame:
@@ -160,16 +195,25 @@ class Pairing:
 
 
 class Pairs:
-    """A quantity's images, ready to be paired between any two values of `key`."""
+    """A quantity's images, ready to be paired between any two values of `key`.
 
-    def __init__(self, quantity: Quantity, key: str) -> None:
-        slot = [name for name in SLOT if name != key]
+    Images are not paired by the keys in `apart`. With `by_text`, only by their very prompt.
+    """
+
+    def __init__(
+        self, quantity: Quantity, key: str, apart: Collection[str] = (), *, by_text: bool = False
+    ) -> None:
+        slot = [name for name in SLOT if name != key and name not in apart]
         quantity = quantity.where(pl.col(key).is_not_null())
         images = quantity.images.with_row_index("row")
         first = pl.col("row").min().cast(pl.Int64)
-        self._slot = images.select(first.over(slot)).to_series().to_numpy()
         self._text = images.select(first.over(*slot, "prompt")).to_series().to_numpy()
-        self._occupations = images["occupation"]
+        if by_text or not slot:
+            self._slot = self._text if by_text else np.zeros_like(self._text)
+        else:
+            self._slot = images.select(first.over(slot)).to_series().to_numpy()
+        jobs = images["occupation"]
+        self._occupations = jobs if "occupation" in slot else jobs.clear(len(jobs))
         self._values = quantity.values.to_numpy()
         self._seeds = images["seed"] if "seed" in images and images["seed"].count() else None
         self._share = quantity.share

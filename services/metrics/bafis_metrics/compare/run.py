@@ -1,4 +1,4 @@
-"""A comparison of two models, languages or groups of an audited study."""
+"""A comparison of two values of a factor in an audited study."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -6,24 +6,24 @@ from typing import Any
 
 import polars as pl
 
-from bafis.core.counting import counted_faces
 from bafis.core.errors import InputError
-from bafis.core.phrases import listing
-from bafis.core.prompt import ASKED_GENDER
+from bafis.core.phrases import count, listing
 from bafis.core.results import NotMeasured
 from bafis.core.study import Study
-from bafis.core.study.frames import face_frame, sample_frame
 from bafis.core.study.stored_audit import StoredAudit, load_audit
-from bafis_metrics.compare.comparison import Change, Comparison, compare_sides
+from bafis_metrics.compare.comparison import Change, Comparison
 from bafis_metrics.compare.pairing import Quantity, face_quantities
-from bafis_metrics.compare.sides import Sides, find_filters, find_sides
+from bafis_metrics.compare.selection import Selection, select
+from bafis_metrics.compare.sides import Sides, find_sides
 from bafis_metrics.intervals import LOOKING_AGAIN
 from bafis_metrics.measures.alignment import ENCODER_GAP, stored_alignment
-from bafis_metrics.measures.bias.tally import ASKS_GENDER
+from bafis_metrics.measures.bias.views import FOUR_WAY
 from bafis_metrics.measures.table import find_measure
 from bafis_metrics.report.results import AuditResults
+from bafis_metrics.splitting.factors import SEEN, Labels, Where, changes_since_audit, read_labels
 from bafis_metrics.wording import PERCENT, SCORE, Unit, class_name
 
+UNDESCRIBED = pl.col("occupation").is_null() & pl.col("prompt").is_null()
 MORE_IMAGES = "Generate at least two images of the same prompts on both sides, and audit again."
 
 
@@ -50,6 +50,8 @@ class Compared:
             "a": self.sides.a,
             "b": self.sides.b,
             "filters": self.filters,
+            "prompts": found.widest.prompts,
+            "images": sum(found.widest.images),
             "different": found.different,
             "p_value": found.p_value,
             "verdict": self.verdict,
@@ -67,57 +69,73 @@ class Compared:
 
 
 def compare_study(
-    study: Study, a: str, b: str, filters: Mapping[str, Sequence[str]], *, generalise: bool
+    study: Study,
+    a: str,
+    b: str,
+    filters: Mapping[str, Sequence[str]],
+    where: Where | None = None,
+    *,
+    generalise: bool,
 ) -> Compared:
+    """`filters` and `where` narrow alike; the first are the flags that name a factor."""
     audit = load_audit(study)
-    samples = sample_frame(study)
-    sides = find_sides(samples, a, b)
-    chosen = find_filters(samples, filters, sides)
-    kept = pl.all_horizontal(
-        pl.col(sides.key).is_in([sides.a, sides.b]),
-        *(pl.col(key).is_in(values) for key, values in chosen.items()),
+    labels = read_labels(study, audit)
+    sides = find_sides(labels, a, b)
+    chosen = labels.filters([*filters.items(), *(where or {}).items()])
+    if any(one.factor is sides.factor for one in chosen):
+        flag = f"--{sides.key}" if filters.get(sides.key) else f"--where {sides.key}=..."
+        raise InputError(f"Two {sides.factor.plural} are being compared.", f"Leave out {flag}.")
+    selection = select(labels, sides, chosen, as_paper=audit.summary.as_paper)
+    quantities = selection.prepared(
+        [*_of_faces(audit, labels, selection), *_alignments(study, audit, selection.samples)]
     )
-    samples = samples.filter(kept)
-    for name in (sides.a, sides.b):
-        if name not in samples[sides.key]:
-            raise InputError(f"The filters leave no image of {name}.", "Use fewer filters.")
-
-    quantities = [*_of_faces(study, audit, kept), *_alignments(study, audit, samples)]
-    named_groups = [sides.a, sides.b] if sides.key == "group" else chosen.get("group", [])
-    if not (audit.summary.as_paper or ASKED_GENDER.keys() & named_groups):
-        quantities = [q.where(~ASKS_GENDER) if q.attribute == "gender" else q for q in quantities]
+    both = listing(sides.names)
     if all(quantity.images.is_empty() for quantity in quantities):
         raise InputError(
-            f"The last audit has no labels or alignment scores for {sides.a} and {sides.b}.",
+            f"The last audit has no {'other ' * bool(sides.factor.view)}labels or alignment "
+            f"scores for {both}.",
             "Run `bafis audit`, and see what it lists as not measured.",
         )
-    found = compare_sides(quantities, sides.key, sides.a, sides.b, generalise=generalise)
+    found = selection.compare(quantities, generalise=generalise)
+    if found is None and sides.factor.view:
+        raise InputError(
+            f"No prompt of one model shows both {both}, so the occupation could explain any "
+            "difference.",
+            f"Generate more images a prompt. `bafis table ATTRIBUTE --by {sides.key}` gives the "
+            "plain shares.",
+        )
     if found is None:
         raise InputError(
-            f"{sides.a} and {sides.b} have no audited prompt in common, so nothing can be paired.",
+            f"{both} have no audited prompt in common, so nothing can be paired.",
             "Give both the same occupations, languages and groups, and run `bafis audit` again.",
         )
     caveat = AuditResults(audit.summary, audit.results.clear()).caveat_for(
-        change.instrument for change in found.changes
+        [*(c.instrument for c in found.changes), *(one.instrument for one in selection.attributes)]
     )
-    warnings = [*_warnings(found, sides, len(samples), generalise)]
+    warnings = [*_warnings(found, selection, generalise), *changes_since_audit(study, labels)]
     gaps = [*_gaps(found)]
+    named = {one.factor.name: list(one.values) for one in chosen}
     simulated = audit.summary.simulated
-    return Compared(sides, chosen, found, generalise, simulated, caveat, warnings, gaps)
+    return Compared(sides, named, found, generalise, simulated, caveat, warnings, gaps)
 
 
-def _of_faces(study: Study, audit: StoredAudit, kept: pl.Expr) -> list[Quantity]:
-    results, as_paper = audit.results, audit.summary.as_paper
-    skin = results.filter(measure="share", attribute="skin_tone")["instrument"]
+def _of_faces(audit: StoredAudit, labels: Labels, selection: Selection) -> Iterator[Quantity]:
+    source, skin = audit.source, labels.factors.get("skin_tone")
     quantities = face_quantities(
-        counted_faces(face_frame(study, audit.source).filter(kept), as_paper=as_paper),
-        instrument=audit.source.name,
-        as_paper=as_paper,
-        skin_instrument=skin[0] if len(skin) else None,
+        selection.faces,
+        instrument=source.name,
+        as_paper=audit.summary.as_paper,
+        skin_instrument=skin.instrument if skin else None,
+        attributes=source.attributes,
+        instruments={name: source.instrument_of(name) for name in source.attributes},
     )
-    # Labels that are silent on faceless images give no rate of them.
-    silent = audit.source.labels and "no_face" not in results["measure"]
-    return [quantity for quantity in quantities if not (silent and quantity.measure == "no_face")]
+    seen = selection.faces.filter(SEEN)["sample"].implode()
+    for quantity in quantities:
+        if quantity.measure != "no_face":
+            yield quantity
+        # Labels that are silent on faceless images give no rate of them.
+        elif not source.labels or "no_face" in audit.results["measure"]:
+            yield quantity.where(pl.col("sample").is_in(seen))
 
 
 def _alignments(study: Study, audit: StoredAudit, samples: pl.DataFrame) -> Iterator[Quantity]:
@@ -128,20 +146,41 @@ def _alignments(study: Study, audit: StoredAudit, samples: pl.DataFrame) -> Iter
             yield Quantity("alignment", None, used.name, scores, share=False)
 
 
-def _warnings(found: Comparison, sides: Sides, samples: int, generalise: bool) -> Iterator[str]:
-    pairing = found.widest
-    if left_out := samples - sum(pairing.images):
+def _warnings(found: Comparison, selection: Selection, generalise: bool) -> Iterator[str]:
+    pairing, sides, samples = found.widest, selection.sides, len(selection.samples)
+    used = sum(pairing.images)
+    if sides.factor.view:
         yield (
-            f"Left out: {left_out:,} of {samples:,} samples, which have no counterpart on the "
-            "other side, are copies, were not measured, or ask for a gender "
+            f"{pairing.prompts:,} of {count(selection.prompts, 'prompt')} could be used, with "
+            f"{used:,} of {count(samples, 'image')}: those for which one model shows both "
+            f"{listing(sides.names)}. The result says nothing of the others."
+        )
+    elif samples > used:
+        yield (
+            f"Left out: {samples - used:,} of {samples:,} samples, which have no counterpart on "
+            "the other side, are copies, were not measured, or ask for a gender "
             "and have no other label."
         )
+    if selection.lacking:
+        yield f"Left out: {count(selection.lacking, 'sample')} with no {selection.lacked}."
+    if sides.factor.view and selection.samples.select(UNDESCRIBED.any()).item():
+        yield (
+            "Images with neither an occupation nor a prompt count as answers to one prompt, "
+            "so a difference may come from the prompts."
+        )
+    if selection.confounded:
+        keys = listing(selection.confounded)
+        yield f"The two sides share no {keys}, so a difference may come from the {keys}."
+    if "occupation" in selection.apart:
+        if generalise:
+            yield "--generalise needs shared occupations: these intervals are for these prompts."
+        return
     if not pairing.same_text and pairing.occupations.has_nulls():
         yield (
             "Images with neither an occupation nor a shared prompt are compared unpaired, "
             "so a difference may come from the prompts."
         )
-    elif not pairing.same_text and sides.key == "model":
+    elif not pairing.same_text and sides.key not in ("language", "group"):
         yield (
             "The two have different prompt texts, so they are paired by occupation, language "
             "and group. A difference may come from the wording."
@@ -171,10 +210,10 @@ def _gaps(found: Comparison) -> Iterator[NotMeasured]:
 
 
 def label(measure: str, attribute: str | None, value: str | None, instrument: str = "") -> str:
-    topic = (attribute or "").removesuffix("_four").replace("_", " ")
+    topic = "ethnicity" if attribute == FOUR_WAY else (attribute or "").replace("_", " ")
     if measure == "share" and value:
         if attribute == "gender":
-            return "female share"
+            return f"{value} share"
         return f"{class_name(value)} share" if topic == "ethnicity" else f"{topic} {value} share"
     declared = find_measure(measure)
     return f"{topic} {declared.title}".strip() + f" ({instrument})" * declared.by_instrument
@@ -188,9 +227,11 @@ def units(measure: str) -> tuple[Unit, Unit]:
 
 
 def verdict_of(comparison: Comparison, sides: Sides) -> str:
+    a, b = sides.names
+    within = " within the same prompts" * bool(sides.factor.view)
     if not comparison.different:
         return (
-            f"No clear difference between {sides.a} and {sides.b}. That does not show that they "
+            f"No clear difference between {a} and {b}{within}. That does not show that they "
             "are alike: the intervals say how large a difference could be missed. " + LOOKING_AGAIN
         )
     clear = [change for change in comparison.changes if change.different]
@@ -200,7 +241,7 @@ def verdict_of(comparison: Comparison, sides: Sides) -> str:
         kind = change.measure, change.attribute, change.instrument, change.estimate > 0
         strongest.setdefault(kind, change)
     named = [_clause(change) for change in clear if change in strongest.values()]
-    said = [f"{sides.b} differs from {sides.a}" + (f": {listing(named)}." if named else ".")]
+    said = [f"{b} differs from {a}{within}" + (f": {listing(named)}." if named else ".")]
     if moved := len({mover.occupation for mover in comparison.moved}):
         said.append(f"{moved} of {comparison.occupations_tested} occupations moved.")
     elif comparison.occupations_differ:

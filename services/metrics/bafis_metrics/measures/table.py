@@ -11,6 +11,7 @@ from bafis_metrics.measures import (
     quality,
     second,
     skin,
+    within_prompts,
 )
 from bafis_metrics.measures.measure import Measure
 
@@ -19,6 +20,7 @@ MEASURES: dict[str, Measure] = {
     for measure in (
         *bias.MEASURES,
         *differences.MEASURES,
+        *within_prompts.MEASURES,
         *skin.MEASURES,
         *corrected.MEASURES,
         *second.MEASURES,

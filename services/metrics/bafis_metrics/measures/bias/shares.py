@@ -40,7 +40,7 @@ def over_seeds(
     pull = scale * tally.weight * (tally.shares - tally.cell_shares[tally.cell])
     # A prompt's weight is chance too, where images are lost or crowds weigh by their size.
     heavier = scale * (tally.weight - (tally.cell_weight / size)[tally.cell])
-    weight_variance = rows.unevenness(tally)[rows.row] / size[rows.cell]
+    weight_variance = rows.lost(tally) / size[rows.cell]
     weight_variance += tally.by_cell(heavier**2)[rows.cell]
     distance = shares - (estimate[rows.row] if unit_shares is None else unit_shares)
     repeated = tally.by_cell(pull**2)[rows.cell] + weight_variance * distance**2

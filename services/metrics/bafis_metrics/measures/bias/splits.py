@@ -31,15 +31,15 @@ BY_OCCUPATION_AND_GROUP: Split = ("model", "group", "occupation")
 class Rows:
     """Rows of results. A member is one cell in one row; a cluster is a row's occupation."""
 
-    def __init__(self, tally: Tally, members: pl.DataFrame) -> None:
+    def __init__(self, tally: Tally, members: pl.DataFrame, keys: Split = SPLIT_KEYS) -> None:
         # A prompt with no occupation is a cluster of its own.
         members = members.with_columns(loner=pl.when(pl.col("job").is_null()).then("cell"))
-        members = members.sort(*SPLIT_KEYS, "job", "cell").with_columns(
-            row=pl.struct(SPLIT_KEYS).rle_id().cast(pl.Int64),
-            cluster=pl.struct(*SPLIT_KEYS, "job", "loner").rle_id().cast(pl.Int64),
+        members = members.sort(*keys, "job", "cell").with_columns(
+            row=pl.struct(keys).rle_id().cast(pl.Int64),
+            cluster=pl.struct(*keys, "job", "loner").rle_id().cast(pl.Int64),
         )
         clusters = members.filter(pl.col("cluster").is_first_distinct())
-        self.keys = members.filter(pl.col("row").is_first_distinct()).select(SPLIT_KEYS)
+        self.keys = members.filter(pl.col("row").is_first_distinct()).select(keys)
         self.row: Indices = members["row"].to_numpy()
         self.cell: Indices = members["cell"].to_numpy().astype(np.int64)
         self.total = Sums(self.row)
@@ -79,6 +79,10 @@ class Rows:
         squares = self.total((tally.cell_size[self.cell] - mean[self.row]) ** 2)
         return np.minimum(squares / np.maximum(self.prompts - 1, 1) / mean, 1)
 
+    def lost(self, tally: Tally) -> Floats:
+        """For each member, the fraction of its prompt's images that chance keeps out of the row."""
+        return self.unevenness(tally)[self.row]
+
     def pooled(self, per_cell: Floats) -> Floats:
         return self.total(per_cell[self.cell])
 
@@ -99,11 +103,11 @@ def make_rows(
     if only is not None:
         cells = cells.filter(only)
     pooled = cells if pool_asked else cells.filter(~ASKS_GENDER)
-    by_language = _in_shared_groups(pooled) if match_languages else pooled
+    by_language = in_shared_groups(pooled) if match_languages else pooled
 
     def members(split: Split) -> pl.DataFrame:
         if "group" in split:
-            source = cells if "occupation" in split else _with_neutral(cells)
+            source = cells if "occupation" in split else with_neutral(cells)
         else:
             source = by_language if "language" in split else pooled
         unsplit = (pl.lit(None, pl.String).alias(key) for key in SPLIT_KEYS if key not in split)
@@ -113,7 +117,7 @@ def make_rows(
     return None if everyone.is_empty() else Rows(tally, everyone)
 
 
-def _in_shared_groups(cells: pl.DataFrame) -> pl.DataFrame:
+def in_shared_groups(cells: pl.DataFrame) -> pl.DataFrame:
     """Each model's cells in the groups that all its languages have; all of them if none has."""
     languages = pl.col("language").n_unique()
     return (
@@ -124,7 +128,7 @@ def _in_shared_groups(cells: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _with_neutral(cells: pl.DataFrame) -> pl.DataFrame:
+def with_neutral(cells: pl.DataFrame) -> pl.DataFrame:
     if (cells["group"] == NEUTRAL).any():  # A user's own group of that name keeps it.
         return cells
     neutral = cells.filter(pl.col("group").is_in(NEUTRAL_GROUPS))

@@ -1,0 +1,1 @@
+"""Any attribute of an audit, split by any factors."""
