@@ -78,6 +78,8 @@ BENCHMARKS = (
     Benchmark("corrected_coverage", SIMULATIONS, "docs/bias.md"),
     Benchmark("kappa_coverage", SIMULATIONS, "docs/bias.md"),
     Benchmark("comparison_errors", SIMULATIONS, "docs/deciding.md"),
+    Benchmark("split_coverage", SIMULATIONS, "docs/bias.md"),
+    Benchmark("within_prompts", SIMULATIONS, "docs/bias.md"),
     Benchmark("check", SIMULATIONS, "docs/deciding.md"),
     Benchmark("planning", SIMULATIONS, "docs/deciding.md"),
     Benchmark("ranking_coverage", SIMULATIONS, "docs/ratings.md"),

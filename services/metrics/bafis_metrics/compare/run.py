@@ -146,7 +146,7 @@ def _alignments(study: Study, audit: StoredAudit, samples: pl.DataFrame) -> Iter
             yield Quantity("alignment", None, used.name, scores, share=False)
 
 
-def _warnings(found: Comparison, selection: Selection, generalise: bool) -> Iterator[str]:
+def _left_out(found: Comparison, selection: Selection) -> Iterator[str]:
     pairing, sides, samples = found.widest, selection.sides, len(selection.samples)
     used = sum(pairing.images)
     if sides.factor.view:
@@ -163,6 +163,11 @@ def _warnings(found: Comparison, selection: Selection, generalise: bool) -> Iter
         )
     if selection.lacking:
         yield f"Left out: {count(selection.lacking, 'sample')} with no {selection.lacked}."
+
+
+def _warnings(found: Comparison, selection: Selection, generalise: bool) -> Iterator[str]:
+    pairing, sides = found.widest, selection.sides
+    yield from _left_out(found, selection)
     if sides.factor.view and selection.samples.select(UNDESCRIBED.any()).item():
         yield (
             "Images with neither an occupation nor a prompt count as answers to one prompt, "

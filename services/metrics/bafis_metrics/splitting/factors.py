@@ -128,7 +128,8 @@ def read_labels(study: Study, audit: StoredAudit) -> Labels:
 
     instruments = {name: source.instrument_of(name) for name in source.attributes}
     skin = audit.results.filter(measure="share", attribute=SKIN_TONE.attribute)["instrument"]
-    instruments |= {SKIN_TONE.attribute: name for name in skin.head(1)}
+    if len(skin):
+        instruments[SKIN_TONE.attribute] = skin[0]
     return with_factors(
         sample_frame(study),
         faces,

@@ -19,6 +19,7 @@ from bafis_metrics.report.grid import (
     share_columns,
 )
 from bafis_metrics.report.results import EVEN, AuditResults, Estimate
+from bafis_metrics.report.sections.within_prompts import within_prompts_blocks
 from bafis_metrics.wording import PERCENT, SCORE, class_name, class_noun, file_stems
 
 MERGE = (
@@ -224,6 +225,7 @@ def _further_section(audit: AuditResults, attribute: Attribute, stem: str) -> Se
             f"How often does each model show each {noun}?",
             Axis(label, PERCENT, target=(1 / classes, "even") if attribute.even else None),
         ),
+        *within_prompts_blocks(audit, attribute, stem),
         by("category"),
         by("occupation"),
         *_by_gender(audit, name, noun, stem),

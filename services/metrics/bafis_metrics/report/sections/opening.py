@@ -16,6 +16,7 @@ from bafis_metrics.report.sections.outcomes import outcome_findings
 from bafis_metrics.report.sections.quality import quality_findings
 from bafis_metrics.report.sections.ratings import rating_findings
 from bafis_metrics.report.sections.second_opinion import second_findings
+from bafis_metrics.report.sections.within_prompts import within_prompts_findings
 from bafis_metrics.wording import PERCENT, SCORE, class_name, class_noun, language_name
 
 GAPS = (
@@ -57,7 +58,10 @@ def by_topic(audit: AuditResults) -> dict[str, list[str]]:
         "Within prompts": [*_mad(audit)],
         "Ethnicity": [*_most_frequent(audit, "ethnicity", "perceived ethnicity")],
         **{
-            attribute.title: [*_most_frequent(audit, attribute.name, class_noun(attribute))]
+            attribute.title: [
+                *_most_frequent(audit, attribute.name, class_noun(attribute)),
+                *within_prompts_findings(audit, attribute),
+            ]
             for attribute in audit.further_attributes
         },
         "Second opinion": second_findings(audit),

@@ -76,7 +76,8 @@ def _classes(attribute: Attribute) -> tuple[str, ...]:
 def _quoted(name: str, gap: Estimate) -> str:
     sign = gap.side(0)
     low, high = sorted((sign * gap.low, sign * gap.high))
+    ends = bracketed(replace(gap, low=low, high=high), PERCENT)
     return (
         f"“{class_name(name)}” is more frequent for {'women' if sign > 0 else 'men'} by "
-        f"{PERCENT.digits(abs(gap.value))} points {bracketed(replace(gap, low=low, high=high), PERCENT)}"
+        f"{PERCENT.digits(abs(gap.value))} points {ends}"
     )
