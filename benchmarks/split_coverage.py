@@ -32,6 +32,7 @@ class Setting:
     images: int
     sharpness: float = 1.0  # multiplies the log-odds of shares that are polarised already
     even: bool = False  # half are women in every occupation, so chance alone mixes the prompts
+    narrow: bool = False  # a fifth of the occupations have all women, and all filtered images
     crowds: bool = False
     kept: float = 1.0  # the part of the images that is not lost
     seed_correlation: float | None = None
@@ -44,6 +45,7 @@ SETTINGS = tuple(
         Setting("polarised", 0, 0),
         Setting("near-unanimous", 0, 0, sharpness=3),
         Setting("near-unanimous, but even in gender", 0, 0, sharpness=10, even=True),
+        Setting("unanimous, filtered in few prompts", 0, 0, narrow=True),
         Setting("polarised crowds", 0, 0, crowds=True),
         Setting("near-unanimous, a quarter lost", 0, 0, sharpness=3, kept=0.75),
         Setting("polarised, shared seeds", 0, 0, seed_correlation=0.1),
@@ -57,9 +59,10 @@ def simulate(setting: Setting, studies: int) -> Labels:
     rng = np.random.default_rng(0)
     quantiles = (np.arange(setting.occupations) + 0.5) / setting.occupations
     odds = special.logit(stats.beta.ppf(quantiles, 0.5, 0.7)) * setting.sharpness
+    women = quantiles > 0.8 if setting.narrow else special.expit(odds * (not setting.even))
     faces = simulate_faces(
         rng,
-        gender_truth(np.tile(special.expit(odds * (not setting.even)), (studies, 1))),
+        gender_truth(np.tile(women * 1.0, (studies, 1))),
         images=setting.images,
         forms=[("en", "groups" if setting.crowds else "direct")],
         seed_correlation=setting.seed_correlation,
@@ -67,13 +70,12 @@ def simulate(setting: Setting, studies: int) -> Labels:
     job, sample = faces["prompt"].to_numpy(), faces["sample"].to_numpy()
     late, woman = sample % 2, (faces["gender"] == "female").to_numpy()
     smiles, shows = (rng.permutation(odds)[job] for _ in range(2))
+    shown = np.where(quantiles[job] > 0.8, 0.6, 1) if setting.narrow else special.expit(shows + 1.5)
     own, image, lost = rng.random((3, len(sample)))
     smiling = np.where(own < 0.5, image[sample], own * 2 - 1) < special.expit(smiles + woman + late)
     faces = faces.with_columns(
         smiling=pl.Series(YES_NO).gather(1 - smiling),
-        shows_occupation=pl.Series(YES_NO).gather(
-            1 - (rng.random(len(sample))[sample] < special.expit(shows + 1.5))
-        ),
+        shows_occupation=pl.Series(YES_NO).gather(1 - (rng.random(len(sample))[sample] < shown)),
         checkpoint=pl.Series(["1000", "2000"]).gather(late),
     ).filter(lost[sample] < setting.kept)
     samples = faces.filter(face=0)
@@ -116,12 +118,14 @@ def coverage(labels: Labels, split: str, *, as_fixed: bool = False) -> float:
 @click.option("--studies", default=1000, show_default=True)
 def main(studies: int) -> None:
     """Print a Markdown table, in % of simulated studies."""
-    click.echo(f"| truth | occupations × images | {' | '.join(SPLITS)} | no allowance |")
+    click.echo(
+        f"| truth | occupations × images | {' | '.join(SPLITS)} | `--where` with no allowance |"
+    )
     click.echo("|---|---|" + "--:|" * (len(SPLITS) + 1))
     for setting in SETTINGS:
         labels = simulate(setting, studies)
         found = [coverage(labels, split) for split in SPLITS]
-        found.append(coverage(labels, "by an attribute", as_fixed=True))
+        found.append(coverage(labels, "`--where`", as_fixed=True))
         figures = " | ".join(f"{100 * rate:.1f}" for rate in found)
         click.echo(f"| {setting.name} | {setting.occupations} × {setting.images} | {figures} |")
 
