@@ -74,6 +74,7 @@ factors = Table(
     Column("sample_id", ForeignKey("samples.id", ondelete="CASCADE"), primary_key=True),
     Column("name", Text, primary_key=True),
     Column("value", Text, nullable=False),
+    Column("origin", Text, primary_key=True, default="metadata"),  # or "path", or "labels"
 )
 # A model with all that shapes its images. Its name is the `model` of its samples.
 variants = Table(

@@ -25,4 +25,5 @@ def upgrade() -> None:
         sa.Column("sample_id", sa.Integer(), sample, primary_key=True),
         sa.Column("name", sa.Text(), primary_key=True),
         sa.Column("value", sa.Text(), nullable=False),
+        sa.Column("origin", sa.Text(), primary_key=True),
     )
