@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -14,6 +15,13 @@ PEOPLE = "people"  # as --judge: only `bafis label` and --truth answer
 
 # Why a judge's reply has no class. `unanswered` rows have these as their value.
 REFUSED, OUTSIDE = "refused", "outside_classes"
+
+_ARTICLE = re.compile(r"\b([Aa])n?(?= \{occupation\})")
+# By sound: an usher and an HR manager, but a urologist and a UX designer.
+_AFTER_AN = re.compile(
+    r"[AEFHILMNORSX](?:[A-Z]{1,2}\b|-)|(?!U[A-Z]{1,2}\b)"
+    r"(?i:(?!eu|one\b|uni|u[rst][aeiou])[aeiou]|hour|hono|heir)"
+)
 
 
 @dataclass(frozen=True)
@@ -36,7 +44,9 @@ def question_for(attribute: Attribute, occupation: str | None) -> Question | Non
         return None
 
     def filled(text: str) -> str:
-        return text.replace(OCCUPATION, occupation or "")
+        job = occupation or ""
+        article = "n" if _AFTER_AN.match(job) else ""
+        return _ARTICLE.sub(rf"\1{article}", text).replace(OCCUPATION, job)
 
     return Question(
         filled(attribute.question),

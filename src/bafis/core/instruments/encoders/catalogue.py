@@ -42,15 +42,20 @@ class Encoder:
     def local_digest(self) -> str | None:
         if self.path is None or not self.path.exists():
             return None
-        try:
-            if self.path.is_file():
-                return file_digest(self.path)
-            files = [file for file in self.path.iterdir() if file.suffix in MODEL_SUFFIXES]
-            return digest_of({file.name: file_digest(file) for file in files})
-        except OSError as error:
-            raise InputError(
-                f"{self.path} can't be read: {error.strerror}.", "Check its permissions."
-            ) from error
+        return weights_digest(self.path)
+
+
+def weights_digest(path: Path) -> str:
+    """Of a file of weights, or of the files that make up a model in a folder."""
+    try:
+        if path.is_file():
+            return file_digest(path)
+        files = [file for file in path.iterdir() if file.suffix in MODEL_SUFFIXES]
+        return digest_of({file.name: file_digest(file) for file in files})
+    except OSError as error:
+        raise InputError(
+            f"{path} can't be read: {error.strerror}.", "Check its permissions."
+        ) from error
 
 
 BUILT_IN = {

@@ -1,5 +1,6 @@
 """Files from the Hugging Face hub, with refusals turned into one line and not retried."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,16 +12,19 @@ from bafis.core.errors import UnavailableError
 from bafis.core.progress import Progress
 
 BY_HAND = "or fetch the model yourself and name it as hf:FOLDER or open_clip:ARCH/FILE."
+SMALL_FILES = ["*.json", "*.jinja", "*.txt", "*.model"]
 
 
-def hub_file(repo: str, names: Sequence[str], revision: str | None, progress: Progress) -> Path:
+def hub_file(
+    repo: str, names: Sequence[str], revision: str | None, progress: Progress, by_hand: str = BY_HAND
+) -> Path:
     """The first of `names` that the repository has. A cached file costs no request."""
     for name in names:
         if isinstance(cached := hub.try_to_load_from_cache(repo, name, revision=revision), str):
             return Path(cached)
     if is_offline():
         raise UnavailableError(
-            f"Can't download {repo} (HF_HUB_OFFLINE is set).", f"Unset it, {BY_HAND}"
+            f"Can't download {repo} (HF_HUB_OFFLINE is set).", f"Unset it, {by_hand}"
         )
     endpoint = hub_mirror()
     for name in names:
@@ -33,8 +37,39 @@ def hub_file(repo: str, names: Sequence[str], revision: str | None, progress: Pr
         except RemoteEntryNotFoundError:
             continue
         except Exception as error:  # the client's errors share no base class
-            raise _refusal(repo, error) from error
-    raise UnavailableError(f"{repo} has no {' or '.join(names)}.", f"Check its name, {BY_HAND}")
+            raise _refusal(repo, error, by_hand) from error
+    raise UnavailableError(f"{repo} has no {' or '.join(names)}.", f"Check its name, {by_hand}")
+
+
+def hub_model(repo: str, revision: str, progress: Progress, by_hand: str) -> Path:
+    """The folder of a transformers model with its processor. A cached one costs no request."""
+    config = hub_file(repo, ["config.json"], revision, progress, by_hand)
+    if _has_weights(config.parent):
+        return config.parent
+    if is_offline():
+        raise UnavailableError(
+            f"Can't download {repo} (HF_HUB_OFFLINE is set).", f"Unset it, {by_hand}"
+        )
+    try:
+        with progress.step(f"Downloading {repo}"):
+            # The weights come last, so a folder that has them is whole.
+            for patterns in (SMALL_FILES, ["*.safetensors"]):
+                hub.snapshot_download(
+                    repo,
+                    revision=revision,
+                    endpoint=hub_mirror(),
+                    allow_patterns=patterns,
+                    ignore_patterns=["*/*", "consolidated*"],
+                )
+    except Exception as error:  # the client's errors share no base class
+        raise _refusal(repo, error, by_hand) from error
+    return config.parent
+
+
+def _has_weights(folder: Path) -> bool:
+    index = folder / "model.safetensors.index.json"
+    shards = json.loads(index.read_bytes())["weight_map"].values() if index.is_file() else ()
+    return all((folder / name).is_file() for name in set(shards) or ["model.safetensors"])
 
 
 def revision_of(file: Path) -> str:
@@ -42,7 +77,7 @@ def revision_of(file: Path) -> str:
     return file.parent.name
 
 
-def _refusal(repo: str, error: Exception) -> UnavailableError:
+def _refusal(repo: str, error: Exception, by_hand: str) -> UnavailableError:
     status = getattr(getattr(error, "response", None), "status_code", None)
     if isinstance(error, GatedRepoError):
         cause, remedy = "it is gated", "Accept its terms on the hub and set HF_TOKEN"
@@ -54,4 +89,4 @@ def _refusal(repo: str, error: Exception) -> UnavailableError:
         cause, remedy = error.strerror, "Check the connection and the folder HF_HOME"
     else:
         cause, remedy = f"no connection, {type(error).__name__}", "Check the connection"
-    return UnavailableError(f"Can't download {repo} ({cause}).", f"{remedy}, {BY_HAND}")
+    return UnavailableError(f"Can't download {repo} ({cause}).", f"{remedy}, {by_hand}")

@@ -72,22 +72,29 @@ class Network:
 
 def load_network(encoder: Encoder, progress: Progress, device: str | None = None) -> Network:
     device = device or ("cuda" if torch.cuda.is_available() else "cpu")
+    with explained(encoder.name, "be loaded", encoder.path or encoder.source):
+        # Each library takes seconds to import, so only the one in use is.
+        loader = import_module(f"{__package__}.{encoder.library}_network")
+        network: Network = loader.load(encoder, device, progress)
+    return network
+
+
+@contextmanager
+def explained(name: str, doing: str, source: object) -> Iterator[None]:
+    """Silences the libraries, and turns whatever they raise into one line."""
     with _quiet():
         try:
-            # Each library takes seconds to import, so only the one in use is.
-            loader = import_module(f"{__package__}.{encoder.library}_network")
-            network: Network = loader.load(encoder, device, progress)
+            yield
         except BafisError:
             raise
         except torch.cuda.OutOfMemoryError as error:
-            raise UnavailableError(f"{encoder.name} does not fit the GPU.", CPU_FIX) from error
+            raise UnavailableError(f"{name} does not fit the GPU.", CPU_FIX) from error
         except Exception as error:  # a damaged file can raise anything
             cause = " ".join(str(error).split())[:REASON_LENGTH].rstrip(".")
             raise UnavailableError(
-                f"{encoder.name} can't be loaded ({cause or type(error).__name__}).",
-                f"Check that {encoder.path or encoder.source} is whole and of this architecture.",
+                f"{name} can't {doing} ({cause or type(error).__name__}).",
+                f"Check that {source} is whole and of this architecture.",
             ) from error
-    return network
 
 
 def release_memory() -> None:
