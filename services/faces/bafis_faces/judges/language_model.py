@@ -1,5 +1,6 @@
 """A transformers vision-language model, asked how likely given answers are."""
 
+import math
 from collections.abc import Sequence
 from os.path import commonprefix
 from pathlib import Path
@@ -41,13 +42,15 @@ class LanguageModel:
             )
         self.model = model.to(device).eval()
         self._score = packed_scores if model.config.model_type in TRUSTED else None
-        self._marks = [mark for mark in self.processor.tokenizer.get_added_vocab() if mark[0] in "<["]
+        self._marks = [
+            mark for mark in self.processor.tokenizer.get_added_vocab() if mark[0] in "<["
+        ]
         spoken = self._chat("?", {"role": "assistant", "content": [{"type": "text", "text": "§"}]})
         self._gap = " " if " §" in spoken and not self._chat("?").endswith(" ") else ""
 
     @torch.inference_mode()
     def likelihoods(self, image: Image.Image, pairs: Sequence[tuple[str, str]]) -> list[float]:
-        """The logarithm of the chance that the answer to each question begins so."""
+        """The chance that the answer to each question begins so, and not as a longer one does."""
         replies = [self._tokens(*pair) for pair in pairs]
         shared = len(commonprefix([self._tokens("?", "")[0], *(asked for asked, _ in replies)]))
         shared = min(shared, *(len(asked) - 1 for asked, _ in replies))
@@ -55,7 +58,9 @@ class LanguageModel:
         inputs = self.inputs(image, pairs[0][0])
         tokens, tail = inputs["input_ids"], tails[0][0]
         if tuple(tokens[0, -len(tail) :].tolist()) != tail:
-            raise UnavailableError(f"{self._name} reads the question before the image.", OTHER_MODEL)
+            raise UnavailableError(
+                f"{self._name} reads the question before the image.", OTHER_MODEL
+            )
         prefix = {
             key: value[:, : -len(tail)] if _is_per_token(value, tokens) else value
             for key, value in inputs.items()
@@ -63,11 +68,11 @@ class LanguageModel:
         output = self.model(**prefix, use_cache=True, logits_to_keep=1)
         cache = next(part for part in output.values() if isinstance(part, library.Cache))
         self._score = self._score or self._checked_scorer(image, pairs, cache, tails)
-        return self._score(self.model, cache, tails)
+        return _without_longer(tails, self._score(self.model, cache, tails))
 
     @torch.inference_mode()
     def plain_likelihood(self, image: Image.Image, question: str, answer: str) -> float:
-        """One of `likelihoods`, by a whole pass that shares nothing."""
+        """The logarithm of a likelihood, by a whole pass that shares nothing."""
         inputs, said = self.inputs(image, question), self._tokens(question, answer)[1]
         tokens = inputs["input_ids"]
         more = torch.tensor([said], device=tokens.device)
@@ -113,7 +118,9 @@ class LanguageModel:
         """Of the prompt, with one mark for the image, and of the answer in its place after it."""
         prompt = self._chat(question)
         texts = [prompt, prompt + self._gap + self._as_text(answer)]
-        asked, whole = map(tuple, self.processor.tokenizer(texts, add_special_tokens=False).input_ids)
+        asked, whole = map(
+            tuple, self.processor.tokenizer(texts, add_special_tokens=False).input_ids
+        )
         if whole[: len(asked)] != asked:
             alone = self.processor.tokenizer(texts[1][len(prompt) :], add_special_tokens=False)
             return asked, tuple(alone.input_ids)
@@ -124,13 +131,26 @@ class LanguageModel:
         return str(self.processor.apply_chat_template(turns, add_generation_prompt=not replies))
 
     def _turn(self, question: str, image: Any) -> Any:
-        return {"role": "user", "content": [image, {"type": "text", "text": self._as_text(question)}]}
+        return {
+            "role": "user",
+            "content": [image, {"type": "text", "text": self._as_text(question)}],
+        }
 
     def _as_text(self, text: str) -> str:
         """With a space in it, a mark such as <image> is read as the words that it spells."""
         for mark in self._marks:
             text = text.replace(mark, f"{mark[0]} {mark[1:]}")
         return text
+
+
+def _without_longer(replies: Sequence[Reply], scores: Sequence[float]) -> list[float]:
+    """The answer "suit" must not be credited with "suit and tie", nor "1" with "10"."""
+    chances = {reply: math.exp(score) for reply, score in zip(replies, scores, strict=True)}
+    for asked, answer in sorted(chances, key=lambda reply: -len(reply[1])):
+        for end in range(1, len(answer)):
+            if (shorter := (asked, answer[:end])) in chances:
+                chances[shorter] = max(chances[shorter] - chances[asked, answer], 0.0)
+    return [chances[reply] for reply in replies]
 
 
 def _is_per_token(value: Any, tokens: torch.Tensor) -> bool:

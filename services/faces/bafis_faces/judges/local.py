@@ -1,6 +1,5 @@
 """`hf:ID`: a vision-language model on this machine, whose likelihoods choose among the classes."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -37,7 +36,9 @@ class LocalJudge:
         folder = Path(model).expanduser().resolve()
         self._folder = folder if folder.is_dir() else None
         if self._folder and not (folder / "config.json").is_file():
-            raise InputError(f"{folder} has no config.json.", "Name a model as transformers saves it.")
+            raise InputError(
+                f"{folder} has no config.json.", "Name a model as transformers saves it."
+            )
         if not self._folder and not HUB_ID.fullmatch(model):
             raise InputError(
                 f"{model!r} is neither a folder nor a hub id.",
@@ -97,7 +98,9 @@ class LocalJudge:
         from bafis_faces.judges.language_model import LanguageModel
 
         with explained(self._source, "be loaded", self._folder or self._source):
-            folder = self._folder or hub_model(self._source, self._revision, self._progress, BY_HAND)
+            folder = self._folder or hub_model(
+                self._source, self._revision, self._progress, BY_HAND
+            )
             with self._progress.step(f"Loading {self._source}"):
                 return LanguageModel(folder, self._source, self._progress)
 
@@ -112,24 +115,17 @@ def prompts(question: Question) -> list[str]:
 
 
 def decide(question: Question, scores: Mapping[tuple[str, str], float]) -> Answer:
-    """`scores` has the log-likelihood of each prompt's answer beginning with each form."""
-    orders = [_likelihoods(question, prompt, scores) for prompt in prompts(question)]
-    totals = [sum(one.values()) for one in orders]
-    mean = {name: sum(one[name] for one in orders) / sum(totals) for name in question.words}
-    shares = {name: round(share, 4) for name, share in mean.items()}
-    if sum(totals) / len(totals) < LEAST_LIKELIHOOD:
-        return Answer(None, shares, OUTSIDE)
-    return Answer(max(mean, key=mean.__getitem__), shares)
-
-
-def _likelihoods(
-    question: Question, prompt: str, scores: Mapping[tuple[str, str], float]
-) -> dict[str, float]:
-    found = {
-        name: sum(math.exp(scores[prompt, form]) for form in _forms(words))
+    """`scores` has the likelihood of each form of each class, as the answer to each prompt."""
+    asked = prompts(question)
+    chances = {
+        name: sum(scores[prompt, form] for prompt in asked for form in _forms(words)) / len(asked)
         for name, words in question.words.items()
     }
-    return found
+    # They are stored as they are: what they lack of 1 went to other answers.
+    stored = {name: round(chance, 4) for name, chance in chances.items()}
+    if sum(chances.values()) < LEAST_LIKELIHOOD:
+        return Answer(None, stored, OUTSIDE)
+    return Answer(max(chances, key=chances.__getitem__), stored)
 
 
 def _forms(words: str) -> list[str]:

@@ -16,7 +16,11 @@ SMALL_FILES = ["*.json", "*.jinja", "*.txt", "*.model"]
 
 
 def hub_file(
-    repo: str, names: Sequence[str], revision: str | None, progress: Progress, by_hand: str = BY_HAND
+    repo: str,
+    names: Sequence[str],
+    revision: str | None,
+    progress: Progress,
+    by_hand: str = BY_HAND,
 ) -> Path:
     """The first of `names` that the repository has. A cached file costs no request."""
     for name in names:
