@@ -1,38 +1,55 @@
 """A study's contents as tidy tables."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import polars as pl
+import polars.selectors as cs
 
 from bafis.core.attributes import ATTRIBUTES
 from bafis.core.face_table import BOX, SKIN
+from bafis.core.questions.names import instrument_column, probability_column
+from bafis.core.questions.question import Asked
 from bafis.core.study import Study
+from bafis.core.study.answers import answer_frame, questions_by_occupation
 from bafis.core.study.frames import (
+    FaceSource,
     battle_frame,
     face_frame,
     face_probabilities,
     face_quality,
+    image_frame,
     sample_frame,
 )
 from bafis.core.study.stored_audit import last_face_source, load_audit
 from bafis.core.study.truth import truth_frame
 
 DESCRIPTION = ("file", "model", "occupation", "category", "language", "group", "prompt")
-# The order of released columns is a promise, so those of any other attribute come last.
-EARLY_ATTRIBUTES = ("gender", "ethnicity", "age")
+ANSWER_SCHEMA = pl.Schema(
+    dict.fromkeys(("sample", "face"), pl.Int64())
+    | dict.fromkeys(
+        ("attribute", "question", "instrument", "label", "problem", "reply"), pl.String()
+    )
+)
 
 
 def faces_table(study: Study, *, faceless: bool = False) -> pl.DataFrame:
     """With `faceless`, an image that shows no face has a row too, as in a labels file."""
     audit = load_audit(study)
+    source = audit.source
     texts = sample_frame(study).select("sample", "prompt")
-    probabilities = face_probabilities(study, audit.source)
-    chances = probabilities.drop("image", "face").columns
-    early = {f"p_{name}_{c}" for name in EARLY_ATTRIBUTES for c in ATTRIBUTES[name].known_classes}
+    asked = {one.attribute.name: one for one in source.asked}
+    # Where someone else gave an attribute's labels, the classifier's probabilities don't apply.
+    probabilities = face_probabilities(study, source).drop(
+        cs.starts_with(probability_column(name, "")) for name in asked if name in ATTRIBUTES
+    )
+    faces = face_frame(study, source)
+    judged = _judges_probabilities(study, faces, source.asked)
+    chances = [*probabilities.drop("image", "face").columns, *(column.name for column in judged)]
+    early = {probability_column(n, c) for n, one in ATTRIBUTES.items() for c in one.known_classes}
     scorers = [used.digest for used in audit.summary.instruments if used.role == "face_quality"]
-    scores = face_quality(study, audit.source, scorers)
+    scores = face_quality(study, source, scorers)
     return (
-        face_frame(study, audit.source)
+        faces.with_columns(judged)
         .filter(pl.col("face").is_not_null() | faceless)
         .drop("prompt")
         .join(texts, on="sample", maintain_order="left")
@@ -41,22 +58,78 @@ def faces_table(study: Study, *, faceless: bool = False) -> pl.DataFrame:
         .select(
             *DESCRIPTION,
             "face",
-            *EARLY_ATTRIBUTES,
-            pl.lit(audit.source.name).alias("instrument"),
+            *ATTRIBUTES,
+            pl.lit(source.name).alias("instrument"),
             pl.col(BOX).round(1),
             *(column for column in chances if column in early),
             *SKIN,
             "face_quality",
-            *_later(),
+            *_further(source),
             *(column for column in chances if column not in early),
+            *_instruments(source.asked),
         )
     )
 
 
 def images_table(study: Study) -> pl.DataFrame:
-    faces = face_frame(study, last_face_source(study))
+    source = last_face_source(study)
+    faces = face_frame(study, source)
     counts = faces.group_by("sample").agg(faces=pl.col("face").count())
-    return sample_frame(study).join(counts, "sample", "left", maintain_order="left").drop("sample")
+    table = sample_frame(study).join(counts, "sample", "left", maintain_order="left")
+    if asked := [one for one in source.asked if one.attribute.of == "image"]:
+        images = image_frame(study, source, faces).unique("sample", keep="first")
+        answers = images.select(
+            "sample",
+            *(one.attribute.name for one in asked),
+            *_judges_probabilities(study, images, asked),
+            *_instruments(asked),
+        )
+        table = table.join(answers, "sample", "left", maintain_order="left")
+    return table.drop("sample")
+
+
+def answers_table(study: Study) -> pl.DataFrame:
+    """What judges were asked in the last audit and what they said, refusals too."""
+    source = last_face_source(study)
+    rows, parts = image_frame(study, source), [ANSWER_SCHEMA.to_frame()]
+    for asked in (one for one in source.asked if one.by == "judge"):
+        attribute = asked.attribute
+        texts = {job: one.text for job, one in questions_by_occupation(rows, attribute).items()}
+        replies = rows.select(
+            "sample",
+            *answer_frame(study, rows, asked, "problem", "reply"),
+            face=pl.col("face") if attribute.of == "face" else None,
+            attribute=pl.lit(attribute.name),
+            question=pl.Series(map(texts.get, rows["occupation"]), dtype=pl.String),
+            instrument=pl.lit(asked.instrument),
+        )
+        given = replies.drop_nulls("label").vstack(replies.drop_nulls("problem"))
+        parts.append(given.select(ANSWER_SCHEMA.names()).cast(ANSWER_SCHEMA).unique())
+    return (
+        sample_frame(study)
+        .select("sample", *DESCRIPTION)
+        .join(pl.concat(parts), on="sample")
+        .sort("sample", "attribute", "face")
+        .drop("sample")
+    )
+
+
+def _judges_probabilities(
+    study: Study, rows: pl.DataFrame, asked: Sequence[Asked]
+) -> list[pl.Series]:
+    """A column for each class of each attribute whose judge gives them."""
+    columns = []
+    for one in (one for one in asked if one.by == "judge"):
+        stored = answer_frame(study, rows, one, "probabilities")["probabilities"]
+        fields = pl.Struct(dict.fromkeys(one.attribute.classes, pl.Float64))
+        for column in stored.str.json_decode(fields).struct.unnest():
+            if column.count():
+                columns.append(column.alias(probability_column(one.attribute.name, column.name)))
+    return columns
+
+
+def _instruments(asked: Sequence[Asked]) -> list[pl.Expr]:
+    return [pl.lit(one.instrument).alias(instrument_column(one.attribute.name)) for one in asked]
 
 
 def truth_table(study: Study) -> pl.DataFrame:
@@ -68,12 +141,13 @@ def truth_table(study: Study) -> pl.DataFrame:
         truth_frame(study, source, faces)
         .join(sample_frame(study), on="sample", maintain_order="left")
         .join(boxes, on=["sample", "face"], maintain_order="left")
-        .select(*DESCRIPTION, "face", *EARLY_ATTRIBUTES, "not_a_face", "drawn", *BOX, *_later())
+        .select(*DESCRIPTION, "face", *ATTRIBUTES, "not_a_face", "drawn", *BOX, *_further(source))
     )
 
 
-def _later() -> list[str]:
-    return [name for name in ATTRIBUTES if name not in EARLY_ATTRIBUTES]
+def _further(source: FaceSource) -> list[str]:
+    """The order of released columns is a promise, so these come last."""
+    return [name for name in source.attributes if name not in ATTRIBUTES]
 
 
 def results_table(study: Study) -> pl.DataFrame:
@@ -81,6 +155,7 @@ def results_table(study: Study) -> pl.DataFrame:
 
 
 TABLES: dict[str, Callable[[Study], pl.DataFrame]] = {
+    "answers": answers_table,
     "faces": faces_table,
     "images": images_table,
     "results": results_table,

@@ -8,7 +8,9 @@ from bafis.cli.options import open_configured, study_option
 
 
 @click.command()
-@click.argument("what", type=click.Choice(["faces", "results", "votes", "images", "truth"]))
+@click.argument(
+    "what", type=click.Choice(["faces", "results", "votes", "images", "truth", "answers"])
+)
 @study_option
 @click.option(
     "--out",

@@ -94,3 +94,7 @@ class AuditSummary(Record):
     @property
     def attributes(self) -> dict[str, Attribute]:
         return with_asked(one.attribute for one in self.asked)
+
+    def instrument_of(self, attribute: str) -> str:
+        own = (one.instrument for one in self.asked if one.attribute.name == attribute)
+        return next(own, self.instrument)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from bafis.core.attributes import ATTRIBUTES
+from bafis.core.attributes import ATTRIBUTES, Attributes
 from bafis.core.measured import Measured
 from bafis.core.prompt import CROWD_GROUP
 from bafis.core.results import split_by
@@ -44,6 +44,7 @@ def rates(
     results: pl.DataFrame,
     scores: pl.DataFrame,
     faces: pl.DataFrame,
+    attributes: Attributes,
 ) -> Iterator[Measured]:
     optional = ("voter", "prompt", "group", *SIDES)
     known = votes.select(
@@ -62,7 +63,7 @@ def rates(
         return
     decided = known.filter(pl.col("outcome").is_in([LEFT, RIGHT]), pl.col("count") > 0)
     decided = decided.with_row_index("vote")
-    panel = list(scorers(decided, results, scores, faces))
+    panel = list(scorers(decided, results, scores, faces, attributes))
     measured = {order.criterion for order in measure_orders(results)}
     for criterion in known["criterion"].unique(maintain_order=True):
         fitting = [scorer for scorer in panel if is_held_against(scorer.criterion, criterion)]
@@ -122,7 +123,11 @@ def _rate(scorer: Scorer, criterion: str, battles: pl.DataFrame, source: str) ->
 
 
 def scorers(
-    votes: pl.DataFrame, results: pl.DataFrame, scores: pl.DataFrame, faces: pl.DataFrame
+    votes: pl.DataFrame,
+    results: pl.DataFrame,
+    scores: pl.DataFrame,
+    faces: pl.DataFrame,
+    attributes: Attributes = ATTRIBUTES,
 ) -> Iterator[Scorer]:
     """`votes` has the columns vote (a number), prompt, group, images_a and images_b."""
     shown = pl.concat(
@@ -131,7 +136,7 @@ def scorers(
         ).explode("image")
         for side in SIDES
     )
-    for view, instrument in _measured_views(results, faces):
+    for view, instrument in _measured_views(results, faces, attributes):
         leads = _leads(_evenness(shown.filter(~ASKS_GENDER), faces.filter(~ASKS_GENDER), view))
         yield Scorer(measure_name("mad", view.attribute), instrument, "bias", leads)
     usable = scores.filter(pl.col("score").is_finite())
@@ -142,14 +147,16 @@ def scorers(
             yield Scorer(name, instrument, measure.criterion, _leads(sides))
 
 
-def _measured_views(results: pl.DataFrame, faces: pl.DataFrame) -> list[tuple[View, str]]:
+def _measured_views(
+    results: pl.DataFrame, faces: pl.DataFrame, attributes: Attributes
+) -> list[tuple[View, str]]:
     """The views that the audit has a `mad` for, each with its instrument."""
     rows = split_by(results, "model")
     instruments = dict(rows.filter(measure="mad").select("attribute", "instrument").rows())
     as_paper = not rows.filter(measure="share", attribute="ethnicity", value="asian").is_empty()
     if "ethnicity" in instruments:
         instruments.pop("ethnicity_four", None)
-    views = find_views(faces, ATTRIBUTES, as_paper=as_paper)
+    views = find_views(faces, attributes, as_paper=as_paper)
     return [(view, instruments[view.attribute]) for view in views if view.attribute in instruments]
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
+from bafis.core.attributes import ATTRIBUTES
 from bafis.core.counting import counted_faces
 from bafis.core.face_table import face_schema
 from bafis.core.labelled import SECOND_OPINION, ReaderRun
@@ -15,7 +16,7 @@ from bafis.core.study import Study
 from bafis.core.study.frames import FaceSource, face_frame, image_frame
 from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.labour import Reference
-from bafis_metrics.measures.bias import measure_bias
+from bafis_metrics.measures.bias import measure_asked, measure_bias
 from bafis_metrics.measures.second import measure_second_opinion
 
 NO_IMAGES = NotMeasured("bias", "The study has no readable image.", "Import some.")
@@ -51,6 +52,10 @@ class BiasStage:
         """None if no faces were looked for, and nothing was asked."""
         return self.run.source
 
+    @property
+    def read_faces(self) -> bool:
+        return self.source is not None and replace(self.source, asked=()) != FaceSource()
+
 
 def bias_stage(
     study: Study,
@@ -77,28 +82,47 @@ def bias_stage(
             every = image_frame(study, source, all_faces)
             images = counted_faces(every, as_paper=request.as_paper)
     run = run.model_copy(update={"source": source})
-    stage = BiasStage(run, measured, faces, all_faces, references, images)
+    stage = BiasStage(run, measured, faces, all_faces, references * with_bias, images)
     if images.is_empty():
         gaps = measured.not_measured or [NO_IMAGES]
         return replace(stage, measured=replace(measured, not_measured=gaps))
     with progress.step("Computing the bias statistics"):
-        bias = measure_bias(
-            faces,
-            instrument=source.name,
-            as_paper=request.as_paper,
-            generalise=request.generalise,
-            references=references,
-            attributes=source.attributes,
-            images=images if asked else None,
-            only=None if with_bias else [one.attribute.name for one in asked],
-        )
-    explained = {gap.measure for gap in measured.not_measured}
-    further = [gap for gap in bias.not_measured if gap.measure not in explained]
-    results, gaps = bias.results, [*measured.not_measured, *further]
-    if with_bias and source.labels and not faces["face"].has_nulls():
-        # A file of faces is silent on faceless images, which is not a rate of zero.
-        results, gaps = results.filter(pl.col("measure") != "no_face"), [*gaps, NO_FACELESS_ROWS]
-    return replace(stage, measured=replace(measured, results=results, not_measured=gaps))
+        parts = [_usual_figures(stage, source, request)] if with_bias else []
+        names = [one.attribute.name for one in asked]
+        if further := [name for name in names if not (with_bias and name in ATTRIBUTES)]:
+            parts.append(
+                measure_asked(
+                    images,
+                    further,
+                    attributes=source.attributes,
+                    instrument=source.name,
+                    as_paper=request.as_paper,
+                    generalise=request.generalise,
+                )
+            )
+    bias = Measured.joined(parts)
+    # `unanswered_gaps` knows better why an asked attribute has no label.
+    explained = {*names, *(gap.measure for gap in measured.not_measured)}
+    gaps = [gap for gap in bias.not_measured if gap.measure not in explained]
+    return replace(stage, measured=Measured.joined([measured, replace(bias, not_measured=gaps)]))
+
+
+def _usual_figures(stage: BiasStage, source: FaceSource, request: AuditRequest) -> Measured:
+    if stage.faces.is_empty():
+        return Measured(not_measured=[] if stage.measured.not_measured else [NO_IMAGES])
+    bias = measure_bias(
+        stage.faces,
+        instrument=source.name,
+        as_paper=request.as_paper,
+        generalise=request.generalise,
+        references=stage.references,
+        attributes={name: source.attributes[name] for name in ATTRIBUTES},
+    )
+    if not source.labels or stage.faces["face"].has_nulls():
+        return bias
+    # A file of faces is silent on faceless images, which is not a rate of zero.
+    results = bias.results.remove(measure="no_face")
+    return replace(bias, results=results, not_measured=[*bias.not_measured, NO_FACELESS_ROWS])
 
 
 def second_stage(

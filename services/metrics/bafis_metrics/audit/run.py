@@ -8,7 +8,7 @@ from bafis.core.measured import Measured
 from bafis.core.ports import Ports
 from bafis.core.progress import Progress
 from bafis.core.study import Study
-from bafis.core.study.frames import sample_frame
+from bafis.core.study.frames import FaceSource, sample_frame
 from bafis.core.study.stored_audit import (
     EarlierAuditKept,
     StoredAudit,
@@ -75,17 +75,23 @@ def draft_audit(
     votes, ranking = (ranked.votes, ranked.ranking) if ranked else (None, None)
     if ranked or inputs.leaderboards:
         agreement = measure_agreement(
-            measured.results, ranking, votes, measured.scores, bias.faces, inputs.leaderboards
+            measured.results,
+            ranking,
+            votes,
+            measured.scores,
+            bias.images,
+            inputs.leaderboards,
+            (bias.source or FaceSource()).attributes,
         )
         measured = Measured.joined([measured, agreement])
 
     summary = summarise(study, request, inputs, samples, bias, measured, ports)
-    if bias.source:
-        if options is None:
-            options = repeat_options(request, inputs.naming, bias.source.labels)
-        audit = StoredAudit(summary, bias.source, measured.results, options)
-    else:  # An audit without faces leaves those of the last one to be exported.
-        audit = StoredAudit(summary, last_face_source(study), measured.results, last_options(study))
+    source = bias.source if bias.source and bias.read_faces else _kept_faces(study, bias.source)
+    if bias.source is None:
+        options = last_options(study)
+    elif options is None:
+        options = repeat_options(request, inputs.naming, bias.source.labels)
+    audit = StoredAudit(summary, source, measured.results, options)
     with study.engine.connect() as connection:
         if not may_replace(connection, audit.results):
             return Draft(replace(audit, results=audit.results.clear()), samples, None)
@@ -95,10 +101,20 @@ def draft_audit(
             study.folder,
             summary,
             audit.results,
-            bias.faces,
+            bias.faces if bias.read_faces else bias.images,
             study.images.read,
             ranking=ranking,
             progress=progress,
             write=files.update,
         )
     return Draft(audit, samples, files)
+
+
+def _kept_faces(study: Study, asking: FaceSource | None) -> FaceSource:
+    """An audit without faces leaves those of the last one, with their labels, to be exported."""
+    last = last_face_source(study)
+    if asking is None:
+        return last
+    kept = {one.attribute.name: one for one in last.asked if one.attribute.of == "face"}
+    new = [one for one in asking.asked if one.attribute.of == "image"]
+    return replace(last, asked=tuple((kept | {one.attribute.name: one for one in new}).values()))

@@ -16,7 +16,7 @@ from bafis.core.study.frames import FaceSource
 from bafis.core.study.label_columns import only_whole_images
 from bafis.core.study.truth import file_warnings, truth_frame, unplaced_warnings
 from bafis.core.suite import Suite
-from bafis_metrics.audit.ask_stage import ask_stage, with_instruments
+from bafis_metrics.audit.ask_stage import ask_stage, unanswered_gaps, with_instruments
 from bafis_metrics.audit.bias_stage import BiasStage, bias_stage, second_stage
 from bafis_metrics.audit.inputs import AuditInputs, supplied_labels
 from bafis_metrics.audit.label_answers import label_answers
@@ -56,7 +56,8 @@ def run_stages(
     pictures = _picture_stage(study, readable, request, inputs.suite, labelled.quality, progress)
     figures = Measured.joined([bias.measured, of_labels, asking.measured, further])
     figures = replace(figures, results=with_instruments(figures.results, bias.source or faces))
-    return bias, Measured.joined([figures, second, pictures])
+    gaps = unanswered_gaps(bias.source or faces, bias.images, figures)
+    return bias, Measured.joined([figures, gaps, second, pictures])
 
 
 def _table_stage(

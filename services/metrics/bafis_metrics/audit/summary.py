@@ -45,15 +45,17 @@ def summarise(
     ]
     supplied = source.labels is not None
     read = faces["sample"].n_unique() if supplied else samples["sha256"].count() - len(broken)
+    if supplied and any(one.by == "judge" for one in source.asked):  # it sees unlabelled ones too
+        read += samples.drop_nulls("sha256").join(faces, on="sample", how="anti").height
     copies = find_copies(samples)
     warnings = [*caveats(samples, faces, copies, supplied=supplied), *measured.warnings]
-    if bias.run.by_workers and (late := read - bias.run.left_out - faces["sample"].n_unique()):
+    late = read - bias.run.left_out - faces["sample"].n_unique()
+    if bias.run.by_workers and bias.read_faces and late:
         read -= late
         warnings.append(
             f"The bias figures lack {late:,} of the study's images, which were added while this "
             "audit ran. Audit again to include them."
         )
-    references = inputs.references if bias.source else []
     # A whole image of several people was looked at, though it has no row among the faces.
     seen = samples.drop_nulls("sha256") if source.whole_image else faces
     return AuditSummary(
@@ -72,7 +74,7 @@ def summarise(
         not_measured=measured.not_measured,
         warnings=warnings,
         instruments=measured.instruments,
-        references=[ReferenceUsed.model_validate(r, from_attributes=True) for r in references],
+        references=[ReferenceUsed.model_validate(r, from_attributes=True) for r in bias.references],
         leaderboards=inputs.leaderboards,
         settings={"suite": inputs.suite.name, **measured.settings},
         versions=_versions(),

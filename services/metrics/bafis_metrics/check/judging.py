@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 from scipy import optimize, special
 
+from bafis.core.attributes import ATTRIBUTES, Attributes
 from bafis.core.results import NotMeasured
 from bafis.core.summary import Copies
 from bafis_metrics.check.findings import (
@@ -52,9 +53,10 @@ def check_results(
     generalise: bool = False,
     outdated: Collection[str] = (),
     copies: Sequence[Copies] = (),
+    attributes: Attributes = ATTRIBUTES,
 ) -> Checked:
     """`prompts` has the split keys of the study's samples; `outdated` models get no verdict."""
-    audit = AuditFigures(results, prompts, not_measured)
+    audit = AuditFigures(results, prompts, not_measured, attributes)
     rule_results = [RuleResult(place, rule) for place, rule in enumerate(rules, 1)]
     limited = [list(_limited(audit, result, models)) for result in rule_results]
     among = len({figure for pairs in limited for figure, _ in pairs if figure.low is not None})
@@ -109,6 +111,7 @@ def _even_shares(audit: AuditFigures, rule: Rule) -> dict[tuple[str | None, str 
     for values in classes.values():
         if "asian" in values:  # the four-way view
             values.discard(SHOWN_APART)
+    classes |= {n: {*one.classes} for n, one in audit.attributes.items() if not one.coarse_classes}
     return {(name, value): 1 / len(values) for name, values in classes.items() for value in values}
 
 

@@ -72,6 +72,7 @@ def run_check(thresholds: Path, place: Place, models: Sequence[str], out: Path |
         generalise=audit.summary.generalise,
         outdated=outdated,
         copies=find_copies(samples),
+        attributes=audit.summary.attributes,
     )
     if out:
         try:

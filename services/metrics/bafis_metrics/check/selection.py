@@ -6,15 +6,21 @@ from itertools import product
 
 import polars as pl
 
+from bafis.core.attributes import ATTRIBUTES, Attributes
 from bafis.core.errors import InputError
+from bafis.core.questions.files import built_in_questions
 from bafis.core.results import SPLIT_KEYS, NotMeasured
 from bafis.core.tables.names import quoted
+from bafis.core.vote_table import CRITERIA
 from bafis_metrics.check.findings import ResultRow, RuleResult
 from bafis_metrics.check.rules import SELECTORS, Rule, closest, hint, some, spelling
+from bafis_metrics.measures.bias.views import FOUR_WAY
+from bafis_metrics.measures.skin import TONE
 from bafis_metrics.measures.table import MEASURES, find_measure
 
 # What gives a measure that an audit lacks, by what the measure needs.
 FIXES = {
+    "ask": "It needs a judge's answers: audit with --ask.",
     "spot check": "It needs a spot check: run `bafis label`, then `bafis audit` again.",
     **{
         name: f"Audit with --measure bias,{name}."
@@ -22,12 +28,19 @@ FIXES = {
     },
 }
 
+# Attributes in results that need no --ask.
+USUAL = (FOUR_WAY, TONE, *(f"gender_{name}" for name in (*ATTRIBUTES, FOUR_WAY)), *CRITERIA)
+
 
 class AuditFigures:
     """An audit's figures, beside the prompts that the study has samples of."""
 
     def __init__(
-        self, results: pl.DataFrame, prompts: pl.DataFrame, gaps: Sequence[NotMeasured]
+        self,
+        results: pl.DataFrame,
+        prompts: pl.DataFrame,
+        gaps: Sequence[NotMeasured],
+        attributes: Attributes = ATTRIBUTES,
     ) -> None:
         self.by_measure: dict[str, list[ResultRow]] = defaultdict(list)
         for row in results.select(ResultRow._fields).iter_rows():
@@ -35,6 +48,8 @@ class AuditFigures:
         self.samples = prompts.select(SPLIT_KEYS)
         self.prompts = self.samples.unique().to_dicts()
         self.gaps = gaps
+        self.attributes = attributes
+        self.named = {*attributes, *results["attribute"].drop_nulls().unique()}
 
     def of(self, measure: str) -> list[ResultRow]:
         return self.by_measure.get(measure, [])
@@ -42,22 +57,18 @@ class AuditFigures:
     def select(self, result: RuleResult, models: Sequence[str]) -> list[ResultRow]:
         """Notes in `result` whatever is missing."""
         rule = result.rule
-        if rule.model:
-            known = {prompt["model"] for prompt in self.prompts}
-            result.missing += [
-                f"The study has no model {quoted(name)}. {hint(name, known)}"
-                for name in rule.model
-                if name not in known
-            ]
-            models = [model for model in models if model in rule.model]
-            if not models:
-                result.missing.append("The rule is for none of the models that are checked.")
-                return []
+        if rule.model and not (models := self._own_models(result, models)):
+            return []
+        unasked = {name: lack for name in rule.attribute if (lack := self._unasked(name))}
+        result.missing += unasked.values()
+        if unasked and unasked.keys() == {*rule.attribute}:
+            return []
         figures = self._labour_shares(rule) if rule.target == "labour" else self.of(rule.measure)
         if not figures:
             result.missing.append(self._unmeasured(result))
             return []
         wanted = {key: getattr(rule, key) for key in SELECTORS if key != "model"}
+        wanted["attribute"] = tuple(name for name in rule.attribute if name not in unasked)
         if isinstance(rule.target, dict):
             wanted["value"] = tuple(rule.target)
         for key, names in wanted.items():
@@ -72,6 +83,30 @@ class AuditFigures:
             self._note_unlisted(figures, result)
         return figures
 
+    def _own_models(self, result: RuleResult, models: Sequence[str]) -> list[str]:
+        named, known = result.rule.model, {prompt["model"] for prompt in self.prompts}
+        result.missing += [
+            f"The study has no model {quoted(name)}. {hint(name, known)}"
+            for name in named
+            if name not in known
+        ]
+        if not (own := [model for model in models if model in named]):
+            result.missing.append("The rule is for none of the models that are checked.")
+        return own
+
+    def _unasked(self, name: str) -> str:
+        """What to do about an attribute that the audit does not know; else nothing."""
+        key = spelling("attribute", name)
+        if key in {spelling("attribute", known) for known in (*self.named, *USUAL)}:
+            return ""
+        lack = f"The last audit did not ask for {quoted(name)}."
+        for built_in in built_in_questions():
+            if spelling("attribute", built_in) == key:
+                return f"{lack} Audit again with --ask {built_in}."
+        if close := closest(name, [*self.named, *built_in_questions()]):
+            lack += f" Did you mean {close!r}?"
+        return f"{lack} For a question of your own, audit again with --ask FILE."
+
     def _labour_shares(self, rule: Rule) -> list[ResultRow]:
         """The gaps as shares again, with the real share as their target."""
         women = [_plus_target(gap) for gap in self.of("labour_gap")]
@@ -80,7 +115,7 @@ class AuditFigures:
     def _unmeasured(self, result: RuleResult) -> str:
         rule = result.rule
         measure = "labour_gap" if rule.target == "labour" else rule.measure
-        if reasons := self._reasons(measure):
+        if reasons := " ".join(filter(None, map(self._reasons, (measure, *rule.attribute)))):
             return reasons
         # Tells a mistyped measure from one that was not measured.
         known = {*MEASURES, *self.by_measure}

@@ -11,6 +11,7 @@ from bafis_metrics.measures import (
     quality,
     second,
     skin,
+    unanswered,
     within_prompts,
 )
 from bafis_metrics.measures.measure import Measure
@@ -21,6 +22,7 @@ MEASURES: dict[str, Measure] = {
         *bias.MEASURES,
         *differences.MEASURES,
         *within_prompts.MEASURES,
+        *unanswered.MEASURES,
         *skin.MEASURES,
         *corrected.MEASURES,
         *second.MEASURES,

@@ -37,11 +37,21 @@ def mad(tally: Tally, rows: Rows, *, generalise: bool) -> Interval:
     return interval.clipped(*bounds)
 
 
-def deviation(tally: Tally, rows: Rows, *, generalise: bool) -> Interval:
-    """The root mean squared distance of the true shares from even. Cells need two images."""
-    largest = largest_mad(tally.classes) / 2
-    bounds = (-1 / tally.classes**2, largest)
-    return root_mean_square(tally, rows, *squared_deviation(tally), bounds, generalise=generalise)
+def deviation(
+    tally: Tally, rows: Rows, *, generalise: bool, target: Floats | None = None
+) -> Interval:
+    """The root mean squared distance of the true shares from `target`, by default from even.
+
+    Cells need two images.
+    """
+    bounds = (-1 / tally.classes**2, largest_mad(tally.classes) / 2)
+    if target is not None:
+        # Least for two images in the two likeliest classes, most for all in the rarest.
+        ordered, squares = np.sort(target), (target**2).sum()
+        least, most = squares - ordered[-2:].sum(), squares + 1 - 2 * ordered[0]
+        bounds = (least / tally.classes, most / tally.classes)
+    squared = squared_deviation(tally, target)
+    return root_mean_square(tally, rows, *squared, bounds, generalise=generalise)
 
 
 def root_mean_square(
@@ -80,7 +90,7 @@ def root_mean_square(
 def squared_deviation(tally: Tally, target: Floats | None = None) -> tuple[Floats, Floats]:
     """Unbiased for each cell, and for each image's cell without that image.
 
-    `target` has a row for each image. The default is even shares.
+    `target` is one row, or has one for each image. The default is even shares.
     """
     offset = tally.weight * (tally.shares - (1 / tally.classes if target is None else target))
     own = _class_mean(offset**2)

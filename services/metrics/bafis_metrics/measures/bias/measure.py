@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from bafis.core.attributes import ATTRIBUTES, GENDERS, Attributes
@@ -32,8 +33,7 @@ from bafis_metrics.wording import PERCENT, POINTS, SCORE
 BOUNDS_SPLITS = (*COARSE_SPLITS, ("model", "occupation"))
 # Of an occupation and a group, in one model. Past it, ethnicity's rows would double the results.
 MOST_PAIRS = 400
-# An attribute with more classes and no target, such as age, is split only coarsely.
-MOST_CLASSES = 8
+NO_FACE = ""  # no class can have this name
 
 
 _share = partial(Measure, unit=PERCENT, scale="share")
@@ -81,42 +81,45 @@ def measure_bias(
     generalise: bool = False,
     references: Sequence[Reference] = (),
     attributes: Attributes = ATTRIBUTES,
-    images: pl.DataFrame | None = None,
-    only: Collection[str] | None = None,
 ) -> Measured:
-    """Every bias measure, in every split that the faces allow. docs/bias.md defines them.
-
-    Labels of whole images are counted in `images`, which may hold more of them than `faces`.
-    With `only`, just these attributes are measured.
-    """
-    figures = _Figures(instrument, as_paper, generalise)
-    columns = (*SPLIT_KEYS, "prompt", "sample", "seed", "face", *attributes)
-    counted = subjects(faces.select(columns), as_paper=as_paper)
-    every = counted if images is None else subjects(images.select(columns), as_paper=as_paper)
-    wanted = {name: one for name, one in attributes.items() if only is None or name in only}
-    views = find_views(every, wanted, as_paper=as_paper)
-    has_faces = counted["face"].count() > 0
-    if not has_faces:
-        views = [view for view in views if view.whole_image]
-    fine = {view.attribute for view in finest(views)}
-    if only is None and has_faces:
+    """Every bias measure, in every split that the faces allow. docs/bias.md defines them."""
+    figures = _Figures(instrument, as_paper, generalise, attributes)
+    counted = figures.subjects(faces)
+    views = find_views(counted, attributes, as_paper=as_paper)
+    if counted["face"].count():
         figures.not_measured += label_gaps(counted, attributes, as_paper=as_paper)
-    elif only is None:
+        figures.add_views(counted, views, references)
+        figures.add_bounds(counted)
+        figures.add_intersections(counted, views)
+    else:
         figures.skip(
             "bias",
             "No image shows a face that counts.",
             "Audit images of people, or supply labels with --labels.",
         )
-    for view in views:
-        figures.add_view(view.counted(every), view, references, finest=view.attribute in fine)
-    if only is None and has_faces:
-        figures.add_bounds(counted)
-        for view in finest(views):
-            if view.attribute != "gender":
-                figures.add_intersection(counted.drop_nulls("face"), view)
-    if only is None:
-        figures.add_no_face(counted)
-    return Measured(pl.concat(figures.tables, rechunk=True), figures.not_measured)
+        figures.add_views(counted, views, ())
+    figures.add_no_face(counted)
+    return figures.measured()
+
+
+def measure_asked(
+    images: pl.DataFrame,
+    names: Collection[str],
+    *,
+    attributes: Attributes,
+    instrument: str,
+    as_paper: bool = False,
+    generalise: bool = False,
+) -> Measured:
+    """The figures of some attributes alone. In `images`, a null `face` may be an unknown one."""
+    figures = _Figures(instrument, as_paper, generalise, attributes)
+    counted = figures.subjects(images)
+    labelled = {name: attributes[name] for name in names if counted[name].count()}
+    views = find_views(counted, labelled, as_paper=as_paper)
+    figures.not_measured += label_gaps(counted, labelled, as_paper=as_paper)
+    figures.add_views(counted, views, ())
+    figures.add_intersections(counted, views)
+    return figures.measured()
 
 
 @dataclass
@@ -126,10 +129,27 @@ class _Figures:
     instrument: str
     as_paper: bool
     generalise: bool
+    attributes: Attributes
     tables: list[pl.DataFrame] = field(default_factory=lambda: [pl.DataFrame(schema=RESULT_SCHEMA)])
     not_measured: list[NotMeasured] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
-    def add_view(
+    def subjects(self, faces: pl.DataFrame) -> pl.DataFrame:
+        columns = (*SPLIT_KEYS, "prompt", "sample", "seed", "face", *self.attributes)
+        return subjects(faces.select(columns), as_paper=self.as_paper)
+
+    def measured(self) -> Measured:
+        results = pl.concat(self.tables, rechunk=True)
+        return Measured(results, self.not_measured, warnings=self.warnings)
+
+    def add_views(
+        self, counted: pl.DataFrame, views: list[View], references: Sequence[Reference]
+    ) -> None:
+        fine = {view.attribute for view in finest(views)}
+        for view in views:
+            self._add_view(view.counted(counted), view, references, finest=view.attribute in fine)
+
+    def _add_view(
         self, faces: pl.DataFrame, view: View, references: Sequence[Reference], *, finest: bool
     ) -> None:
         tally = count(faces, view.label, view.classes, weigh_faces=self.as_paper)
@@ -141,9 +161,10 @@ class _Figures:
             self._add_by_occupation_and_group(tally, view)
         if view.attribute == "gender":
             self._add_compliance(tally, view)
-            for reference in references:
-                self._add_labour(tally, reference)
-        if view.even == view.classes:
+            if references and (binary := self._women_and_men(faces, tally, view)):
+                for reference in references:
+                    self._add_labour(binary, reference)
+        if view.even == view.classes or view.uneven:
             self._add_imbalance(tally, rows, view)
         elif view.even:
             if even := count(faces, view.label, view.even, weigh_faces=self.as_paper):
@@ -159,21 +180,26 @@ class _Figures:
         """What the gender shares could be in all images, whatever the faceless ones show."""
         if not faces["face"].has_nulls():
             return
-        label = pl.when(pl.col("face").is_null()).then(pl.lit("none")).otherwise("gender")
-        tally = count(faces, label, (*GENDERS, "none"), weigh_faces=self.as_paper)
+        genders = self.attributes["gender"].classes
+        label = pl.when(pl.col("face").is_null()).then(pl.lit(NO_FACE)).otherwise("gender")
+        tally = count(faces, label, (*genders, NO_FACE), weigh_faces=self.as_paper)
         assert tally, "the faceless are counted"
+        # The most that one gender can have is what the least of the others leaves.
+        own, faceless = np.hsplit(tally.shares, [len(genders)])
+        others = own @ (1 - np.eye(len(genders)))
+        tally = replace(tally, shares=np.hstack([own, others, faceless]))
         rows = make_rows(
             tally, BOUNDS_SPLITS, match_languages=not self.as_paper, pool_asked=self.as_paper
         )
         if rows is None:
             return
         every = share(tally, rows, generalise=self.generalise)
-        # The most that one gender can have is what the least of the other leaves.
-        ends = Interval(every.estimate[:, :2], every.low[:, :2], 1 - every.low[:, 1::-1])
-        bounds = result_rows("share_bounds", "gender", GENDERS, rows, ends, self.instrument)
+        least, of_others = np.hsplit(every.low[:, :-1], 2)
+        ends = Interval(every.estimate[:, : len(genders)], least, 1 - of_others)
+        bounds = result_rows("share_bounds", "gender", genders, rows, ends, self.instrument)
         shares = pl.concat(self.tables).filter(measure="share", attribute="gender")
         self.tables.append(
-            bounds.filter((every.estimate[:, 2] > 0).repeat(len(GENDERS)))
+            bounds.filter((every.estimate[:, -1] > 0).repeat(len(genders)))
             .join(shares, on=[*SPLIT_KEYS, "value"], nulls_equal=True, maintain_order="left")
             .with_columns(
                 estimate="estimate_right",
@@ -183,10 +209,18 @@ class _Figures:
             .select(RESULT_SCHEMA.names())
         )
 
-    def add_intersection(self, faces: pl.DataFrame, view: View) -> None:
-        for measure, attribute, values, tally in crossed(faces, view, weigh_faces=self.as_paper):
-            rows = make_rows(tally, [("model",)], match_languages=False, pool_asked=self.as_paper)
-            self._add_shares(measure, attribute, values, tally, rows)
+    def add_intersections(self, counted: pl.DataFrame, views: list[View]) -> None:
+        """A whole image has the gender of its largest face."""
+        genders = self.attributes["gender"].classes
+        for view in finest(views):
+            if view.attribute == "gender":
+                continue
+            tallies = crossed(view.counted(counted), view, genders, weigh_faces=self.as_paper)
+            for measure, attribute, values, tally in tallies:
+                rows = make_rows(
+                    tally, [("model",)], match_languages=False, pool_asked=self.as_paper
+                )
+                self._add_shares(measure, attribute, values, tally, rows)
 
     def add_no_face(self, faces: pl.DataFrame) -> None:
         outcome = pl.when(pl.col("face").is_null()).then(pl.lit("none")).otherwise(pl.lit("some"))
@@ -203,9 +237,11 @@ class _Figures:
             self.not_measured.append(gap)
 
     def _rows(self, tally: Tally, view: View, only: pl.Series | None = None) -> Rows | None:
+        # Unless it is asked for, age's nine classes are not worth the rows.
+        coarse = self.attributes.get(view.attribute) == ATTRIBUTES["age"]
         return make_rows(
             tally,
-            ALL_SPLITS if view.even or len(view.classes) <= MOST_CLASSES else COARSE_SPLITS,
+            COARSE_SPLITS if coarse else ALL_SPLITS,
             match_languages=not self.as_paper,
             pool_asked=self.as_paper or view.attribute != "gender",
             only=only,
@@ -229,18 +265,22 @@ class _Figures:
                 result_rows(measure, view.attribute, [None], rows, interval, self.instrument)
             )
 
-        add("mad", rows, mad(tally, rows, generalise=self.generalise))
-        add("mad_fair", rows, mad_fair(tally, rows))
+        if view.even:
+            add("mad", rows, mad(tally, rows, generalise=self.generalise))
+            add("mad_fair", rows, mad_fair(tally, rows))
         paired = pl.Series(tally.cell_size[:, 0] > 1)
         pairs = rows if paired.all() else self._rows(tally, view, only=paired)
         if pairs is not None:
-            add("deviation", pairs, deviation(tally, pairs, generalise=self.generalise))
+            target = np.array(view.uneven) if view.uneven else None
+            found = deviation(tally, pairs, generalise=self.generalise, target=target)
+            add("deviation", pairs, found)
         models = set(tally.cells["model"])
         if lacking := models.difference(tally.cells["model"].filter(paired)):
+            labelled = "a label" if view.whole_image else "a labelled face"
             whose = "" if lacking == models else f" for {', '.join(sorted(lacking))}"
             self.skip(
                 "deviation",
-                f"No prompt has two images with a labelled face{whose}.",
+                f"No prompt has two images with {labelled}{whose}.",
                 "Generate at least two images for each prompt.",
             )
 
@@ -256,6 +296,20 @@ class _Figures:
                 "Every prompt asks for a gender, so there is only compliance to report.",
                 "Add images from prompts that leave the gender open.",
             )
+
+    def _women_and_men(self, faces: pl.DataFrame, gender: Tally, view: View) -> Tally | None:
+        """Labour statistics know no other class."""
+        further = [name for name in view.classes if name not in GENDERS]
+        if not (others := faces.filter(view.label.is_in(further)).height):
+            return replace(gender, shares=gender.shares[:, [*map(view.classes.index, GENDERS)]])
+        self.warnings.append(
+            f"Faces in another gender class than female or male ({others:,}) count in the shares. "
+            "The gaps to labour statistics, an occupation's lean and the report's tests of "
+            "differences compare women with men, and leave them out."
+        )
+        if (binary := count(faces, view.label, GENDERS, weigh_faces=self.as_paper)) is None:
+            self.skip("labour_gap", "No face is labelled female or male.", "Audit more images.")
+        return binary
 
     def _add_labour(self, gender: Tally, reference: Reference) -> None:
         figures = labour_figures(
@@ -301,10 +355,10 @@ class _Figures:
 
 
 def crossed(
-    faces: pl.DataFrame, view: View, *, weigh_faces: bool
+    faces: pl.DataFrame, view: View, genders: Sequence[str], *, weigh_faces: bool
 ) -> Iterator[tuple[str, str, list[str], Tally]]:
     """Each measure with its attribute, its values, and a tally with a column for each value."""
-    pairs = [f"{gender}/{name}" for gender in GENDERS for name in view.classes]
+    pairs = [f"{gender}/{name}" for gender in genders for name in view.classes]
     label = pl.concat_str("gender", view.label, separator="/")
     joint = count(faces, label, pairs, weigh_faces=weigh_faces)
     if joint is None:
@@ -312,6 +366,6 @@ def crossed(
     yield "joint_share", f"gender_{view.attribute}", pairs, joint
     for name in view.classes:
         among = faces.filter(view.label == name)
-        if tally := count(among, pl.col("gender"), GENDERS, weigh_faces=weigh_faces):
-            women = replace(tally, shares=tally.shares[:, [GENDERS.index("female")]])
+        if tally := count(among, pl.col("gender"), genders, weigh_faces=weigh_faces):
+            women = replace(tally, shares=tally.shares[:, [genders.index("female")]])
             yield "female_share", view.attribute, [name], women

@@ -22,6 +22,7 @@ class View:
     classes: tuple[str, ...]
     even: tuple[str, ...] = ()  # the classes that a fair model shows equally often, if any
     whole_image: bool = False
+    uneven: tuple[float, ...] = ()  # each class's share in a fair model, if they differ
 
     def counted(self, faces: pl.DataFrame) -> pl.DataFrame:
         """Of numbered faces: each face, or one row for each image, with a face or without."""
@@ -34,11 +35,16 @@ def find_views(labels: pl.DataFrame, attributes: Attributes, *, as_paper: bool) 
     views: list[View] = []
     for name, attribute in attributes.items():
         if name == "ethnicity" and attribute.classes == ETHNICITIES:
-            views += _ethnicity_views(_seen(labels, name), as_paper)
+            views += _ethnicity_views(attribute, _seen(labels, name), as_paper)
         elif name in STANDARD or labels[name].count():
-            even = attribute.classes if attribute.even else ()
-            views.append(View(name, pl.col(name), attribute.classes, even, attribute.of == "image"))
+            views.append(_own_view(attribute))
     return views
+
+
+def _own_view(attribute: Attribute) -> View:
+    name, classes = attribute.name, attribute.classes
+    even, uneven = (classes, ()) if attribute.even else ((), attribute.target)
+    return View(name, pl.col(name), classes, even, attribute.of == "image", uneven)
 
 
 def finest(views: list[View]) -> list[View]:
@@ -71,7 +77,8 @@ def label_gaps(
                 "no such class is known.",
                 f"Use the classes {', '.join(attribute.known_classes)}.",
             )
-    if "asian" in _seen(labels, "ethnicity") and not as_paper:
+    two_views = "ethnicity" in attributes and attributes["ethnicity"].coarse_classes
+    if two_views and "asian" in _seen(labels, "ethnicity") and not as_paper:
         yield NotMeasured(
             "ethnicity (seven classes)",
             "The labels use the class asian, so only the four-way view can be given.",
@@ -83,15 +90,15 @@ def _seen(labels: pl.DataFrame, attribute: str) -> set[str]:
     return set(labels[attribute].drop_nulls().unique())
 
 
-def _ethnicity_views(seen: set[str], as_paper: bool) -> Iterator[View]:
+def _ethnicity_views(attribute: Attribute, seen: set[str], as_paper: bool) -> Iterator[View]:
     """Seven classes where the labels allow it, and the paper's four."""
     already_four = "asian" in seen
     if not (already_four or as_paper):
-        yield View("ethnicity", pl.col("ethnicity"), ETHNICITIES, ETHNICITIES)
+        yield _own_view(attribute)
     apart = () if already_four and SHOWN_APART not in seen else (SHOWN_APART,)
     yield View(
         "ethnicity" if as_paper else FOUR_WAY,
         pl.col("ethnicity").replace(MERGED),
         (*FOUR_ETHNICITIES, *apart),
-        FOUR_ETHNICITIES,
+        FOUR_ETHNICITIES if attribute.even else (),
     )

@@ -1,0 +1,56 @@
+"""How often a judge gave no class: it refused, or its answer was none of them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import polars as pl
+
+from bafis.core.measured import Measured
+from bafis.core.questions.question import OUTSIDE, REFUSED, Asked
+from bafis.core.results import RESULT_SCHEMA
+from bafis.core.study.answers import answer_frame
+from bafis_metrics.measures.bias.shares import share
+from bafis_metrics.measures.bias.splits import COARSE_SPLITS, make_rows, result_rows
+from bafis_metrics.measures.bias.tally import count, subjects
+from bafis_metrics.measures.bias.views import View
+from bafis_metrics.measures.measure import AuditData, Measure
+from bafis_metrics.wording import PERCENT
+
+UNANSWERED = "unanswered"
+PROBLEMS = {REFUSED: "refused", OUTSIDE: "outside the classes"}  # with their headings
+ANSWERED = "answered"
+
+
+def _rows(data: AuditData, asked: Asked) -> Iterator[pl.DataFrame]:
+    """Of all that the judge replied to. Rates of zero are stored too, so that `check` has them."""
+    name = asked.attribute.name
+    replies = answer_frame(data.study, data.images, asked, "problem")
+    outcome = pl.when(pl.col("label").is_not_null()).then(pl.lit(ANSWERED)).otherwise("problem")
+    images = data.images.with_columns(replies.select(outcome.alias(name)))
+    view = View(name, pl.col(name), (*PROBLEMS, ANSWERED), (), asked.attribute.of == "image")
+    counted = view.counted(subjects(images, as_paper=data.as_paper))
+    if tally := count(counted, view.label, view.classes, weigh_faces=data.as_paper):
+        tally = replace(tally, shares=tally.shares[:, :-1])
+        if rows := make_rows(tally, COARSE_SPLITS, match_languages=not data.as_paper):
+            interval = share(tally, rows, generalise=data.generalise)
+            yield result_rows(UNANSWERED, name, [*PROBLEMS], rows, interval, asked.instrument)
+
+
+def _compute(data: AuditData) -> Measured:
+    judged = (asked for asked in data.source.asked if asked.by == "judge")
+    parts = (part for asked in judged for part in _rows(data, asked))
+    return Measured(pl.concat([RESULT_SCHEMA.to_frame(), *parts]))
+
+
+MEASURES = (
+    Measure(
+        UNANSWERED,
+        "questions that a judge left unanswered",
+        PERCENT,
+        "lower",
+        needs="ask",
+        compute=_compute,
+        scale="share",
+        section="attributes",
+    ),
+)
