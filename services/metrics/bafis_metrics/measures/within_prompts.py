@@ -66,9 +66,10 @@ def _compute(data: AuditData) -> Measured:
         (view, " + ".join(dict.fromkeys(map(source.instrument_of, ("gender", view.attribute)))))
         for view in find_views(data.images, asked, as_paper=data.as_paper)
     ]
-    return measure_within_prompts(
-        data.images, views, as_paper=data.as_paper, generalise=data.generalise
-    )
+    # Images of which neither is known may well answer different prompts.
+    known = data.samples.filter(pl.coalesce("occupation", "prompt").is_not_null())
+    images = data.images.join(known, on="sample", how="semi", maintain_order="left")
+    return measure_within_prompts(images, views, as_paper=data.as_paper, generalise=data.generalise)
 
 
 MEASURES = (

@@ -16,7 +16,10 @@ from bafis_metrics.report.sections.outcomes import outcome_findings
 from bafis_metrics.report.sections.quality import quality_findings
 from bafis_metrics.report.sections.ratings import rating_findings
 from bafis_metrics.report.sections.second_opinion import second_findings
-from bafis_metrics.report.sections.within_prompts import within_prompts_findings
+from bafis_metrics.report.sections.within_prompts import (
+    within_prompts_findings,
+    within_prompts_lead,
+)
 from bafis_metrics.wording import PERCENT, SCORE, class_name, class_noun, language_name
 
 GAPS = (
@@ -35,6 +38,7 @@ def findings_section(audit: AuditResults, boards: Boards | None) -> Section | No
         "they share, allowing for the number of pairs; other differences are claimed only where "
         "two intervals don't overlap. Where none is claimed, there may still be one."
     )
+    lead += within_prompts_lead(audit)
     topics = by_topic(audit)
     if boards and (voted := rating_findings(boards, languages=False)):
         kind = "Simulated votes" if boards.ranking.simulated else "Votes"

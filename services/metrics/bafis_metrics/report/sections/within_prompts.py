@@ -14,6 +14,10 @@ from bafis_metrics.report.results import AuditResults, Estimate
 from bafis_metrics.wording import PERCENT, POINTS, class_name
 
 WIDEST = 1.0  # an interval of over 100 points says next to nothing
+ERROR_RATE = (
+    "Women and men are compared within prompts, with at most a 5% chance of any false claim over "
+    "all asked attributes, models and classes."
+)
 METHOD = (
     "Only prompts for which a model shows both women and men count, and each is compared with "
     "itself, so the occupation can't explain a difference. An image is taken as its largest face. "
@@ -66,6 +70,11 @@ def within_prompts_findings(audit: AuditResults, attribute: Attribute) -> list[s
     }
     said = [f"{opening} {listing(models)}" for opening, models in clauses.items() if models]
     return [f"Within the same prompts, {'; '.join(said)}."] if said else []
+
+
+def within_prompts_lead(audit: AuditResults) -> str:
+    """What to add to the findings' lead."""
+    return f" {ERROR_RATE}" if GENDER_DIFFERENCE in audit.results["measure"] else ""
 
 
 def _classes(attribute: Attribute) -> tuple[str, ...]:
