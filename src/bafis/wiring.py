@@ -13,7 +13,7 @@ from bafis.core.labelled import LabelRequest, ReaderRun
 from bafis.core.operations import LogProgress
 from bafis.core.ports import Ports, RankVotes, RatingOptions
 from bafis.core.progress import Progress
-from bafis.core.queue.names import FACES, METRICS
+from bafis.core.queue.names import FACES, JUDGE, METRICS
 from bafis.core.ranking import Ranking
 from bafis.core.settings import Settings
 from bafis.core.study import Place, Study
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 def ports(settings: Settings) -> Ports:
     from bafis_faces.judges.asking import ask_judge
     from bafis_faces.judges.kinds import parse_judge
+    from bafis_faces.judges.tasks import is_paid, job_asker
     from bafis_faces.label import label_images
     from bafis_faces.tasks import instruments_identity, job_labeller
     from bafis_generator.importer import Importer
@@ -38,6 +39,8 @@ def ports(settings: Settings) -> Ports:
         label=partial(label_images, triton_url=settings.triton_url, classify=classify),
         ask=ask_judge,
         check_judge=parse_judge,
+        is_paid=is_paid,
+        ask_after=job_asker,
         label_after=partial(job_labeller, triton_url=settings.triton_url),
         identify_instruments=instruments_identity,
     )
@@ -89,19 +92,26 @@ def grpc_service(name: str, place: Place, settings: Settings) -> "Service":
         return ranking_service(place)
     from bafis_metrics.server.service import metrics_service
 
-    local_faces = None if settings.faces_url else partial(worker_stage, FACES, (), settings)
-    return metrics_service(place, ports(settings), settings, local_faces)
+    local = [JUDGE] if settings.faces_url else [FACES, JUDGE]
+    judges = [settings.judge] if settings.judge else []
+    stages = {stage: partial(worker_stage, stage, judges, settings) for stage in local}
+    return metrics_service(place, ports(settings), settings, stages)
 
 
-def worker_stage(service: str, models: Sequence[str], settings: Settings, study: Study) -> Stage:
+def worker_stage(service: str, served: Sequence[str], settings: Settings, study: Study) -> Stage:
+    """`served` are a generator's models, or a judge worker's judges."""
     if service == FACES:
         from bafis_faces.tasks import faces_stage
 
         return faces_stage(study, settings.instruments, LogProgress(), settings.triton_url)
+    if service == JUDGE:
+        from bafis_faces.judges.tasks import judge_stage
+
+        return judge_stage(study, served or [None], ports(settings))
     if service == METRICS:
         from bafis_metrics.tasks import metrics_stage
 
         return metrics_stage(study, settings.instruments, ports(settings))
     from bafis_generator.tasks import generating_stage
 
-    return generating_stage(study, list(dict.fromkeys(models)), settings, LogProgress())
+    return generating_stage(study, list(dict.fromkeys(served)), settings, LogProgress())

@@ -1,39 +1,17 @@
 """The last stage of an audit job: the same figures and report as in a single process."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from threading import Event
 
-from bafis.core.jobs import JobError, Outcome, Stage, Task
-from bafis.core.operations import LogProgress
+from bafis.core.jobs import Outcome, Stage, Task
+from bafis.core.jobs.revocable import RevocableProgress
 from bafis.core.ports import Ports
-from bafis.core.progress import Advance
 from bafis.core.queue.names import FACES, METRICS
 from bafis.core.study import Study
 from bafis_metrics.audit.job_files import pack_audit, unpack_inputs
 from bafis_metrics.audit.publishing import publishing
 from bafis_metrics.audit.run import draft_audit
-
-
-class RevocableProgress(LogProgress):
-    """Saves the rest of the work on an audit that is no longer wanted."""
-
-    def __init__(self, revoked: Event) -> None:
-        self._revoked = revoked
-
-    @contextmanager
-    def step(self, title: str, total: int | None = None, unit: str = "") -> Iterator[Advance]:
-        self._check(0)
-        with super().step(title, total, unit):
-            yield self._check
-        self._check(0)
-
-    def _check(self, _done: int) -> None:
-        if self._revoked.is_set():
-            raise JobError("The job was stopped, or another worker has taken it over.")
 
 
 def metrics_stage(
@@ -51,9 +29,10 @@ def metrics_stage(
         request, inputs, options = unpack_inputs(study, job.id, instruments)
         request = replace(request, real=real)
         label = ports.label_after(job) if FACES in job.result else ports.label
+        wired = replace(ports, label=label, ask=ports.ask_after(job))
         study.images.check()
         progress = RevocableProgress(task.revoked)
-        draft = draft_audit(study, request, inputs, replace(ports, label=label), progress, options)
+        draft = draft_audit(study, request, inputs, wired, progress, options)
         # An audit lists what is unavailable as not measured, but an outage is waited out.
         study.images.check()
         for warning in draft.audit.summary.warnings:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from bafis.cli.options import (
     LOOPBACK,
@@ -75,7 +76,7 @@ def serve(
 
 
 @click.command()
-@click.argument("service", type=click.Choice(["generator", "faces", "metrics"]))
+@click.argument("service", type=click.Choice(["generator", "faces", "judge", "metrics"]))
 @study_option
 @instruments_option
 @click.option(
@@ -85,13 +86,25 @@ def serve(
     help="A model that this generator serves, named as for `bafis generate`. Repeatable.",
 )
 @setting(
+    "--judge",
+    "judges",
+    metavar="hf:ID|openai:MODEL|siglip2",
+    multiple=True,
+    help="A judge that jobs may ask of this judge worker. Repeatable.  [default: as for `audit`]",
+)
+@setting(
     "--concurrency",
     type=click.IntRange(1, 256),
     help="Tasks to run at once.  [default: what suits the service]",
 )
 @ops_options
 def worker(
-    service: str, study: Path, instruments: Path | None, models: tuple[str, ...], **options: Any
+    service: str,
+    study: Path,
+    instruments: Path | None,
+    models: tuple[str, ...],
+    judges: tuple[str, ...],
+    **options: Any,
 ) -> None:
     """Take one service's tasks from the queues at BAFIS_BROKER_URL.
 
@@ -100,20 +113,32 @@ def worker(
     from bafis import wiring
     from bafis.core.extras import require_extra
 
-    _check_worker(service, models, options["concurrency"])
+    _check_worker(service, models, judges, options["concurrency"])
     require_extra("queue", "Work on queues")
     from bafis.core.queue.worker import run_worker
 
     place, settings = configure(study, instruments=instruments)
-    stage_for = partial(wiring.worker_stage, service, models, settings)
+    stage_for = partial(
+        wiring.worker_stage, service, judges if service == "judge" else models, settings
+    )
     run_worker(service, place, settings, stage_for, **options)
 
 
-def _check_worker(service: str, models: tuple[str, ...], concurrency: int | None) -> None:
+def _check_worker(
+    service: str, models: tuple[str, ...], judges: tuple[str, ...], concurrency: int | None
+) -> None:
     if service == "generator" and not models:
         raise InputError("A generator serves the models that it is given.", "Add --model MODEL.")
     if service != "generator" and models:
         raise InputError(f"A {service} worker has no --model.", "Leave it out.")
+    # BAFIS_JUDGE may be set for all workers alike.
+    judges_from = click.get_current_context().get_parameter_source("judges")
+    if service != "judge" and judges_from is ParameterSource.COMMANDLINE:
+        raise InputError(f"A {service} worker has no --judge.", "Start `bafis worker judge`.")
+    if service == "judge" and "people" in judges:
+        raise InputError("People need no worker.", "They answer in `bafis label`.")
+    if service == "judge" and (concurrency or 1) > 1:
+        raise InputError("A judge worker runs one task at a time.", "Start more workers.")
     if service == "metrics" and (concurrency or 1) > 1:
         raise InputError("A metrics worker makes one audit at a time.", "Start more workers.")
 

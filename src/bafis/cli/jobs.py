@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 MOST_PARKED_SHOWN = 20
 COLUMNS = ("done", "pending", "failed")
-UNITS = {"generate": "samples", "faces": "images", "metrics": "audits"}
+UNITS = {"generate": "samples", "faces": "images", "judge": "images", "metrics": "audits"}
 
 
 @click.command(short_help="Show what is done, pending and failed.")

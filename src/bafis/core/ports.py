@@ -138,5 +138,7 @@ class Ports:
     label: LabelImages
     ask: AskJudge
     check_judge: Callable[[str], object]  # refuses a name that is no judge's
+    is_paid: Callable[[str | None], bool]  # of a judge's name
+    ask_after: Callable[[Job], AskJudge]  # gives what the job's judge tasks have stored
     label_after: Callable[[Job], LabelImages]  # goes on from what the job's faces tasks have done
     identify_instruments: Callable[[Path], dict[str, str] | None]  # as a job records them

@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 from pydantic import BaseModel
 
+from bafis.core.attributes import Attribute
 from bafis.core.errors import BafisError, InputError
 from bafis.core.jobs.store import read_file
 from bafis.core.ports import RankedVotes
@@ -30,7 +31,7 @@ from bafis_metrics.report.page import FIGURES, REPORT_PAGE, report_changes
 # Stored jobs fix these names, and the fields of the two models below.
 INPUTS, VOTES = "order.json", "votes.parquet"
 AUDIT, RESULTS, REPORT = "answer.json", "results.parquet", "report.zip"
-OPTIONS = ("as_paper", "generalise", "measures", "alignment_encoders", "quality_encoders")
+OPTIONS = ("as_paper", "generalise", "measures", "alignment_encoders", "quality_encoders", "judge")
 
 
 class JobInputs(BaseModel):
@@ -48,6 +49,8 @@ class JobInputs(BaseModel):
     ranking: Ranking | None
     leaderboards: list[Leaderboard]
     options: list[str] = []  # only to be shown, by `bafis label`
+    asked: list[Attribute] = []
+    judge: str | None = None
 
 
 class JobAudit(BaseModel):
@@ -65,6 +68,7 @@ def pack_inputs(request: AuditRequest, inputs: AuditInputs, labels: str | None) 
         ranking=inputs.votes.ranking if inputs.votes else None,
         leaderboards=inputs.leaderboards,
         options=repeat_options(request, inputs.naming, labels),
+        asked=list(inputs.asked),
     )
     votes = {VOTES: _parquet(inputs.votes.votes)} if inputs.votes else {}
     return {INPUTS: stored.model_dump_json().encode(), **votes}
@@ -85,7 +89,9 @@ def unpack_inputs(
         suite = Suite(stored.suite, stored.prompts, base=suite)
     if stored.ranking:
         votes = RankedVotes(pl.read_parquet(_file(study, job, VOTES)), stored.ranking)
-    inputs = AuditInputs(suite, stored.references, votes, stored.leaderboards, stored.labels)
+    inputs = AuditInputs(
+        suite, stored.references, votes, stored.leaderboards, stored.labels, asked=stored.asked
+    )
     return request, inputs, stored.options
 
 

@@ -1,4 +1,6 @@
-"""An audit as a job: faces workers label the images, then a metrics worker makes the figures."""
+"""An audit as a job: workers find faces, ask judges, and then make the figures."""
+
+from typing import Any
 
 from bafis.core.errors import InputError
 from bafis.core.instruments.encoders import find_encoder
@@ -7,13 +9,14 @@ from bafis.core.jobs.status import faces_count
 from bafis.core.ports import Ports
 from bafis.core.progress import Progress
 from bafis.core.queue.connection import WORK_HERE, check_reachable
-from bafis.core.queue.names import FACES, METRICS
+from bafis.core.queue.names import FACES, JUDGE, METRICS
 from bafis.core.queue.sweep import send_job
 from bafis.core.settings import Settings
 from bafis.core.study import Study
 from bafis.core.study.label_columns import only_whole_images
 from bafis_metrics.audit.inputs import AuditInputs, labels_in_use, read_inputs, study_with_inputs
 from bafis_metrics.audit.job_files import pack_inputs
+from bafis_metrics.audit.judge_plan import plan_judges
 from bafis_metrics.audit.request import AuditRequest
 
 
@@ -22,7 +25,7 @@ def import_and_submit(
 ) -> str:
     inputs = read_inputs(request, ports, progress)
     refuse_local_options(request)
-    _instruments_asked(request, ports)  # refuses a wrong card before the import
+    _instruments_asked(request, inputs, ports)  # refuses a wrong card before the import
     check_reachable(request.study, settings)
     with study_with_inputs(request, inputs, ports, progress) as study:
         return submit_audit(study, request, inputs, ports, settings, progress)
@@ -53,12 +56,17 @@ def audit_steps(
     *,
     after_generating: bool = False,
 ) -> Steps:
-    steps, stored, wants_bias = [], {}, "bias" in request.measures
-    labels = labels_in_use(study, request, inputs, progress) if wants_bias else None
-    if wants_bias and (not labels or only_whole_images(study, labels)):
+    steps: list[Work] = []
+    stored: dict[str, Any] = {}
+    wants_labels = "bias" in request.measures or inputs.asked
+    labels = labels_in_use(study, request, inputs, progress) if wants_labels else None
+    if _needs_faces(request, inputs) and (not labels or only_whole_images(study, labels)):
         expected = 0 if after_generating else faces_count(study).pending
         steps.append(Work(FACES, FACES, expected=expected))
-        stored["instruments"] = _instruments_asked(request, ports)
+        stored["instruments"] = _instruments_asked(request, inputs, ports)
+    if plan := plan_judges(study, request, inputs, labels, ports, progress):
+        steps.append(Work(JUDGE, JUDGE))
+        stored[JUDGE] = plan.model_dump(mode="json")
     steps.append(Work(METRICS, METRICS, ["audit"]))
     return Steps(steps, stored, pack_inputs(request, inputs, labels))
 
@@ -72,8 +80,14 @@ def refuse_local_options(request: AuditRequest) -> None:
             raise InputError(f"Workers can't read the weights of the encoder {name}.", fix)
 
 
-def _instruments_asked(request: AuditRequest, ports: Ports) -> dict[str, str] | None:
+def _needs_faces(request: AuditRequest, inputs: AuditInputs) -> bool:
+    return "bias" in request.measures or any(one.of == "face" for one in inputs.asked)
+
+
+def _instruments_asked(
+    request: AuditRequest, inputs: AuditInputs, ports: Ports
+) -> dict[str, str] | None:
     """Without a folder, the workers' own instruments serve."""
-    if request.instruments and "bias" in request.measures and not request.labels:
+    if request.instruments and _needs_faces(request, inputs) and not request.labels:
         return ports.identify_instruments(request.instruments)
     return None

@@ -1,6 +1,6 @@
 """Reads what a client streams: options, images and labels."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from itertools import chain
@@ -8,12 +8,14 @@ from tempfile import TemporaryFile
 from threading import Lock
 from typing import IO, Literal, TypeVar
 
+from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 
-from bafis.core.attributes import ATTRIBUTES, attributes_of
+from bafis.core.attributes import Attribute, Attributes, attributes_of
 from bafis.core.description import Facts, completed, normalised
 from bafis.core.errors import InputError, UnavailableError
 from bafis.core.ports import Upload
+from bafis.core.questions.files import MAX_FILE_BYTES, built_in_questions, parse_attributes
 from bafis.core.study.image_store import image_hash
 from bafis.core.suite import Suite
 from bafis.core.supplied_labels import Classes, LabelledImage, parse_label
@@ -54,6 +56,20 @@ def measures_in(options: pb.AuditOptions) -> tuple[str, ...]:
         names = ", ".join(map(pb.MeasureFamily.Name, FAMILIES))
         raise InputError(f"There is no measure with the number {unknown[0]}.", f"Use {names}.")
     return tuple(name for family, name in FAMILIES.items() if family in options.measures)
+
+
+def asked_in(ask: Sequence[pb.AskedAttribute]) -> list[Attribute]:
+    """A name is only ever looked up among the built-in ones, and never taken for a file."""
+    limits.refuse_over(sum(one.ByteSize() for one in ask), MAX_FILE_BYTES, "bytes in options.ask")
+    known = built_in_questions()
+    names = [one.name for one in ask if one == pb.AskedAttribute(name=one.name)]
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(
+            f"options.ask has {limits.short(unknown[0], 'A name')!r}, which is not built in.",
+            f"Give its question and classes too, or name one of {', '.join(known)}.",
+        )
+    own = [MessageToDict(one) for one in ask if one != pb.AskedAttribute(name=one.name)]
+    return parse_attributes(own, "options.ask", names)
 
 
 class Spool:
@@ -106,7 +122,9 @@ def spooled(requests: Iterable[ImageRequest], allowance: limits.Allowance) -> It
         yield spool
 
 
-def labels_in(requests: Iterable[pb.MeasureBiasRequest], suite: Suite) -> list[LabelledImage]:
+def labels_in(
+    requests: Iterable[pb.MeasureBiasRequest], suite: Suite, attributes: Attributes
+) -> list[LabelledImage]:
     @cache
     def settled(facts: Facts) -> Facts:
         return completed(suite, normalised(suite, facts))
@@ -119,8 +137,11 @@ def labels_in(requests: Iterable[pb.MeasureBiasRequest], suite: Suite) -> list[L
         limits.refuse_over(index + 1, limits.MOST_LABELLED_IMAGES, "labelled images")
         limits.refuse_over(faces, limits.MOST_FACES, "faces")
         facts = settled(_facts(image.description, index, models))
-        each = {n: _classes(_cells(face), "face", index) for n, face in enumerate(image.faces)}
-        whole = _classes(image.classes.items(), "image", index)
+        each = {
+            n: _classes(_cells(face), "face", index, attributes)
+            for n, face in enumerate(image.faces)
+        }
+        whole = _classes(image.classes.items(), "image", index, attributes)
         labelled.append(LabelledImage(f"#{index}", facts.model, facts.prompt, each, classes=whole))
     if not labelled:
         raise InputError("The call has no labelled image.", "Send one at least.")
@@ -133,16 +154,23 @@ def _cells(face: pb.FaceLabels) -> list[tuple[str, str]]:
     return [*fields, *face.classes.items()]
 
 
-def _classes(cells: Iterable[tuple[str, str]], of: Literal["face", "image"], index: int) -> Classes:
+def _classes(
+    cells: Iterable[tuple[str, str]],
+    of: Literal["face", "image"],
+    index: int,
+    attributes: Attributes,
+) -> Classes:
     classes: dict[str, str] = {}
     for name, cell in cells:
-        if name not in ATTRIBUTES or ATTRIBUTES[name].of != of:
+        if name not in attributes or attributes[name].of != of:
             named = limits.short(name, f"An attribute of image {index}")
             raise InputError(
                 f"Image {index} has the unknown {of} attribute {named!r}.",
-                f"The {of} attributes are: {', '.join(attributes_of(of)) or 'none'}.",
+                f"The {of} attributes are: {', '.join(attributes_of(of, attributes)) or 'none'}. "
+                "Declare others in options.ask.",
             )
-        if (label := _label(name, cell, index)) and classes.setdefault(name, label) != label:
+        label = _label(attributes[name], cell, index)
+        if label and classes.setdefault(name, label) != label:
             raise InputError(
                 f"A face of image {index} has two classes of {name}.",
                 "Give it in its own field or in `classes`, not in both.",
@@ -150,13 +178,13 @@ def _classes(cells: Iterable[tuple[str, str]], of: Literal["face", "image"], ind
     return classes
 
 
-def _label(attribute: str, cell: str, index: int) -> str | None:
+def _label(attribute: Attribute, cell: str, index: int) -> str | None:
     try:
-        return parse_label(ATTRIBUTES[attribute], limits.short(cell, f"A label of image {index}"))
+        return parse_label(attribute, limits.short(cell, f"A label of image {index}"))
     except ValueError:
         raise InputError(
-            f"Image {index} has the unknown {attribute} {cell!r}.",
-            f"Use one of {', '.join(ATTRIBUTES[attribute].known_classes)}, or leave it empty.",
+            f"Image {index} has the unknown {attribute.name} {cell!r}.",
+            f"Use one of {', '.join(attribute.known_classes)}, or leave it empty.",
         ) from None
 
 

@@ -1,6 +1,6 @@
 """Adds a call's images to the served study, and follows the jobs that audit it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 
@@ -11,6 +11,7 @@ from bafis.core.errors import BafisError, InputError
 from bafis.core.extras import require_extra
 from bafis.core.jobs import Outcome, Stage, Task, cancel_job, read_job
 from bafis.core.jobs.counts import stage_counts
+from bafis.core.jobs.revocable import RevocableProgress
 from bafis.core.jobs.status import faces_count
 from bafis.core.labelled import LabelRequest
 from bafis.core.ports import ImportSummary, Upload
@@ -19,32 +20,36 @@ from bafis.core.queue.names import FACES
 from bafis.core.settings import Settings
 from bafis.core.study import Study
 from bafis.core.study.schema import samples
+from bafis.core.study.stored_audit import StoredAudit
 from bafis.rpc.calls import CallProgress, Refusal, stop_if_ended
 from bafis.rpc.limits import BUSY_TRAILER
 from bafis.rpc.v1 import metrics_pb2 as pb
+from bafis_metrics.audit.inputs import AuditInputs
+from bafis_metrics.audit.job_files import job_audit
 from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.audit.submitting import audit_steps, refuse_local_options, submit_audit
 from bafis_metrics.server.limits import short
 from bafis_metrics.server.setup import Setup, servers_fault
-from bafis_metrics.tasks import RevocableProgress, metrics_stage
+from bafis_metrics.tasks import metrics_stage
 
 KIND = "served audit"  # of a job that the server runs itself
 OLD_FACES_COUNT = "faces so far"  # in the result of such a job, from before it had faces tasks
 MOST_JOBS = 16
 BUSY_MILLISECONDS = 10_000
 
-FacesStage = Callable[[Study], Stage] | None  # None if the faces service does that work
+# Those of other services, by name. Faces are missing if the faces service does that work.
+Stages = Mapping[str, Callable[[Study], Stage]]
 
 
 class Submissions:
-    def __init__(self, study: Study, setup: Setup, settings: Settings, faces: FacesStage) -> None:
+    def __init__(self, study: Study, setup: Setup, settings: Settings, stages: Stages) -> None:
         self._settings = settings
         self._queued = settings.broker_url is not None
         if self._queued:
             require_extra("queue", "BAFIS_BROKER_URL")
         self._study = study
         self._setup = setup
-        self._faces = faces
+        self._stages = stages
         self._own = InProcessWorker(study, settings)
 
     def close(self) -> None:
@@ -64,9 +69,13 @@ class Submissions:
             )
 
     def submit(
-        self, uploads: Sequence[Upload], request: AuditRequest, context: grpc.ServicerContext
+        self,
+        uploads: Sequence[Upload],
+        request: AuditRequest,
+        inputs: AuditInputs,
+        context: grpc.ServicerContext,
     ) -> pb.SubmitAuditResponse:
-        study, inputs, progress = self._study, self._setup.inputs, CallProgress(context)
+        study, progress = self._study, CallProgress(context)
         ports, added = self._setup.ports, ImportSummary(0, 0, [])
         if uploads:
             with servers_fault():
@@ -106,6 +115,12 @@ class Submissions:
             stages=[pb.StageProgress(stage=name, **count) for name, count in counts.items()],
         )
 
+    def audit(self, job_id: str) -> StoredAudit:
+        if audit := job_audit(self._study, self.job(job_id).id):
+            return audit
+        fix = "Wait until it is done: WatchJob says when."
+        raise Refusal(grpc.StatusCode.NOT_FOUND, f"Job {job_id} has made no audit.", fix)
+
     def cancel(self, job_id: str) -> pb.Job:
         cancel_job(self._study, self.job(job_id).id)
         return self.job(job_id)
@@ -113,8 +128,10 @@ class Submissions:
     def _stage(self, request: AuditRequest, name: str) -> Stage:
         """The stages of the workers, with the server's encoders kept loaded."""
         study, setup = self._study, self._setup
+        if name in self._stages:
+            return self._stages[name](study)
         if name == FACES:
-            return self._faces(study) if self._faces else Stage(FACES, [FACES], self._ask_faces)
+            return Stage(FACES, [FACES], self._ask_faces)
         stage = metrics_stage(study, request.instruments, setup.ports, request.real, served=True)
         return replace(stage, run=setup.networks.in_use()(stage.run))
 

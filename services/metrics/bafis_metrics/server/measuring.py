@@ -15,12 +15,14 @@ from bafis.core.errors import InputError
 from bafis.core.images import ImageError, inspect_image
 from bafis.core.ports import SEND_IMAGES, Upload
 from bafis.core.progress import Progress
+from bafis.core.questions.question import PEOPLE
 from bafis.core.study import Study
 from bafis.core.study.frames import sample_frame
 from bafis.core.study.place import Place
 from bafis.core.study.study import open_place
 from bafis.core.summary import AuditSummary, Skipped
 from bafis.core.supplied_labels import LabelledImage
+from bafis_metrics.audit.inputs import AuditInputs
 from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.audit.stages import run_stages
 from bafis_metrics.audit.summary import summarise
@@ -52,17 +54,18 @@ class Measurer:
         uploads: Sequence[Upload],
         real: Sequence[Upload],
         request: AuditRequest,
+        inputs: AuditInputs,
         progress: Progress,
     ) -> CallAudit:
         if not uploads:
             raise InputError("The call has no image.", SEND_IMAGES)
         with self._turn(progress), scratch_study() as study:
-            suite, importer = self._setup.inputs.suite, self._setup.ports.importer
-            _, samples = importer.add_uploads(study, uploads, suite, progress)
+            importer = self._setup.ports.importer
+            _, samples = importer.add_uploads(study, uploads, inputs.suite, progress)
             unreadable = _write_real(real, study.folder / REAL, progress) if real else []
             request = replace(request, real=study.folder / REAL if real else request.real)
             with servers_fault():
-                found = self._measure(study, request, progress)
+                found = self._measure(study, request, inputs, progress)
         skipped = [*found.summary.skipped, *unreadable]
         if not found.summary.images_read:
             example = f"{skipped[0].file}: {skipped[0].reason}"
@@ -71,18 +74,22 @@ class Measurer:
         return CallAudit(summary, found.results, _by_upload(found.scores, uploads, samples))
 
     def labels(
-        self, labelled: Sequence[LabelledImage], request: AuditRequest, progress: Progress
+        self,
+        labelled: Sequence[LabelledImage],
+        request: AuditRequest,
+        inputs: AuditInputs,
+        progress: Progress,
     ) -> CallAudit:
         with self._turn(progress), scratch_study() as study:
             self._setup.ports.importer.add_labelled(study, LABELS, labelled)
-            return self._measure(study, request, progress, LABELS)
+            request = replace(request, judge=PEOPLE)  # there is no picture to show a judge
+            return self._measure(study, request, replace(inputs, labels=LABELS), progress)
 
     def _measure(
-        self, study: Study, request: AuditRequest, progress: Progress, labels: str | None = None
+        self, study: Study, request: AuditRequest, inputs: AuditInputs, progress: Progress
     ) -> CallAudit:
         """Such a study has no votes and no failed prompts, and nobody reads its report."""
-        inputs, ports = replace(self._setup.inputs, labels=labels), self._setup.ports
-        samples = sample_frame(study)
+        samples, ports = sample_frame(study), self._setup.ports
         with self._setup.networks.in_use():
             bias, measured = run_stages(study, samples, request, inputs, ports, progress)
         summary = summarise(study, request, inputs, samples, bias, measured, ports)

@@ -1,12 +1,13 @@
 """The calls of MetricsService: each reads its request, hands it on, and sends the answer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from threading import Event
 
 from grpc import ServicerContext
 
+from bafis.core.attributes import Attribute, with_asked
 from bafis.core.operations import study_checks
 from bafis.core.ports import Ports
 from bafis.core.settings import Settings
@@ -23,12 +24,13 @@ from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.server import limits
 from bafis_metrics.server.intake import (
     ImageRequest,
+    asked_in,
     first_and_all,
     labels_in,
     measures_in,
     spooled,
 )
-from bafis_metrics.server.jobs import FacesStage, Submissions
+from bafis_metrics.server.jobs import Stages, Submissions
 from bafis_metrics.server.measuring import CallAudit, Measurer, remove_abandoned
 from bafis_metrics.server.results import audit_parts, latest_audit, results_page, score_parts
 from bafis_metrics.server.setup import Setup, set_up
@@ -47,7 +49,8 @@ class MetricsServicer(MetricsServiceServicer):
         self, request_iterator: Iterator[pb.AuditImagesRequest], context: ServicerContext
     ) -> Iterator[pb.AuditImagesResponse]:
         first, requests = first_and_all(request_iterator, pb.AuditImagesRequest())
-        found = self._measure(requests, self._audit_request(first.options), context)
+        request = self._audit_request(first.options)
+        found = self._measure(requests, request, context, asked_in(first.options.ask))
         for part in audit_parts(found.summary, found.results):
             yield pb.AuditImagesResponse(audit=part)
 
@@ -58,8 +61,9 @@ class MetricsServicer(MetricsServiceServicer):
         request = self._setup.request(
             ("bias",), as_paper=first.options.as_paper, generalise=first.options.generalise
         )
-        labelled = labels_in(requests, self._setup.inputs.suite)
-        found = self._measurer.labels(labelled, request, CallProgress(context))
+        inputs = self._setup.inputs_asking(asked_in(first.options.ask))
+        labelled = labels_in(requests, inputs.suite, with_asked(inputs.asked))
+        found = self._measurer.labels(labelled, request, inputs, CallProgress(context))
         for part in audit_parts(found.summary, found.results):
             yield pb.MeasureBiasResponse(audit=part)
 
@@ -90,9 +94,10 @@ class MetricsServicer(MetricsServiceServicer):
     ) -> pb.SubmitAuditResponse:
         first, requests = first_and_all(request_iterator, pb.SubmitAuditRequest())
         request = self._audit_request(first.options)
+        inputs = self._setup.inputs_asking(asked_in(first.options.ask))
         self._submissions.admit(request, context)
         with spooled(requests, limits.SUBMITTING) as sent:
-            return self._submissions.submit(sent.images, request, context)
+            return self._submissions.submit(sent.images, request, inputs, context)
 
     def GetJob(self, request: pb.GetJobRequest, context: ServicerContext) -> pb.GetJobResponse:
         return pb.GetJobResponse(job=self._submissions.job(request.job_id))
@@ -118,7 +123,11 @@ class MetricsServicer(MetricsServiceServicer):
     def GetAudit(
         self, request: pb.GetAuditRequest, context: ServicerContext
     ) -> Iterator[pb.GetAuditResponse]:
-        name, audit = latest_audit(self._study)
+        if request.job_id:
+            audit = self._submissions.audit(request.job_id)
+            name = audit.id
+        else:
+            name, audit = latest_audit(self._study)
         results = audit.results.clear() if request.without_results else audit.results
         for part in audit_parts(audit.summary, results):
             yield pb.GetAuditResponse(audit=part, audit_id=name)
@@ -134,19 +143,24 @@ class MetricsServicer(MetricsServiceServicer):
         )
 
     def _measure(
-        self, requests: Iterator[ImageRequest], request: AuditRequest, context: ServicerContext
+        self,
+        requests: Iterator[ImageRequest],
+        request: AuditRequest,
+        context: ServicerContext,
+        asked: Sequence[Attribute] = (),
     ) -> CallAudit:
+        inputs, progress = self._setup.inputs_asking(asked), CallProgress(context)
         with spooled(requests, limits.MEASURING) as sent:
-            return self._measurer.images(sent.images, sent.real, request, CallProgress(context))
+            return self._measurer.images(sent.images, sent.real, request, inputs, progress)
 
 
-def metrics_service(place: Place, ports: Ports, settings: Settings, faces: FacesStage) -> Service:
+def metrics_service(place: Place, ports: Ports, settings: Settings, stages: Stages) -> Service:
     """Makes the study if there is none. No network is loaded before a call needs it."""
     setup = set_up(place, ports, settings)
     remove_abandoned()
     with ExitStack() as stack:
         study = stack.enter_context(open_study(place, create=True))
-        submissions = Submissions(study, setup, settings, faces)
+        submissions = Submissions(study, setup, settings, stages)
         stack.callback(submissions.close)
         servicer = MetricsServicer(study, setup, submissions)
         return Service(

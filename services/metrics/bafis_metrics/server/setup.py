@@ -1,9 +1,10 @@
-"""What a server measures with. Its operator chooses all of it, and a client none."""
+"""What a server measures with. Its operator chooses all of it, and a client only the questions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
+from bafis.core.attributes import Attribute
 from bafis.core.errors import BafisError, InputError
 from bafis.core.instruments.encoders.resident import ResidentNetworks
 from bafis.core.ports import Ports
@@ -31,6 +32,9 @@ class Setup:
             request = replace(request, real=None, quality_encoders=())
         return request if "alignment" in chosen else replace(request, alignment_encoders=())
 
+    def inputs_asking(self, asked: Sequence[Attribute]) -> AuditInputs:
+        return replace(self.inputs, asked=asked)
+
 
 @contextmanager
 def servers_fault() -> Iterator[None]:
@@ -49,6 +53,8 @@ def set_up(place: Place, ports: Ports, settings: Settings) -> Setup:
         suite=settings.suite,
         measures=parse_measures([settings.measure]),
         real=settings.real,
+        judge=settings.judge,
+        confirm_paid=lambda requests: None,  # The operator has agreed, by naming that judge.
         alignment_encoders=settings.alignment_encoder.split(),
         quality_encoders=settings.quality_encoder.split(),
     )

@@ -9,7 +9,7 @@ from bafis.core.jobs.store import OPEN
 from bafis.core.study import Study
 from bafis.core.study.schema import jobs, tasks
 
-STAGES = ("generate", "faces", "metrics")
+STAGES = ("generate", "faces", "judge", "metrics")
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """What is done, pending and failed, in a job or in a whole study. No broker is asked."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,7 +11,7 @@ from bafis.core.jobs import Job, read_job
 from bafis.core.jobs.counts import Count, Parked, backlogs, parked_subjects, stage_counts
 from bafis.core.jobs.store import recent_jobs
 from bafis.core.prompt import CROWD_GROUP
-from bafis.core.queue.names import FACES, METRICS
+from bafis.core.queue.names import FACES, JUDGE, METRICS
 from bafis.core.study import Study
 from bafis.core.study.database import lookup_batches
 from bafis.core.study.labels import is_read
@@ -67,7 +67,11 @@ def study_document(study: Study) -> dict[str, Any]:
     audited = study.read_record(RECORD) is not None
     unaudited = not audited and bool(faces.done or generate.done)
     due = sum(asked(METRICS)) or int(bool(faces.pending) or unaudited)
-    stages = {"generate": generate, FACES: faces, METRICS: Count(int(audited), due)}
+    stages = {"generate": generate, FACES: faces}
+    # What a judge has to answer depends on the questions, so only running jobs can say.
+    if judging := [Count(**one[JUDGE]) for one in running if JUDGE in one]:
+        stages[JUDGE] = Count(*map(sum, zip(*map(astuple, judging), strict=True)))
+    stages[METRICS] = Count(int(audited), due)
     return {"schema": 1, "stages": {n: asdict(c) for n, c in stages.items()}, "jobs": entries}
 
 

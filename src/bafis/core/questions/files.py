@@ -50,9 +50,13 @@ def read_questions(
     return attributes
 
 
-def parse_attributes(tables: Sequence[Mapping[str, Any]], place: str) -> list[Attribute]:
-    """From tables with the keys of a question file. `place` names them in the error."""
+def parse_attributes(
+    tables: Sequence[Mapping[str, Any]], place: str, names: Sequence[str] = ()
+) -> list[Attribute]:
+    """From built-in `names`, and tables with a question file's keys. The error says `place`."""
     reader = _Reader(built_in_questions())
+    for name in dict.fromkeys(names):
+        reader.add(built_in_questions()[name], f"the built-in {name}")
     reader.add_tables(tables, place)
     return reader.finish()
 

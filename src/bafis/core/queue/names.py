@@ -5,6 +5,7 @@ import re
 
 TASK = "bafis.run"
 FACES = "faces"
+JUDGE = "judge"
 METRICS = "metrics"
 GENERATOR = "generator"
 

@@ -20,7 +20,7 @@ from bafis.core.operations import Operations, study_checks, use_json_logs
 from bafis.core.operations.signals import StopSignals
 from bafis.core.progress import Progress
 from bafis.core.queue.connection import open_broker
-from bafis.core.queue.names import FACES, METRICS
+from bafis.core.queue.names import FACES, JUDGE, METRICS
 from bafis.core.queue.runner import OUTAGES, describe
 from bafis.core.settings import Settings
 from bafis.core.study import Place, Study, open_study
@@ -60,7 +60,8 @@ class QueueGauges(Collector):
     def __init__(self, study: Study, broker: "Broker") -> None:
         self._study, self._broker = study, broker
         with study.engine.connect() as connection:
-            self._queues = {FACES, METRICS, *connection.scalars(select(tasks.c.queue).distinct())}
+            used = connection.scalars(select(tasks.c.queue).distinct())
+            self._queues = {FACES, JUDGE, METRICS, *used}
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         outstanding, age, depth = (

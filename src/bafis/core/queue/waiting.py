@@ -13,7 +13,7 @@ from bafis.core.jobs.counts import Count, backlogs, stage_counts
 from bafis.core.jobs.status import NOTHING_MEASURED, JobStatus, job_status
 from bafis.core.progress import Advance, Progress
 from bafis.core.queue.connection import open_broker, study_identity
-from bafis.core.queue.names import GENERATOR, METRICS
+from bafis.core.queue.names import GENERATOR, JUDGE, METRICS
 from bafis.core.queue.sweep import sweep
 from bafis.core.settings import Settings
 from bafis.core.study import Study
@@ -24,7 +24,12 @@ if TYPE_CHECKING:
 POLL_SECONDS = 0.1
 INSPECTION_SECONDS = 4.0  # longer than a worker takes to announce itself again to a wiped Redis
 IDLE_SHARE = 10  # a look at a large job is followed by a pause this many times as long
-TITLES = {"generate": "Generating", "faces": "Measuring faces", "metrics": "Making the report"}
+TITLES = {
+    "generate": "Generating",
+    "faces": "Measuring faces",
+    "judge": "Asking the judge",
+    "metrics": "Making the report",
+}
 
 
 class InterruptedWait(BafisError):
@@ -100,7 +105,8 @@ class Watch:
         own = study_identity(self._study)
         served = {q for one in self._broker.listeners() if one.study == own for q in one.queues}
         for queue in queues.keys() - served:
-            service = f"{GENERATOR} --model MODEL" if queue.startswith(GENERATOR) else queue
+            service = queue.partition(".")[0]
+            service += {GENERATOR: " --model MODEL", JUDGE: " --judge JUDGE"}.get(service, "")
             self.warn(f"No worker serves the queue {queue}. Start one: `bafis worker {service}`.")
 
     def warn(self, message: str) -> None:
