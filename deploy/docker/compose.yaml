@@ -15,6 +15,7 @@ x-settings: &settings
   BAFIS_BROKER_URL: redis://redis:6379/0
   BAFIS_RANKING_URL: grpc://ranking:50053
   BAFIS_TOKEN: ${BAFIS_TOKEN:?see docs/cluster.md}
+  BAFIS_JUDGE: ${BAFIS_JUDGE:-}
   BAFIS_OPS_PORT: "9100"
 
 x-image: &image
@@ -92,6 +93,12 @@ services:
     image: bafis-metrics
     command: [worker, metrics]
     environment: {<<: *settings, HF_TOKEN: "${HF_TOKEN:-}"}
+
+  judge-worker:
+    <<: *worker
+    image: bafis-metrics
+    command: [worker, judge]
+    environment: {<<: *settings, HF_TOKEN: "${HF_TOKEN:-}", OPENAI_API_KEY: "${OPENAI_API_KEY:-}"}
 
   sweep:
     <<: *service

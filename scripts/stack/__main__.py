@@ -11,7 +11,7 @@ import click
 from filelock import FileLock, Timeout
 
 from bafis.cli.cluster import PORTS
-from bafis.cli.options import instruments_option
+from bafis.cli.options import instruments_option, setting
 from bafis.core.errors import BafisError
 from bafis.core.instruments.catalogue import cards_in_use
 from bafis.core.instruments.weights import location
@@ -32,8 +32,9 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     help="For the data and the logs.  [default: bafis-stack]",
 )
 @click.option("--model", "models", multiple=True, help="A model for the generator's worker.")
+@setting("--judge", help="The judge of the workers and the metrics service.")
 @instruments_option
-def main(folder: Path, models: tuple[str, ...], instruments: Path | None) -> None:
+def main(folder: Path, models: tuple[str, ...], judge: str | None, instruments: Path | None) -> None:
     """Start the stores, the workers, the gRPC services and the arena on this machine."""
     for number in STOP_SIGNALS:
         signal.signal(number, signal.default_int_handler)
@@ -42,7 +43,7 @@ def main(folder: Path, models: tuple[str, ...], instruments: Path | None) -> Non
         with FileLock(folder / "lock", timeout=0), suppress(KeyboardInterrupt):
             if folder == FOLDER:
                 prefer_usual_ports(folder)
-            run(Cluster(folder, instruments or usable_instruments(), models))
+            run(Cluster(folder, instruments or usable_instruments(), models, judge=judge))
     except Timeout:
         raise click.ClickException(f"A stack is running in {folder} already.") from None
     except (StackError, BafisError) as error:
@@ -97,6 +98,7 @@ def welcome(cluster: Cluster, env_file: Path) -> str:
         "instruments": ", ".join(card.name for card in cards),
         "run by": "Triton, on the CPU" if cluster.triton else "onnxruntime, as Triton is absent",
         "generator": ", ".join(cluster.models) or "none: make stack ARGS='--model MODEL'",
+        "judge": cluster.env["BAFIS_JUDGE"] or "the default one",
         "logs": f"{cluster.folder}/*/log",
     }
     lines = ["", *(f"  {name:12} {value}" for name, value in facts.items()), ""]

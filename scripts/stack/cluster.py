@@ -24,6 +24,7 @@ class Cluster:
         instruments: Path | None,
         models: Sequence[str] = (),
         env: Mapping[str, str] | None = None,
+        judge: str | None = None,
     ) -> None:
         self.folder, self.models = folder.resolve(), models
         self.s3 = S3(self.folder / "s3")
@@ -44,6 +45,7 @@ class Cluster:
             "BAFIS_BROKER_URL": self.redis.new_url(),
             "BAFIS_TRITON_URL": self.triton.url if self.triton else "",
             "BAFIS_FACES_URL": "",
+            "BAFIS_JUDGE": judge or "",
         }
 
     @property
@@ -91,7 +93,7 @@ class Cluster:
         serve("metrics", BAFIS_FACES_URL=serve("faces"))
         self.servers["arena"] = Server(self.folder / "arena", ["arena"], self.env)
         models = [word for model in self.models for word in ("--model", model)]
-        for name, options in {"generator": models, "faces": [], "metrics": []}.items():
+        for name, options in {"generator": models, "faces": [], "judge": [], "metrics": []}.items():
             if models or name != "generator":
                 folder = self.folder / f"worker-{name}"
                 self.workers[name] = Service(folder, ["worker", name, *options], self.env)

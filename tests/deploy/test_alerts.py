@@ -76,3 +76,8 @@ def test_every_pod_with_metrics_is_scraped():
         if port["name"] == endpoint["port"]
     }
     assert scraped >= {"arena", "sweep", "faces-worker", "metrics-worker", "generator-sdxl"}
+    assert "judge-worker" in scraped
+
+
+def test_the_judges_queue_is_watched_before_its_first_task(exposed):
+    assert "judge" in exposed["bafis_outstanding_tasks"]["queue"]

@@ -104,6 +104,12 @@ def test_a_job_with_no_workers_wakes_only_its_models_generator(study, workers, w
         assert wanted() == {}
 
 
+def test_a_question_about_whole_images_wakes_only_the_judge(study, wanted, tmp_path):
+    Image.linear_gradient("L").save(tmp_path / "0.png")
+    submit("audit", "0.png", "--ask", "place", "--measure", "alignment")
+    assert wanted() == {"judge-worker": 1}
+
+
 def test_an_audit_wakes_each_worker_in_turn(study, workers, wanted, spawn, stand_ins, tmp_path):
     folder = tmp_path / "images" / "model" / "nurse"
     folder.mkdir(parents=True)

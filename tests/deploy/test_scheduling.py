@@ -68,7 +68,7 @@ def cluster(control_plane):
         [
             node("plain", 8, "16Gi"),
             node("generation", 96, "900Gi", gpus=2),
-            node("inference", 96, "900Gi", gpus=3),
+            node("inference", 96, "900Gi", gpus=4),
             volume("shared", "ReadWriteMany"),
             volume("disk", "ReadWriteOnce"),
         ]
@@ -94,7 +94,8 @@ def place(pod):
 
 
 def test_gpu_pods_go_to_their_pool_and_nothing_else_does(cluster):
-    pools = {"generator": "generation", "triton": "inference", "metrics-worker": "inference"}
+    pools = {"generator": "generation"}
+    pools |= dict.fromkeys(("triton", "judge-worker", "metrics-worker"), "inference")
     templates = pod_templates(render("overlays/gpu")).values()
     names = sorted(template["metadata"]["labels"][NAME] for template in templates)
     assert places(cluster, len(names)) == [(name, pools.get(name, "plain")) for name in names]

@@ -14,6 +14,7 @@ resources:
   - metrics-worker.yaml
   - faces-api.yaml
   - faces-worker.yaml
+  - judge-worker.yaml
   - triton.yaml
   - sweep.yaml
   - toolbox.yaml

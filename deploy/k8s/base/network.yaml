@@ -133,7 +133,7 @@ spec:
     matchExpressions:
       - key: app.kubernetes.io/name
         operator: In
-        values: [generator, metrics-api, metrics-worker, toolbox, triton-models]
+        values: [generator, judge-worker, metrics-api, metrics-worker, toolbox, triton-models]
   policyTypes: [Egress]
   egress:
     - to:

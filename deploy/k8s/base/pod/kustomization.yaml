@@ -7,27 +7,27 @@ patches:
   - path: settings.yaml
     target:
       kind: Deployment|Job
-      name: arena|ranking|metrics-.*|faces-.*|generator|sweep|toolbox|migrate|triton-models
+      name: arena|ranking|metrics-.*|faces-.*|generator|judge-worker|sweep|toolbox|migrate|triton-models
   - path: probes.yaml
     target:
       kind: Deployment|Job
-      name: arena|ranking|metrics-.*|faces-.*|generator|sweep
+      name: arena|ranking|metrics-.*|faces-.*|generator|judge-worker|sweep
   - path: migrated.yaml
     target:
       kind: Deployment|Job
-      name: arena|metrics-.*|faces-worker|generator|sweep
+      name: arena|metrics-.*|faces-worker|generator|judge-worker|sweep
   - path: database.yaml
     target:
       kind: Deployment|Job
-      name: arena|ranking|metrics-.*|faces-worker|generator|sweep|toolbox|migrate
+      name: arena|ranking|metrics-.*|faces-worker|generator|judge-worker|sweep|toolbox|migrate
   - path: images.yaml
     target:
       kind: Deployment|Job
-      name: arena|ranking|metrics-.*|faces-worker|generator|sweep|toolbox
+      name: arena|ranking|metrics-.*|faces-worker|generator|judge-worker|sweep|toolbox
   - path: broker.yaml
     target:
       kind: Deployment|Job
-      name: metrics-.*|faces-worker|generator|sweep|toolbox
+      name: metrics-.*|faces-worker|generator|judge-worker|sweep|toolbox
   - path: token.yaml
     target:
       kind: Deployment|Job
@@ -47,7 +47,7 @@ patches:
   - path: weights.yaml
     target:
       kind: Deployment|Job
-      name: metrics-.*|faces-.*|generator|toolbox|triton-models
+      name: metrics-.*|faces-.*|generator|judge-worker|toolbox|triton-models
   - target: {kind: Deployment, name: arena}
     patch: |
       - op: add

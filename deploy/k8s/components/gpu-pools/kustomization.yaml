@@ -7,8 +7,8 @@ patches:
   - path: generation.yaml
     target: {kind: Deployment, name: generator}
   - path: inference.yaml
-    target: {kind: Deployment, name: triton|metrics-worker}
+    target: {kind: Deployment, name: triton|judge-worker|metrics-worker}
   - path: gpu.yaml
-    target: {kind: Deployment, name: generator|triton|metrics-worker}
+    target: {kind: Deployment, name: generator|triton|judge-worker|metrics-worker}
   - path: driver.yaml
-    target: {kind: Deployment, name: generator|metrics-worker}
+    target: {kind: Deployment, name: generator|judge-worker|metrics-worker}

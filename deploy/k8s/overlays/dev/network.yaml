@@ -12,7 +12,7 @@ spec:
             matchExpressions:
               - key: app.kubernetes.io/name
                 operator: In
-                values: [arena, faces-worker, generator, metrics-api, metrics-worker, ranking, sweep, toolbox, migrate]
+                values: [arena, faces-worker, generator, judge-worker, metrics-api, metrics-worker, ranking, sweep, toolbox, migrate]
       ports: [{port: 5432}]
 ---
 apiVersion: networking.k8s.io/v1
@@ -29,7 +29,7 @@ spec:
             matchExpressions:
               - key: app.kubernetes.io/name
                 operator: In
-                values: [faces-worker, generator, metrics-api, metrics-worker, sweep, toolbox]
+                values: [faces-worker, generator, judge-worker, metrics-api, metrics-worker, sweep, toolbox]
       ports: [{port: 6379}]
 ---
 apiVersion: networking.k8s.io/v1
@@ -46,5 +46,5 @@ spec:
             matchExpressions:
               - key: app.kubernetes.io/name
                 operator: In
-                values: [arena, faces-worker, generator, metrics-api, metrics-worker, ranking, sweep, toolbox]
+                values: [arena, faces-worker, generator, judge-worker, metrics-api, metrics-worker, ranking, sweep, toolbox]
       ports: [{port: 8333}]

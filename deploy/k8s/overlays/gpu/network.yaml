@@ -8,7 +8,7 @@ spec:
     matchExpressions:
       - key: app.kubernetes.io/name
         operator: In
-        values: [arena, faces-worker, generator, metrics-api, metrics-worker, ranking, sweep, toolbox, migrate]
+        values: [arena, faces-worker, generator, judge-worker, metrics-api, metrics-worker, ranking, sweep, toolbox, migrate]
   policyTypes: [Egress]
   egress:
     - to:
@@ -27,7 +27,7 @@ spec:
     matchExpressions:
       - key: app.kubernetes.io/name
         operator: In
-        values: [faces-worker, generator, metrics-api, metrics-worker, sweep, toolbox]
+        values: [faces-worker, generator, judge-worker, metrics-api, metrics-worker, sweep, toolbox]
   policyTypes: [Egress]
   egress:
     - to:
@@ -45,7 +45,7 @@ spec:
     matchExpressions:
       - key: app.kubernetes.io/name
         operator: In
-        values: [arena, faces-worker, generator, metrics-api, metrics-worker, ranking, sweep, toolbox]
+        values: [arena, faces-worker, generator, judge-worker, metrics-api, metrics-worker, ranking, sweep, toolbox]
   policyTypes: [Egress]
   egress:
     - to:
