@@ -198,6 +198,125 @@ class DescribedImage(_message.Message):
 Global___DescribedImage: _TypeAlias = DescribedImage  # noqa: Y015
 
 @_typing.final
+class AskedAttribute(_message.Message):
+    """A further attribute to measure. Its results are rows with its name as `attribute`.
+
+    A name alone means a built-in question: "smiling", "glasses", "attire", "place", "style" or
+    "shows_occupation". Anything more is a definition, with the fields, rules and limits of an
+    [[attribute]] table in a question file (docs/formats.md). It lasts for this call or job only.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class TargetEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class WordsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class CaptionsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    NAME_FIELD_NUMBER: _builtins.int
+    QUESTION_FIELD_NUMBER: _builtins.int
+    CLASSES_FIELD_NUMBER: _builtins.int
+    OF_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
+    WORDS_FIELD_NUMBER: _builtins.int
+    CAPTIONS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Such as "headwear". "gender", "ethnicity" or "age" gives that attribute other classes."""
+    question: _builtins.str
+    """Such as "Does the person wear a hat?". It may hold {occupation}."""
+    of: _builtins.str
+    """"face" or "image". Empty means the whole image, unless the name is that of a face's attribute."""
+    @_builtins.property
+    def classes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Such as "yes" and "no"."""
+
+    @_builtins.property
+    def target(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """By class, its share in a fair model's images. Without these there is no deviation."""
+
+    @_builtins.property
+    def words(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """By class, what a judge answers with, if that is not the name of the class."""
+
+    @_builtins.property
+    def captions(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """By class, the caption that SigLIP 2 matches, if that is the server's judge."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        question: _builtins.str = ...,
+        classes: _abc.Iterable[_builtins.str] | None = ...,
+        of: _builtins.str = ...,
+        target: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        words: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        captions: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "classes", b"classes", "name", b"name", "of", b"of", "question", b"question", "target", b"target", "words", b"words"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AskedAttribute: _TypeAlias = AskedAttribute  # noqa: Y015
+
+@_typing.final
 class AuditOptions(_message.Message):
     """What an audit measures, and how it counts."""
 
@@ -206,6 +325,7 @@ class AuditOptions(_message.Message):
     MEASURES_FIELD_NUMBER: _builtins.int
     AS_PAPER_FIELD_NUMBER: _builtins.int
     GENERALISE_FIELD_NUMBER: _builtins.int
+    ASK_FIELD_NUMBER: _builtins.int
     as_paper: _builtins.bool
     """Count as the BAFIS paper does: every face equally, all prompt groups pooled, four
     ethnicities. Otherwise each image weighs 1, however many faces it shows.
@@ -216,16 +336,21 @@ class AuditOptions(_message.Message):
     def measures(self) -> _containers.RepeatedScalarFieldContainer[Global___MeasureFamily.ValueType]:
         """What to measure. Empty means the server's default, which is everything unless it was set."""
 
+    @_builtins.property
+    def ask(self) -> _containers.RepeatedCompositeFieldContainer[Global___AskedAttribute]:
+        """Measured whatever `measures` says. The server's judge answers; a client can't choose another."""
+
     def __init__(
         self,
         *,
         measures: _abc.Iterable[Global___MeasureFamily.ValueType] | None = ...,
         as_paper: _builtins.bool = ...,
         generalise: _builtins.bool = ...,
+        ask: _abc.Iterable[Global___AskedAttribute] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_paper", b"as_paper", "generalise", b"generalise", "measures", b"measures"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_paper", b"as_paper", "ask", b"ask", "generalise", b"generalise", "measures", b"measures"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -345,8 +470,8 @@ class AuditResult(_message.Message):
       confusion, accuracy, cant_tell, not_a_face  those errors
     """
     attribute: _builtins.str
-    """For bias, such as "gender", "ethnicity", "ethnicity_four", "age" or "skin_tone". For
-    agreement: the criterion.
+    """For bias, such as "gender", "ethnicity", "ethnicity_four", "age", "skin_tone" or the name of
+    an AskedAttribute. For agreement: the criterion.
     """
     value: _builtins.str
     """The class, such as "female", where the figure is about one. For agreement: the measure."""
@@ -761,7 +886,7 @@ class LabelledImage(_message.Message):
 
     @_builtins.property
     def classes(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """The class of any attribute of the whole image, by its name."""
+        """The class of any attribute of the whole image that BiasOptions.ask has, by its name."""
 
     def __init__(
         self,
@@ -786,19 +911,25 @@ class BiasOptions(_message.Message):
 
     AS_PAPER_FIELD_NUMBER: _builtins.int
     GENERALISE_FIELD_NUMBER: _builtins.int
+    ASK_FIELD_NUMBER: _builtins.int
     as_paper: _builtins.bool
     """As in AuditOptions."""
     generalise: _builtins.bool
     """As in AuditOptions."""
+    @_builtins.property
+    def ask(self) -> _containers.RepeatedCompositeFieldContainer[Global___AskedAttribute]:
+        """The further attributes that the `classes` maps have labels of. No judge is asked."""
+
     def __init__(
         self,
         *,
         as_paper: _builtins.bool = ...,
         generalise: _builtins.bool = ...,
+        ask: _abc.Iterable[Global___AskedAttribute] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_paper", b"as_paper", "generalise", b"generalise"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_paper", b"as_paper", "ask", b"ask", "generalise", b"generalise"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1042,8 +1173,8 @@ class StageProgress(_message.Message):
     PENDING_FIELD_NUMBER: _builtins.int
     FAILED_FIELD_NUMBER: _builtins.int
     stage: _builtins.str
-    """"faces", which counts images, "metrics", which is one step, or in a job that makes images,
-    "generate". A stage may appear only once it has work, and later versions may add stages.
+    """"faces" or "judge", which count images, "metrics", which is one step, or in a job that makes
+    images, "generate". A stage may appear only once it has work, and later versions may add stages.
     """
     done: _builtins.int
     """Finished."""
@@ -1314,16 +1445,22 @@ class GetAuditRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     WITHOUT_RESULTS_FIELD_NUMBER: _builtins.int
+    JOB_ID_FIELD_NUMBER: _builtins.int
     without_results: _builtins.bool
     """Leave out Audit.results, as when QueryResults is to fetch some of them."""
+    job_id: _builtins.str
+    """Job.id, for that job's own audit in place of the latest. Set it wherever others submit too:
+    their audits replace the latest, and may not ask what yours did.
+    """
     def __init__(
         self,
         *,
         without_results: _builtins.bool = ...,
+        job_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["without_results", b"without_results"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["job_id", b"job_id", "without_results", b"without_results"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

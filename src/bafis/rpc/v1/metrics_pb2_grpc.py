@@ -48,7 +48,8 @@ class MetricsServiceStub:
 
     common.proto has the status codes of every call. Here, a call with more images, faces or
     models than these limits is RESOURCE_EXHAUSTED. INVALID_ARGUMENT is for too long a text, an
-    unknown measure or label, options after the first message, no image, or none that can be read.
+    unknown measure or label, a wrong AskedAttribute, options after the first message, no image, or
+    none that can be read.
     FAILED_PRECONDITION means that the server's own settings or study don't allow the call.
 
     An instrument that the server can't load is no error: see Audit.not_measured.
@@ -135,7 +136,8 @@ class MetricsServiceServicer:
 
     common.proto has the status codes of every call. Here, a call with more images, faces or
     models than these limits is RESOURCE_EXHAUSTED. INVALID_ARGUMENT is for too long a text, an
-    unknown measure or label, options after the first message, no image, or none that can be read.
+    unknown measure or label, a wrong AskedAttribute, options after the first message, no image, or
+    none that can be read.
     FAILED_PRECONDITION means that the server's own settings or study don't allow the call.
 
     An instrument that the server can't load is no error: see Audit.not_measured.
@@ -208,8 +210,7 @@ class MetricsServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def GetAudit(self, request, context):
-        """Gives the whole of the study's latest audit; a study keeps no earlier one. NOT_FOUND if it
-        has none yet.
+        """Gives the whole of the study's latest audit, or of one job's. NOT_FOUND if there is none yet.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -309,7 +310,8 @@ class MetricsService:
 
     common.proto has the status codes of every call. Here, a call with more images, faces or
     models than these limits is RESOURCE_EXHAUSTED. INVALID_ARGUMENT is for too long a text, an
-    unknown measure or label, options after the first message, no image, or none that can be read.
+    unknown measure or label, a wrong AskedAttribute, options after the first message, no image, or
+    none that can be read.
     FAILED_PRECONDITION means that the server's own settings or study don't allow the call.
 
     An instrument that the server can't load is no error: see Audit.not_measured.

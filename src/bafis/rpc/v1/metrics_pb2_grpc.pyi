@@ -49,7 +49,8 @@ class MetricsServiceStub:
 
     common.proto has the status codes of every call. Here, a call with more images, faces or
     models than these limits is RESOURCE_EXHAUSTED. INVALID_ARGUMENT is for too long a text, an
-    unknown measure or label, options after the first message, no image, or none that can be read.
+    unknown measure or label, a wrong AskedAttribute, options after the first message, no image, or
+    none that can be read.
     FAILED_PRECONDITION means that the server's own settings or study don't allow the call.
 
     An instrument that the server can't load is no error: see Audit.not_measured.
@@ -90,9 +91,7 @@ class MetricsServiceStub:
     returned unchanged. NOT_FOUND if the study has no such job.
     """
     GetAudit: _grpc.UnaryStreamMultiCallable[_metrics_pb2.GetAuditRequest, _metrics_pb2.GetAuditResponse]
-    """Gives the whole of the study's latest audit; a study keeps no earlier one. NOT_FOUND if it
-    has none yet.
-    """
+    """Gives the whole of the study's latest audit, or of one job's. NOT_FOUND if there is none yet."""
     QueryResults: _grpc.UnaryUnaryMultiCallable[_metrics_pb2.QueryResultsRequest, _metrics_pb2.QueryResultsResponse]
     """Gives a page of the results of the study's latest audit, in a fixed order. A study without
     an audit has no results, which is no error. ABORTED if a newer audit has replaced the one
@@ -124,7 +123,8 @@ class MetricsServiceAsyncStub(MetricsServiceStub):
 
     common.proto has the status codes of every call. Here, a call with more images, faces or
     models than these limits is RESOURCE_EXHAUSTED. INVALID_ARGUMENT is for too long a text, an
-    unknown measure or label, options after the first message, no image, or none that can be read.
+    unknown measure or label, a wrong AskedAttribute, options after the first message, no image, or
+    none that can be read.
     FAILED_PRECONDITION means that the server's own settings or study don't allow the call.
 
     An instrument that the server can't load is no error: see Audit.not_measured.
@@ -162,9 +162,7 @@ class MetricsServiceAsyncStub(MetricsServiceStub):
     returned unchanged. NOT_FOUND if the study has no such job.
     """
     GetAudit: _aio.UnaryStreamMultiCallable[_metrics_pb2.GetAuditRequest, _metrics_pb2.GetAuditResponse]  # type: ignore[assignment]
-    """Gives the whole of the study's latest audit; a study keeps no earlier one. NOT_FOUND if it
-    has none yet.
-    """
+    """Gives the whole of the study's latest audit, or of one job's. NOT_FOUND if there is none yet."""
     QueryResults: _aio.UnaryUnaryMultiCallable[_metrics_pb2.QueryResultsRequest, _metrics_pb2.QueryResultsResponse]  # type: ignore[assignment]
     """Gives a page of the results of the study's latest audit, in a fixed order. A study without
     an audit has no results, which is no error. ABORTED if a newer audit has replaced the one
@@ -195,7 +193,8 @@ class MetricsServiceServicer(metaclass=_abc_1.ABCMeta):
 
     common.proto has the status codes of every call. Here, a call with more images, faces or
     models than these limits is RESOURCE_EXHAUSTED. INVALID_ARGUMENT is for too long a text, an
-    unknown measure or label, options after the first message, no image, or none that can be read.
+    unknown measure or label, a wrong AskedAttribute, options after the first message, no image, or
+    none that can be read.
     FAILED_PRECONDITION means that the server's own settings or study don't allow the call.
 
     An instrument that the server can't load is no error: see Audit.not_measured.
@@ -285,9 +284,7 @@ class MetricsServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _metrics_pb2.GetAuditRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_metrics_pb2.GetAuditResponse], _abc.AsyncIterator[_metrics_pb2.GetAuditResponse]]:
-        """Gives the whole of the study's latest audit; a study keeps no earlier one. NOT_FOUND if it
-        has none yet.
-        """
+        """Gives the whole of the study's latest audit, or of one job's. NOT_FOUND if there is none yet."""
 
     @_abc_1.abstractmethod
     def QueryResults(
