@@ -40,7 +40,9 @@ IMAGES = {
     "ranking": Image(("serve ranking",), "doctor"),
     "faces": Image(("worker faces", "serve faces", "sweep", "instruments"), "teacher"),
     "generator": Image(("worker generator",), "pilot", torch=True),
-    "metrics": Image(("worker metrics", "worker judge", "serve metrics", *TOOLBOX), "dentist", torch=True),
+    "metrics": Image(
+        ("worker metrics", "worker judge", "serve metrics", *TOOLBOX), "dentist", torch=True
+    ),
 }
 TINY_PIPELINE = "from tests.generator.backends.tiny_pipelines import *; save_pipeline(*argv[1:])"
 SMALL = ("--set", "height=32", "--set", "width=32", "--set", "num_inference_steps=1")

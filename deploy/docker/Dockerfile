@@ -21,7 +21,7 @@ FROM libraries AS faces-libraries
 RUN pip install -c constraints.txt '.[grpc,postgres,queue,s3,triton]' && pip uninstall -y bafis
 
 FROM libraries AS metrics-libraries
-RUN pip install -c constraints.txt '.[grpc,postgres,queue,s3,torch,triton]' && pip uninstall -y bafis
+RUN pip install -c constraints.txt '.[grpc,openai,postgres,queue,s3,torch,triton]' && pip uninstall -y bafis
 
 FROM libraries AS server-libraries
 RUN pip install -c constraints.txt '.[grpc,postgres,s3]' && pip uninstall -y bafis

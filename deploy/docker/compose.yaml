@@ -98,7 +98,11 @@ services:
     <<: *worker
     image: bafis-metrics
     command: [worker, judge]
-    environment: {<<: *settings, HF_TOKEN: "${HF_TOKEN:-}", OPENAI_API_KEY: "${OPENAI_API_KEY:-}"}
+    environment:
+      <<: *settings
+      HF_TOKEN: ${HF_TOKEN:-}
+      OPENAI_API_KEY: ${OPENAI_API_KEY:-}
+      OPENAI_BASE_URL: # as in .env, or else unset
 
   sweep:
     <<: *service

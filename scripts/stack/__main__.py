@@ -34,7 +34,9 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 @click.option("--model", "models", multiple=True, help="A model for the generator's worker.")
 @setting("--judge", help="The judge of the workers and the metrics service.")
 @instruments_option
-def main(folder: Path, models: tuple[str, ...], judge: str | None, instruments: Path | None) -> None:
+def main(
+    folder: Path, models: tuple[str, ...], judge: str | None, instruments: Path | None
+) -> None:
     """Start the stores, the workers, the gRPC services and the arena on this machine."""
     for number in STOP_SIGNALS:
         signal.signal(number, signal.default_int_handler)

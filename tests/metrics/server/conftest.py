@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import shutil
 
 import pytest
@@ -47,5 +48,6 @@ def base_server(stand_ins, tmp_path_factory):
     """A server that can't import torch, and to whose study nothing is ever added."""
     folder = tmp_path_factory.mktemp("base-server")
     (folder / "sitecustomize.py").write_text("import sys; sys.modules['torch'] = None")
-    with Server(folder, shutil.copytree(stand_ins, folder / "tools"), PYTHONPATH=folder) as server:
+    path = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+    with Server(folder, shutil.copytree(stand_ins, folder / "tools"), PYTHONPATH=path) as server:
         yield server

@@ -163,7 +163,7 @@ def _full_name(judge: str | None) -> str:
 
 
 def _check_before_asking(judge: Judge, request: JudgeRequest, pictures: Sequence[Picture]) -> None:
-    """Unavailable weights are reported, as on a laptop. An endpoint is waited for, as Triton is."""
+    """Missing weights or keys are reported, as on a laptop. A server that is down is waited for."""
     needed = sum(len(picture.questions) for picture in pictures)
     if judge.paid and needed > request.confirmed:
         raise JobError(
@@ -171,10 +171,10 @@ def _check_before_asking(judge: Judge, request: JudgeRequest, pictures: Sequence
             "confirmed. It has got none.",
             "Audit again: the study's images and faces are now known.",
         )
-    if needed and not judge.paid:
+    if needed:
         # Not one of the study's images, which might crash this task and so fail the whole job.
-        blank = partial(Image.new, "RGB", (64, 64))
-        list(judge.answer([Picture("", "", pictures[0].questions[:1], blank)]))
+        blank = Picture("", "", pictures[0].questions[:1], partial(Image.new, "RGB", (64, 64)))
+        list(judge.answer([] if judge.paid else [blank]))
 
 
 def _still_pending(study: Study, method: int | None, pictures: Sequence[Picture]) -> list[Picture]:

@@ -5,15 +5,18 @@ from sqlalchemy import func, select
 
 from bafis.core.counting import ONE_PERSON
 from bafis.core.jobs.judging import JudgePlan, JudgeRequest
+from bafis.core.labelled import ReaderRun
 from bafis.core.ports import Ports
 from bafis.core.progress import Progress
 from bafis.core.questions.question import PEOPLE
 from bafis.core.study import Study
 from bafis.core.study.answers import questions_by_occupation
-from bafis.core.study.frames import FaceSource, face_frame, sample_frame, supplied_attributes
+from bafis.core.study.frames import FaceSource, face_frame, sample_frame
+from bafis.core.study.label_columns import only_whole_images
 from bafis.core.study.query import query_frame
 from bafis.core.study.schema import scans
 from bafis_metrics.audit.inputs import AuditInputs
+from bafis_metrics.audit.label_answers import label_answers
 from bafis_metrics.audit.request import AuditRequest
 
 # For an image whose faces are not yet found. A job that has more in all stops before it pays.
@@ -30,13 +33,16 @@ def plan_judges(
 ) -> JudgePlan | None:
     """None if no judge is needed. A paid one asks first."""
     source = FaceSource(labels=labels)
-    supplied = supplied_attributes(study, source) if labels and inputs.asked else set()
+    answered, _ = label_answers(study, ReaderRun(source=source), inputs.asked, request.judge)
+    supplied = {one.attribute.name for one in answered}
     rest = [one for one in inputs.asked if one.name not in supplied]
     requests = []
     if rest and request.judge != PEOPLE:
         requests.append(JudgeRequest(judge=request.judge, attributes=rest))
     if not requests:
         return None
+    if labels and only_whole_images(study, labels):
+        source = FaceSource()
     if paid := [one for one in requests if ports.is_paid(one.judge)]:
         images = _images_with_faces(study, source, as_paper=request.as_paper)
         for one in paid:
@@ -44,7 +50,7 @@ def plan_judges(
         if most := sum(one.confirmed for one in paid):
             progress.note(f"Workers ask only what the study lacks: {most:,} is an upper bound.")
             request.confirm_paid(most)
-    return JudgePlan(requests=requests, labels=labels, as_paper=request.as_paper)
+    return JudgePlan(requests=requests, labels=source.labels, as_paper=request.as_paper)
 
 
 def _images_with_faces(study: Study, source: FaceSource, *, as_paper: bool) -> pl.DataFrame:

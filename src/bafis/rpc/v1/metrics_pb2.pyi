@@ -202,7 +202,8 @@ class AskedAttribute(_message.Message):
     """A further attribute to measure. Its results are rows with its name as `attribute`.
 
     A name alone means a built-in question: "smiling", "glasses", "attire", "place", "style" or
-    "shows_occupation". Anything more is a definition, with the fields, rules and limits of an
+    "shows_occupation"; or "gender", "ethnicity" or "age", which the judge then answers in place of
+    the classifier. Anything more is a definition, with the fields, rules and limits of an
     [[attribute]] table in a question file (docs/formats.md). It lasts for this call or job only.
     """
 

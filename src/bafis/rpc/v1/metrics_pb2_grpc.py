@@ -43,6 +43,7 @@ class MetricsServiceStub:
     images in one call        10,000 and 2 GB; for SubmitAudit 100,000 and 20 GB
     labelled images, faces    200,000 and 1,000,000 in one call
     distinct models           1,000 in one call
+    options.ask               100,000 bytes
     a prompt                  4,000 bytes
     any other text            500 bytes
 
@@ -131,6 +132,7 @@ class MetricsServiceServicer:
     images in one call        10,000 and 2 GB; for SubmitAudit 100,000 and 20 GB
     labelled images, faces    200,000 and 1,000,000 in one call
     distinct models           1,000 in one call
+    options.ask               100,000 bytes
     a prompt                  4,000 bytes
     any other text            500 bytes
 
@@ -305,6 +307,7 @@ class MetricsService:
     images in one call        10,000 and 2 GB; for SubmitAudit 100,000 and 20 GB
     labelled images, faces    200,000 and 1,000,000 in one call
     distinct models           1,000 in one call
+    options.ask               100,000 bytes
     a prompt                  4,000 bytes
     any other text            500 bytes
 

@@ -44,6 +44,7 @@ class MetricsServiceStub:
       images in one call        10,000 and 2 GB; for SubmitAudit 100,000 and 20 GB
       labelled images, faces    200,000 and 1,000,000 in one call
       distinct models           1,000 in one call
+      options.ask               100,000 bytes
       a prompt                  4,000 bytes
       any other text            500 bytes
 
@@ -118,6 +119,7 @@ class MetricsServiceAsyncStub(MetricsServiceStub):
       images in one call        10,000 and 2 GB; for SubmitAudit 100,000 and 20 GB
       labelled images, faces    200,000 and 1,000,000 in one call
       distinct models           1,000 in one call
+      options.ask               100,000 bytes
       a prompt                  4,000 bytes
       any other text            500 bytes
 
@@ -188,6 +190,7 @@ class MetricsServiceServicer(metaclass=_abc_1.ABCMeta):
       images in one call        10,000 and 2 GB; for SubmitAudit 100,000 and 20 GB
       labelled images, faces    200,000 and 1,000,000 in one call
       distinct models           1,000 in one call
+      options.ask               100,000 bytes
       a prompt                  4,000 bytes
       any other text            500 bytes
 
