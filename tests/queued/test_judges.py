@@ -3,12 +3,13 @@
 import json
 import shutil
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 from PIL import Image
 from sqlalchemy import select
 
-from bafis.core.errors import InputError
+from bafis.core.errors import InputError, UnavailableError
 from bafis.core.jobs import Task, cancel_job, create_job, read_job
 from bafis.core.jobs.counts import Count, backlogs
 from bafis.core.jobs.status import job_status, study_document
@@ -220,22 +221,28 @@ def test_an_image_that_the_judge_fails_on_is_tried_alone_and_then_parked(jobs, a
     assert [one.attempts for one in status.parked] == [3]
 
 
-def test_a_wrong_key_is_waited_out_and_a_cancelled_job_asks_nothing(jobs, api, monkeypatch):
+def test_a_wrong_key_fails_the_job(jobs, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "wrong")
+    status = jobs.work(jobs.submit())
+    assert status.state == "failed" and "OPENAI_API_KEY" in status.error
+
+
+def test_an_outage_is_waited_out_and_a_cancelled_job_asks_nothing(jobs, api, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setenv("OPENAI_API_KEY", "wrong")
-        status = jobs.work(job := jobs.submit(), most=2)
+        patch.setattr(jobs.study.images, "read", Mock(side_effect=UnavailableError("S3 is down.")))
+        status = jobs.work(job := jobs.submit())
     assert (status.state, status.stages["judge"]) == ("running", Count(pending=3))
-    assert "key" in backlogs(jobs.study, job)["judge"].reason
+    assert backlogs(jobs.study, job)["judge"].reason == "S3 is down."
     cancel_job(jobs.study, job)
-    sent = len(api.requests)
-    assert (jobs.work(job).state, len(api.requests)) == ("cancelled", sent)
+    assert (jobs.work(job).state, len(api.requests)) == ("cancelled", 0)
     retry_job(jobs.study, job)
     assert jobs.work(job).stages["judge"] == Count(done=3)
 
 
 def test_an_unavailable_judge_is_not_measured(jobs, monkeypatch):
     monkeypatch.setattr("bafis.core.extras.find_spec", lambda name: None)
-    assert jobs.work(job := jobs.submit()).state == "running"
+    job = jobs.submit()
+    assert jobs.work(job).state == "running"
     gaps = jobs.measured(job).not_measured
     assert any(gap.measure == "place" and "openai" in gap.fix for gap in gaps)
 
