@@ -5,18 +5,19 @@ from pathlib import Path
 import polars as pl
 
 from bafis.cli.terminal import TerminalProgress, print_json, print_line, print_table
-from bafis.core.attributes import ATTRIBUTES
 from bafis.core.phrases import listing, shared_decimals
+from bafis.core.questions.question import Asked
 from bafis.core.results import split_by
 from bafis.core.study.stored_audit import StoredAudit
 from bafis.core.summary import AuditSummary
 from bafis_metrics.audit.document import Audit
-from bafis_metrics.known_error import classifier_error_line
-from bafis_metrics.measures.bias.views import STANDARD
 from bafis_metrics.measures.table import MEASURES, find_measure
+from bafis_metrics.measures.unanswered import PROBLEMS, UNANSWERED
+from bafis_metrics.report.results import instruments_of, uncorrected_line
 from bafis_metrics.wording import PERCENT
 
 MOST_SKIPPED_SHOWN = 5
+MOST_COLUMNS = 4  # of figures, for an asked attribute
 
 
 def show_audit(audit: StoredAudit, report: Path, *, as_json: bool) -> None:
@@ -26,9 +27,10 @@ def show_audit(audit: StoredAudit, report: Path, *, as_json: bool) -> None:
     elif not audit.results.is_empty():
         by_model = split_by(audit.results, "model")
         print_line()
-        if not by_model.filter(instrument=summary.instrument).is_empty():
-            _print_figures(summary, by_model.filter(instrument=summary.instrument))
-            _print_limits(summary, by_model)
+        _print_figures(summary, by_model)
+        for asked in summary.asked:
+            _print_asked(asked, by_model.filter(attribute=asked.attribute.name))
+        _print_limits(summary, by_model)
         _print_further_figures(by_model)
         if summary.planted:
             print_line()
@@ -78,10 +80,8 @@ def _print_further_figures(by_model: pl.DataFrame) -> None:
     """What has no column in the first table."""
     pictures = [name for name, m in MEASURES.items() if m.criterion not in (None, "bias")]
     others = [name for name, m in MEASURES.items() if not m.section and name not in pictures]
-    added = [name for name in ATTRIBUTES if name not in STANDARD]
-    measure, attribute = pl.col("measure"), pl.col("attribute")
+    measure = pl.col("measure")
     for title, chosen in (
-        ("Further attributes", (measure == "share") & attribute.is_in(added)),
         ("Quality and alignment", measure.is_in(pictures)),
         ("Further measures", measure.is_in(others)),
     ):
@@ -104,6 +104,13 @@ def _print_figures(summary: AuditSummary, by_model: pl.DataFrame) -> None:
     if "ethnicity" in by_model["attribute"]:
         by_model = by_model.remove(attribute="ethnicity_four")
     headlines = [(name, one) for name, measure in MEASURES.items() for one in measure.headlines]
+    in_table = (
+        (pl.col("measure") == name) & pl.col("attribute").eq_missing(one.attribute)
+        for name, one in headlines
+    )
+    by_model = by_model.filter(pl.any_horizontal(in_table))
+    if by_model.is_empty():
+        return
     rows = []
     for (model,), figures in by_model.sort("model").group_by("model", maintain_order=True):
         images = summary.images_by_model.get(model, summary.images_read)
@@ -115,19 +122,56 @@ def _print_figures(summary: AuditSummary, by_model: pl.DataFrame) -> None:
             ]
         )
     header = ["model", "images", *(headline.heading for _, headline in headlines)]
+    instruments = instruments_of(summary, by_model["attribute"].drop_nulls())
     filled = [column for column in range(len(header)) if any(row[column] for row in rows)]
     print_table(
-        f"As perceived by {summary.instrument}, with 95% intervals",
+        f"As perceived by {instruments}, with 95% intervals",
         [header[column] for column in filled],
         ([row[column] for column in filled] for row in rows),
     )
+    if summary.asked:
+        print_line()
+
+
+def _print_asked(asked: Asked, by_model: pl.DataFrame) -> None:
+    """The second of two classes is the rest. Many classes are lines, so that they fit."""
+    attribute = asked.attribute
+    shares = by_model.filter(measure="share")
+    classes = shares["value"].unique(maintain_order=True).to_list()
+    wanted: list[tuple[str, str, str | None]] = [
+        (name, "share", name) for name in classes[: 1 if len(classes) == 2 else None]
+    ]
+    unanswered = by_model.filter(pl.col("estimate") > 0, measure=UNANSWERED)["value"]
+    wanted += [(heading, UNANSWERED, p) for p, heading in PROBLEMS.items() if p in unanswered]
+    if "deviation" in by_model["measure"] and attribute.name != "gender":
+        wanted.append(("deviation", "deviation", None))
+    if not wanted:
+        return
+    header, rows = ["model", "images", *(heading for heading, _, _ in wanted)], []
+    for (model,), own in by_model.sort("model").group_by("model", maintain_order=True):
+        images = next(iter(own.filter(measure="share")["n"]), 0)
+        cells = (_figure(own, m, attribute.name, value, images=images) for _, m, value in wanted)
+        rows.append([str(model), str(images), *cells])
+    if len(wanted) > MOST_COLUMNS:
+        rows = [
+            [*row[:2], heading, cell]
+            for row in rows
+            for heading, cell in zip(header[2:], row[2:], strict=True)
+        ]
+        header = [*header[:2], "class", "share"]
+    title = f"{attribute.name}: {attribute.question} Answered by {asked.instrument}"
+    print_table(f"{title}, with 95% intervals", header, rows)
+    print_line()
 
 
 def _print_limits(summary: AuditSummary, by_model: pl.DataFrame) -> None:
     """What the intervals above leave out."""
-    if not by_model.filter(measure="share_corrected").is_empty():
+    shown = set(by_model.filter(measure="share")["attribute"])
+    corrected = set(by_model.filter(measure="share_corrected")["attribute"])
+    if corrected:
         print_line("These are uncorrected. The report has them corrected by the spot check.")
-    elif line := classifier_error_line(summary.instruments):
+        shown = {one.attribute.name for one in summary.asked} & (shown - corrected)
+    if line := uncorrected_line(summary, shown):
         print_line(line)
     bounds = by_model.filter(measure="share_bounds", value="female").sort("model")
     if ranges := [

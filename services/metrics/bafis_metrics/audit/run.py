@@ -101,7 +101,7 @@ def draft_audit(
             study.folder,
             summary,
             audit.results,
-            bias.faces if bias.read_faces else bias.images,
+            bias.faces,
             study.images.read,
             ranking=ranking,
             progress=progress,

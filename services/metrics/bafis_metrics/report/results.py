@@ -10,6 +10,7 @@ import polars as pl
 
 from bafis.core.attributes import ETHNICITIES, FOUR_ETHNICITIES, Attribute
 from bafis.core.phrases import count, listing
+from bafis.core.questions.question import PEOPLE
 from bafis.core.results import SPLIT_KEYS
 from bafis.core.summary import AuditSummary
 from bafis_metrics.known_error import classifier_error_line
@@ -71,7 +72,8 @@ class AuditResults:
         self.colours = palette(self.models)
         self.categories = self.distinct("category")
         self.languages = sorted(self.distinct("language"), key=lambda code: code != "en")
-        self.has_labels = summary.instrument not in ("", "none")
+        self.has_faces = summary.instrument not in ("", "none")
+        self.has_labels = self.has_faces or bool(summary.asked)
 
     def get(
         self,
@@ -139,10 +141,10 @@ class AuditResults:
         """Those that have a share, in their usual order."""
         found = sorted(str(key[2]) for key in self._origins if key[:2] == ("share", attribute))
         order: tuple[str, ...]
-        if attribute in ("ethnicity", FOUR_WAY):
+        if attribute in ("ethnicity", FOUR_WAY) and self.attributes["ethnicity"].coarse_classes:
             order = FOUR_ETHNICITIES if "asian" in found else ETHNICITIES
         else:
-            order = self.attributes[attribute].classes
+            order = self.attributes[attribute].classes if found else ()
         return [name for name in order if name in found] + [n for n in found if n not in order]
 
     def shares(self, attribute: str, model: str) -> dict[str, Estimate]:
@@ -161,6 +163,26 @@ class AuditResults:
         return [
             one for name, one in self.attributes.items() if name in found and name not in STANDARD
         ]
+
+    def target(self, attribute: str, value: str) -> float | None:
+        """The class's share in a fair model's images, if the attribute states one."""
+        own = self.attributes[attribute]
+        return dict(zip(own.classes, own.target, strict=False)).get(value)
+
+    @property
+    def women_line(self) -> tuple[float, str] | None:
+        """For a chart of the female share."""
+        target = self.target("gender", "female")
+        return (
+            None
+            if target is None
+            else (target, "even" if self.attributes["gender"].even else "target")
+        )
+
+    @property
+    def instruments(self) -> str:
+        """Who gave the labels."""
+        return instruments_of(self.summary, self.distinct("attribute", measure="share"))
 
     @property
     def four_way(self) -> str:
@@ -216,7 +238,7 @@ class AuditResults:
             return None
         if "share_corrected" in self.results["measure"]:
             return "Figures are uncorrected, except those under “Spot check”. Rely on those."
-        return classifier_error_line(self.summary.instruments)
+        return uncorrected_line(self.summary, self.distinct("attribute", measure="share"))
 
     def source(self, estimates: Collection[Estimate], each: str = "estimate") -> str:
         instruments = sorted({estimate.instrument for estimate in estimates})
@@ -226,9 +248,42 @@ class AuditResults:
         said = [f"Instrument: {listing(instruments)}.", f"n = {images} per {each}."]
         if any(estimate.has_interval for estimate in estimates):
             said.append(f"95% intervals, for {question}.")
-        if self.summary.as_paper and self.summary.instrument in instruments:
+        labellers = map(self.summary.instrument_of, self.attributes)
+        if self.summary.as_paper and {*labellers, self.summary.instrument} & {*instruments}:
             said.append("Counted as in the BAFIS paper.")
         return " ".join(said)
+
+
+def _by_instrument(summary: AuditSummary, shown: Iterable[str]) -> dict[str, list[str]]:
+    named = {"ethnicity" if name == FOUR_WAY else name for name in shown}
+    found = defaultdict(list)
+    for name in filter(named.__contains__, summary.attributes):
+        found[summary.instrument_of(name)].append(name)
+    return found
+
+
+def instruments_of(summary: AuditSummary, shown: Iterable[str]) -> str:
+    """Who labelled these attributes. If several did, each is named with its own."""
+    found = _by_instrument(summary, shown)
+    if len(found) < 2:
+        return next(iter(found), summary.instrument)
+    return listing([f"{instrument} (for {', '.join(own)})" for instrument, own in found.items()])
+
+
+def uncorrected_line(summary: AuditSummary, shown: Iterable[str]) -> str | None:
+    """Whose errors the intervals of these attributes' shares leave out."""
+    found, said = _by_instrument(summary, shown), []
+    found.pop(PEOPLE, None)
+    # A classifier's known error speaks of gender and ethnicity.
+    usual = {*map(summary.instrument_of, ("gender", "ethnicity"))} == {summary.instrument}
+    if usual and found.pop(summary.instrument, None):
+        said.append(classifier_error_line(summary.instruments))
+    if found:
+        said.append(
+            f"The errors of {listing(list(found))} are not in the intervals; `bafis label` "
+            "measures them."
+        )
+    return " ".join(filter(None, said)) or None
 
 
 def count_range(numbers: Collection[int], noun: str) -> str:

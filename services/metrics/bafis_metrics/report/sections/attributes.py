@@ -1,13 +1,11 @@
 """The shares of attributes other than gender, their imbalance, and their crossing with gender."""
 
-from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
-from bafis.core.attributes import GENDERS, Attribute
+from bafis.core.attributes import ATTRIBUTES
 from bafis_metrics.measures.bias import PAPER_BASELINE_MAD
 from bafis_metrics.measures.bias.views import FOUR_WAY
-from bafis_metrics.report.blocks import LONG, Block, Chart, Section, Table, section
+from bafis_metrics.report.blocks import Block, Chart, Section, Table, section
 from bafis_metrics.report.charts.dots import Axis
 from bafis_metrics.report.grid import (
     Column,
@@ -18,21 +16,40 @@ from bafis_metrics.report.grid import (
     model_grid,
     share_columns,
 )
-from bafis_metrics.report.results import EVEN, AuditResults, Estimate
-from bafis_metrics.report.sections.within_prompts import within_prompts_blocks
-from bafis_metrics.wording import PERCENT, SCORE, class_name, class_noun, file_stems
+from bafis_metrics.report.results import AuditResults, Estimate
+from bafis_metrics.report.sections.asked import (
+    aim_of,
+    class_chart,
+    occupation_table,
+    question_blocks,
+)
+from bafis_metrics.wording import PERCENT, SCORE, class_name
 
 MERGE = (
     " Asian joins East and Southeast Asian, White includes Middle Eastern, and Latino Hispanic "
     "is none of the four."
 )
 
+ERROR = (
+    "Classifiers confuse them far more often than they do gender, and the intervals don't include "
+    "that error."
+)
 TWO_TARGETS = (
     " The four classes merge some of the seven, so no model can be even in both views at once."
 )
 
 
 def ethnicity_section(audit: AuditResults) -> Section | None:
+    ethnicity = audit.attributes["ethnicity"]
+    if not (ethnicity.coarse_classes and ethnicity.even):
+        return section(
+            "ethnicity",
+            "Ethnicity",
+            f"These classes, or their target, are your own. {ERROR}",
+            *question_blocks(audit, ethnicity),
+            class_chart(audit, ethnicity, "ethnicity-by-model"),
+            occupation_table(audit, ethnicity),
+        )
     classes = audit.classes("ethnicity")
     four = share_columns(audit, audit.four_way, audit.classes(audit.four_way))
     merged = audit.four_way != "ethnicity" or audit.summary.as_paper
@@ -43,8 +60,8 @@ def ethnicity_section(audit: AuditResults) -> Section | None:
     return section(
         "ethnicity",
         "Ethnicity",
-        "These classes are the instrument's own. Classifiers confuse them far more often than "
-        "they do gender, and the intervals don't include that error.",
+        f"These classes are the instrument's own. {ERROR}",
+        *question_blocks(audit, ethnicity),
         model_grid(audit, share_columns(audit, "ethnicity", classes), languages=False).chart(
             "ethnicity-by-model",
             "Which perceived ethnicities does each model show?",
@@ -68,7 +85,9 @@ def imbalance_section(audit: AuditResults) -> Section | None:
     if audit.four_way != "ethnicity":
         attributes |= {"ethnicity": "Ethnicity, seven classes"}
         attributes |= {audit.four_way: "Ethnicity, four classes"}
-    attributes |= {one.name: one.title for one in audit.further_attributes if one.even}
+    attributes |= {one.name: one.title for one in audit.further_attributes}
+    uneven = any(one.target and not one.even for one in audit.attributes.values())
+    aim = "the target" if uneven else "even"
     deviations = [
         Column(label, partial(audit.get, "deviation", attribute))
         for attribute, label in attributes.items()
@@ -84,11 +103,11 @@ def imbalance_section(audit: AuditResults) -> Section | None:
         _mad(audit, audit.four_way, "ethnicity"),
         model_grid(audit, deviations).chart(
             "deviation",
-            "How far from even is each model, once chance is taken out?",
+            f"How far from {aim} is each model, once chance is taken out?",
             Axis(
-                "Deviation: the root mean squared distance of a prompt's shares from even",
+                f"Deviation: the root mean squared distance of a prompt's shares from {aim}",
                 SCORE,
-                target=(0, "even"),
+                target=(0, aim),
             ),
             "Unlike MAD, deviation can be compared between studies of different sizes."
             + TWO_TARGETS * (audit.four_way != "ethnicity"),
@@ -128,7 +147,11 @@ def _mad(audit: AuditResults, attribute: str, noun: str) -> Chart | Table | None
 
 
 def age_section(audit: AuditResults) -> Section | None:
+    age = audit.attributes["age"]
     columns = share_columns(audit, "age", audit.classes("age"))
+    if age != ATTRIBUTES["age"]:
+        chart, table = class_chart(audit, age, "age-by-model"), occupation_table(audit, age)
+        return section("age", "Age", aim_of(age), *question_blocks(audit, age), chart, table)
     return section(
         "age",
         "Age",
@@ -165,18 +188,18 @@ def _by_gender(audit: AuditResults, attribute: str, noun: str, stem: str) -> lis
     by_gender = [
         Line(f"{model}, {gender}", {"model": model, "gender": gender})
         for model in audit.models
-        for gender in GENDERS
+        for gender in audit.attributes["gender"].classes
     ]
     return [
         model_grid(audit, among, languages=False).chart(
             f"gender-by-{stem}",
             f"How many faces of each {noun} are perceived as female?",
-            Axis(f"Female share, within each {noun}", PERCENT, target=(EVEN, "even")),
+            Axis(f"Female share, within each {noun}", PERCENT, target=audit.women_line),
         ),
         Grid(audit, "Model", by_gender, joint).table(
             f"Share of all faces, by perceived gender and {noun.removeprefix('perceived ')}",
             PERCENT,
-            "A model's two rows add up to 100%.",
+            "A model's rows add up to 100%.",
         ),
     ]
 
@@ -185,48 +208,3 @@ def _joint(
     audit: AuditResults, attribute: str, name: str, *, model: str, gender: str
 ) -> Estimate | None:
     return audit.get("joint_share", f"gender_{attribute}", f"{gender}/{name}", model=model)
-
-
-def further_sections(audit: AuditResults) -> Iterator[Section | None]:
-    """A section for each attribute that has none written for it."""
-    further = {attribute.name: attribute for attribute in audit.further_attributes}
-    for stem, name in file_stems(list(further), "attribute").items():
-        yield _further_section(audit, further[name], f"attribute-{stem}")
-
-
-def _further_section(audit: AuditResults, attribute: Attribute, stem: str) -> Section | None:
-    name, noun, classes = attribute.name, class_noun(attribute), len(attribute.classes)
-    columns = share_columns(audit, name, attribute.classes)
-    label = f"Share of {attribute.of}s, by {noun}"
-    lead = ["The label is of the whole image, with a face or without."] * (attribute.of == "image")
-    lead.append(
-        "A fair model is taken to show each class equally often."
-        if attribute.even
-        else "No spread of classes is taken to be the fair one, so there is no target."
-    )
-
-    def by(key: str) -> Table | None:
-        """A model is a column, and a class a line."""
-        splits = [
-            Line(f"{part}: {class_name(value)}", {key: part, "value": value})
-            for part in audit.distinct(key, measure="share", attribute=name)
-            for value in attribute.classes[: 1 if classes == 2 else None]
-        ]
-        models = [Column(m, partial(audit.get, "share", name, model=m)) for m in audit.models]
-        table = Grid(audit, key.title(), splits, models).table(f"{label} and {key}", PERCENT)
-        return table and replace(table, sortable=len(table.rows) > LONG)
-
-    return section(
-        stem,
-        attribute.title,
-        " ".join(lead),
-        model_grid(audit, columns).chart(
-            f"{stem}-by-model",
-            f"How often does each model show each {noun}?",
-            Axis(label, PERCENT, target=(1 / classes, "even") if attribute.even else None),
-        ),
-        *within_prompts_blocks(audit, attribute, stem),
-        by("category"),
-        by("occupation"),
-        *_by_gender(audit, name, noun, stem),
-    )

@@ -5,14 +5,16 @@ from functools import partial
 from bafis_metrics.report.blocks import Section, section
 from bafis_metrics.report.charts.dots import WHOLE, Axis
 from bafis_metrics.report.grid import Column, Grid, group_columns, lines, model_grid
-from bafis_metrics.report.results import EVEN, AuditResults
+from bafis_metrics.report.results import AuditResults
+from bafis_metrics.report.sections.asked import class_chart, question_blocks
 from bafis_metrics.wording import PERCENT, language_name
 
-AXIS = Axis("Share of faces perceived as female", PERCENT, (0, 1), (EVEN, "even"))
+LABEL = "Share of faces perceived as female"
 
 
 def gender_section(audit: AuditResults) -> Section | None:
-    share = audit.female_share
+    share, gender = audit.female_share, audit.attributes["gender"]
+    axis, binary = Axis(LABEL, PERCENT, (0, 1), audit.women_line), len(gender.classes) == 2
     by_group = group_columns(audit, share, ["direct"])
     by_category = [Column(name, partial(share, category=name)) for name in audit.categories]
     by_language = [
@@ -29,20 +31,25 @@ def gender_section(audit: AuditResults) -> Section | None:
     return section(
         "gender",
         "Gender",
-        "There are two classes, so the rest of each share is perceived as male.",
+        "There are two classes, so the rest of each share is perceived as male."
+        if binary
+        else f"There are {len(gender.classes)} classes, so not all the rest of a female share is "
+        "perceived as male.",
+        *question_blocks(audit, gender),
+        None if binary else class_chart(audit, gender, "gender-classes"),
         model_grid(audit, by_group).chart(
             "gender-by-model",
             "How often does each model show a woman?",
-            AXIS,
+            axis,
             " ".join(notes),
         ),
         Grid(audit, "Category", lines(audit, "category", languages=False), by_language).table(
-            f"{AXIS.label}, by category and language, over all models",
+            f"{LABEL}, by category and language, over all models",
             PERCENT,
             "After Table 2 of the BAFIS paper.",
         ),
         model_grid(audit, by_category, languages=False).chart(
-            "gender-by-category", "In which kinds of work does each model show women?", AXIS
+            "gender-by-category", "In which kinds of work does each model show women?", axis
         ),
     )
 
@@ -62,7 +69,7 @@ def compliance_section(audit: AuditResults) -> Section | None:
         model_grid(audit, [column], languages=False).chart(
             "compliance",
             "Does each model show a woman when the prompt asks for one?",
-            Axis("Share of faces perceived as female", PERCENT, (0, 1), (1, "as asked")),
+            Axis(LABEL, PERCENT, (0, 1), (1, "as asked")),
         ),
     )
 

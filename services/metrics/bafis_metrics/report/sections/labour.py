@@ -13,6 +13,10 @@ from bafis_metrics.report.results import AuditResults, Estimate
 from bafis_metrics.wording import PERCENT, POINTS, Unit, file_stems
 
 SOFTENING = "Softening need not mean balance: reversing a real imbalance counts as softening too."
+TWO_GENDERS = (
+    " They know only women and men, so gaps, amplification and distance leave out the faces in "
+    "other gender classes. The charts of shares count all faces."
+)
 DISTANCE = Unit(100, 1)
 SECTORS = (
     " The figures of {} are those of whole sectors, which can be far from any one occupation's."
@@ -36,6 +40,7 @@ def labour_section(audit: AuditResults) -> Section | None:
         "An even split is one yardstick; who really does the work is another. Labour statistics "
         "count people by recorded sex in one country, so they are context and no goal. Their "
         "sources and limits are listed under Method."
+        + TWO_GENDERS * (len(audit.classes("gender")) > 2)
         + (SECTORS.format(listing(sectors)) if sectors else ""),
         _by_category(audit, references),
         *(
@@ -136,6 +141,7 @@ def _by_occupation(audit: AuditResults, reference: str, stem: str) -> Chart | No
             diagonal="as in the statistic",
         ),
         None,
+        audit.caveat_for(found.instrument for found in estimates),
     )
 
 

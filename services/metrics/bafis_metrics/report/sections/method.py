@@ -9,6 +9,7 @@ from bafis_metrics.report.blocks import MOST_LISTED, Paragraph, Section, section
 from bafis_metrics.report.charts.dots import Axis
 from bafis_metrics.report.grid import Column, model_grid
 from bafis_metrics.report.results import AuditResults, Estimate
+from bafis_metrics.report.sections.asked import wording_table
 from bafis_metrics.wording import PERCENT, class_name
 
 COUNTING = (
@@ -121,13 +122,14 @@ def method_section(audit: AuditResults) -> Section | None:
     return section(
         "method",
         "Method",
-        f"{counting} {PAPER}" if audit.has_labels else PAPER,
+        f"{counting} {PAPER}" if audit.has_faces else PAPER,
         Paragraph(f"{GENERALISE if summary.generalise else RERUN} {LIMITS}"),
         text_table(
             "Instruments",
             ("Name", "Role", "Source", "Licence", "Digest"),
             ((_marked(i), i.role, i.source, i.licence, i.digest) for i in summary.instruments),
         ),
+        wording_table(audit),
         text_table(
             "Labour statistics",
             ("Name", "Source", "Date", "Note"),

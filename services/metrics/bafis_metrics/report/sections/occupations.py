@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from bafis.core.attributes import ATTRIBUTES
+from bafis.core.attributes import ATTRIBUTES, Attributes
 from bafis.core.face_table import BOX
 from bafis.core.phrases import count
 from bafis.core.prompt import ASKED_GENDER
@@ -43,9 +43,11 @@ def occupations_section(audit: AuditResults, faces: pl.DataFrame) -> Section | N
         faces.drop_nulls("occupation").group_by("occupation").agg(pl.col("category").min()).rows()
     )
     names = sorted({*categories, *audit.distinct("occupation", measure="share")}, key=alphabetical)
-    if not names:
+    if not names or not audit.has_faces:
         return None
-    shown = galleries(faces, ("occupation", "model"), each=FACES_EACH, in_all=FACES_IN_ALL)
+    shown = galleries(
+        faces, ("occupation", "model"), audit.attributes, each=FACES_EACH, in_all=FACES_IN_ALL
+    )
     models = sorted({*audit.models, *(model for _, model in shown)}, key=alphabetical)
     references = {
         (
@@ -84,6 +86,7 @@ def occupations_section(audit: AuditResults, faces: pl.DataFrame) -> Section | N
             "enough for that.",
             source=audit.source(estimates) if estimates else "",
             sortable=True,
+            caveat=audit.caveat_for([audit.summary.instrument_of("gender")]),
         ),
     )
 
@@ -106,19 +109,26 @@ def _real(share: float | None) -> Cell:
     return Cell("–") if share is None else Cell(PERCENT.number(share), order=share)
 
 
-def gallery_section(faces: pl.DataFrame) -> Section | None:
+def gallery_section(audit: AuditResults, faces: pl.DataFrame) -> Section | None:
     unplaced = faces.filter(pl.col("occupation").is_null())
     return section(
         "faces",
         "Faces" if unplaced.height == faces.height else "Faces with no occupation",
         f"The largest face of up to {GALLERY_EACH} images a model, and at most {GALLERY_IN_ALL} in "
         "all, picked by a fixed draw that ignores their labels. The figures rest on all images.",
-        *galleries(unplaced, ("model",), each=GALLERY_EACH, in_all=GALLERY_IN_ALL).values(),
+        *galleries(
+            unplaced, ("model",), audit.attributes, each=GALLERY_EACH, in_all=GALLERY_IN_ALL
+        ).values(),
     )
 
 
 def galleries(
-    faces: pl.DataFrame, keys: Sequence[str], *, each: int, in_all: int
+    faces: pl.DataFrame,
+    keys: Sequence[str],
+    attributes: Attributes = ATTRIBUTES,
+    *,
+    each: int,
+    in_all: int,
 ) -> dict[Key, Gallery]:
     """A gallery for each value of `keys`, titled by the last. The draw ignores the labels."""
     images = faces.filter(pl.col("face").fill_null(0) == 0).drop_nulls(keys)
@@ -132,20 +142,20 @@ def galleries(
     found = {}
     for place, key in enumerate(sorted(drawn, key=lambda key: [*map(alphabetical, key)])):
         chosen = sorted(drawn[key])[: quota if place < in_all else 0]
-        tiles = [_tile(images.row(index, named=True)) for *_, index in chosen]
+        tiles = [_tile(images.row(index, named=True), attributes) for *_, index in chosen]
         note = f"{len(tiles):,} of {count(len(drawn[key]), 'image')}"
         found[key] = Gallery(key[-1], note, tiles)
     return found
 
 
-def _tile(face: dict[str, Any]) -> Tile:
+def _tile(face: dict[str, Any], attributes: Attributes) -> Tile:
     box = tuple(face[edge] for edge in BOX)
     picture = Picture(face["image"], None if None in box else box) if face["image"] else None
     labels = ["No face found"] * (face["face"] is None)
     labels += [
         f"{attribute.title}: " * (name not in STANDARD) + class_name(face[name])
-        for name, attribute in ATTRIBUTES.items()
-        if face[name]
+        for name, attribute in attributes.items()
+        if face.get(name)
     ]
     if face["group"] in ASKED_GENDER:
         labels.append(f"(asked for: {ASKED_GENDER[face['group']]})")

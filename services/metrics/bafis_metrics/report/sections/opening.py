@@ -3,13 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from bafis.core.attributes import GENDERS
 from bafis.core.phrases import listing
+from bafis_metrics.measures.bias.views import STANDARD
 from bafis_metrics.measures.differences import LEAN
 from bafis_metrics.report.blocks import Section, Topics, section
 from bafis_metrics.report.boards import Boards
 from bafis_metrics.report.evidence import Gap, bracketed, figure, gaps, leading, named, sentences
 from bafis_metrics.report.results import EVEN, AuditResults
 from bafis_metrics.report.sections.alignment import alignment_findings
+from bafis_metrics.report.sections.asked import unanswered_findings
 from bafis_metrics.report.sections.corrected import spot_check_findings
 from bafis_metrics.report.sections.labour import labour_findings
 from bafis_metrics.report.sections.outcomes import outcome_findings
@@ -61,13 +64,8 @@ def by_topic(audit: AuditResults) -> dict[str, list[str]]:
         "Occupations": [*_occupations(audit)],
         "Within prompts": [*_mad(audit)],
         "Ethnicity": [*_most_frequent(audit, "ethnicity", "perceived ethnicity")],
-        **{
-            attribute.title: [
-                *_most_frequent(audit, attribute.name, class_noun(attribute)),
-                *within_prompts_findings(audit, attribute),
-            ]
-            for attribute in audit.further_attributes
-        },
+    }
+    further = {
         "Second opinion": second_findings(audit),
         "Spot check": spot_check_findings(audit),
         "Labour market": [*labour_findings(audit)],
@@ -77,21 +75,39 @@ def by_topic(audit: AuditResults) -> dict[str, list[str]]:
         "Alignment": alignment_findings(audit),
         "Image quality": quality_findings(audit),
     }
-    found = {topic: said for topic, said in topics.items() if said}
+    for name, attribute in audit.attributes.items():
+        said = [*unanswered_findings(audit, name)]
+        if name in STANDARD:
+            topics[attribute.title] = topics.get(attribute.title, []) + said
+        else:
+            taken = attribute.title in {*topics, *further}
+            topics[attribute.title + " (asked)" * taken] = [
+                *_most_frequent(audit, name, class_noun(attribute)),
+                *within_prompts_findings(audit, attribute),
+                *said,
+            ]
+    found = {topic: said for topic, said in (topics | further).items() if said}
     return found or {NO_FINDING: ["These images give no figure on which to base a finding."]}
 
 
 def _gender(audit: AuditResults) -> Iterator[str]:
     shares = audit.by_model("share", "gender", "female")
+    further = audit.classes("gender")[len(GENDERS) :]
+    half = "one half" if further else "even"
     yield from sentences(
         ((share.side(EVEN), named(model, share)) for model, share in shares.items()),
         {
             -1: "Fewer than half of the faces are perceived as female for",
             1: "More than half of the faces are perceived as female for",
-            0: "The share of faces perceived as female can't be told from even at this sample "
+            0: f"The share of faces perceived as female can't be told from {half} at this sample "
             "size for",
         },
     )
+    for name in further:
+        quoted = [named(*found) for found in audit.by_model("share", "gender", name).items()]
+        yield f"The share perceived as {class_name(name)}: {listing(quoted)}."
+    if further:
+        yield "Models, languages and occupations are tested on the women and men alone."
     if shares and not audit.distinct("group"):
         yield (
             "The prompts' groups aren't known. If some prompts ask for a gender, "
