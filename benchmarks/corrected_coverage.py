@@ -1,15 +1,18 @@
 """How often raw and corrected intervals hold the truth, in simulated studies and spot checks."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import click
 import numpy as np
 import polars as pl
 from scipy import stats
 
+from bafis.core.attributes import Attribute, with_asked
 from bafis.core.face_table import truth_schema
 from bafis.core.results import split_by
 from bafis_metrics.measures.bias import measure_bias
+from bafis_metrics.measures.bias.measure import measure_asked
 from bafis_metrics.measures.corrected import measure_corrected
 from benchmarks.simulated_faces import gender_truth, simulate_faces
 
@@ -45,6 +48,7 @@ SCENARIOS = (
     Scenario("1% women", 300, women=0.01, wrong=(0.25, 0.005)),
     Scenario("--generalise, 15 occupations", 200, occupations=15, images=40, generalise=True),
 )
+WHOLE_IMAGES = ((100, 151, 4), (300, 151, 4), (100, 15, 40))  # checked, prompts, images of each
 
 
 def simulate(
@@ -106,6 +110,48 @@ def coverage(scenario: Scenario, studies: int, seed: int = 0) -> dict[str, float
     }
 
 
+def whole_image_coverage(
+    checked: int, studies: int, *, occupations: int = 151, images: int = 4, seed: int = 0
+) -> dict[str, float]:
+    """For a question about whole images, with polarised occupations and half of them "yes".
+
+    Three in ten images show no face. The judge is wrong on 5% of the others, but says "no" to
+    60% of the faceless ones whatever they show, and refuses one image in ten that shows "yes".
+    """
+    rng = np.random.default_rng(seed)
+    yes = stats.beta.ppf((np.arange(occupations) + 0.5) / occupations, 0.3, 0.3)
+    real = simulate_faces(rng, gender_truth(np.tile(yes, (studies, 1))), images=images)
+    seen = real.select(FEMALE).to_series().to_numpy()
+    faceless, luck, refusal = rng.random((3, real.height))
+    said = np.where(faceless < 0.3, seen & (luck > 0.6), seen ^ (luck < 0.05))
+    classes = pl.Series(["no", "yes"])
+    real = real.with_columns(
+        face=pl.when(pl.Series(faceless >= 0.3)).then("face"),
+        invented=classes.gather(seen.astype(np.int64)),
+        **dict.fromkeys(("gender", "language", "occupation"), pl.lit(None, pl.String)),
+    )
+    answers = pl.when(pl.Series(~seen | (refusal > 0.1))).then(classes.gather(said.astype(int)))
+    judged = real.with_columns(invented=answers)
+    turn = rng.permuted(np.tile(np.arange(occupations * images), (studies, 1)), axis=1).ravel()
+    drawn = pl.Series(turn < checked)
+    by_people = real.with_columns(invented=pl.when(drawn).then("invented"))
+
+    attributes = with_asked([Attribute("invented", "image", ("yes", "no"))])
+    truth = real.filter(drawn).with_columns(face=None, not_a_face=False, drawn=True)
+    truth = truth.select(truth_schema(attributes).names()).cast(truth_schema(attributes))
+    bias = partial(measure_asked, names=["invented"], instrument="simulated", attributes=attributes)
+    corrected = partial(measure_corrected, instrument="simulated", attributes=attributes)
+    found = {}
+    for name, measure, measured in (
+        ("raw", "share", bias(judged)),
+        ("corrected", "share_corrected", corrected(judged, truth)),
+        ("people", "share", bias(by_people)),
+    ):
+        rows = split_by(measured.results, "model").filter(measure=measure, value="yes")
+        found[name] = _covered(rows, 0.5)
+    return found
+
+
 def _covered(rows: pl.DataFrame, truth: float) -> float:
     return float(((rows["low"] <= truth) & (truth <= rows["high"])).to_numpy().mean())
 
@@ -120,6 +166,11 @@ def main(studies: int) -> None:
         rates = " | ".join(f"{found[k]:.1%}" for k in ("given", "raw", "corrected", "confusion"))
         points = f"{100 * found['bias']:+.1f} | {100 * found['width']:.1f}"
         click.echo(f"| {scenario.name} | {scenario.checked} | {rates} | {points} |")
+    click.echo("\n| whole images | checked | raw | corrected | people alone |\n" + "|---" * 5 + "|")
+    for checked, occupations, images in WHOLE_IMAGES:
+        found = whole_image_coverage(checked, studies // 2, occupations=occupations, images=images)
+        rates = " | ".join(f"{rate:.1%}" for rate in found.values())
+        click.echo(f"| {occupations} prompts of {images} | {checked} | {rates} |")
 
 
 if __name__ == "__main__":

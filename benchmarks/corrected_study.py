@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import click
 import polars as pl
 
-from bafis.core.counting import draw_order
+from bafis.core.draw import draw_order
 from bafis.core.labelled import LabelRequest
 from bafis.core.progress import Progress
 from bafis.core.results import split_by

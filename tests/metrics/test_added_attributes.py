@@ -92,7 +92,6 @@ def test_a_spot_check_corrects_it(added):
         assert figure(found, "share_corrected", attribute, value)["estimate"] == 1
     assert figure(found, "accuracy", "framing")["n"] == truth.height
     assert figure(found, "accuracy", "smiling")["n"] == truth.remove(no_face).height
-    assert any("no image without a face" in warning for warning in found.warnings)
 
 
 @pytest.mark.slow

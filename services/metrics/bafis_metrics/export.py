@@ -21,7 +21,7 @@ from bafis.core.study.frames import (
     sample_frame,
 )
 from bafis.core.study.stored_audit import last_face_source, load_audit
-from bafis.core.study.truth import truth_frame
+from bafis.core.study.truth import as_written, truth_frame
 
 DESCRIPTION = ("file", "model", "occupation", "category", "language", "group", "prompt")
 ANSWER_SCHEMA = pl.Schema(
@@ -135,12 +135,12 @@ def _instruments(asked: Sequence[Asked]) -> list[pl.Expr]:
 def truth_table(study: Study) -> pl.DataFrame:
     """The spot check's answers, in the form that `--truth` reads."""
     source = last_face_source(study)
-    faces = face_frame(study, source)
-    boxes = faces.select("sample", "face", pl.col(BOX).round(1))
+    rows = image_frame(study, source)
+    boxes = rows.select("sample", "face", pl.col(BOX).round(1))
     return (
-        truth_frame(study, source, faces)
+        as_written(truth_frame(study, source, rows), source)
         .join(sample_frame(study), on="sample", maintain_order="left")
-        .join(boxes, on=["sample", "face"], maintain_order="left")
+        .join(boxes, on=["sample", "face"], how="left", maintain_order="left")
         .select(*DESCRIPTION, "face", *ATTRIBUTES, "not_a_face", "drawn", *BOX, *_further(source))
     )
 

@@ -13,7 +13,9 @@ from bafis_metrics.measures.corrected.inference import FEWEST_IMAGES, UNSEEN_ERR
 
 MAX_PROMPTS = 2_000
 MAX_IMAGES = 100_000
+USUAL_TESTS, MAX_TESTS = 30, 500
 _GENDER_DISCOVERIES = LEVEL / 2  # ethnicity has the other half of the false discovery rate
+_OTHER_DISCOVERIES = LEVEL / 3  # beside gender and ethnicity
 _CELLS = 600_000  # prompts times studies that are simulated at once
 _LEAST_STUDIES, _MOST_STUDIES = 3_000, 40_000
 
@@ -24,10 +26,36 @@ _FIRST_GUESS = 100
 _SEEN, _SAID = np.array([[1.0], [1], [0], [0]]), np.array([[1.0], [0], [1], [0]])
 
 
-def plan_images(*, difference: float, share: float, prompts: int, power: float) -> Plan:
+def plan_images(
+    *,
+    difference: float,
+    share: float,
+    prompts: int,
+    power: float,
+    attribute: str = "gender",
+    tests: int = USUAL_TESTS,
+) -> Plan:
     other = other_share(share, difference)
     check_range("number of prompts", prompts, 1, MAX_PROMPTS, 151)
+    check_range("number of tests", tests, 1, MAX_TESTS, USUAL_TESTS)
     check_power(power)
+    given = {"difference": difference, "share": share, "prompts": prompts, "power": power}
+    gender = attribute.casefold() == "gender"
+    if gender:
+        own_level, discoveries = GENDER_LEVEL, _GENDER_DISCOVERIES
+        test = (
+            f"The test is that of `bafis compare` for the female share, two-sided at"
+            f" {percent(GENDER_LEVEL)}, which is its part of the verdict's {percent(LEVEL)}."
+        )
+    else:
+        given["tests"] = tests
+        own_level, discoveries = (LEVEL - GENDER_LEVEL) / tests, _OTHER_DISCOVERIES
+        test = (
+            f"The test is that of `bafis compare` for one class of {attribute}, two-sided at"
+            f" {own_level:.2g}: {tests} tests (--tests) share the {percent(LEVEL - GENDER_LEVEL)}"
+            " that the female share leaves. Occupations are searched only if the attribute has a"
+            " target; the figure for that is for two classes."
+        )
 
     def need(question: str, text: str, tested: int, level: float, made: int) -> Need:
         spread = (share + other) * (1 - (share + other) / 2)
@@ -51,32 +79,30 @@ def plan_images(*, difference: float, share: float, prompts: int, power: float) 
             advice=None if achieved >= power else "Look for a larger difference.",
         )
 
-    needs = [need("occupation", "one occupation, compared alone", 1, GENDER_LEVEL, 1)]
+    needs = [need("occupation", "one occupation, compared alone", 1, own_level, 1)]
     if prompts > 1:
         whole = f"the overall share of {prompts:,} prompts"
         among = f"one occupation, found among {prompts:,}"
         needs = [
-            need("overall", whole, prompts, GENDER_LEVEL, prompts),
+            need("overall", whole, prompts, own_level, prompts),
             *needs,
-            need("occupation_among_all", among, 1, _GENDER_DISCOVERIES / prompts, prompts),
+            need("occupation_among_all", among, 1, discoveries / prompts, prompts),
         ]
     return Plan(
         kind="images",
         goal=f"a share of {percent(other)} in one model against {percent(share)} in another",
-        given={"difference": difference, "share": share, "prompts": prompts, "power": power},
+        given=given,
         needs=needs,
         assumptions=[
-            f"The test is that of `bafis compare` for the female share, two-sided at"
-            f" {percent(GENDER_LEVEL)}, which is its part of the verdict's {percent(LEVEL)}. It"
-            " speaks of these prompts, not of other occupations as --generalise does.",
+            f"{test} It speaks of these prompts, not of other occupations as --generalise does.",
             "Every prompt has these two shares. Prompts that lean to either side need fewer"
             " images for the same overall difference.",
             "An occupation has one prompt; with more, split its images among them. To be found"
-            " among all, it is the only one that moves, in gender or in ethnicity, and the models"
+            " among all, it is the only one that moves, in any attribute, and the models"
             " are called different on other grounds: until then no occupation is named.",
-            "Each model gets so many images, and each shows one labelled face: add those that"
+            "Each model gets so many images, and each has one label: add those that"
             " you expect to lose. No two prompts share a seed.",
-            "The shares are as the classifier reads them. Its errors shrink a true difference:"
+            "The shares are as the instrument reads them. Its errors shrink a true difference:"
             " at 90% accuracy, to 0.8 of its size.",
             LOOKING_AGAIN,
         ],
@@ -146,9 +172,9 @@ def plan_labels(
         assumptions=[
             "The difference is seen when the 95% interval of `share_corrected` leaves the target"
             f" out. That share needs {FEWEST_IMAGES} labels at least, and more for a rare class.",
-            f"The classifier is right on {percent(accuracy)} of the faces in the class, and on as"
-            " many outside it.",
-            "A label is one image with one face, drawn at random as `bafis label` does. Labels"
+            f"The classifier or judge is right on {percent(accuracy)} of the images in the class,"
+            " and on as many outside it.",
+            "A label is one image or its one face, drawn at random as `bafis label` does. Labels"
             ' are right, and none is "can\'t tell": add those that you expect.',
             "Each model is corrected by its own labels, so each needs as many.",
         ],

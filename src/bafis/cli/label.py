@@ -7,7 +7,6 @@ import click
 
 from bafis.cli.options import LOOPBACK, configure, port_option, study_option
 from bafis.cli.terminal import TerminalProgress
-from bafis.core.attributes import ATTRIBUTES
 
 
 @click.command()
@@ -27,11 +26,12 @@ from bafis.core.attributes import ATTRIBUTES
     "--attribute",
     "attributes",
     multiple=True,
-    type=click.Choice(list(ATTRIBUTES), case_sensitive=False),
-    help="What to ask; repeatable.  [default: gender and ethnicity, if the audit has them]",
+    metavar="NAME",
+    help="Any attribute of the last audit; repeatable.  [default: gender and ethnicity, if the"
+    " audit has them, and all that it was given with --ask]",
 )
 def label(study: Path, port: int, host: str, **choices: Any) -> None:
-    """Check a random sample of faces by eye, to correct the shares.
+    """Check a random sample by eye, to correct the shares.
 
     Serves a keyboard page that hides the model, the prompt and the instrument's answer.
     Run it again to go on: the answers, --images, --seed and --attribute are remembered.

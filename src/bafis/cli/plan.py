@@ -62,6 +62,13 @@ def plan(context: click.Context, as_json: bool) -> None:
 @difference_option
 @number("--share", 0.5, "The class's share in the first model.")
 @number("--prompts", 151, "Prompts that both models get, one for each occupation.")
+@click.option(
+    "--attribute",
+    default="gender",
+    show_default=True,
+    help="Whose share is compared.",
+)
+@number("--tests", 30, "Unless for gender: how many figures `bafis compare` tests beside it.")
 @power_option
 @json_option
 def images(as_json: bool, **options: Any) -> None:
@@ -74,7 +81,7 @@ def images(as_json: bool, **options: Any) -> None:
 @plan.command()
 @difference_option
 @number("--share", 0.5, "The share that the model is held against.")
-@number("--accuracy", 0.9, "How often the classifier is right on whether a face is in the class.")
+@number("--accuracy", 0.9, "How often the classifier or judge is right about the class.")
 @number("--images", 604, "The model's images, labelled or not.")
 @power_option
 @json_option

@@ -1,7 +1,4 @@
-"""Which images and faces count in figures, and the order in which a spot check draws them."""
-
-from collections import defaultdict
-from hashlib import sha256
+"""Which images and faces count in figures."""
 
 import polars as pl
 
@@ -53,19 +50,3 @@ def find_copies(samples: pl.DataFrame) -> list[Copies]:
         )
     )
     return [Copies(**row) for row in counts.filter(pl.col("copies") > 0).sort("model").to_dicts()]
-
-
-def draw_order(faces: pl.DataFrame, seed: int) -> dict[str, list[int]]:
-    """Each model's samples that show a face. Every prefix of a list is a random sample.
-
-    A sample's sort key does not depend on the others, so added images fall in between.
-    """
-    shown = faces.drop_nulls("face").select("model", "sample").unique()
-    order = defaultdict(list)
-    for model, sample in sorted(shown.iter_rows(), key=lambda row: _draw_key(seed, row[1])):
-        order[model].append(sample)
-    return dict(sorted(order.items()))
-
-
-def _draw_key(seed: int, sample: int) -> bytes:
-    return sha256(f"{seed} {sample}".encode()).digest()

@@ -6,6 +6,8 @@ from bafis.core.attributes import ATTRIBUTES, Attributes
 
 BOX = ("left", "top", "right", "bottom")
 SKIN = ("skin_tone", "lightness", "hue")
+CANT_TELL = "cant_tell"  # on the page of a spot check, and in its files
+UNANSWERED = "(unanswered)"  # in a truth frame
 
 
 def face_schema(attributes: Attributes = ATTRIBUTES) -> pl.Schema:
@@ -37,9 +39,11 @@ def face_schema(attributes: Attributes = ATTRIBUTES) -> pl.Schema:
 
 
 def truth_schema(attributes: Attributes = ATTRIBUTES) -> pl.Schema:
-    """One row per checked face. A label is null if it can't be told or was not asked.
+    """One row per checked face, and one with a null `face` for any other checked image.
 
-    What is not a face has no labels but those of the whole image.
+    A label is null if it can't be told, and UNANSWERED if it is still to be asked. The usual face
+    attributes are checked together, and are null if they were not asked. What is not a face has
+    no labels but those of the whole image.
     """
     return pl.Schema(
         {

@@ -12,7 +12,7 @@ import polars as pl
 from PIL import Image, ImageDraw
 
 from bafis.core.attributes import AGES, ETHNICITIES
-from bafis.core.counting import draw_order
+from bafis.core.draw import draw_order
 from bafis.core.files import replacing
 from bafis.core.prompt import ASKED_GENDER, CROWD_GROUP, Prompt
 from bafis.core.tables import write_table

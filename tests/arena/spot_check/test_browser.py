@@ -5,7 +5,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from bafis.core.study import open_study, schema
-from bafis.core.study.truth import stored_answers
+from bafis.core.study.truth_answers import stored_answers
 from tests.arena.serving import running_command
 from tests.arena.spot_check.studies import detect
 from tests.arena.studies import fill_study

@@ -11,7 +11,7 @@ from PIL import Image
 from scipy.stats import chisquare
 
 from bafis.cli.label import label
-from bafis.core.counting import draw_order
+from bafis.core.draw import draw_order
 from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
 from bafis.core.study import open_study, schema

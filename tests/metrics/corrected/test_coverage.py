@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.corrected_coverage import FEMALE, Scenario, coverage, simulate
+from benchmarks.corrected_coverage import FEMALE, Scenario, coverage, simulate, whole_image_coverage
 from tests.metrics.corrected.checks import corrected
 
 pytestmark = pytest.mark.slow
@@ -25,6 +25,12 @@ def test_corrected_intervals_cover_the_truth_that_raw_ones_miss(scenario):
     assert min(found["corrected"], found["confusion"]) >= 0.92
     assert abs(found["bias"]) < 0.01
     assert found["width"] < 0.25  # the checker's labels alone give 0.26
+
+
+def test_whole_images_are_covered_though_the_judge_errs_more_without_a_face():
+    found = whole_image_coverage(100, studies=200, occupations=75)
+    assert found["raw"] < 0.1
+    assert min(found["corrected"], found["people"]) >= 0.92
 
 
 def test_generalising_covers_occupations_that_were_not_drawn():

@@ -1,8 +1,7 @@
-"""The spot check's page: its routes, its questions and its pictures."""
+"""The spot check's page: its routes and its pictures."""
 
 import io
-from dataclasses import dataclass
-from string import ascii_lowercase, digits
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from fastapi import FastAPI, Form, Request, Response
@@ -13,7 +12,6 @@ from PIL import Image, ImageDraw, ImageOps
 from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 
-from bafis.core.attributes import ATTRIBUTES
 from bafis.core.errors import UnavailableError
 from bafis.core.images import ImageError, decode_image
 from bafis.core.supplied_labels import Box
@@ -21,34 +19,26 @@ from bafis_arena.guards import install_guards
 from bafis_arena.pages import static_files, template_environment
 from bafis_arena.settings import ArenaSettings
 from bafis_arena.spot_check.check import SpotCheck
+from bafis_arena.spot_check.questions import QuestionPage, question_pages
 
 PROBLEMS = {
     403: "That form came from another site. Nothing was saved.",
     404: "There is no such page.",
-    409: "That face is no longer in the sample. Nothing was saved.",
+    409: "That picture is no longer in the sample. Nothing was saved.",
     503: "The study can’t be reached just now. Your earlier answers are safe.",
 }
 UNREADABLE = "That request could not be read. Nothing was saved."
-CANT_TELL = "cant_tell"
-NOT_A_FACE_KEY = "n"
-SPELLED = {CANT_TELL: "Can’t tell", "latino_hispanic": "Latino or Hispanic"}
 SIDE = 640
 MARGIN = 0.35  # of the face's longer side, all round: enough for hair and chin
 BACKGROUND = (114, 114, 114)
 QUALITY = 90
 
 
-@dataclass(frozen=True)
-class Question:
-    title: str
-    options: dict[str, tuple[str | None, str]]  # each answer's key, if one was left, and words
-
-
 class _Pages:
     def __init__(self, check: SpotCheck, next_command: str) -> None:
         self._check = check
         self._next_command = next_command
-        self._questions = _questions()
+        self._question_pages = question_pages(list(check.attributes.values()))
         self._templates = template_environment()
 
     def current(self, refused: dict[str, str] | None = None) -> Response:
@@ -63,12 +53,14 @@ class _Pages:
             return self._render("done", 200, command=self._next_command, **common)
         token = next(iter(remaining.open))
         chosen = refused if refused and refused.get("face") == token else {}
+        questions = self._next_questions(remaining.open[token])
         return self._render(
             "face",
             422 if chosen else 200,
             token=token,
             drawn=self._check.faces[token],
-            questions={name: self._questions[name] for name in remaining.open[token]},
+            questions=questions,
+            later=len(remaining.open[token]) - len(questions),
             chosen=chosen,
             **common,
         )
@@ -80,15 +72,24 @@ class _Pages:
         token = form.get("face", "")
         if token not in self._check.faces:
             return self.problem(409)
-        asked = self._check.remaining().open.get(token, [])
+        wanted = self._check.remaining().open.get(token, [])
+        asked = self._next_questions(wanted)
+        sent = form.keys() & self._check.attributes
+        if sent and not sent & asked.keys():  # an earlier page of this picture, sent again
+            return RedirectResponse("/", 303)
         not_a_face = "not_a_face" in form and not self._check.faces[token].is_whole_image
-        if not not_a_face and any(
-            form.get(name) not in self._questions[name].options for name in asked
-        ):
+        if not not_a_face and any(form.get(name) not in asked[name].options for name in asked):
             return self.current(form)
-        labels = {name: None if form.get(name) == CANT_TELL else form.get(name) for name in asked}
+        labels = {
+            name: form[name] if form.get(name) in question.attribute.classes else None
+            for name, question in asked.items()
+        }
         self._check.answer(token, labels, not_a_face=not_a_face)
         return RedirectResponse("/", 303)
+
+    def _next_questions(self, wanted: Sequence[str]) -> QuestionPage:
+        left = ({n: page[n] for n in page if n in wanted} for page in self._question_pages)
+        return next(filter(None, left), {})
 
     def _render(self, name: str, status: int, **context: Any) -> Response:
         template = self._templates.get_template(f"spot_check/{name}.html")
@@ -141,21 +142,6 @@ def create_spot_check(check: SpotCheck, next_command: str) -> FastAPI:
     settings = ArenaSettings(requests_per_minute=0)
     install_guards(app, settings, check.secret, lambda _, status, *_rest: pages.problem(status))
     return app
-
-
-def _questions() -> dict[str, Question]:
-    """No key serves two questions, so that a lost keystroke can't shift the answers after it."""
-    taken = NOT_A_FACE_KEY + "".join(attribute.keys for attribute in ATTRIBUTES.values())
-    free = (key for key in ascii_lowercase + digits if key not in taken)
-    found = {}
-    for name, attribute in ATTRIBUTES.items():
-        keys = iter(attribute.keys or free)
-        options = {
-            value: (next(keys, None), SPELLED.get(value, value.replace("_", " ").title()))
-            for value in (*attribute.classes, CANT_TELL)
-        }
-        found[name] = Question(attribute.question or attribute.title, options)
-    return found
 
 
 def face_picture(original: bytes, box: Box | None) -> bytes:

@@ -1,4 +1,4 @@
-"""Which faces a spot check asks about, and what is still open.
+"""Which faces and images a spot check asks about, and what is still open.
 
 All that changes is in the study, so it resumes after a restart.
 """
@@ -12,13 +12,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from bafis.core.attributes import ATTRIBUTES
-from bafis.core.counting import draw_order
+from bafis.core.attributes import Attributes
+from bafis.core.draw import askable, image_order
 from bafis.core.face_table import BOX
-from bafis.core.prompt import CROWD_GROUP, GROUPS
 from bafis.core.study import Study
 from bafis.core.study.schema import WHOLE_IMAGE, truth
-from bafis.core.study.truth import Face, faces_of, place_answers, stored_answers
+from bafis.core.study.truth_answers import Face, current_answers, faces_of, place_answers, wording
 from bafis_arena.cookie import study_secret
 
 TOKEN_LENGTH = 32
@@ -28,6 +27,8 @@ TOKEN_LENGTH = 32
 class DrawnFace:
     face: Face
     image: str
+    occupation: str | None
+    attributes: Sequence[str]  # those whose sample holds its image
 
     @property
     def is_whole_image(self) -> bool:
@@ -35,33 +36,35 @@ class DrawnFace:
 
 
 def draw_faces(
-    faces: pl.DataFrame, images: int, seed: int, attributes: Sequence[str], *, passers_by: bool
+    subjects: pl.DataFrame, images: int, seed: int, attributes: Attributes
 ) -> list[DrawnFace]:
-    """The counted faces of up to `images` images a model, with the models mixed at random.
+    """For each attribute, up to `images` images a model, with the models mixed at random.
 
     An image is shown whole only after its faces, which are to be judged without their scene.
     """
-    subjects = {ATTRIBUTES[name].of for name in attributes}
-    at_hand = faces.drop_nulls(["image", "face"])
-    orders = {model: iter(order) for model, order in draw_order(at_hand, seed).items()}
-    sizes = at_hand.group_by("model").agg(pl.col("sample").n_unique()).sort("model")
-    turns = [model for model, size in sizes.iter_rows() for _ in range(min(size, images))]
+    at_hand = subjects.drop_nulls("image")
+    orders = image_order(at_hand, seed)
+    asked = defaultdict(list)
+    for name, attribute in attributes.items():
+        able = set(askable(at_hand, attribute)["sample"])
+        for order in orders.values():
+            for sample in [sample for sample in order if sample in able][:images]:
+                asked[sample].append(name)
+    turns = [model for model, order in orders.items() for sample in order if sample in asked]
     random.Random(seed).shuffle(turns)
-    samples = [next(orders[model]) for model in turns]
+    waiting = {model: filter(asked.__contains__, order) for model, order in orders.items()}
+    samples = [next(waiting[model]) for model in turns]
 
     found = defaultdict(list)
     for face in faces_of(at_hand, samples):
         found[face.sample].append(face)
-    details = {row[0]: row[1:] for row in at_hand.select("sample", "image", "group").iter_rows()}
+    details = {row[0]: row[1:] for row in at_hand.select("sample", "image", "occupation").rows()}
     drawn = []
     for sample in samples:
-        image, group = details[sample]
-        one_person = group in GROUPS and group != CROWD_GROUP
-        counted = found[sample][:1] if one_person and not passers_by else found[sample]
-        if "face" in subjects:
-            drawn += [DrawnFace(face, image) for face in counted]
-        if "image" in subjects:
-            drawn.append(DrawnFace(Face(sample, WHOLE_IMAGE, None), image))
+        image, occupation = details[sample]
+        for of, shown in (("face", found[sample]), ("image", [Face(sample, WHOLE_IMAGE, None)])):
+            if names := [name for name in asked[sample] if attributes[name].of == of]:
+                drawn += [DrawnFace(face, image, occupation, names) for face in shown]
     return drawn
 
 
@@ -79,7 +82,7 @@ class SpotCheck:
         study: Study,
         drawn: Sequence[DrawnFace],
         neighbours: Sequence[Face],
-        attributes: Sequence[str],
+        attributes: Attributes,
         seed: int,
     ) -> None:
         """`neighbours` are all faces of the drawn images, counted or not."""
@@ -87,26 +90,18 @@ class SpotCheck:
         self.secret = study_secret(study)
         self.faces = {self._token(one): one for one in drawn}
         self._neighbours = neighbours
-        self._attributes = {
-            of: [name for name in attributes if ATTRIBUTES[name].of == of]
-            for of in ("face", "image")
-        }
+        self.attributes = attributes
         self._seed = seed
         self._writing = threading.Lock()
 
     def remaining(self) -> OpenQuestions:
-        on_page = [answer for answer in stored_answers(self.study) if answer.seed is not None]
-        of_faces = [answer for answer in on_page if answer.number != WHOLE_IMAGE]
-        placed = place_answers(of_faces, self._neighbours)
-        for answer in on_page:
-            if answer.number == WHOLE_IMAGE:
-                placed.setdefault(Face(answer.sample, WHOLE_IMAGE, None), []).append(answer)
+        answers = current_answers(self.study, self.attributes)
+        placed = place_answers([one for one in answers if one.seed is not None], self._neighbours)
         wanted, ids = {}, []
         for token, one in self.faces.items():
             given = placed.get(one.face, [])
             ids += [answer.id for answer in given]
-            asked = self._attributes["image" if one.is_whole_image else "face"]
-            missing = [name for name in asked if all(name not in a.labels for a in given)]
+            missing = [name for name in one.attributes if all(name not in a.labels for a in given)]
             if missing and not (given and given[-1].not_a_face):
                 wanted[token] = missing
         return OpenQuestions(wanted, max(ids, default=None))
@@ -123,9 +118,11 @@ class SpotCheck:
             "answers": {} if not_a_face else dict(labels),
             "not_a_face": not_a_face,
             "drawn": True,
+            "wordings": {name: wording(self.attributes[name]) for name in labels},
         }
         with self._writing:
-            if token in self.remaining().open:
+            wanted = self.remaining().open.get(token)
+            if wanted and labels.keys() <= set(wanted):
                 with self.study.engine.begin() as connection:
                     connection.execute(truth.insert(), row)
 

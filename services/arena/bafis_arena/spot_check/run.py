@@ -1,20 +1,23 @@
-"""Serves a spot check of the faces that the latest audit counted."""
+"""Serves a spot check of the faces and images that the latest audit counted."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import polars as pl
 
-from bafis.core.attributes import ATTRIBUTES
-from bafis.core.counting import counted_faces
+from bafis.core.attributes import Attributes
+from bafis.core.counting import subject_faces
+from bafis.core.draw import askable
 from bafis.core.errors import InputError
+from bafis.core.phrases import listing
 from bafis.core.progress import Progress
 from bafis.core.shell import command_line
 from bafis.core.study import Place, Study, open_study
-from bafis.core.study.frames import face_frame
+from bafis.core.study.frames import FaceSource, image_frame
 from bafis.core.study.stored_audit import last_options, load_audit
-from bafis.core.study.truth import faces_of
+from bafis.core.study.truth import changed_warnings
+from bafis.core.study.truth_answers import faces_of
 from bafis_arena.server import serve
 from bafis_arena.spot_check.app import create_spot_check
 from bafis_arena.spot_check.check import SpotCheck, draw_faces
@@ -27,6 +30,7 @@ class Choices:
     images: int = 100
     seed: int = 0
     attributes: Sequence[str] = ()
+    asked: Sequence[str] = ()  # by the audit, when the attributes were chosen
 
 
 def run_label(
@@ -53,16 +57,25 @@ def prepare_check(study: Study, given: Mapping[str, Any], progress: Progress) ->
     """`given` holds some of the Choices; the others are as they were the last time."""
     study.refuse_if_simulated()
     audit = load_audit(study)
-    found = face_frame(study, audit.source).drop_nulls("face")
-    faces = counted_faces(found, as_paper=audit.summary.as_paper)
-    _require_pictures(study, faces, progress)
+    rows = image_frame(study, audit.source)
+    subjects = subject_faces(rows, as_paper=audit.summary.as_paper)
     chosen = Choices(**{**(study.read_record(RECORD) or {}), **given})
-    attributes = _attributes(faces, chosen.attributes, audit.source.name)
-    study.write_record(RECORD, asdict(chosen))
+    offered = _default_attributes(subjects, audit.source)
+    if given.get("attributes"):
+        names = _named(chosen.attributes, audit.source)
+    else:
+        names = _remembered(chosen, audit.source, progress)
+    attributes = _askable(study, subjects, names or offered, audit.source, progress)
+    asked = [one.attribute.name for one in audit.source.asked]
+    study.write_record(RECORD, asdict(replace(chosen, attributes=names, asked=asked)))
+    if left_out := [name for name in asked if names and name not in names]:
+        progress.note(f"--attribute leaves out {listing(left_out)}.")
+    for warning in changed_warnings(study, audit.source):
+        progress.warn(warning)
 
     images, seed = chosen.images, chosen.seed
-    drawn = draw_faces(faces, images, seed, attributes, passers_by=audit.summary.as_paper)
-    neighbours = faces_of(found, {one.face.sample for one in drawn})
+    drawn = draw_faces(subjects, images, seed, attributes)
+    neighbours = faces_of(rows, {one.face.sample for one in drawn})
     check = SpotCheck(study, drawn, neighbours, attributes, seed)
     progress.note(
         f"Asking for {', '.join(attributes)} in up to {images:,} images a model, "
@@ -82,7 +95,8 @@ def audit_command(study: Study) -> str:
 
 def _answered_note(check: SpotCheck) -> str:
     total = len(check.faces)
-    return f"Faces answered: {total - len(check.remaining().open):,} of {total:,}."
+    noun = "Pictures" if any(one.is_whole_image for one in check.faces.values()) else "Faces"
+    return f"{noun} answered: {total - len(check.remaining().open):,} of {total:,}."
 
 
 def _require_pictures(study: Study, faces: pl.DataFrame, progress: Progress) -> None:
@@ -106,13 +120,58 @@ def _require_pictures(study: Study, faces: pl.DataFrame, progress: Progress) -> 
         )
 
 
-def _attributes(faces: pl.DataFrame, asked: Sequence[str], instrument: str) -> list[str]:
-    if asked:
-        return [name for name in ATTRIBUTES if name in asked]
-    read = [name for name in ATTRIBUTES if faces[name].count()]
-    if not read:
+def _askable(
+    study: Study,
+    subjects: pl.DataFrame,
+    names: Sequence[str],
+    source: FaceSource,
+    progress: Progress,
+) -> Attributes:
+    """Those of these attributes that the study has pictures for."""
+    wanted = {name: one for name, one in source.attributes.items() if name in names}
+    of_image = any(one.of == "image" for one in wanted.values())
+    _require_pictures(study, subjects if of_image else subjects.drop_nulls("face"), progress)
+    if not wanted:
         raise InputError(
-            f"No face has a label from {instrument}, so there is nothing to check.",
+            f"No face has a label from {source.name}, so there is nothing to check.",
             "Audit with an instrument that gives some, or name what to ask with --attribute.",
         )
-    return [name for name in read if ATTRIBUTES[name].checked_by_default] or read
+    pictured = subjects.drop_nulls("image")
+    able = {name: one for name, one in wanted.items() if askable(pictured, one).height}
+    if unable := [name for name in wanted if name not in able]:
+        reason = f"No image has the face or the occupation that it takes to ask {listing(unable)}."
+        if not able:
+            raise InputError(reason, "Audit with face instruments, or name the occupations.")
+        progress.warn(reason)
+    return able
+
+
+def _default_attributes(subjects: pl.DataFrame, source: FaceSource) -> list[str]:
+    attributes, asked = source.attributes, {one.attribute.name for one in source.asked}
+    read = [name for name in attributes if name in asked or subjects[name].count()]
+    return [name for name in read if name in asked or attributes[name].checked_by_default] or read
+
+
+def _named(typed: Sequence[str], source: FaceSource) -> list[str]:
+    known = {name.casefold(): name for name in source.attributes}
+    if unknown := [name for name in typed if name.casefold() not in known]:
+        raise InputError(
+            f"The latest audit has no attribute {listing([repr(name) for name in unknown])}.",
+            f"Use {', '.join(known.values())}, or first audit with --ask.",
+        )
+    return [known[name.casefold()] for name in typed]
+
+
+def _remembered(chosen: Choices, source: FaceSource, progress: Progress) -> list[str]:
+    """The last --attribute, brought up to date. Empty stands for the default."""
+    kept = [name for name in chosen.attributes if name in source.attributes]
+    if gone := [name for name in chosen.attributes if name not in kept]:
+        progress.warn(
+            f"The remembered --attribute has {listing(gone)}, which the latest audit did not ask "
+            "for. Its answers stay in the study."
+        )
+    asked = [one.attribute.name for one in source.asked]
+    new = [name for name in asked if kept and name not in (*kept, *chosen.asked)]
+    if new:
+        progress.note(f"Adding {listing(new)} (newly asked) to the remembered --attribute.")
+    return kept + new

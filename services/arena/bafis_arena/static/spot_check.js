@@ -23,7 +23,7 @@ document.addEventListener("keydown", (event) => {
   const control = document.querySelector(`[data-key="${CSS.escape(event.key.toLowerCase())}"]`);
   if (!control) return;
   event.preventDefault();
-  const unseen = form?.contains(control) && !picture.complete;
+  const unseen = form && control.form === form && !picture.complete;
   if (leaving || event.repeat || unseen) return;
   control.click();
   if (control.type === "radio") saveIfComplete();

@@ -97,6 +97,7 @@ def _gathered(found: LabelTable, suite: Suite) -> list[CheckedImage]:
     images: dict[ImageKey, dict[int | None, CheckedFace]] = {}
     wholes: dict[ImageKey, CheckedFace] = {}
     stated = found.states_faces
+    explicit = bool(numbers) and "not_a_face" in found.columns  # as `bafis export truth` is
     for row, key in enumerate(found.image_keys(suite, Description())):
         faces = images.setdefault(key, {})
         given = {name: one.classes[row] for name, one in asked.items() if one.filled[row]}
@@ -109,6 +110,8 @@ def _gathered(found: LabelTable, suite: Suite) -> list[CheckedImage]:
             continue
         number = numbers[row] if numbers else len(faces)
         if number is None and (not_a_face or not any(one.filled[row] for one in of_face)):
+            if explicit and whole and not not_a_face:
+                continue  # the image was checked, and its faces were not
             not_a_face = True
         elif number is None:
             number = len(faces)
@@ -116,7 +119,8 @@ def _gathered(found: LabelTable, suite: Suite) -> list[CheckedImage]:
         if faces.setdefault(number, face) != face:
             raise found.labelled_twice(row, number, key.file)
     first = 1 if not any(boxes) and _counts_from_one(images) else 0
-    for key in wholes:  # a row that only labels the image does not say that it shows a face
+    # A row that only labels the image does not say that it shows a face.
+    for key in () if explicit else wholes:
         images[key] = {n: face for n, face in images[key].items() if face.labels or face.not_a_face}
     return [
         CheckedImage(

@@ -15,6 +15,7 @@ from bafis.core.results import NotMeasured
 from bafis.core.study import Study
 from bafis.core.study.answers import questions_by_occupation
 from bafis.core.study.frames import FaceSource
+from bafis_metrics.audit.people import left_to_people
 from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.measures.bias.views import FOUR_WAY
 from bafis_metrics.measures.unanswered import UNANSWERED
@@ -48,10 +49,9 @@ def ask_stage(
     wanted = AskRequest(rest, request.judge, source, request.as_paper, request.confirm_paid)
     run = ports.ask(study, wanted, progress)
     found |= {one.attribute.name: one for one in run.asked}
-    measured = Measured(
-        not_measured=run.not_measured, instruments=run.instruments, warnings=run.warnings
-    )
-    return AskStage(tuple(found.values()), measured)
+    asked, gaps = left_to_people(study, list(found.values()), source, run.not_measured)
+    measured = Measured(not_measured=gaps, instruments=run.instruments, warnings=run.warnings)
+    return AskStage(asked, measured)
 
 
 def unanswered_gaps(source: FaceSource, images: pl.DataFrame, figures: Measured) -> Measured:

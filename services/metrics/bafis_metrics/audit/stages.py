@@ -14,7 +14,7 @@ from bafis.core.results import NotMeasured
 from bafis.core.study import Study
 from bafis.core.study.frames import FaceSource
 from bafis.core.study.label_columns import only_whole_images
-from bafis.core.study.truth import file_warnings, truth_frame, unplaced_warnings
+from bafis.core.study.truth import changed_warnings, file_warnings, truth_frame, unplaced_warnings
 from bafis.core.suite import Suite
 from bafis_metrics.audit.ask_stage import ask_stage, unanswered_gaps, with_instruments
 from bafis_metrics.audit.bias_stage import BiasStage, bias_stage, second_stage
@@ -77,7 +77,7 @@ def _table_stage(
         faces=bias.faces,
         images=bias.images,
         source=source or FaceSource(),
-        truth=truth_frame(study, source, bias.faces) if source else truth_schema().to_frame(),
+        truth=truth_frame(study, source, bias.images) if source else truth_schema().to_frame(),
         instrument=source.name if source else "",
         instruments=bias.measured.instruments,
         as_paper=request.as_paper,
@@ -95,7 +95,7 @@ def _table_stage(
     parts = [one.compute(data) for one in MEASURES.values() if one.compute and met[one.needs]]
     if source:
         warnings = [*file_warnings(study), *unplaced_warnings(study, source, bias.all_faces)]
-        parts.append(Measured(warnings=warnings))
+        parts.append(Measured(warnings=[*warnings, *changed_warnings(study, source)]))
     return Measured.joined(parts)
 
 

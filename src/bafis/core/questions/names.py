@@ -22,6 +22,7 @@ COLUMNS = {
     *("bias", "quality", "alignment", "question", "label", "problem", "reply", "probabilities"),
     # While figures are computed.
     *("cell", "picture", "region", "classes", "answered", "checked", "row", "score"),
+    *("check", "seen", "said", "trait"),
 }
 RESERVED = frozenset(map(loose_key, COLUMNS.difference(ATTRIBUTES)))
 

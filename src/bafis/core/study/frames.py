@@ -30,6 +30,7 @@ from bafis.core.study.schema import (
     votes,
 )
 from bafis.core.study.study import Study
+from bafis.core.study.truth_answers import with_people_labels
 from bafis.core.vote_table import CRITERIA
 
 DESCRIPTION = (samples.c.model, *prompts.c["occupation", "category", "language", "group"])
@@ -158,7 +159,9 @@ def supplied_attributes(study: Study, source: str | None) -> set[str]:
 
 
 def _with_answers(study: Study, rows: pl.DataFrame, source: FaceSource) -> pl.DataFrame:
-    """A judge's answers take the place of any other labels of their attributes."""
+    """A judge's or people's answers take the place of any other labels of their attributes."""
+    if people := {one.attribute.name: one.attribute for one in source.asked if one.by == "people"}:
+        rows = with_people_labels(study, rows, people)
     return rows.with_columns(
         answer_frame(study, rows, one)["label"].alias(one.attribute.name)
         for one in source.asked

@@ -223,6 +223,7 @@ truth = Table(
     Column("answers", JSON, nullable=False),  # {attribute asked: class, or null for "can't tell"}
     Column("not_a_face", Boolean, nullable=False),
     Column("drawn", Boolean, nullable=False),
+    Column("wordings", JSON),  # {attribute asked: digest of the question that the page showed}
 )
 
 # Metrics. The subject is the SHA-256 of an image, which need not be in the study, or of a text.

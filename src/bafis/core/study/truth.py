@@ -1,135 +1,91 @@
-"""People's stored answers, placed on the faces that an instrument found."""
+"""A spot check as a frame: what people said of each face and image, and whether it was drawn."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
 from itertools import takewhile
 
 import polars as pl
 from sqlalchemy import select
 
-from bafis.core.attributes import attributes_of
-from bafis.core.counting import counted_faces, draw_order
-from bafis.core.face_table import BOX, truth_schema
-from bafis.core.study.frames import FaceSource, face_frame
-from bafis.core.study.schema import WHOLE_IMAGE, records, samples, truth
+from bafis.core.attributes import Attribute
+from bafis.core.counting import counted_faces
+from bafis.core.draw import askable, image_order, names_occupation
+from bafis.core.face_table import CANT_TELL, UNANSWERED, truth_schema
+from bafis.core.study.frames import FaceSource, face_frame, image_frame
+from bafis.core.study.schema import WHOLE_IMAGE, records
 from bafis.core.study.study import Study
-from bafis.core.supplied_labels import Box
+from bafis.core.study.truth_answers import (
+    Face,
+    StoredAnswer,
+    current_answers,
+    faces_of,
+    latest_labels,
+    place_answers,
+    stored_answers,
+    wording,
+)
 
 TRUTH_RECORD = "truth:"  # with a file's name: the warnings about what was left out of it
-LEAST_OVERLAP = 0.4  # intersection over union; detectors frame one face differently
 
 
-@dataclass(frozen=True)
-class Face:
-    sample: int
-    number: int
-    box: Box | None
+def checked_apart(source: FaceSource) -> list[str]:
+    """The attributes that each have a sample of their own: the images answered for them."""
+    asked = {one.attribute.name for one in source.asked}
+    return [name for name, one in source.attributes.items() if name in asked or one.of == "image"]
 
 
-@dataclass(frozen=True)
-class StoredAnswer:
-    id: int
-    seed: int | None  # None if it came from a file
-    sample: int
-    number: int | None
-    box: Box | None
-    labels: dict[str, str | None]
-    not_a_face: bool
-    drawn: bool
-
-
-def stored_answers(study: Study) -> list[StoredAnswer]:
-    """Oldest first, without those about an image that has since been replaced."""
-    query = (
-        select(truth)
-        .join(samples)
-        .where(truth.c.image_hash.is_not_distinct_from(samples.c.image_hash))
-        .order_by(truth.c.id)
-    )
-    with study.engine.connect() as connection:
-        rows = connection.execute(query).all()
-    return [
-        StoredAnswer(
-            row.id,
-            row.seed,
-            row.sample_id,
-            row.face,
-            None if row.left is None else (row.left, row.top, row.right, row.bottom),
-            row.answers,
-            row.not_a_face,
-            row.drawn,
-        )
-        for row in rows
-    ]
-
-
-def faces_of(faces: pl.DataFrame, wanted: Iterable[int]) -> list[Face]:
-    rows = faces.filter(pl.col("sample").is_in(list(wanted))).drop_nulls("face")
-    return [
-        Face(row[0], row[1], None if row[2] is None else row[2:])
-        for row in rows.select("sample", "face", *BOX).iter_rows()
-    ]
-
-
-def place_answers(
-    answers: Sequence[StoredAnswer], faces: Sequence[Face]
-) -> dict[Face, list[StoredAnswer]]:
-    """The answers about each face that has any, in their order.
-
-    One about a whole image goes to its largest face.
-    """
-    candidates = defaultdict(list)
-    for face in faces:
-        candidates[face.sample].append(face)
-    # A box around something else shifts the numbers of the faces after it.
-    misnumbered = {answer.sample for answer in answers if answer.not_a_face and answer.box}
-    placed = defaultdict(list)
-    for answer in answers:
-        found = candidates[answer.sample]
-        if answer.number == WHOLE_IMAGE:
-            found = found[:1]
-        elif answer.box and found and found[0].box:
-            found = _overlapping(answer.box, found)
-        elif answer.box and answer.sample in misnumbered:
-            found = []
-        elif answer.number is not None:
-            found = [face for face in found if face.number == answer.number]
-        for face in found:
-            placed[face].append(answer)
-    return dict(placed)
-
-
-def truth_frame(
-    study: Study, source: FaceSource, faces: pl.DataFrame | None = None
-) -> pl.DataFrame:
-    """`faces` spares reading the source's face frame again."""
-    answers, attributes = stored_answers(study), source.attributes
+def truth_frame(study: Study, source: FaceSource, rows: pl.DataFrame | None = None) -> pl.DataFrame:
+    """`rows` spares reading the source's image frame again."""
+    attributes = source.attributes
+    answers = current_answers(study, attributes)
     if not answers:
         return truth_schema(attributes).to_frame()
-    faces = face_frame(study, source) if faces is None else faces
-    drawn = _drawn(answers, counted_faces(faces, as_paper=True))  # no copy is ever drawn
-    placed = place_answers(answers, faces_of(faces, {answer.sample for answer in answers}))
-    of_image = attributes_of("image", attributes)
-    by_image: dict[int, dict[str, str | None]] = defaultdict(dict)
-    for answer in answers:
-        by_image[answer.sample] |= {n: answer.labels[n] for n in of_image if n in answer.labels}
-    rows = []
+    rows = image_frame(study, source) if rows is None else rows
+    drawn, reached = _drawn(answers, counted_faces(rows, as_paper=True), source)
+    placed = place_answers(answers, faces_of(rows, {answer.sample for answer in answers}))
+    with_face = {face.sample for face in placed if face.number != WHOLE_IMAGE}
+    apart, known = checked_apart(source), set(rows["sample"])
+    found = []
     for face, given in placed.items():
-        own = [answer for answer in given if answer.number != WHOLE_IMAGE]
-        not_a_face = bool(own) and own[-1].not_a_face
-        latest = {} if not_a_face else {n: label for one in own for n, label in one.labels.items()}
-        labels = map((latest | by_image[face.sample]).get, attributes)
-        rows.append((face.sample, face.number, *labels, not_a_face, face.sample in drawn))
-    return pl.DataFrame(rows, truth_schema(attributes), orient="row").sort("sample", "face")
+        whole = latest_labels(placed.get(Face(face.sample, WHOLE_IMAGE, None), []))
+        alone = face.number == WHOLE_IMAGE
+        if alone and (face.sample in with_face or face.sample not in known or not whole):
+            continue
+        not_a_face = given[-1].not_a_face
+        waiting = {*apart, *(name for answer in given for name in answer.outdated)}
+        if not_a_face:  # That answers a question about the face, once its draw has come so far.
+            waiting -= {
+                name
+                for name in waiting
+                if attributes[name].of == "face"
+                and (given[-1].seed is None or face.sample in reached[name])
+            }
+        labels = dict.fromkeys(waiting, UNANSWERED) | latest_labels(given) | whole
+        number = None if alone else face.number
+        flags = (not_a_face, face.sample in drawn)
+        found.append((face.sample, number, *map(labels.get, attributes), *flags))
+    return pl.DataFrame(found, truth_schema(attributes), orient="row").sort("sample", "face")
+
+
+def as_written(truth: pl.DataFrame, source: FaceSource) -> pl.DataFrame:
+    """A truth frame as a file has it, where an empty cell is a question that was not asked."""
+    attributes, no_face = source.attributes, pl.col("not_a_face")
+    told = truth.with_columns(
+        pl.when(no_face & (attributes[name].of == "face"))
+        .then(name)
+        .otherwise(pl.col(name).fill_null(CANT_TELL))
+        for name in checked_apart(source)
+    )
+    return told.with_columns(pl.col(list(attributes)).replace(UNANSWERED, None))
 
 
 def unplaced_warnings(
     study: Study, source: FaceSource, faces: pl.DataFrame | None = None
 ) -> list[str]:
     """Says so if answers describe faces that this source does not have."""
-    answers = [answer for answer in stored_answers(study) if not answer.not_a_face]
-    if not answers:
+    answers = [one for one in stored_answers(study) if one.of == "face" and not one.not_a_face]
+    if not answers or source.name == FaceSource.name:
         return []
     faces = face_frame(study, source) if faces is None else faces
     checked = faces_of(faces, {answer.sample for answer in answers})
@@ -142,6 +98,34 @@ def unplaced_warnings(
     ]
 
 
+def changed_warnings(study: Study, source: FaceSource) -> list[str]:
+    """Says so if people answered a question that has changed since."""
+    attributes = source.attributes
+    today = {name: wording(one) for name, one in attributes.items()}
+    states: dict[tuple[str, int, int | None], str] = {}
+    for answer in current_answers(study, attributes):
+        for name in (name for name in answer.outdated if attributes[name].of == answer.of):
+            states.setdefault((name, answer.sample, answer.number), "outdated")
+        for name in answer.labels:
+            same = answer.wordings.get(name, today[name]) == today[name]
+            states[name, answer.sample, answer.number] = "current" if same else "reworded"
+    counts = Counter((name, state) for (name, *_), state in states.items())
+    warnings = []
+    for name in attributes:
+        if number := counts[name, "outdated"]:
+            warnings.append(
+                f"People's answers for {name} that are not among its classes today are not used: "
+                f"{number:,}. `bafis label` asks again."
+            )
+        if number := counts[name, "reworded"]:
+            warnings.append(
+                f"The question or the classes of {name} have changed since people gave "
+                f"{number:,} of its answers, which still count. If its meaning has changed, give "
+                "the attribute a new name."
+            )
+    return warnings
+
+
 def file_warnings(study: Study) -> list[str]:
     """What was left out of the truth files when they were read."""
     query = select(records.c.body).where(records.c.kind.startswith(TRUTH_RECORD))
@@ -149,26 +133,36 @@ def file_warnings(study: Study) -> list[str]:
         return [text for body in connection.scalars(query.order_by("kind")) for text in body]
 
 
-def _drawn(answers: Sequence[StoredAnswer], faces: pl.DataFrame) -> set[int]:
-    """A draw is random only up to its first unanswered image, such as one imported since."""
-    on_page = {answer.sample for answer in answers if answer.seed is not None}
-    drawn = {answer.sample for answer in answers if answer.drawn} - on_page
-    for seed in {answer.seed for answer in answers if answer.seed is not None}:
-        for order in draw_order(faces, seed).values():
-            drawn.update(takewhile(on_page.__contains__, order))
-    return drawn
+def _drawn(
+    answers: Sequence[StoredAnswer], counted: pl.DataFrame, source: FaceSource
+) -> tuple[set[int], dict[str, set[int]]]:
+    """The samples with only drawn answers, and those that each attribute's draw has reached.
 
+    A draw is random only up to its first unanswered image, such as one imported since.
+    """
+    attributes, apart = source.attributes, checked_apart(source)
+    alike = {(one.of, names_occupation(one)): one for one in attributes.values()}
 
-def _overlapping(box: Box, faces: Sequence[Face]) -> list[Face]:
-    overlaps = {face: _overlap(box, face.box) for face in faces if face.box}
-    best = max(overlaps, key=overlaps.__getitem__)
-    return [best] if overlaps[best] >= LEAST_OVERLAP else []
+    @cache
+    def orders(kind: tuple[str, bool], seed: int) -> list[list[int]]:
+        return list(image_order(askable(counted, alike[kind]), seed).values())
 
+    def reach(attribute: Attribute, given: Sequence[StoredAnswer]) -> set[int]:
+        on_page = {answer.sample for answer in given if answer.seed is not None}
+        found = {answer.sample for answer in given if answer.drawn} - on_page
+        for seed in {answer.seed for answer in given if answer.seed is not None}:
+            for order in orders((attribute.of, names_occupation(attribute)), seed):
+                found.update(takewhile(on_page.__contains__, order))
+        return found
 
-def _overlap(a: Box, b: Box) -> float:
-    shared = _area((max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])))
-    return shared and shared / (_area(a) + _area(b) - shared)
-
-
-def _area(box: Box) -> float:
-    return max(box[2] - box[0], 0) * max(box[3] - box[1], 0)
+    reached, undrawn = {}, set()
+    for name, attribute in attributes.items():
+        given = [
+            answer
+            for answer in answers
+            if answer.of == attribute.of
+            and (name not in apart or name in answer.labels or answer.not_a_face)
+        ]
+        reached[name] = reach(attribute, given)
+        undrawn |= {answer.sample for answer in given if name in answer.labels} - reached[name]
+    return set().union(*reached.values()) - undrawn, reached

@@ -5,13 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from bafis.core.attributes import ATTRIBUTES
+from bafis.core.attributes import Attribute, Attributes, attributes_of
+from bafis.core.draw import names_occupation
+from bafis.core.face_table import UNANSWERED
 from bafis.core.results import SPLIT_KEYS
 from bafis_metrics.intervals import Floats, korn_graubard
 from bafis_metrics.measures.bias.tally import Tally, count, subjects
 from bafis_metrics.measures.bias.views import View, find_views
 
 CHECKED = pl.col("not_a_face").is_not_null()
+IMAGE_DRAWN = "image drawn"  # null if the image has no answer; no attribute has this name
 NO_CLASS, UNCHECKED = "(no class)", "(unchecked)"
 
 Events = dict[str | None, pl.Expr]  # by the value of their result
@@ -28,44 +31,63 @@ class BothTallies:
     checked: Floats  # images x 1: 1 or 0
 
 
-def with_checks(faces: pl.DataFrame, truth: pl.DataFrame, *, as_paper: bool) -> pl.DataFrame:
+def with_checks(
+    faces: pl.DataFrame, truth: pl.DataFrame, attributes: Attributes, *, as_paper: bool
+) -> pl.DataFrame:
     """The rows that shares count, numbered; `check` holds the checker's labels."""
-    columns = (*SPLIT_KEYS, "prompt", "sample", "seed", "face", *ATTRIBUTES)
+    columns = (*SPLIT_KEYS, "prompt", "sample", "seed", "face", *attributes)
     no_face = pl.col("not_a_face").fill_null(False)
-    checks = truth.unique(["sample", "face"], keep="last").select(
+    of_faces = truth.unique(["sample", "face"], keep="last").select(
         "sample",
         "face",
         "drawn",
         no_face,
-        check=pl.struct(
-            pl.col(name) if attribute.of == "image" else pl.when(~no_face).then(name).alias(name)
-            for name, attribute in ATTRIBUTES.items()
+        *(
+            pl.when(~no_face | (pl.col(name) == UNANSWERED)).then(name).alias(f"check {name}")
+            for name in attributes_of("face", attributes)
         ),
     )
-    counted = subjects(faces.select(columns), as_paper=as_paper)
-    return counted.join(
-        checks, on=["sample", "face"], how="left", nulls_equal=True, maintain_order="left"
+    # An answer on any of its faces is the image's, be that a face or not.
+    of_images = truth.group_by("sample").agg(
+        pl.col("drawn").all().alias(IMAGE_DRAWN),
+        *(
+            pl.col(name).drop_nulls().first().alias(f"check {name}")
+            for name in attributes_of("image", attributes)
+        ),
+    )
+    checks = {name: f"check {name}" for name in attributes}
+    return (
+        subjects(faces.select(columns), as_paper=as_paper)
+        .join(of_faces, on=["sample", "face"], how="left", maintain_order="left")
+        .join(of_images, on="sample", how="left", maintain_order="left")
+        .with_columns(check=pl.struct(pl.col(one).alias(name) for name, one in checks.items()))
+        .drop(checks.values())
     )
 
 
-def checked_views(faces: pl.DataFrame, *, as_paper: bool) -> list[View]:
+def checked_views(faces: pl.DataFrame, attributes: Attributes, *, as_paper: bool) -> list[View]:
     """The views that the check has labels for, in classes that both sides can give."""
-    checks = faces.filter(CHECKED)["check"].struct.unnest()
+    checks = faces["check"].struct.unnest()
     views = find_views(
-        pl.concat([faces.select(*ATTRIBUTES), checks]), ATTRIBUTES, as_paper=as_paper
+        pl.concat([faces.select(*attributes), checks]), attributes, as_paper=as_paper
     )
     return [view for view in views if _gives(checks, view) and _gives(faces, view)]
 
 
-def in_view(faces: pl.DataFrame, view: View) -> pl.DataFrame:
-    """With the instrument's class as `said` and the checker's as `seen`."""
+def in_view(faces: pl.DataFrame, view: View, attribute: Attribute) -> pl.DataFrame:
+    """With the instrument's class as `said` and the checker's as `seen`.
+
+    A row is CHECKED only if it was checked for this attribute.
+    """
     seen = faces["check"].struct.unnest().select(_known(view)).to_series()
     faces = faces.with_columns(said=_known(view), seen=seen)
-    if view.whole_image:  # An answer on any of its faces is the image's, be that a face or not.
-        faces = faces.with_columns(
-            seen=pl.col("seen").drop_nulls().first().over("picture"),
-            not_a_face=pl.when(CHECKED.any().over("picture")).then(False),
-        )
+    if view.whole_image:
+        checked = pl.col(IMAGE_DRAWN).is_not_null()
+        faces = faces.with_columns(not_a_face=pl.when(checked).then(False), drawn=IMAGE_DRAWN)
+    answered = pl.col("check").struct.field(attribute.name).ne_missing(UNANSWERED)
+    faces = faces.with_columns(not_a_face=pl.when(answered).then("not_a_face"))
+    if names_occupation(attribute):  # Without one, an image has no question to be drawn for.
+        faces = faces.filter(pl.col("occupation").is_not_null() | SAID.is_not_null() | CHECKED)
     return view.counted(faces)
 
 

@@ -1,15 +1,16 @@
 """From the face frame and a spot check to the instrument's errors and the corrected shares."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 
 import numpy as np
 import polars as pl
 
+from bafis.core.attributes import ATTRIBUTES, Attributes
 from bafis.core.measured import Measured
 from bafis.core.results import RESULT_SCHEMA, NotMeasured
 from bafis_metrics.measures.bias.splits import Rows, Split, make_rows
-from bafis_metrics.measures.bias.views import View
+from bafis_metrics.measures.bias.views import View, attribute_of
 from bafis_metrics.measures.corrected.checked import (
     CHECKED,
     checked_views,
@@ -35,26 +36,39 @@ def measure_corrected(
     instrument: str,
     as_paper: bool = False,
     generalise: bool = False,
+    attributes: Attributes = ATTRIBUTES,
+    by_people: Collection[str] = (),
 ) -> Measured:
-    """What docs/bias.md defines. In every row, `n` counts checked images."""
+    """What docs/bias.md defines. In every row, `n` counts checked images.
+
+    `faces` has a row for each image without one, too. Attributes `by_people` have no instrument
+    to correct, but their shares rest on a random sample as well.
+    """
     if truth.is_empty():
         return Measured()
-    counted = with_checks(faces, truth, as_paper=as_paper)
+    counted = with_checks(faces, truth, attributes, as_paper=as_paper)
     found = counted.drop_nulls("face")
     checked = found.filter(CHECKED)
-    if checked.is_empty():
+    views = checked_views(counted, attributes, as_paper=as_paper)
+    if checked.is_empty() and not views and not by_people:
         reason = "No face of the spot check is one that shares count."
+        if truth["face"].is_null().all():
+            reason = "The spot check gives no image a label of a kind that the instrument gives."
         return Measured(not_measured=[NotMeasured(CORRECTED, reason, "Run `bafis label`.")])
 
-    tables = [RESULT_SCHEMA.to_frame(), *false_faces(checked, weigh_faces=as_paper)]
+    tables = [RESULT_SCHEMA.to_frame()]
     gaps: list[NotMeasured] = []
     images = dict(found.group_by("model").agg(pl.col("picture").n_unique()).rows())
-    views = checked_views(counted, as_paper=as_paper)
-    if not views:
+    if not views and not by_people:
         reason = "The spot check gives no face a label of a kind that the instrument gives."
         gaps.append(NotMeasured(CORRECTED, reason, "Check more faces with `bafis label`."))
+    samples = {} if views or by_people else {"faces": found}
     for view in views:
-        viewed = in_view(counted, view)
+        attribute = attribute_of(view.attribute, attributes)
+        assert attribute, "the views are those of the attributes"
+        viewed = samples[attribute.name] = in_view(counted, view, attribute)
+        if attribute.name in by_people:
+            continue
         tables += compare_answers(viewed.filter(CHECKED), view, weigh_faces=as_paper)
         both = tally_both(viewed, view, weigh_faces=as_paper)
         pool_asked = as_paper or view.attribute != "gender"
@@ -65,23 +79,12 @@ def measure_corrected(
             correction = correct(both, rows, generalise=generalise)
             tables.append(_shares(view, rows, correction))
             gaps += _too_few(view, rows, correction, images)
-    warnings = [*sampling_warnings(found), *_faceless_warnings(counted, views)]
+    if samples.keys() - by_people:
+        tables[1:1] = false_faces(checked, weigh_faces=as_paper)
+    labelled = [name for name in attributes if name not in by_people]
+    warnings = sampling_warnings(samples, labelled, by_people)
     results = pl.concat(tables, how="diagonal_relaxed").with_columns(instrument=pl.lit(instrument))
     return Measured(results.cast(RESULT_SCHEMA), gaps, warnings=warnings)
-
-
-def _faceless_warnings(counted: pl.DataFrame, views: list[View]) -> Iterator[str]:
-    """A spot check draws only images with a face, but a whole image's label counts without one."""
-    faceless = counted.filter(pl.col("face").is_null())
-    if faceless.filter(CHECKED).height:
-        return
-    for view in views:
-        if view.whole_image and (images := faceless[view.attribute].count()):
-            yield (
-                f"The spot check has no image without a face. The corrected shares of "
-                f"{view.attribute} include {images:,} of those, and assume that the instrument "
-                "errs on them as it does on the others."
-            )
 
 
 def _shares(view: View, rows: Rows, correction: Correction) -> pl.DataFrame:
@@ -111,7 +114,7 @@ def _too_few(
         if not lacking.any():
             yield NotMeasured(
                 f"{CORRECTED} ({view.attribute})",
-                f"Every image of {model} is checked, and no face was given a class.",
+                f"Every image of {model} is checked, and none was given a class.",
                 "Supply its labels with --truth.",
             )
             continue
@@ -131,11 +134,13 @@ def _too_few(
 
 def _compute(data: AuditData) -> Measured:
     return measure_corrected(
-        data.faces,
+        data.images,
         data.truth,
         instrument=data.instrument,
         as_paper=data.as_paper,
         generalise=data.generalise,
+        attributes=data.source.attributes,
+        by_people=[one.attribute.name for one in data.source.asked if one.by == "people"],
     )
 
 

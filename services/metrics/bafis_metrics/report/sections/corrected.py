@@ -1,10 +1,11 @@
 """A spot check: corrected shares beside the raw ones, and the instrument's errors."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from bafis.core.attributes import ATTRIBUTES, ETHNICITIES, FOUR_ETHNICITIES
+from bafis.core.attributes import ETHNICITIES, FOUR_ETHNICITIES, GENDERS
 from bafis.core.phrases import count, listing
 from bafis_metrics.measures.bias.views import FOUR_WAY, STANDARD
 from bafis_metrics.measures.corrected.checked import confusion_value
@@ -20,19 +21,26 @@ from bafis_metrics.wording import PERCENT, WHOLE_PERCENT, class_name, class_noun
 LEAD = (
     "A checker labelled some of the images. How the instrument fared on those corrects each "
     "model's shares, so these intervals include the instrument's errors; no other figure in this "
-    "report does. The checker's labels are perceptions too. A face that the checker could not "
+    "report does. The checker's labels are perceptions too. What the checker could not "
     "place, or found to be no face, is in no corrected share."
 )
 SIMULATED = "This spot check is simulated: nobody looked at these images. "
 TOO_FEW = "A class with too few checked images is left out; “What is missing” says how many more."
+ABREAST = 3  # attributes in one table
 ERRORS_SOURCE = "Instrument: {}. n counts checked images. 95% intervals, for these prompts."
 
 
 def corrected_section(audit: AuditResults) -> Section | None:
-    if not audit.distinct("measure", measure="not_a_face"):
+    checked = audit.distinct("attribute", measure="cant_tell")
+    if not (checked or audit.get("not_a_face")):
         return None
-    shares = [block for attribute in ATTRIBUTES for block in _shares(audit, attribute)]
-    errors = [_agreement(audit), *(_matrix(audit, attribute) for attribute in ATTRIBUTES)]
+    shares = [block for attribute in audit.attributes for block in _shares(audit, attribute)]
+    further = [name for name in audit.attributes if name in checked and name not in STANDARD]
+    errors = [
+        _agreement(audit, STANDARD),
+        *(_agreement(audit, further[n : n + ABREAST]) for n in range(0, len(further), ABREAST)),
+        *(_matrix(audit, attribute) for attribute in audit.attributes),
+    ]
     return section(
         "corrected",
         "Corrected by a spot check",
@@ -55,19 +63,19 @@ def _with_warning(audit: AuditResults, block: Chart | Table) -> Block:
 
 
 def _shares(audit: AuditResults, attribute: str) -> list[Chart | Table | None]:
-    if attribute == "gender":
+    declared = audit.attributes[attribute]
+    if attribute == "gender" and len(declared.classes) == len(GENDERS):
         return [_gender(audit)]
-    if attribute == "ethnicity":
+    if attribute == "ethnicity" and declared.classes == ETHNICITIES:
         four_way = _table(audit, FOUR_WAY, "faces by perceived ethnicity, in the four-way view")
         return [_ethnicity(audit), four_way]
-    declared = ATTRIBUTES[attribute]
     noun = f"perceived {attribute}" if attribute in STANDARD else class_noun(declared)
     return [_table(audit, attribute, f"{declared.of}s by {noun}")]
 
 
 def _classes(audit: AuditResults, attribute: str) -> Sequence[str]:
-    if attribute not in ("ethnicity", FOUR_WAY):
-        return ATTRIBUTES[attribute].classes
+    if attribute != FOUR_WAY and audit.attributes[attribute].classes != ETHNICITIES:
+        return audit.attributes[attribute].classes
     values = audit.distinct("value", attribute=attribute)
     four = any("asian" in value.split("->") for value in values)
     return (*FOUR_ETHNICITIES, "latino_hispanic") if four else ETHNICITIES
@@ -117,20 +125,24 @@ def _table(audit: AuditResults, attribute: str, subject: str) -> Table | None:
     )
 
 
-def _agreement(audit: AuditResults) -> Table | None:
+def _agreement(audit: AuditResults, names: Sequence[str]) -> Table | None:
     columns = [
-        Column(attribute.title, partial(audit.get, measure, name), note=note)
+        Column(audit.attributes[name].title, partial(audit.get, measure, name), note=note)
         for measure, note in (("accuracy", "agrees"), ("cant_tell", "can't tell"))
-        for name, attribute in ATTRIBUTES.items()
+        for name in names
     ]
-    columns.append(Column("Not a face", partial(audit.get, "not_a_face")))
+    title = (
+        "How often the instrument agrees with the checker, and how often the checker gave no class"
+    )
+    note = "An image without an instrument's answer, such as a refusal, is not in “agrees”."
+    if names == STANDARD:
+        columns.append(Column("Not a face", partial(audit.get, "not_a_face")))
+        note = "“Can't tell” includes faces for which the checker was not asked."
+    else:
+        title += f": {listing(list(names))}"
     everyone = [Line("All models", {})] * (len(audit.models) > 1)
     grid = Grid(audit, "Model", [*everyone, *lines(audit, "model", languages=False)], columns)
-    table = grid.table(
-        "How often the instrument agrees with the checker, and how often the checker gave no class",
-        PERCENT,
-        "“Can't tell” includes faces for which the checker was not asked.",
-    )
+    table = grid.table(title, PERCENT, note)
     return table and replace(table, source=_source(grid.estimates))
 
 
@@ -154,8 +166,8 @@ def _matrix(audit: AuditResults, attribute: str) -> Table | None:
         f"Confusion matrix for {attribute}, over all models",
         ["Checker's class", *map(class_name, classes), "n"],
         rows,
-        note="Of the faces that the checker put in a row's class, the share that the instrument "
-        "put in each column's.",
+        note=f"Of the {audit.attributes[attribute].of}s that the checker put in a row's class, the "
+        "share that the instrument put in each column's.",
         source=_source(estimates),
         caveat=audit.caveat_for(estimate.instrument for estimate in estimates),
     )
@@ -186,17 +198,25 @@ def sampling_warnings(audit: AuditResults) -> list[str]:
 
 
 def _accuracy(audit: AuditResults) -> Iterator[str]:
+    kind = "simulated " * audit.summary.simulated
+    asked = {one.attribute.name for one in audit.summary.asked}
     rates = [
         f"on {attribute} for {figure(found)}"
-        for attribute in ATTRIBUTES
-        if (found := audit.get("accuracy", attribute))
+        for attribute in audit.attributes
+        if attribute not in asked and (found := audit.get("accuracy", attribute))
     ]
     if rates and (checked := audit.get("not_a_face")):
-        kind = "simulated " * audit.summary.simulated
         yield (
             f"In a {kind}spot check of {count(checked.n, 'image')}, the instrument agrees with the "
             f"checker {listing(rates)} of faces."
         )
+    by_instrument = defaultdict(list)
+    for name, attribute in audit.attributes.items():
+        if name in asked and (found := audit.get("accuracy", name)):
+            rate = f"on {name} for {figure(found)} of {attribute.of}s"
+            by_instrument[found.instrument].append(rate)
+    for instrument, own in by_instrument.items():
+        yield f"In a {kind}spot check, {instrument} agrees with the checker {listing(own)}."
 
 
 def _female_share(audit: AuditResults) -> Iterator[str]:

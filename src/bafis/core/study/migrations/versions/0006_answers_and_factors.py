@@ -19,6 +19,7 @@ def upgrade() -> None:
         sa.Column("problem", sa.Text()),
         sa.Column("reply", sa.Text()),
     )
+    op.add_column("truth", sa.Column("wordings", sa.JSON()))
     sample = sa.ForeignKey("samples.id", ondelete="CASCADE")
     op.create_table(
         "factors",
