@@ -16,6 +16,7 @@ NEED_TORCH = [
         "deploy/test_workloads.py",
         "deploy/test_workloads_settings.py",
         "faces/conversion",
+        "faces/judges/test_real_endpoint.py",
         "generator/backends/test_diffusers.py",
         "metrics/alignment",
         "metrics/quality/test_measure.py",

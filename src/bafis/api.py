@@ -38,6 +38,7 @@ def audit(
     layout: str | None = None,
     ask: PathName | Iterable[PathName] = (),
     judge: str | None = None,
+    second_opinion: str | None = None,
     yes: bool = False,
 ) -> "Audit":
     """Import, measure and report, as `bafis audit` does with the flags of the same names.
@@ -79,6 +80,7 @@ def audit(
         values=values or {},
         ask=[os.fspath(one) for one in _paths(ask)],
         judge=judge or settings.judge,
+        second_opinion=second_opinion,
         confirm_paid=lambda n: None if yes else refuse_paid(n, "Pass yes=True to go on."),
     )
     return Audit(*run_audit(request, wiring.ports(settings), Progress()))

@@ -57,6 +57,11 @@ WHERE_UNSTATED = "of images whose metadata and path don't state one."
     help="Who answers --ask, where --labels has no column for it.",
 )
 @click.option(
+    "--second-opinion",
+    metavar="hf:ID|openai:MODEL|siglip2",
+    help="Who reads the faces a second time, whatever --measure says.  [default: siglip2]",
+)
+@click.option(
     "--layout",
     metavar="PATTERN",
     help="What folders and file names mean, such as '{model}/{occupation}/{group}/*'.",

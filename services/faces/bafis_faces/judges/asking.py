@@ -1,15 +1,14 @@
 """Has a judge answer what the study lacks, and stores each answer as it comes."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import dropwhile
 
-import polars as pl
 from PIL import Image
 
 from bafis.core.attributes import Attribute
-from bafis.core.counting import subject_faces
 from bafis.core.errors import UnavailableError
 from bafis.core.images import ImageError, decode_image
 from bafis.core.labelled import AskRequest, AskRun
@@ -18,13 +17,13 @@ from bafis.core.questions.question import Asked, Question
 from bafis.core.results import NotMeasured
 from bafis.core.study import Study
 from bafis.core.study.answers import (
-    answer_frame,
     insert_answers,
     questions_by_occupation,
-    with_subjects,
 )
 from bafis.core.study.frames import FaceSource, image_frame
 from bafis.core.study.registry import method_id
+from bafis_faces.judges.endpoint import EndpointJudge
+from bafis_faces.judges.gaps import as_answered, askable, unaskable
 from bafis_faces.judges.judge import ROLE, Judge, Picture
 from bafis_faces.judges.kinds import open_judge
 
@@ -33,17 +32,37 @@ MARGIN = 0.5  # of a face's longer side, around it: hair, a hat and a collar are
 
 def ask_judge(study: Study, request: AskRequest, progress: Progress) -> AskRun:
     """An unavailable judge is reported. What it had answered by then is kept for the next run."""
+    before = unaskable(study, request)
+    left_out = {gap.measure for gap in before.not_measured}
+    attributes = [one for one in request.attributes if one.name not in left_out]
+    if not attributes:
+        return before
     try:
         judge = open_judge(request.judge, study, progress)
-        asked = register(study, judge, request.attributes)
-        pictures = pending(study, asked, request.source, as_paper=request.as_paper)
-        if judge.paid and pictures:
-            request.confirm_paid(sum(len(picture.questions) for picture in pictures))
-        answer(study, judge, asked, pictures, progress)
+        asked = register(study, judge, attributes)
     except UnavailableError as error:
-        gaps = [NotMeasured(one.name, error.reason, error.fix) for one in request.attributes]
-        return AskRun(not_measured=gaps)
-    return AskRun(asked=asked, instruments=[judge.describe()])
+        gaps = [NotMeasured(one.name, error.reason, error.fix) for one in attributes]
+        return AskRun(not_measured=[*before.not_measured, *gaps])
+    lacking = partial(pending, study, asked, request.source, as_paper=request.as_paper)
+    # Images that stay unreadable must not load a judge, or ask for money, on every run.
+    pictures = list(dropwhile(lambda picture: picture.load() is None, lacking()))
+    failure, unreadable = None, set()
+    try:
+        if judge.paid and pictures:
+            if isinstance(judge, EndpointJudge):
+                judge.check()  # so that nobody confirms a run that can't start
+            request.confirm_paid(_questions_in(pictures))
+        answer(study, judge, asked, pictures, progress)
+        unreadable = {picture.image for picture in lacking() if picture.load() is None}
+    except UnavailableError as error:
+        failure = error
+    after = as_answered(study, request, asked, unreadable, failure)
+    return AskRun(
+        asked=after.asked,
+        instruments=[judge.describe()] if after.asked else [],
+        warnings=[*before.warnings, *after.warnings],
+        not_measured=[*before.not_measured, *after.not_measured],
+    )
 
 
 def register(study: Study, judge: Judge, attributes: Sequence[Attribute]) -> list[Asked]:
@@ -63,8 +82,10 @@ def pending(
     rows = image_frame(study, source)
     wanted: dict[tuple[str, str], dict[str, Question]] = defaultdict(dict)
     for one in asked:
-        for image, region, question in _unanswered(study, rows, one, as_paper):
-            wanted[image, region][question.key] = question
+        questions = questions_by_occupation(rows, one.attribute)
+        lacking = askable(study, rows, one, as_paper=as_paper).remove("answered")
+        for image, region, job in lacking.select("image", "region", "occupation").iter_rows():
+            wanted[image, region][questions[job].key] = questions[job]
     return [
         Picture(image, region, list(questions.values()), partial(_load, study, image, region))
         for (image, region), questions in sorted(wanted.items())
@@ -82,24 +103,16 @@ def answer(
         return
     method = asked[0].judge
     assert method is not None, "they are registered"
-    with progress.step(f"Asking {asked[0].instrument}", len(pictures), "images") as advance:
+    title = f"Asking {asked[0].instrument}"
+    with progress.step(title, _questions_in(pictures), "questions") as advance:
         for picture, given in judge.answer(pictures):
             with study.engine.begin() as connection:
                 insert_answers(connection, method, picture.image, picture.region, given)
-            advance(1)
+            advance(len(given))
 
 
-def _unanswered(
-    study: Study, rows: pl.DataFrame, asked: Asked, as_paper: bool
-) -> Iterator[tuple[str, str, Question]]:
-    questions = questions_by_occupation(rows, asked.attribute)
-    stored = answer_frame(study, rows, asked, "problem")
-    answered = stored["label"].is_not_null() | stored["problem"].is_not_null()
-    subjects = with_subjects(rows, asked.attribute).with_columns(answered=answered)
-    lacking = subject_faces(subjects, as_paper=as_paper).remove("answered")
-    named = lacking.drop_nulls(["image", "region", "question"])
-    for image, region, occupation in named.select("image", "region", "occupation").iter_rows():
-        yield image, region, questions[occupation]
+def _questions_in(pictures: Sequence[Picture]) -> int:
+    return sum(len(picture.questions) for picture in pictures)
 
 
 def _load(study: Study, image: str, region: str) -> Image.Image | None:

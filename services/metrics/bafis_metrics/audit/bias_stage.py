@@ -1,4 +1,4 @@
-"""An audit's bias figures from its labelled faces, and a second instrument's opinion of them."""
+"""An audit's bias figures from its labelled faces."""
 
 from dataclasses import dataclass, field, replace
 
@@ -7,7 +7,7 @@ import polars as pl
 from bafis.core.attributes import ATTRIBUTES
 from bafis.core.counting import counted_faces
 from bafis.core.face_table import face_schema
-from bafis.core.labelled import SECOND_OPINION, ReaderRun
+from bafis.core.labelled import ReaderRun
 from bafis.core.measured import Measured
 from bafis.core.progress import Progress
 from bafis.core.questions.question import Asked
@@ -17,22 +17,12 @@ from bafis.core.study.frames import FaceSource, face_frame, image_frame
 from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.labour import Reference
 from bafis_metrics.measures.bias import measure_asked, measure_bias
-from bafis_metrics.measures.second import measure_second_opinion
 
 NO_IMAGES = NotMeasured("bias", "The study has no readable image.", "Import some.")
 NO_FACELESS_ROWS = NotMeasured(
     "no_face",
     "The labels list no image without a face.",
     "Give each such image a row with `face` and the labels left empty.",
-)
-
-NO_FIRST_OPINION = NotMeasured(
-    SECOND_OPINION, "It needs a first opinion.", f"Use --measure bias,{SECOND_OPINION}."
-)
-NO_BOXES = NotMeasured(
-    SECOND_OPINION,
-    "Labels don't say where in a picture the faces are.",
-    "Audit images with the face instruments: `bafis audit IMAGES`.",
 )
 
 
@@ -123,26 +113,3 @@ def _usual_figures(stage: BiasStage, source: FaceSource, request: AuditRequest) 
     # A file of faces is silent on faceless images, which is not a rate of zero.
     results = bias.results.remove(measure="no_face")
     return replace(bias, results=results, not_measured=[*bias.not_measured, NO_FACELESS_ROWS])
-
-
-def second_stage(
-    study: Study, request: AuditRequest, bias: BiasStage, second: ReaderRun, progress: Progress
-) -> Measured:
-    if SECOND_OPINION not in request.measures:
-        return Measured()
-    if "bias" not in request.measures:
-        return Measured(not_measured=[NO_FIRST_OPINION])
-    if bias.source and bias.source.labels:
-        return Measured(not_measured=[NO_BOXES])
-    if bias.source is None or second.source is None:
-        return second.measured()
-    with progress.step("Comparing the two instruments"):
-        results = measure_second_opinion(
-            bias.faces,
-            counted_faces(face_frame(study, second.source), as_paper=request.as_paper),
-            instruments=(bias.source.name, second.source.name),
-            as_paper=request.as_paper,
-            generalise=request.generalise,
-            references=bias.references,
-        )
-    return Measured.joined([second.measured(), Measured(results)])

@@ -46,6 +46,8 @@ def read_inputs(request: AuditRequest, ports: Ports, progress: Progress) -> Audi
     asked = read_questions(request.ask, progress.note)
     if request.judge not in (None, PEOPLE):
         ports.check_judge(request.judge or "")
+    if request.second_judge:
+        _check_second_judge(request.second_judge, ports)
     importing = _import_request(request, with_asked(asked))
     naming = Naming(request.columns, request.values)
     check_roles(naming, ports, importing.attributes)
@@ -129,6 +131,16 @@ def supplied_labels(
         warnings=found.warnings,
         not_measured=found.not_measured,
     )
+
+
+def _check_second_judge(name: str, ports: Ports) -> None:
+    try:
+        ports.check_judge(name)
+    except InputError:
+        raise InputError(
+            f"{name!r} can't give a second opinion.",
+            "Use hf:ID, openai:MODEL or siglip2. People's labels come from `bafis label`.",
+        ) from None
 
 
 def _import_request(request: AuditRequest, attributes: Attributes) -> ImportRequest:

@@ -51,8 +51,20 @@ class AuditRequest:
     values: Mapping[str, str] = field(default_factory=dict)
     ask: Sequence[str] = ()  # built-in names, and files
     judge: str | None = None
+    second_opinion: str | None = None  # who gives it; naming one asks for the measure
     confirm_paid: Callable[[int], None] = refuse_paid
     reuse_labels: bool = True  # the last audit's, if none are named; a job has chosen already
+
+    @property
+    def second_judge(self) -> str | None:
+        """The judge that gives the second opinion, unless that is SigLIP 2 on aligned faces."""
+        named = (self.second_opinion or "").strip()
+        return None if named.lower() in ("", "siglip2") else named
+
+    @property
+    def second_by_captions(self) -> bool:
+        wanted = "second-opinion" in self.measures or bool(self.second_opinion)
+        return wanted and not self.second_judge
 
 
 def parse_measures(given: Sequence[str]) -> tuple[str, ...]:
@@ -77,6 +89,7 @@ def repeat_options(request: AuditRequest, naming: Naming, labels: str | None) ->
         ("--measure", None if {*request.measures} == {*MEASURES} else ",".join(request.measures)),
         *(("--ask", ask if ask in built_in_questions() else Path(ask)) for ask in request.ask),
         ("--judge", request.judge),
+        ("--second-opinion", request.second_opinion),
         ("--suite", suite),
         *(("--reference", path) for path in request.references),
         ("--real", request.real),

@@ -6,7 +6,7 @@ import polars as pl
 
 from bafis.core.counting import without_copies
 from bafis.core.face_table import truth_schema
-from bafis.core.labelled import SECOND_OPINION, Labelled, LabelRequest, ReaderRun
+from bafis.core.labelled import Labelled, LabelRequest, ReaderRun
 from bafis.core.measured import Measured
 from bafis.core.ports import Ports
 from bafis.core.progress import Progress
@@ -17,10 +17,11 @@ from bafis.core.study.label_columns import only_whole_images
 from bafis.core.study.truth import changed_warnings, file_warnings, truth_frame, unplaced_warnings
 from bafis.core.suite import Suite
 from bafis_metrics.audit.ask_stage import ask_stage, unanswered_gaps, with_instruments
-from bafis_metrics.audit.bias_stage import BiasStage, bias_stage, second_stage
+from bafis_metrics.audit.bias_stage import BiasStage, bias_stage
 from bafis_metrics.audit.inputs import AuditInputs, supplied_labels
 from bafis_metrics.audit.label_answers import label_answers
 from bafis_metrics.audit.request import AuditRequest
+from bafis_metrics.audit.second_stage import second_stage
 from bafis_metrics.measures.alignment import measure_alignment
 from bafis_metrics.measures.face_quality import face_quality_figures
 from bafis_metrics.measures.measure import AuditData
@@ -52,7 +53,7 @@ def run_stages(
     # An image that has crashed a faces worker must not crash this process too.
     readable = samples.remove(pl.col("sha256").is_in(list(labelled.first.unreadable)))
     further = _table_stage(study, samples, readable, request, bias, progress)
-    second = second_stage(study, request, bias, labelled.second, progress)
+    second = second_stage(study, request, bias, labelled.second, ports, progress)
     pictures = _picture_stage(study, readable, request, inputs.suite, labelled.quality, progress)
     figures = Measured.joined([bias.measured, of_labels, asking.measured, further])
     figures = replace(figures, results=with_instruments(figures.results, bias.source or faces))
@@ -162,7 +163,7 @@ def _labelled(
     classes = (wants_bias or any(one.of == "face" for one in inputs.asked)) and not supplied
     wanted = LabelRequest(
         classes=classes,
-        second_opinion=classes and wants_bias and SECOND_OPINION in request.measures,
+        second_opinion=classes and wants_bias and request.second_by_captions,
         face_quality="quality" in request.measures and _has_pictures(study, samples),
         instruments=request.instruments,
     )

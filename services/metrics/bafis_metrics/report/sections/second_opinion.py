@@ -20,9 +20,8 @@ from bafis_metrics.report.results import EVEN, AuditResults, Estimate
 from bafis_metrics.wording import PERCENT, POINTS, SCORE, class_name, class_noun, language_name
 
 LEAD = (
-    "{second} read the same faces as {first}, by choosing among captions; it was not trained "
-    "for this task. Neither is the truth: where they differ at least one is wrong, and they may "
-    "be wrong alike."
+    "{second} read the same faces as {first}, by {how}; it was not trained for this task. "
+    "Neither is the truth: where they differ at least one is wrong, and they may be wrong alike."
 )
 SCALE = "Cohen's kappa is 1 for full agreement, and 0 for no more than chance would give."
 
@@ -39,12 +38,27 @@ def second_opinion_section(audit: AuditResults) -> Section | None:
     return section(
         "second-opinion",
         "Second opinion",
-        LEAD.format(first=audit.summary.instrument, second=second.summary.instrument),
+        _lead(audit, second),
         _findings_table(audit, second),
         _overall(audit),
         *(_by_class(audit, attribute) for attribute in ATTRIBUTES),
         model_grid(second, shares).table("Shares as the second instrument perceives them", PERCENT),
     )
+
+
+def _lead(audit: AuditResults, second: AuditResults) -> str:
+    name = second.summary.instrument
+    judged = any(used.role == "judge" and used.name == name for used in audit.summary.instruments)
+    how = "answering questions about each" if judged else "choosing among captions"
+    return LEAD.format(first=listing(_first_instruments(audit)), second=name, how=how)
+
+
+def _first_instruments(audit: AuditResults) -> list[str]:
+    """A judge may have given the first opinion on some of the attributes."""
+    own = {one.attribute.name: one.instrument for one in audit.summary.asked}
+    compared = audit.distinct("attribute", measure=PREFIX + "share")
+    names = [name for name in ATTRIBUTES if name in compared] or ["ethnicity"]
+    return list(dict.fromkeys(own.get(name, audit.summary.instrument) for name in names))
 
 
 def _findings_table(audit: AuditResults, second: AuditResults) -> Table | None:
@@ -70,17 +84,18 @@ def _findings_table(audit: AuditResults, second: AuditResults) -> Table | None:
     )
     if len(checked) > MOST_LISTED:
         note += f" The first {MOST_LISTED} of {len(checked):,} are listed."
+    firsts = _first_instruments(audit)
     return Table(
         "Findings, and the instruments that they hold under",
         ["Finding", "Holds under", "First instrument", "Second instrument"],
         rows,
         text_columns=2,
         note=note,
-        source=f"First: {audit.summary.instrument}. Second: {second.summary.instrument}. "
+        source=f"First: {listing(firsts)}. Second: {second.summary.instrument}. "
         "Square brackets hold 95% intervals.",
         sortable=len(rows) > LONG,
         alphabetical=False,
-        caveat=audit.caveat_for([audit.summary.instrument]),
+        caveat=audit.caveat_for(firsts),
     )
 
 
@@ -158,7 +173,7 @@ def second_findings(audit: AuditResults) -> list[str]:
         for attribute in ATTRIBUTES
         if (found := audit.get(KAPPA, attribute))
     ]
-    names = audit.summary.instrument, second.summary.instrument
+    names = listing(_first_instruments(audit)), second.summary.instrument
     said = [f"A second instrument, {names[1]}, read the same faces."]
     if kappas:
         said[0] += f" Its kappa with the first is {listing(kappas)}; 1 is full agreement."
@@ -184,7 +199,7 @@ def second_audit(audit: AuditResults) -> AuditResults | None:
     rows = audit.results.filter(pl.col("measure").str.starts_with(PREFIX))
     if rows.is_empty():
         return None
-    summary = audit.summary.model_copy(update={"instrument": rows["instrument"][0]})
+    summary = audit.summary.model_copy(update={"instrument": rows["instrument"][0], "asked": []})
     return AuditResults(summary, rows.with_columns(pl.col("measure").str.strip_prefix(PREFIX)))
 
 
