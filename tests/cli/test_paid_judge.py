@@ -81,7 +81,7 @@ def test_a_paid_second_opinion_asks_first_and_is_named(bafis, server, files, tmp
     assert kappa["estimate"] == pytest.approx(0.6) and kappa["n"] == 10
     assert kappa["instrument"].endswith(" against openai:m")
     assert len(server.requests) == 20 and "several faces and no boxes: 1." in done.stderr
-    page = unescape((tmp_path / "bafis-study/").read_text(encoding="utf-8"))
+    page = unescape((tmp_path / "bafis-study/report.html").read_text(encoding="utf-8"))
     assert "openai:m read the same faces" in page and "among captions" not in page
     kept = b"".join(f.read_bytes() for f in (tmp_path / "bafis-study").rglob("*") if f.is_file())
     assert KEY.encode() not in kept and KEY not in done.stderr + done.stdout
