@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 def ports(settings: Settings) -> Ports:
     from bafis_faces.judges.asking import ask_judge
-    from bafis_faces.judges.kinds import parse_judge
+    from bafis_faces.judges.kinds import check_judge
     from bafis_faces.judges.tasks import is_paid, job_asker
     from bafis_faces.label import label_images
     from bafis_faces.tasks import instruments_identity, job_labeller
@@ -38,7 +38,7 @@ def ports(settings: Settings) -> Ports:
         ranker=ranker(settings),
         label=partial(label_images, triton_url=settings.triton_url, classify=classify),
         ask=ask_judge,
-        check_judge=parse_judge,
+        check_judge=check_judge,
         is_paid=is_paid,
         ask_after=job_asker,
         label_after=partial(job_labeller, triton_url=settings.triton_url),

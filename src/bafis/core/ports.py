@@ -7,7 +7,7 @@ from typing import Protocol
 
 import polars as pl
 
-from bafis.core.attributes import Attributes
+from bafis.core.attributes import Attribute, Attributes
 from bafis.core.description import Description, Facts
 from bafis.core.jobs import Job
 from bafis.core.labelled import AskJudge, LabelImages
@@ -137,7 +137,7 @@ class Ports:
     ranker: RankVotes
     label: LabelImages
     ask: AskJudge
-    check_judge: Callable[[str], object]  # refuses a name that is no judge's
+    check_judge: Callable[[str, Sequence[Attribute]], None]  # refuses what it can't be asked
     is_paid: Callable[[str | None], bool]  # of a judge's name
     ask_after: Callable[[Job], AskJudge]  # gives what the job's judge tasks have stored
     label_after: Callable[[Job], LabelImages]  # goes on from what the job's faces tasks have done

@@ -26,6 +26,7 @@ from bafis_faces.judges.endpoint import EndpointJudge
 from bafis_faces.judges.gaps import as_answered, askable, unaskable
 from bafis_faces.judges.judge import ROLE, Judge, Picture
 from bafis_faces.judges.kinds import open_judge
+from bafis_faces.judges.zero_shot import with_captions
 
 MARGIN = 0.5  # of a face's longer side, around it: hair, a hat and a collar are in the picture
 
@@ -70,7 +71,12 @@ def register(study: Study, judge: Judge, attributes: Sequence[Attribute]) -> lis
     with study.engine.begin() as connection:
         method = method_id(connection, ROLE, name, details)
     return [
-        Asked(one if judge.uses_captions else replace(one, captions={}), "judge", name, method)
+        Asked(
+            with_captions(one) if judge.uses_captions else replace(one, captions={}),
+            "judge",
+            name,
+            method,
+        )
         for one in attributes
     ]
 

@@ -1,5 +1,8 @@
 """From what `--judge` says to a judge."""
 
+from collections.abc import Sequence
+
+from bafis.core.attributes import Attribute
 from bafis.core.errors import InputError
 from bafis.core.progress import Progress
 from bafis.core.study import Study
@@ -16,6 +19,15 @@ def parse_judge(name: str | None) -> tuple[str, str]:
             f"There is no judge {name!r}.", "Use hf:ID, openai:MODEL, siglip2 or people."
         )
     return kind.lower(), model
+
+
+def check_judge(name: str, attributes: Sequence[Attribute]) -> None:
+    """Refuses a wrong name, and attributes that this judge can't be asked, without loading it."""
+    if parse_judge(name)[0] == "siglip2":
+        from bafis_faces.judges.zero_shot import with_captions
+
+        for attribute in attributes:
+            with_captions(attribute)
 
 
 def open_judge(name: str | None, study: Study, progress: Progress) -> Judge:

@@ -73,15 +73,17 @@ CLASS_TEXTS = [text for one in CLASSES.values() for texts in one.values() for te
 
 
 def read_attributes(pictures: Sequence[Vector], texts: Mapping[str, Vector]) -> list[Reading]:
+    read = [class_chances(pictures, classes, texts) for classes in CLASSES.values()]
+    return [dict(zip(CLASSES, one, strict=True)) for one in zip(*read, strict=True)]
+
+
+def class_chances(
+    pictures: Sequence[Vector], classes: Mapping[str, Sequence[str]], texts: Mapping[str, Vector]
+) -> list[dict[str, float]]:
     """A class is the mean direction of its captions."""
-    seen = _directions(pictures)
-    readings: list[Reading] = [{} for _ in pictures]
-    for attribute, classes in CLASSES.items():
-        means = [_directions([texts[t] for t in said]).mean(axis=0) for said in classes.values()]
-        chances = special.softmax(LOGIT_SCALE * seen @ _directions(means).T, axis=1)
-        for reading, row in zip(readings, chances.round(4).tolist(), strict=True):
-            reading[attribute] = dict(zip(classes, row, strict=True))
-    return readings
+    means = [_directions([texts[t] for t in said]).mean(axis=0) for said in classes.values()]
+    chances = special.softmax(LOGIT_SCALE * _directions(pictures) @ _directions(means).T, axis=1)
+    return [dict(zip(classes, row, strict=True)) for row in chances.round(4).tolist()]
 
 
 def count_faces(pictures: Sequence[Vector], texts: Mapping[str, Vector]) -> list[int]:

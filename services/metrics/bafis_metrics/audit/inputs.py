@@ -45,7 +45,7 @@ def read_inputs(request: AuditRequest, ports: Ports, progress: Progress) -> Audi
     """Comes before all long work, so that a mistake in a table costs no wait."""
     asked = read_questions(request.ask, progress.note)
     if request.judge not in (None, PEOPLE):
-        ports.check_judge(request.judge or "")
+        ports.check_judge(request.judge or "", () if request.labels else asked)
     if request.second_judge:
         _check_second_judge(request.second_judge, ports)
     importing = _import_request(request, with_asked(asked))
@@ -135,7 +135,7 @@ def supplied_labels(
 
 def _check_second_judge(name: str, ports: Ports) -> None:
     try:
-        ports.check_judge(name)
+        ports.check_judge(name, ())
     except InputError:
         raise InputError(
             f"{name!r} can't give a second opinion.",
