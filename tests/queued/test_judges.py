@@ -229,7 +229,9 @@ def test_a_wrong_key_fails_the_job(jobs, monkeypatch):
 
 def test_an_outage_is_waited_out_and_a_cancelled_job_asks_nothing(jobs, api, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(jobs.study.images, "read", Mock(side_effect=UnavailableError("S3 is down.")))
+        patch.setattr(
+            type(jobs.study.images), "read", Mock(side_effect=UnavailableError("S3 is down."))
+        )
         status = jobs.work(job := jobs.submit())
     assert (status.state, status.stages["judge"]) == ("running", Count(pending=3))
     assert backlogs(jobs.study, job)["judge"].reason == "S3 is down."
