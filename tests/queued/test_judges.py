@@ -113,7 +113,7 @@ def test_workers_give_the_laptops_answers(
         "OPENAI_API_KEY": "",
     }
     spawn("worker", "faces", "--instruments", stand_ins, env=env)
-    spawn("worker", "judge", "--judge", JUDGE, env=env | api.env)
+    spawn("worker", "judge", "--judge", JUDGE, "--judge", "openai:second", env=env | api.env)
     spawn("worker", "metrics", env=env)
     (images := tmp_path / "images" / "m" / "nurse").mkdir(parents=True)
     for portrait in sorted((shared / "portraits").glob("*.jpg"))[::35]:
@@ -126,18 +126,19 @@ def test_workers_give_the_laptops_answers(
         measures=["bias"],
         ask=["place", str(questions)],
         judge=JUDGE,
+        second_opinion="openai:second",
         confirm_paid=lambda requests: None,
     )
     inputs = read_inputs(request, PORTS, Progress())
     with open_study(request.study, create=True) as study:
         add_inputs(study, request, inputs, PORTS, Progress())
         _, here = run_stages(study, sample_frame(study), request, inputs, PORTS, Progress())
-    assert len(api.requests) == 8
+    assert len(api.requests) == 16
 
     flags = ("--ask", "place", "--ask", "mine.toml", "--judge", JUDGE, "--yes", "--json")
-    done = bafis("audit", "images", *flags, env=env)
-    assert "24 requests to a paid judge" in done.stderr
-    assert len(api.requests) == 16
+    done = bafis("audit", "images", *flags, "--second-opinion", "openai:second", env=env)
+    assert "64 requests to a paid judge" in done.stderr
+    assert len(api.requests) == 32
     job = json.loads(bafis("status", "--json", env=env).stdout)["jobs"][0]
     assert list(job["stages"]) == ["faces", "judge", "metrics"]
     assert job["stages"]["judge"] == {"done": 4, "pending": 0, "failed": 0}
@@ -147,6 +148,7 @@ def test_workers_give_the_laptops_answers(
         with open_study(tmp_path / "bafis-study") as study:
             there = job_audit(study, job["job"])
     assert {"place", "beard"} <= set(here.results["attribute"])
+    assert "kappa" in here.results["measure"]
     assert there.results.equals(here.results)
     assert there.summary.instruments == here.instruments
     assert there.summary.not_measured == here.not_measured
@@ -206,7 +208,7 @@ def test_a_lost_image_is_parked_and_a_retry_asks_only_about_it(jobs, api):
     stored.unlink()
     assert [(p.stage, p.subject) for p in jobs.work(job).parked] == [("judge", image_hash(data))]
     assert jobs.indoors(job) == {(0, 2)}
-    assert any("not answered for 1 image" in text for text in jobs.measured(job).warnings)
+    assert any("can't be read: 1." in text for text in jobs.measured(job).warnings)
     stored.write_bytes(data)
     retry_job(jobs.study, job)
     assert not jobs.work(job).parked
@@ -216,8 +218,9 @@ def test_a_lost_image_is_parked_and_a_retry_asks_only_about_it(jobs, api):
 def test_an_image_that_the_judge_fails_on_is_tried_alone_and_then_parked(jobs, api):
     failure = (400, {"error": {"message": "Can't decode it."}}, {})
     api.script = lambda number, request: None if request.picture.getbbox() else failure
-    status = jobs.work(jobs.submit())
+    status = jobs.work(job := jobs.submit())
     assert status.stages["judge"] == Count(done=2, failed=1)
+    assert any("for 2 of 3 images" in gap.reason for gap in jobs.measured(job).not_measured)
     assert [one.attempts for one in status.parked] == [3]
 
 

@@ -23,7 +23,7 @@ from bafis.core.study.answers import (
 from bafis.core.study.frames import FaceSource, image_frame
 from bafis.core.study.registry import method_id
 from bafis_faces.judges.endpoint import EndpointJudge
-from bafis_faces.judges.gaps import as_answered, askable, unaskable
+from bafis_faces.judges.gaps import as_answered, askable, joined, remaining, unaskable
 from bafis_faces.judges.judge import ROLE, Judge, Picture
 from bafis_faces.judges.kinds import open_judge
 from bafis_faces.judges.zero_shot import with_captions
@@ -33,9 +33,8 @@ MARGIN = 0.5  # of a face's longer side, around it: hair, a hat and a collar are
 
 def ask_judge(study: Study, request: AskRequest, progress: Progress) -> AskRun:
     """An unavailable judge is reported. What it had answered by then is kept for the next run."""
-    before = unaskable(study, request)
-    left_out = {gap.measure for gap in before.not_measured}
-    attributes = [one for one in request.attributes if one.name not in left_out]
+    before = unaskable(study, request.attributes, request.source, as_paper=request.as_paper)
+    attributes = remaining(request.attributes, before)
     if not attributes:
         return before
     try:
@@ -58,12 +57,7 @@ def ask_judge(study: Study, request: AskRequest, progress: Progress) -> AskRun:
     except UnavailableError as error:
         failure = error
     after = as_answered(study, request, asked, unreadable, failure)
-    return AskRun(
-        asked=after.asked,
-        instruments=[judge.describe()] if after.asked else [],
-        warnings=[*before.warnings, *after.warnings],
-        not_measured=[*before.not_measured, *after.not_measured],
-    )
+    return joined(before, after, judge.describe())
 
 
 def register(study: Study, judge: Judge, attributes: Sequence[Attribute]) -> list[Asked]:

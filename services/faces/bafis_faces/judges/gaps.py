@@ -14,6 +14,7 @@ from bafis.core.results import NotMeasured
 from bafis.core.study import Study
 from bafis.core.study.answers import SUBJECT, answer_frame, with_subjects
 from bafis.core.study.frames import FaceSource, image_frame
+from bafis.core.summary import InstrumentUsed
 
 LEAST_ANSWERED = 0.9  # of the pictures; a run that has fewer replies gives no shares
 AUDIT_IMAGES = "Audit generated images: `bafis audit IMAGES`."
@@ -35,14 +36,16 @@ OBSTACLES = (
 )
 
 
-def unaskable(study: Study, request: AskRequest) -> AskRun:
+def unaskable(
+    study: Study, attributes: Sequence[Attribute], source: FaceSource, *, as_paper: bool
+) -> AskRun:
     """Attributes that no picture can answer are not measured. This needs no judge."""
-    rows, run = image_frame(study, request.source), AskRun()
-    for attribute in request.attributes:
-        subjects = subject_faces(with_subjects(rows, attribute), as_paper=request.as_paper)
+    rows, run = image_frame(study, source), AskRun()
+    for attribute in attributes:
+        subjects = subject_faces(with_subjects(rows, attribute), as_paper=as_paper)
         if attribute.of == "face":
             subjects = subjects.drop_nulls("face")
-        if gap := _nothing_to_show(study, rows, subjects, attribute, request.source):
+        if gap := _nothing_to_show(study, rows, subjects, attribute, source):
             run.not_measured.append(NotMeasured(attribute.name, *gap))
         elif subjects.drop_nulls(SUBJECT).is_empty():
             reason, fix = next(_obstacles(subjects))
@@ -53,6 +56,21 @@ def unaskable(study: Study, request: AskRequest) -> AskRun:
                 for reason, fix in _obstacles(subjects)
             ]
     return run
+
+
+def remaining(attributes: Sequence[Attribute], gaps: AskRun) -> list[Attribute]:
+    left_out = {gap.measure for gap in gaps.not_measured}
+    return [one for one in attributes if one.name not in left_out]
+
+
+def joined(before: AskRun, after: AskRun, judge: InstrumentUsed) -> AskRun:
+    """What `unaskable` and `as_answered` have found."""
+    return AskRun(
+        asked=after.asked,
+        instruments=[judge] if after.asked else [],
+        warnings=[*before.warnings, *after.warnings],
+        not_measured=[*before.not_measured, *after.not_measured],
+    )
 
 
 def _nothing_to_show(

@@ -17,16 +17,18 @@ from bafis.core.jobs.judging import JudgePlan, JudgeRequest
 from bafis.core.jobs.revocable import RevocableProgress
 from bafis.core.labelled import AskJudge, AskRequest, AskRun, LabelRequest
 from bafis.core.operations import LogProgress
-from bafis.core.phrases import count
 from bafis.core.ports import Ports
 from bafis.core.progress import Progress
+from bafis.core.questions.question import Asked
 from bafis.core.queue.names import FACES, JUDGE
 from bafis.core.results import NotMeasured
 from bafis.core.shell import command_line
 from bafis.core.study import Study
 from bafis.core.study.frames import FaceSource
 from bafis.core.study.schema import answers
+from bafis.core.summary import InstrumentUsed
 from bafis_faces.judges.asking import answer, pending, register
+from bafis_faces.judges.gaps import as_answered, joined, remaining, unaskable
 from bafis_faces.judges.judge import Judge, Picture
 from bafis_faces.judges.kinds import open_judge, parse_judge
 from bafis_faces.tasks import LOST, Survey
@@ -34,8 +36,20 @@ from bafis_faces.tasks import LOST, Survey
 IMAGES_A_TASK = 16
 SURVEYS_KEPT = 4
 NO_ANSWER = "The judge gave no answer for it."
+NOT_ASKED = (
+    "The judge workers found nothing to ask: the study changed, or they lack SigLIP 2 for faces.",
+    "Give them the weights that the metrics workers have, and audit again.",
+)
 
 Pictures = dict[str, list[Picture]]  # by image
+
+
+class Registration(BaseModel):
+    """Where one request's answers are stored, or why the workers can give none."""
+
+    asked: list[Asked] = []
+    instrument: InstrumentUsed | None = None
+    unavailable: tuple[str, str] | None = None  # the reason and the fix
 
 
 class JudgeSurvey(BaseModel):
@@ -43,7 +57,7 @@ class JudgeSurvey(BaseModel):
 
     id: str  # a retry makes another survey
     source: FaceSource
-    runs: list[AskRun]  # one for each request of the plan
+    registrations: list[Registration] = []  # one for each request of the plan
 
 
 def is_paid(judge: str | None) -> bool:
@@ -93,22 +107,26 @@ class JudgeWorker:
         return self._judges[name]
 
     def _survey(self, task: Task, plan: JudgePlan) -> Outcome:
-        study, source = self._study, self._source(task, plan)
-        parked = {one.subject for one in parked_subjects(study, task.job.id)}
-        runs, images = [], set()
+        source = self._source(task, plan)
+        parked = {one.subject for one in parked_subjects(self._study, task.job.id)}
+        survey, images = JudgeSurvey(id=secrets.token_hex(8), source=source), set()
         for request in plan.requests:
+            survey.registrations.append(done := Registration())
+            gaps = unaskable(self._study, request.attributes, source, as_paper=plan.as_paper)
+            attributes = remaining(request.attributes, gaps)
+            if not attributes:
+                continue
             try:
                 judge = self._judge(request)
-                asked = register(study, judge, request.attributes)
-                found = pending(study, asked, source, as_paper=plan.as_paper)
+                done.asked = register(self._study, judge, attributes)
+                done.instrument = judge.describe()
+                found = pending(self._study, done.asked, source, as_paper=plan.as_paper)
                 pictures = [picture for picture in found if picture.image not in parked]
                 _check_before_asking(judge, request, pictures)
             except UnavailableError as error:
-                runs.append(_not_measured(request, error.reason, error.fix))
+                done.unavailable = (error.reason, error.fix)
             else:
-                runs.append(AskRun(asked=asked, instruments=[judge.describe()]))
                 images |= {picture.image for picture in pictures}
-        survey = JudgeSurvey(id=secrets.token_hex(8), source=source, runs=runs)
         follow = in_tasks(JUDGE, JUDGE, sorted(images), IMAGES_A_TASK)
         return Outcome(follow=follow, result={JUDGE: survey.model_dump(mode="json")})
 
@@ -129,19 +147,19 @@ class JudgeWorker:
     def _answer(self, task: Task, plan: JudgePlan) -> Outcome:
         study, survey = self._study, JudgeSurvey.model_validate(task.job.result[JUDGE])
         left: list[Picture] = []
-        by_request = zip(plan.requests, survey.runs, self._pictures(survey, plan), strict=True)
-        for request, run, by_image in by_request:
+        found = self._pictures(survey, plan)
+        for request, done, by_image in zip(plan.requests, survey.registrations, found, strict=True):
             pictures = [picture for image in task.subjects for picture in by_image.get(image, ())]
             if not pictures:
                 continue
-            judge, method = self._judge(request), run.asked[0].judge
+            judge, method = self._judge(request), done.asked[0].judge
             if register(study, judge, request.attributes)[0].judge != method:
                 raise JobError(
                     f"The judge workers have different versions of {_full_name(request.judge)}.",
                     "Give all of them the same weights, or the same endpoint.",
                 )
             pictures = _still_pending(study, method, pictures)
-            answer(study, judge, run.asked, pictures, RevocableProgress(task.revoked))
+            answer(study, judge, done.asked, pictures, RevocableProgress(task.revoked))
             left += _still_pending(study, method, pictures)
         lost = {picture.image: LOST for picture in left if picture.load() is None}
         failed = {picture.image: NO_ANSWER for picture in left if picture.image not in lost}
@@ -150,9 +168,10 @@ class JudgeWorker:
     def _pictures(self, survey: JudgeSurvey, plan: JudgePlan) -> list[Pictures]:
         """Finding them reads the whole study, which would be too much for every task."""
         if survey.id not in self._pending:
-            found: list[Pictures] = [defaultdict(list) for _ in survey.runs]
-            for run, by_image in zip(survey.runs, found, strict=True):
-                for one in pending(self._study, run.asked, survey.source, as_paper=plan.as_paper):
+            found: list[Pictures] = [defaultdict(list) for _ in survey.registrations]
+            for done, by_image in zip(survey.registrations, found, strict=True):
+                asked = [] if done.unavailable else done.asked
+                for one in pending(self._study, asked, survey.source, as_paper=plan.as_paper):
                     by_image[one.image].append(one)
             self._pending = dict([*self._pending.items(), (survey.id, found)][-SURVEYS_KEPT:])
         return self._pending[survey.id]
@@ -191,21 +210,32 @@ def _still_pending(study: Study, method: int | None, pictures: Sequence[Picture]
     ]
 
 
-def _not_measured(request: JudgeRequest | AskRequest, reason: str, fix: str) -> AskRun:
-    return AskRun(not_measured=[NotMeasured(one.name, reason, fix) for one in request.attributes])
-
-
 def _answered_by_workers(job: Job, study: Study, request: AskRequest, progress: Progress) -> AskRun:
-    planned = JudgePlan.model_validate(job.request[JUDGE]).requests if JUDGE in job.request else []
-    wanted = (request.judge, list(request.attributes))
-    asked = [(one.judge, one.attributes) for one in planned]
-    if wanted not in asked:
-        return _not_measured(request, "The labels changed while the job ran.", "Audit again.")
-    run = JudgeSurvey.model_validate(job.result[JUDGE]).runs[asked.index(wanted)]
-    left = pending(study, run.asked, request.source, as_paper=request.as_paper)
-    if images := {picture.image for picture in left}:
-        run.warnings.append(
-            f"{run.asked[0].instrument} has not answered for {count(len(images), 'image')}, which "
-            f"came late or failed: see `bafis status {job.id}`. Audit again to ask about them."
-        )
-    return run
+    """It opens no image either: one that has crashed a worker must not crash this process too."""
+    before = unaskable(study, request.attributes, request.source, as_paper=request.as_paper)
+    names = [one.name for one in remaining(request.attributes, before)]
+    done = _registration(job, request)
+    asked = [one for one in done.asked if one.attribute.name in names]
+    failure = UnavailableError(*done.unavailable) if done.unavailable else None
+    for name in names:
+        if name not in {one.attribute.name for one in asked}:
+            before.not_measured.append(NotMeasured(name, *(done.unavailable or NOT_ASKED)))
+    if not (asked and done.instrument):
+        return before
+    parked = parked_subjects(study, job.id)
+    unreadable = {one.subject for one in parked if one.stage == FACES or one.reason == LOST}
+    if unreadable:
+        lacking = pending(study, asked, request.source, as_paper=request.as_paper)
+        unreadable &= {picture.image for picture in lacking}
+    after = as_answered(study, request, asked, unreadable, failure)
+    return joined(before, after, done.instrument)
+
+
+def _registration(job: Job, request: AskRequest) -> Registration:
+    if JUDGE in job.result:
+        plan = JudgePlan.model_validate(job.request[JUDGE])
+        survey = JudgeSurvey.model_validate(job.result[JUDGE])
+        for planned, done in zip(plan.requests, survey.registrations, strict=True):
+            if (planned.judge, planned.attributes) == (request.judge, list(request.attributes)):
+                return done
+    return Registration()

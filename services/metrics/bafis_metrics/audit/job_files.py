@@ -31,7 +31,10 @@ from bafis_metrics.report.page import FIGURES, REPORT_PAGE, report_changes
 # Stored jobs fix these names, and the fields of the two models below.
 INPUTS, VOTES = "order.json", "votes.parquet"
 AUDIT, RESULTS, REPORT = "answer.json", "results.parquet", "report.zip"
-OPTIONS = ("as_paper", "generalise", "measures", "alignment_encoders", "quality_encoders", "judge")
+OPTIONS = (
+    *("as_paper", "generalise", "measures", "alignment_encoders", "quality_encoders"),
+    *("judge", "second_opinion"),
+)
 
 
 class JobInputs(BaseModel):
@@ -51,6 +54,7 @@ class JobInputs(BaseModel):
     options: list[str] = []  # only to be shown, by `bafis label`
     asked: list[Attribute] = []
     judge: str | None = None
+    second_opinion: str | None = None
 
 
 class JobAudit(BaseModel):

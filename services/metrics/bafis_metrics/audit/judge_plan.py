@@ -18,6 +18,7 @@ from bafis.core.study.schema import scans
 from bafis_metrics.audit.inputs import AuditInputs
 from bafis_metrics.audit.label_answers import label_answers
 from bafis_metrics.audit.request import AuditRequest
+from bafis_metrics.audit.second_stage import second_questions
 
 # For an image whose faces are not yet found. A job that has more in all stops before it pays.
 FACES_ALLOWED = 5
@@ -39,6 +40,9 @@ def plan_judges(
     requests = []
     if rest and request.judge != PEOPLE:
         requests.append(JudgeRequest(judge=request.judge, attributes=rest))
+    wants_second = request.second_judge and "bias" in request.measures
+    if wants_second and (second := second_questions(inputs.asked)):
+        requests.append(JudgeRequest(judge=request.second_judge, attributes=second))
     if not requests:
         return None
     if labels and only_whole_images(study, labels):
