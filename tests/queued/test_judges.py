@@ -139,14 +139,14 @@ def test_workers_give_the_laptops_answers(
     done = bafis("audit", "images", *flags, "--second-opinion", "openai:second", env=env)
     assert "64 requests to a paid judge" in done.stderr
     assert len(api.requests) == 32
-    job = json.loads(bafis("status", "--json", env=env).stdout)["jobs"][0]
-    assert list(job["stages"]) == ["faces", "judge", "metrics"]
-    assert job["stages"]["judge"] == {"done": 4, "pending": 0, "failed": 0}
     with pytest.MonkeyPatch.context() as patch:
         for name, value in env.items():
             patch.setenv(name, value)
         with open_study(tmp_path / "bafis-study") as study:
+            [job] = study_document(study)["jobs"]
             there = job_audit(study, job["job"])
+    assert list(job["stages"]) == ["faces", "judge", "metrics"]
+    assert job["stages"]["judge"] == {"done": 4, "pending": 0, "failed": 0}
     assert {"place", "beard"} <= set(here.results["attribute"])
     assert "kappa" in here.results["measure"]
     assert there.results.equals(here.results)
