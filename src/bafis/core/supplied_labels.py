@@ -35,6 +35,7 @@ class LabelledImage:
     written: str | None = None  # the name in the table, where a tool has changed the image's own
     path: str | None = None  # the file with its folders, where the table has them apart
     faces_stated: bool = True  # False: only the whole image is labelled, whatever faces it shows
+    factors: Mapping[str, str] = field(default_factory=dict)
 
 
 def parse_label(attribute: Attribute, cell: str | None) -> str | None:

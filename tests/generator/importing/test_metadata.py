@@ -177,7 +177,7 @@ def test_columns_and_values_can_be_named(scene):
         ("software developer", "long", 1234),
         ("baker", "short", None),
     ]
-    assert "unused columns: 'steps'." in scene.told.notes
+    assert "kept as factors: steps." in scene.told.notes
     assert "no seed was read from 1 cell, such as 'any'" in scene.told.notes
 
 

@@ -118,7 +118,7 @@ def test_a_refusal_gives_the_flags_that_work():
         take(text)
     taken = take(text, columns={"file": "shot", "gender": "Verdict"})
     assert taken.rows("file", "gender") == [("x.jpg", "female"), ("y.jpg", "male")]
-    assert "unused columns: 'nr', 'trade'" in taken.said
+    assert "unused columns: 'nr'." in taken.said and "kept as factors: trade." in taken.said
     assert "--column occupation=trade" in taken.said
 
 

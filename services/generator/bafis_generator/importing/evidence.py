@@ -9,11 +9,12 @@ from itertools import dropwhile, takewhile
 
 from bafis.core.description import NOTHING, Facts, parse_seed
 from bafis.core.progress import Progress
+from bafis.core.study.factors import METADATA, PATH, Factors
 from bafis.core.suite import Suite
 from bafis.core.tables import Naming
 from bafis_generator.importing.entries import Entry, Problem, Source, readable_name
 from bafis_generator.importing.free_text import WORD, facts_in_name
-from bafis_generator.importing.layout import ANY, Fit, Layout
+from bafis_generator.importing.layout import ANY, FIELDS, Fit, Layout
 from bafis_generator.importing.layout_notices import ReadPath, tell_layout
 from bafis_generator.importing.levels import Kind, Levels, names_a_model, occupation_sources
 from bafis_generator.importing.metadata import Metadata, is_metadata, read_metadata
@@ -21,6 +22,7 @@ from bafis_generator.importing.paths import ROLE_OF_KIND, PathReader, PathReadin
 
 GRID_FOLDER = re.compile(r"(^|/)(txt2img|img2img)-grids/")
 GRID = "a grid of several pictures, as AUTOMATIC1111 saves beside them"
+DESCRIBING_FIELDS = {*FIELDS, ANY} - {"seed"}
 ABSOLUTE = re.compile(r"/|~|[A-Za-z][\w+]*:")
 
 
@@ -55,6 +57,7 @@ class DescribedSource:
     files: list[tuple[Entry, Evidence]]  # all that may be an image
     seeds: dict[str, int] = field(default_factory=dict)  # by location
     levels: Levels | None = None
+    factors: dict[str, dict[str, Factors]] = field(default_factory=dict)  # by location and origin
 
 
 def describe_sources(
@@ -91,6 +94,9 @@ def _describe(
             seed = parse_seed(dict(fit).get("seed"))
         if seed is not None:
             described.seeds[entry.location] = seed
+        said = described.factors[entry.location] = {METADATA: row.factors} if row else {}
+        if layout and fit is not None:
+            said[PATH] = layout.factors_in(fit)
     return described
 
 
@@ -154,7 +160,9 @@ class _Describer:
         folder, _, name = file.rpartition("/")
         if fit is not None:  # without its numbers, many files share one reading
             words = ((key, " ".join(WORD.findall(t)) if key == ANY else t) for key, t in fit)
-            path = self._read_fit(tuple(pair for pair in words if pair[0] != "seed"), folder)
+            path = self._read_fit(
+                tuple(pair for pair in words if pair[0] in DESCRIBING_FIELDS), folder
+            )
             return self._evidence(path, by_metadata, origin, NOTHING)
         path = self._read_folder(folder, Facts(by_metadata.model, by_metadata.occupation))
         by_name = NOTHING

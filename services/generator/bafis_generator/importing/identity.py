@@ -5,12 +5,13 @@ The strongest evidence is used first, for all images, and a sample is taken only
 
 import posixpath
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import islice
 
 from bafis.core.description import FLAGS, NOTHING, Facts, completed
+from bafis.core.study.factors import METADATA, PATH, Factors, differ
 from bafis.core.suite import Suite
 from bafis_generator.importing.entries import Entry
 from bafis_generator.importing.evidence import Evidence
@@ -28,6 +29,7 @@ class IncomingImage:
     evidence: Evidence
     image_hash: str
     record: FileRecord | None
+    stated_factors: Mapping[str, Factors]  # by origin, for those that speak of it
     stated_seed: int | None = None
     own_seed: int | None = None  # as the image itself gives it
     sample: Sample | None = None
@@ -38,6 +40,16 @@ class IncomingImage:
     def former(self) -> Sample | None:
         """The sample that the file in this place was before."""
         return self.record.sample if self.record else None
+
+    @property
+    def factors(self) -> Factors:
+        return {**self.stated_factors.get(PATH, {}), **self.stated_factors.get(METADATA, {})}
+
+    def could_be(self, sample: Sample) -> bool:
+        """Whether nothing that is stated of both differs."""
+        return self.evidence.stated.allows(sample.facts) and not differ(
+            self.factors, sample.factors
+        )
 
     def seed(self, earlier: int | None = None) -> int | None:
         if self.evidence.pattern is None and str(earlier) in self.entry.file:
@@ -74,7 +86,7 @@ class SampleMatcher:
                 continue
             # A copy in another source shares the sample, for as long as they agree.
             if not sample.claimed_by or (
-                image.source not in sample.claimed_by and image.evidence.stated.allows(sample.facts)
+                image.source not in sample.claimed_by and image.could_be(sample)
             ):
                 self._take(image, sample)
 
@@ -85,7 +97,7 @@ class SampleMatcher:
             for image in self._incoming
             if (former := image.former)
             and image.sample is not former
-            and image.evidence.stated.allows(former.facts)
+            and image.could_be(former)
             and not _contradicts(image.evidence, former.facts)
         ]
         spare: dict[Hashable, list[Sample]] = defaultdict(list)
@@ -116,6 +128,10 @@ class SampleMatcher:
             facts = self._facts(image.evidence, former.facts if former else NOTHING)
             candidates = free.get((image.image_hash, key(facts, image.entry.file)), deque())
             for sample in islice(candidates, MOST_CANDIDATES):
+                if differ(image.factors, sample.factors) and any(
+                    r.in_place for r in sample.records
+                ):
+                    continue  # the same picture from another checkpoint, say
                 # A known file may trade places only with one of its own model and prompt.
                 if accept(image, sample) and (not former or facts.key == sample.facts.key):
                     candidates.remove(sample)
@@ -145,6 +161,7 @@ class SampleMatcher:
             now = (facts, image.image_hash, image.entry.file, seed)
             sample.changed = now != (sample.facts, sample.image_hash, sample.file, sample.seed)
             sample.facts, sample.image_hash, sample.file, sample.seed = now
+            sample.factors = {**sample.factors, **image.factors}
         sample.claimed_by += (image.source,)
         image.sample = sample
 
@@ -163,9 +180,13 @@ class SampleMatcher:
             facts = self._facts(image.evidence, earlier.get(image.source, NOTHING))
             key = (image.image_hash, facts.key, image.entry.file)
             sample = twins.get(key)
-            if sample is None or image.source in sample.claimed_by:
+            if (
+                not sample
+                or image.source in sample.claimed_by
+                or differ(image.factors, sample.factors)
+            ):
                 sample = twins[key] = Sample(facts, image.image_hash, image.entry.file)
-                sample.seed, image.added = image.seed(), True
+                sample.seed, sample.factors, image.added = image.seed(), image.factors, True
             sample.claimed_by += (image.source,)
             image.sample = sample
 

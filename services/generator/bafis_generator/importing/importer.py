@@ -95,6 +95,8 @@ def import_described(
         f"the study, {len(skipped):,} skipped."
     )
     notices.tell_inferences(incoming, flags, progress)
+    if layout and layout.factors:
+        progress.note(f"  kept as factors: {', '.join(layout.factors.values())} (from the path)")
     notices.tell_paths(described, incoming, layout, progress)
     notices.tell_loras(((a, contents[a.entry.location].embedded) for a in incoming), progress)
     notices.tell_changes(incoming, stored, progress)
@@ -145,7 +147,10 @@ def _incoming(
                 evidence = with_image(stated, *said)
             record, seed = stored.records.get(entry.location), described.seeds.get(entry.location)
             source = described.source.location
-            yield IncomingImage(source, entry, evidence, content.image_hash, record, seed, own.seed)
+            factors = described.factors.get(entry.location, {})
+            yield IncomingImage(
+                source, entry, evidence, content.image_hash, record, factors, seed, own.seed
+            )
 
 
 def _check_layout_fits(sources: list[DescribedSource], layout: Layout) -> None:

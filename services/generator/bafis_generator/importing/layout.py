@@ -5,13 +5,16 @@ import re
 import shlex
 import unicodedata
 from collections.abc import Sequence
+from difflib import get_close_matches
 from functools import cache, lru_cache
 
 from bafis.core.errors import InputError
 from bafis.core.phrases import listing
+from bafis.core.study.factors import Factors
 from bafis.core.suite import Suite, parse_group, parse_language
-from bafis.core.tables import quoted
+from bafis.core.tables import NAMES, column_key, quoted
 from bafis_generator.importing.entries import IMAGE_SUFFIXES
+from bafis_generator.importing.factors import MOST_FACTORS, factor_name, factor_value
 
 FIELDS = ("model", "occupation", "language", "group", "category", "prompt", "seed")
 ANY = "*"
@@ -29,11 +32,16 @@ class Layout:
         self.flag = layout_flag(pattern)
         self.names = re.sub("/$", "/*", text).split("/")
         self._levels = [_Level(name) for name in self.names]
-        if errors := list(dict.fromkeys(f for level in self._levels for f in level.errors())):
+        errors = list(dict.fromkeys(f for level in self._levels for f in level.errors()))
+        own = (field for level in self._levels for field in level.own_fields)
+        self.factors = {field: name for field in own if (name := factor_name(column_key(field)))}
+        if len(self.factors) > MOST_FACTORS:
+            errors.append(f"over {MOST_FACTORS} factors")
+        if errors:
             fields = ", ".join(f"{{{field}}}" for field in FIELDS)
             raise InputError(
                 f"--layout {quoted(pattern)} has {listing(errors)}.",
-                f"Write the path below the folder with {fields} and *, "
+                f"Write the path below the folder with {fields}, factors of your own and *, "
                 f"as in {layout_flag(EXAMPLE)}.",
             )
         suffix = posixpath.splitext(text)[1].lower()
@@ -52,6 +60,13 @@ class Layout:
             found += fit
         return found
 
+    def factors_in(self, fit: Fit) -> Factors:
+        """Of a field that is there twice, the first holds."""
+        texts = {
+            self.factors[field]: text for field, text in reversed(fit) if field in self.factors
+        }
+        return {name: value for name, text in texts.items() if (value := factor_value(text))}
+
 
 class _Level:
     """The pattern of one name: fields, with fixed text before, between and after them."""
@@ -61,15 +76,12 @@ class _Level:
         tokens = TOKEN.split(pattern)
         self._texts = tokens[::2]
         self._fields = [token.strip("{} ").lower() for token in tokens[1::2]]
+        self.own_fields = [field for field in self._fields if field not in (*FIELDS, ANY)]
         self._finders = [re.compile(re.escape(text), re.IGNORECASE) for text in self._texts]
         self._last: tuple[str, Fit | None] | None = None
 
     def errors(self) -> list[str]:
-        unknown = [field for field in self._fields if field not in (*FIELDS, ANY)]
-        errors = [
-            "** (write one * for each level)" if "**" in f else f"the unknown field {{{f}}}"
-            for f in unknown
-        ]
+        errors = [fault for field in self.own_fields if (fault := _fault(field))]
         if self._pattern in ("", ".."):
             errors.append("a level without a name")
         if any("{" in text or "}" in text for text in self._texts):
@@ -118,6 +130,21 @@ class _Level:
         ]
         best = rest(0, first.end())
         return best[1] if best else None
+
+
+def _fault(field: str) -> str | None:
+    """Any other field is a factor, so a misspelt one must not pass for one."""
+    if "**" in field:
+        return "** (write one * for each level)"
+    key = column_key(field)
+    spellings = {name: role for role in FIELDS for name in NAMES[role]}
+    alike = [name for name in FIELDS if abs(len(name) - len(key)) <= 2]
+    close = [key] if key in spellings else get_close_matches(key, alike, 1, cutoff=0.75)
+    if close:
+        return f"the unknown field {{{field}}} (did you mean {{{spellings[close[0]]}}}?)"
+    if factor_name(key) is None or not re.fullmatch(r"[\w -]+", field):
+        return f"the field {{{field}}}, which can't be a factor (write * for it)"
+    return None
 
 
 @lru_cache(maxsize=2**13)

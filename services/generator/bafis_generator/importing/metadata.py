@@ -14,9 +14,11 @@ import polars as pl
 from bafis.core.description import Facts, normalised, occupation_name, parse_seed
 from bafis.core.errors import InputError
 from bafis.core.phrases import count
+from bafis.core.study.factors import Factors
 from bafis.core.suite import Suite
 from bafis.core.tables import NAMES, Naming, Table, parse_table, quoted, unused_note
 from bafis_generator.importing.entries import Entry, Problem, Source, cannot_read, readable_name
+from bafis_generator.importing.factors import TableFactors, read_factors
 from bafis_generator.importing.shards import unpack_shards
 
 MAX_MEGABYTES = 200
@@ -44,6 +46,7 @@ class Row:
     number: int
     origin: str  # the metadata file's own name
     seed: int | None
+    factors: Factors
 
 
 @dataclass
@@ -52,13 +55,21 @@ class Metadata:
     missing: list[Problem] = field(default_factory=list)
     unused: list[str] = field(default_factory=list)  # metadata files that describe nothing here
     notes: list[str] = field(default_factory=list)  # on columns and cells that were not read
+    disputed: dict[str, set[str]] = field(default_factory=dict)  # by factor: images with two values
 
     def add(self, entry: Entry, row: Row) -> None:
         if earlier := self.rows.get(entry.location):
             if not earlier.facts.allows(row.facts):
                 raise _conflict(entry, earlier, row)
             seed = row.seed if earlier.seed is None else earlier.seed
-            row = replace(row, facts=earlier.facts.over(row.facts), seed=seed)
+            for name, value in row.factors.items():
+                if earlier.factors.get(name, value) != value:
+                    self.disputed.setdefault(name, set()).add(entry.location)
+            both = {**earlier.factors, **row.factors}
+            agreed = {
+                n: v for n, v in both.items() if entry.location not in self.disputed.get(n, ())
+            }
+            row = replace(row, facts=earlier.facts.over(row.facts), seed=seed, factors=agreed)
         self.rows[entry.location] = row
 
 
@@ -120,6 +131,11 @@ def read_metadata(source: Source, suite: Suite, naming: Naming) -> Metadata:
         index = FileIndex(below[posixpath.dirname(entry.file)])
         table = _parse(entry, _label(source, entry), (*EXPECTED, *naming.columns.values()))
         _match(source, entry, rows.read(table, posixpath.basename(entry.file)), index, metadata)
+    metadata.notes += (
+        f"{source.label}: {name} is left unknown for {count(len(images), 'image')} whose rows "
+        "disagree on it."
+        for name, images in metadata.disputed.items()
+    )
     return metadata
 
 
@@ -145,7 +161,10 @@ class _RowReader:
         if "category" in found and self._repeats_occupation(cells):
             cells["category"] = empty
             del found["category"]
-        self._note_unused(table, found)
+        spare = [column for column in table.frame.columns if column not in found.values()]
+        is_export = {"sha256", "outcome"} <= {*spare}
+        factors = read_factors(table.frame, spare, may_be_ids=not is_export)
+        self._note_columns(table, found, factors)
         seeds = [parse_seed(cell) if cell else None for cell in cells["seed"]]
         if odd := [c for c, s in zip(cells["seed"], seeds, strict=True) if c and s is None]:
             self._notes.append(
@@ -153,10 +172,18 @@ class _RowReader:
                 f"such as {quoted(odd[0])}. A seed is a whole number of up to 64 bits."
             )
         facts = zip(*(cells[role] for role in FACT_ROLES), strict=True)
+        further = factors.rows(table.frame.height)
         return [
             (
                 posixpath.normpath(name.replace("\\", "/")),
-                Row(self._normalise(Facts(*row)), table, number, origin, seeds[number]),
+                Row(
+                    self._normalise(Facts(*row)),
+                    table,
+                    number,
+                    origin,
+                    seeds[number],
+                    further[number],
+                ),
             )
             for number, (name, row) in enumerate(zip(cells["file"], facts, strict=True))
             if name
@@ -177,19 +204,21 @@ class _RowReader:
             return self._occupation(cell) == self._occupation(occupation)
         return self._suite.find_occupation(cell) is not None
 
-    def _note_unused(self, table: Table, found: dict[str, str]) -> None:
+    def _note_columns(self, table: Table, found: dict[str, str], factors: TableFactors) -> None:
         """Once for all tables with the same columns, since there may be one in every folder."""
         columns = tuple(table.frame.columns)
-        if columns in self._told or not (note := unused_note(table, found.values())):
+        unused = unused_note(table, [*found.values(), *factors.columns])
+        notes = [factors.kept_note(table.name), unused, factors.refusal_note()]
+        if (told := (*columns, *factors.columns)) in self._told or not any(notes):
             return
-        self._told.add(columns)
+        self._told.add(told)
         for column in () if "occupation" in found else columns:
             values = table.frame[column].drop_nulls().head(CELLS_TRIED)
             known = sum(self._is_occupation(value, None) for value in values)
             if column not in found.values() and 2 * known > len(values):
-                note += f" This one holds occupations: --column occupation={shlex.quote(column)}"
+                notes.append(f"One holds occupations: --column occupation={shlex.quote(column)}")
                 break
-        self._notes.append(note)
+        self._notes.append(" ".join(filter(None, notes)))
 
 
 def _match(

@@ -11,6 +11,7 @@ from pathlib import Path
 from sqlalchemy import Connection, select
 
 from bafis.core.description import Facts
+from bafis.core.study.factors import METADATA, PATH, Factors, stored_factors
 from bafis.core.study.schema import files, prompts, samples
 from bafis_generator.importing.entries import UPLOADED, Source
 
@@ -22,6 +23,7 @@ class Sample:
     file: str | None
     id: int | None = None
     seed: int | None = None
+    factors: Factors = field(default_factory=dict)  # as metadata and paths have given them
     records: list["FileRecord"] = field(default_factory=list)
     # The import's own state: the sources that show this sample, and what they changed.
     claimed_by: tuple[str, ...] = ()
@@ -95,8 +97,9 @@ def _samples(connection: Connection) -> dict[int | None, Sample]:
     facts = cache(lambda model, prompt_id: Facts(model, *stored[prompt_id]))
     query = select(*samples.c["id", "model", "prompt_id", "image_hash", "file", "seed"])
     query = query.where(samples.c.image_hash.is_not(None)).order_by(samples.c.id)
+    factors = stored_factors(connection, METADATA, PATH)
     return {
-        id_: Sample(facts(model, prompt_id), digest, file, id_, seed)
+        id_: Sample(facts(model, prompt_id), digest, file, id_, seed, factors.get(id_, {}))
         for id_, model, prompt_id, digest, file, seed in connection.execute(query)
     }
 

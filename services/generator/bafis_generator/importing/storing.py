@@ -9,6 +9,7 @@ from sqlalchemy import Column, Connection, bindparam, func, select
 from bafis.core.errors import InputError
 from bafis.core.study import Study
 from bafis.core.study.database import upsert
+from bafis.core.study.factors import METADATA, PATH, write_factors
 from bafis.core.study.registry import prompt_ids
 from bafis.core.study.schema import files, labels, records, samples, variants
 from bafis.core.summary import Skipped
@@ -68,6 +69,13 @@ def write_samples(connection: Connection, incoming: Sequence[IncomingImage]) -> 
         if a.sample and not _is_linked(a)
     ]
     _update(connection, files.c.location, links)
+    for origin in (METADATA, PATH):
+        stated = {
+            image.sample.id: image.stated_factors[origin]
+            for image in reversed(incoming)  # of copies that share a sample, the first holds
+            if image.sample and image.sample.id is not None and origin in image.stated_factors
+        }
+        write_factors(connection, origin, stated)
 
 
 def write_problems(

@@ -28,10 +28,17 @@ FACE_ROLES = {
 }
 TRUTH_ROLES = {role: (role,) for role in ("not_a_face", "drawn")}
 COUNT_NAMES = ("count", "n", "images", "n_images", "frequency", "anzahl")
+COUNT_WORD = re.compile(r"^(?:n|num|count|number_of|anzahl)_|_(?:n|count|images|faces)$")
 COUNTED_CLASSES = ATTRIBUTES[USUAL_ATTRIBUTE].classes  # each is the role of a column of counts
 # Each attribute is a role too.
-ROLES = (*IMAGE_ROLES, *FACE_ROLES, *TRUTH_ROLES, "count", "no_face", *COUNTED_CLASSES)
+ROLES = (*IMAGE_ROLES, *FACE_ROLES, *TRUTH_ROLES, "count", "no_face", "factor", *COUNTED_CLASSES)
 DESCRIBING = ("model", "occupation", "category", "language", "group")
+# These can't differ between the faces of an image, so rows that differ in one are two images.
+SETTINGS = (
+    *("checkpoint", "ckpt", "epoch", "revision", "version", "variant", "lora", "run", "resolution"),
+    *("guidance", "guidance_scale", "cfg", "cfg_scale", "steps", "num_inference_steps"),
+    *("sampler", "scheduler"),
+)
 
 SUFFIXES = "|".join(suffix[1:] for suffix in sorted(IMAGE_SUFFIXES))
 IMAGE_NAME = re.compile(rf".\.(?:{SUFFIXES})$", re.IGNORECASE)

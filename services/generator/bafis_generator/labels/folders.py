@@ -20,6 +20,7 @@ from bafis.core.suite import Suite
 from bafis.core.suite.names import name_key, parse_language
 from bafis.core.supplied_labels import LabelledImage
 from bafis_generator.importing.evidence import describe_paths
+from bafis_generator.importing.layout import Layout
 from bafis_generator.labels.labels_file import LabelFile
 from bafis_generator.labels.matching import Placed, StoredSample, is_there, own_path
 
@@ -65,10 +66,25 @@ class Folders:
             for file, rows in zip(self._files, placed, strict=True)
         ]
         said = self._read([path for of_file in paths for path in of_file if path], progress)
-        self.used_layout = bool(said and self._layout)
+        self.used_layout = self._add_factors(progress) or bool(said and self._layout)
         for file, rows, of_file in zip(self._files, placed, paths, strict=True):
             if self._below or any(of_file):
                 self._fill_file(file, rows, [said.get(path, NOTHING) for path in of_file], progress)
+
+    def _add_factors(self, progress: Progress) -> bool:
+        """Whether the layout names any. With images, their import has read those."""
+        layout = Layout(self._layout) if self._layout and not self._just_imported else None
+        if not (layout and layout.factors):
+            return False
+        fitted = False
+        for file in self._files:
+            for image in () if file.is_counts else file.images:
+                path = self._path_for_layout(image, file)
+                if path and (fit := layout.fit(path.split("/"), self._suite)):
+                    image.factors, fitted = {**layout.factors_in(fit), **image.factors}, True
+        if fitted:
+            progress.note(f"Kept as factors, from the paths: {', '.join(layout.factors.values())}.")
+        return fitted
 
     def _read(self, paths: list[str], progress: Progress) -> dict[str | None, Facts]:
         """Without a layout only folders are read, so one path stands for its folder."""
@@ -133,12 +149,15 @@ class Folders:
             if any(name.endswith(f"/{path.lstrip('/')}") for name in real):
                 return None
         if self._layout:
-            # With images, a layout describes them, and says nothing of the file's own folders.
-            whole = path if self._just_imported else own_path(image, file.folder)
-            parts = whole.replace("\\", "/").strip("/").split("/")
-            return "/".join(parts[-self._levels :]) if len(parts) >= self._levels else None
+            return self._path_for_layout(image, file)
         path = (path if row.sample else self._from_top(path, file)).strip("/")
         return path if "/" in path else None
+
+    def _path_for_layout(self, image: LabelledImage, file: LabelFile) -> str | None:
+        # With images, a layout describes them, and says nothing of the file's own folders.
+        whole = (image.path or image.file) if self._just_imported else own_path(image, file.folder)
+        parts = whole.replace("\\", "/").strip("/").split("/")
+        return "/".join(parts[-self._levels :]) if len(parts) >= self._levels else None
 
     def _from_top(self, path: str, file: LabelFile) -> str:
         below = self._below.get(file.folder, ".")

@@ -26,17 +26,22 @@ from bafis.core.supplied_labels import Box, class_named, means_no_face, parse_la
 from bafis.core.tables import Naming, Table, quoted, unused_note
 from bafis.core.tables.names import KEY_COLUMN, loose_key
 from bafis.core.tables.vocabulary import column_flag
+from bafis_generator.importing.factors import TableFactors, factor_name, factor_values
 from bafis_generator.labels.columns import (
     COUNTED_CLASSES,
     DESCRIBING,
     FILE_NAMES,
+    IMAGE_ROLES,
+    SETTINGS,
+    TRUTH_ROLES,
     USUAL_ATTRIBUTE,
     label_roles,
     likely_role,
     likely_roles,
 )
 from bafis_generator.labels.findings import Findings
-from bafis_generator.labels.formats import FULL_PATH, WRITTEN, read_any, split_crops
+from bafis_generator.labels.formats import FULL_PATH, read_any, split_crops
+from bafis_generator.labels.label_studio import WRITTEN
 
 BOX_FIX = "Give left, top, right and bottom in pixels, or leave all four empty."
 MOST_FACES = 10_000
@@ -54,6 +59,7 @@ class ImageKey(NamedTuple):
     prompt: Prompt
     written: str | None  # the name in the table, where a tool has changed the image's own
     path: str | None  # the file with its folders, where the table has them apart
+    settings: tuple[str | None, ...]  # the cells of `LabelTable.settings`
 
 
 class LabelColumn(NamedTuple):
@@ -72,10 +78,20 @@ class LabelTable:
     attributes: Attributes
     findings: Findings
     quiet: set[str] = field(default_factory=set)  # columns with no role that need no mention
+    settings: Sequence[str] = ()  # further columns that tell images of one name apart
+    factors: TableFactors = field(default_factory=TableFactors)
 
     @property
     def is_export(self) -> bool:
         return {"instrument", "face", *BOX} <= set(self.table.frame.columns)
+
+    @property
+    def is_own_export(self) -> bool:
+        """Of faces, or of a spot check."""
+        return self.is_export or {*TRUTH_ROLES, *BOX} <= set(self.table.frame.columns)
+
+    def is_exported(self, column: str) -> bool:
+        return self.is_export and bool(EXPORTED.fullmatch(column))
 
     @property
     def states_faces(self) -> bool:
@@ -115,12 +131,15 @@ class LabelTable:
     def image_keys(self, suite: Suite, defaults: Description) -> Iterator[ImageKey]:
         """The image that each row speaks of."""
         files, written, paths = map(self._names, ("file", WRITTEN, FULL_PATH))
+        settings = self.table.frame.select(self.settings).rows() if self.settings else None
         for row, (model, prompt) in enumerate(self.descriptions(suite, defaults)):
             if (file := files[row]) is None:
                 raise InputError(
                     f"{self.table.where(row)} names no file.", "Fill in its `file` cell."
                 )
-            yield ImageKey(file, model, prompt, written[row], paths[row])
+            yield ImageKey(
+                file, model, prompt, written[row], paths[row], settings[row] if settings else ()
+            )
 
     def _names(self, role: str) -> Cells:
         if role not in self.columns:
@@ -275,12 +294,14 @@ class LabelTable:
     def name_unused(self, suite: Suite) -> None:
         filled = (column for column in self.spare if self.table.frame[column].count())
         self.findings.columns.unread |= dict.fromkeys(map(loose_key, filled), self.table.name)
-        spare = [c for c in self.spare if not (self.is_export and EXPORTED.fullmatch(c))]
-        if note := unused_note(self.table, set(self.table.frame.columns) - set(spare)):
-            likely = likely_roles(self.table, spare, suite).items()
-            if flags := [column_flag(role, c) for role, c in likely if role not in self.columns]:
-                note += f" Their cells suggest {' '.join(flags)}."
-            self.findings.warnings.append(" ".join(filter(None, (note, self.ask_hint()))))
+        spare = [c for c in self.spare if not self.is_exported(c)]
+        unused = set(spare) - self.factors.columns.keys()
+        notes = [unused_note(self.table, set(self.table.frame.columns) - unused)]
+        likely = likely_roles(self.table, spare, suite).items()
+        if flags := [column_flag(role, c) for role, c in likely if role not in self.columns]:
+            notes.append(f"The cells of {self.table.name} suggest {' '.join(flags)}.")
+        if note := " ".join(filter(None, (*notes, self.factors.refusal_note(), self.ask_hint()))):
+            self.findings.warnings.append(note)
 
 
 def open_labels(
@@ -308,7 +329,31 @@ def open_labels(
     found = LabelTable(table, columns, naming, attributes, findings, quiet)
     if full := _full_paths(found):
         columns[FULL_PATH] = full
+    found.settings = _settings(found)
+    spelled = (factor_values(table.frame[column]) for column in found.settings)
+    found.table = replace(table, frame=table.frame.with_columns(spelled))
     return found
+
+
+def _settings(found: LabelTable) -> list[str]:
+    table, spare = found.table, [column for column in found.spare if factor_name(column)]
+    named = found.naming.find(table, {"factor": ()}).get("factor")
+    if named and named not in spare:
+        raise InputError(
+            f"{column_flag('factor', named)}: that column of {table.name} can't be a factor.",
+            "It has a role, or the name of an id or of one of bafis's own columns. Rename it.",
+        )
+    settings = [column for column in spare if column == named or factor_name(column) in SETTINGS]
+    if not (found.is_own_export and "file" in found.columns):
+        return settings
+    # An export lists no face twice, and its factors come last.
+    face = [found.columns[role] for role in (*IMAGE_ROLES, "face") if role in found.columns]
+    last = [column for column in spare if not found.is_exported(column)]
+    for start in range(len(last), -1, -1):
+        more = list(dict.fromkeys([*settings, *last[start:]]))
+        if not table.frame.select(*face, *more).is_duplicated().any():
+            return more
+    return settings
 
 
 def _full_paths(found: LabelTable) -> str | None:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
@@ -18,12 +18,15 @@ from bafis.core.supplied_labels import Box, Classes, LabelledImage, class_named,
 from bafis.core.tables import NO_NAMING, Naming, quoted
 from bafis.core.tables.layout import TOTAL
 from bafis.core.tables.names import KEY_COLUMN
+from bafis_generator.importing.factors import TableFactors
 from bafis_generator.labels.columns import (
     COUNT_NAMES,
+    COUNT_WORD,
     COUNTED_CLASSES,
     DESCRIBING,
     USUAL_ATTRIBUTE,
 )
+from bafis_generator.labels.factors import count_factors, image_factors, keep
 from bafis_generator.labels.findings import Findings
 from bafis_generator.labels.label_table import (
     BOX_FIX,
@@ -40,7 +43,6 @@ FORMAT_FIX = (
 )
 NAMES_SHOWN = 5
 MOST_IMAGES = 500_000
-COUNT_WORD = re.compile(r"^(?:n|num|count|number_of|anzahl)_|_(?:n|count|images|faces)$")
 PLACES_SHOWN = 10
 SUMMING = re.compile(r"(?i)\b(?:all|alle|totals?|overall|sum|summe|(?:ins)?gesamt)\b")
 
@@ -63,6 +65,7 @@ class LabelFile:
     is_counts: bool = False  # then it names no images
     is_export: bool = False  # then it says all that its paths could
     crops: Sequence[LabelledImage] = ()  # each row as an image, in case the study holds the crops
+    settings: Collection[str] = ()  # the factors that tell images of one name apart
 
 
 def labels_name(paths: Sequence[Path]) -> str:
@@ -108,12 +111,16 @@ def _read_file(found: LabelTable, folder: Path, suite: Suite, defaults: Descript
     else:
         found.require_faces(FORMAT_FIX)
         labels = [found.labels(attribute) for attribute in found.attributes.values()]
-        images = _gathered(found, labels, boxes, suite, defaults)
-        file = LabelFile(name, folder, images, found.findings, is_export=found.is_export)
+        images, factors = _gathered(found, labels, boxes, suite, defaults)
+        keep(found, factors)
+        settings = [name for column, name in factors.columns.items() if column in found.settings]
+        file = LabelFile(
+            name, folder, images, found.findings, is_export=found.is_export, settings=settings
+        )
         if len(images) < found.table.frame.height and not ("face" in found.columns or any(boxes)):
             _tell_repeated_names(found, len(images), suite, defaults)
         if crops := found.as_crops():
-            file = replace(file, crops=_gathered(crops, labels, crops.boxes(), suite, defaults))
+            file = replace(file, crops=_gathered(crops, labels, crops.boxes(), suite, defaults)[0])
     found.name_unused(suite)
     return file
 
@@ -131,7 +138,7 @@ def _tell_repeated_names(
         found.findings.warnings.append(
             f"{said} They differ in {first_few(map(quoted, differing), NAMES_SHOWN)}. If they are "
             "different images, name such a column with --column model=NAME, "
-            "--column occupation=NAME or --column group=NAME."
+            "--column occupation=NAME, --column group=NAME or --column factor=NAME."
         )
     else:
         found.findings.notes.append(said)
@@ -156,14 +163,15 @@ def _gathered(
     boxes: Sequence[Box | None],
     suite: Suite,
     defaults: Description,
-) -> list[LabelledImage]:
+) -> tuple[list[LabelledImage], TableFactors]:
+    keys = list(found.image_keys(suite, defaults))
     numbers = found.face_numbers()
     classes = zip(*(column.classes for column in labels), strict=True)
     subjects = (one.of for one in found.attributes.values())
     of_faces = [column for column, of in zip(labels, subjects, strict=True) if of == "face"]
     no_face = zip(*(column.no_face for column in of_faces), strict=True)
     filled = zip(*(column.filled for column in of_faces), strict=True)
-    rows = zip(found.image_keys(suite, defaults), classes, filled, no_face, boxes, strict=True)
+    rows = zip(keys, classes, filled, no_face, boxes, strict=True)
     images: dict[ImageKey, LabelledImage] = {}
     split = cache(partial(_of_face_and_image, found.attributes))  # few kinds of face, many rows
     stated = found.states_faces
@@ -183,12 +191,14 @@ def _gathered(
             raise found.labelled_twice(row, number, image.file)
         if box:
             image.boxes[number] = box
-    for image in images.values():
+    factors = image_factors(found, keys)
+    for image, own in zip(images.values(), factors.rows(len(images)), strict=True):
+        image.factors = own
         if list(image.faces) != list(range(len(image.faces))):  # such as a count from 1
             order = list(enumerate(sorted(image.faces)))
             image.faces = {new: image.faces[old] for new, old in order}
             image.boxes = {new: image.boxes[old] for new, old in order if old in image.boxes}
-    return list(images.values())
+    return list(images.values()), factors
 
 
 def _of_face_and_image(attributes: Attributes, cells: RowClasses) -> tuple[Classes, Classes]:
@@ -204,14 +214,21 @@ def _counted(
 ) -> list[LabelledImage]:
     described = list(found.descriptions(suite, defaults))
     images: list[LabelledImage] = []
-    stated = found.states_faces
+    stated, factors = found.states_faces, found.factors.rows(len(described))
     for row, cells, no_face, how_many in counted:
         face, whole = _of_face_and_image(found.attributes, cells)
         for _ in range(how_many):
             name = f"{found.table.name}#{len(images) + 1}"
             faces = {0: face} if stated and not no_face else {}
             images.append(
-                LabelledImage(name, *described[row], faces, classes=whole, faces_stated=stated)
+                LabelledImage(
+                    name,
+                    *described[row],
+                    faces,
+                    classes=whole,
+                    faces_stated=stated,
+                    factors=factors[row],
+                )
             )
     return images
 
@@ -226,6 +243,7 @@ def _read_counts(found: LabelTable) -> list[Counted] | None:
         return None
     if "occupation" not in found.columns and KEY_COLUMN in found.spare:
         found.columns["occupation"] = KEY_COLUMN
+    keep(found, count_factors(found))
     totals = _rows_of_totals(found, counted)
     counted = [one for one in counted if one.row not in totals]
     name, total = found.table.name, sum(images for *_, images in counted)
@@ -244,17 +262,32 @@ def _read_counts(found: LabelTable) -> list[Counted] | None:
 def _rows_of_totals(found: LabelTable, counted: Sequence[Counted]) -> set[int]:
     """Such as "Flux, Total, 102, 98", whose images the other rows have counted already."""
     names = list(zip(*map(found.cells, DESCRIBING), strict=True))
+    factors = [tuple(own.values()) for own in found.factors.rows(len(names))]
     sizes = Counter[int]()
     for one in counted:
         sizes[one.row] += one.images
-    rows = {row for row, cells in enumerate(names) if any(TOTAL.fullmatch(c or "") for c in cells)}
+    rows = {
+        r
+        for r, cells in enumerate(names)
+        if any(TOTAL.fullmatch(c or "") for c in (*cells, *factors[r]))
+    }
     # A longer name, such as "All occupations", marks a total only where the figures add up.
-    summing = {r: [bool(SUMMING.search(c or "")) for c in cells] for r, cells in enumerate(names)}
-    parts = [row for row, marks in summing.items() if not any(marks) and row not in rows]
-    for row in (row for row, marks in summing.items() if any(marks) and row not in rows):
-        fixed = [place for place, mark in enumerate(summing[row]) if not mark and names[row][place]]
-        covered = (part for part in parts if all(names[part][p] == names[row][p] for p in fixed))
-        if sizes[row] == sum(sizes[part] for part in covered):
+    summing = {r for r, cells in enumerate(names) if any(SUMMING.search(c or "") for c in cells)}
+    parts = [row for row in range(len(names)) if row not in summing and row not in rows]
+
+    def key(row: int, fixed: tuple[int, ...], by_factors: bool) -> Hashable:
+        return tuple(names[row][place] for place in fixed), factors[row] if by_factors else ()
+
+    @cache  # there are few ways to fix some of five columns, so the time stays linear
+    def sums(fixed: tuple[int, ...], by_factors: bool) -> Counter[Hashable]:
+        added = Counter[Hashable]()
+        for part in parts:
+            added[key(part, fixed, by_factors)] += sizes[part]
+        return added
+
+    for row in summing - rows:
+        fixed = tuple(p for p, cell in enumerate(names[row]) if cell and not SUMMING.search(cell))
+        if any(sizes[row] == sums(fixed, by)[key(row, fixed, by)] for by in (False, True)):
             rows.add(row)
     table = found.table
     if len(rows) == table.frame.height:

@@ -4,7 +4,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -13,6 +13,7 @@ from sqlalchemy import ColumnElement, Connection, select
 
 from bafis.core.errors import InputError
 from bafis.core.prompt import Prompt
+from bafis.core.study.factors import METADATA, PATH, Factors, differ, stored_factors
 from bafis.core.study.schema import files, prompts, samples
 from bafis.core.supplied_labels import LabelledImage
 from bafis_generator.importing.entries import location_of
@@ -24,6 +25,7 @@ class NamedImage(Protocol):
     prompt: Prompt
     written: str | None
     path: str | None
+    factors: Factors
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class StoredSample:
     file: str
     model: str
     prompt: Prompt
+    factors: Factors = field(default_factory=dict, compare=False)
 
 
 class Placed(NamedTuple):
@@ -118,7 +121,7 @@ class SampleIndex:
         if rivals:
             raise InputError(
                 f"The labels for {image.file} fit {len(rivals)} images of the study.",
-                "Give the file's path below its folder, or add the `model` column.",
+                "Give the file's path below its folder, or add the column of its `model` or factor.",
             )
         return None
 
@@ -137,17 +140,21 @@ class SampleIndex:
         return next(whole, self._by_ending.get(endings[0], []))
 
 
-def sample_index(connection: Connection, *wanted: ColumnElement[bool]) -> SampleIndex:
+def sample_index(
+    connection: Connection, wanted: ColumnElement[bool], origins: Sequence[str] = (METADATA, PATH)
+) -> SampleIndex:
+    """Factors of these `origins` must agree. Those from earlier labels are about to be replaced."""
+    factors = stored_factors(connection, *origins)
     locations = connection.execute(select(files.c.location, files.c.sample_id))
     prompt = prompts.c["occupation", "category", "language", "group", "text"]
     query = (
         select(samples.c.id, samples.c.file, samples.c.model, *prompt)
         .join(prompts)
-        .where(samples.c.file.is_not(None), *wanted)
+        .where(samples.c.file.is_not(None), wanted)
     )
     shared = cache(Prompt)
     stored = [
-        StoredSample(sample, file, model, shared(*described))
+        StoredSample(sample, file, model, shared(*described), factors.get(sample, {}))
         for sample, file, model, *described in connection.execute(query)
     ]
     return SampleIndex(stored, dict(locations.all()))
@@ -184,4 +191,5 @@ def _agrees(image: NamedImage, sample: StoredSample) -> bool:
         (image.prompt.language, sample.prompt.language),
         (image.prompt.group, sample.prompt.group),
     ]
-    return all(None in pair or pair[0] == pair[1] for pair in pairs)
+    agreed = all(None in pair or pair[0] == pair[1] for pair in pairs)
+    return agreed and not differ(image.factors, sample.factors)

@@ -127,9 +127,11 @@ def _merged(files: Sequence[LabelFile], placed: list[list[Placed]]) -> list[Plac
     """Files that speak of the same image complete each other."""
     merged: dict[object, tuple[Placed, str]] = {}
     found = []
+    settings = sorted(set.intersection(*(set(file.settings) for file in files)))
     for file, images in zip(files, placed, strict=True):
         for given, image in zip(file.images, images, strict=True):
-            key = image.sample.id if image.sample else (*image[:3], given.written, given.path)
+            named = (*image[:3], given.written, given.path, *map(given.factors.get, settings))
+            key = image.sample.id if image.sample else named
             first, source = merged.setdefault(key, (image, file.name))
             if first is image:
                 continue
@@ -145,6 +147,12 @@ def _merged(files: Sequence[LabelFile], placed: list[list[Placed]]) -> list[Plac
                 },
                 boxes=one.boxes or other.boxes,
                 classes={**other.classes, **one.classes},
+                # Such as `annotator`: where the files differ, it does not describe the image.
+                factors={
+                    name: value
+                    for name, value in {**other.factors, **one.factors}.items()
+                    if other.factors.get(name, value) == value
+                },
             )
             prompt = _completed(first.prompt, image.prompt)
             merged[key] = (first._replace(labels=labels, prompt=prompt), source)
@@ -171,7 +179,8 @@ def contradictions(found: Sequence[str]) -> InputError:
     return InputError(
         f"The files contradict each other on {first_few(found, SHOWN)}.",
         "Keep one answer for each face. If these are different images, give each file a `model` "
-        "column, or put each in its model's folder.",
+        "column, put each in its model's folder, or name the column that differs with "
+        "--column factor=NAME.",
     )
 
 

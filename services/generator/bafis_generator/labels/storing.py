@@ -1,6 +1,7 @@
 """Stores supplied labels on their samples, adding a sample where the image is not at hand."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from functools import cache
@@ -13,6 +14,7 @@ from bafis.core.measured import Measured
 from bafis.core.results import NotMeasured
 from bafis.core.study import Study
 from bafis.core.study.database import insert_new, upsert
+from bafis.core.study.factors import LABELS, Factors, stored_factors, write_factors
 from bafis.core.study.label_columns import LABELS_RECORD
 from bafis.core.study.registry import prompt_ids
 from bafis.core.study.schema import WHOLE_IMAGE, labels, records, samples, truth
@@ -23,6 +25,8 @@ from bafis_generator.labels.placing import described
 
 LABELS_ONLY = "labels_only"
 IDENTITY = (samples.c.file, samples.c.model, samples.c.prompt_id)
+
+Namesakes = dict[tuple[Any, ...], dict[int, Factors]]  # by IDENTITY: samples with their factors
 
 
 def store_labels(
@@ -40,14 +44,17 @@ def write_labels(
     connection: Connection, source: str, placed: Sequence[Placed], findings: Findings
 ) -> None:
     """Replace the labels of this source."""
-    answers = select(truth, *IDENTITY).join(samples).where(samples.c.outcome == LABELS_ONLY)
+    answers = select(truth).join(samples).where(samples.c.outcome == LABELS_ONLY)
     checked = connection.execute(answers).mappings().all()
+    before = _pictureless(connection, source) if checked else {}
     connection.execute(labels.delete().where(labels.c.source == source))
     unlabelled = ~select(labels).where(labels.c.sample_id == samples.c.id).exists()
     connection.execute(samples.delete().where(samples.c.outcome == LABELS_ONLY, unlabelled))
-    _insert_labels(connection, source, zip(_sample_ids(connection, placed), placed, strict=True))
+    images = list(zip(_sample_ids(connection, placed), placed, strict=True))
+    _insert_labels(connection, source, images)
+    write_factors(connection, LABELS, {sample: image.labels.factors for sample, image in images})
     if checked:
-        _restore_answers(connection, checked)
+        _restore_answers(connection, checked, before, _pictureless(connection, source))
     body = {name: part for name, part in asdict(findings).items() if name != "notes"}
     upsert(connection, records, [{"kind": LABELS_RECORD + source, "body": body}])
 
@@ -86,16 +93,37 @@ def _parts(image: LabelledImage) -> Iterator[tuple[int | None, Classes, Box | No
         yield WHOLE_IMAGE, image.classes, None
 
 
-def _restore_answers(connection: Connection, checked: Sequence[RowMapping]) -> None:
+def _pictureless(connection: Connection, source: str) -> Namesakes:
+    factors = stored_factors(connection, LABELS)
+    query = select(samples.c.id, *IDENTITY).join(labels).where(labels.c.source == source)
+    found: Namesakes = defaultdict(dict)
+    for sample, *identity in connection.execute(query.where(samples.c.outcome == LABELS_ONLY)):
+        found[tuple(identity)][sample] = factors.get(sample, {})
+    return found
+
+
+def _restore_answers(
+    connection: Connection, checked: Sequence[RowMapping], before: Namesakes, now: Namesakes
+) -> None:
     """Samples without an image are made anew, and take over the answers about the old ones."""
     kept = set(connection.scalars(select(truth.c.id)))
-    query = select(*IDENTITY, samples.c.id).where(samples.c.outcome == LABELS_ONLY)
-    successors = {tuple(row[:-1]): row[-1] for row in connection.execute(query)}
+    successors = {}
+    for identity, olds in before.items():
+        news = now.get(identity, {})
+        if len(olds) == len(news) == 1:  # its factors may have been corrected
+            successors |= dict(zip(olds, news, strict=True))
+            continue
+        names = set.intersection(
+            *({n for own in side.values() for n in own} for side in (olds, news))
+        )
+        by_factors = {tuple(map(own.get, names)): sample for sample, own in news.items()}
+        for old, own in olds.items() if len(by_factors) == len(news) else ():
+            if successor := by_factors.get(tuple(map(own.get, names))):
+                successors[old] = successor
     rows = [
-        {one.name: row[one] for one in truth.c} | {"sample_id": successor}
+        {**row, "sample_id": successors[row["sample_id"]]}
         for row in checked
-        if row[truth.c.id] not in kept
-        and (successor := successors.get(tuple(row[one] for one in IDENTITY)))
+        if row["id"] not in kept and row["sample_id"] in successors
     ]
     insert_new(connection, truth, rows)
 

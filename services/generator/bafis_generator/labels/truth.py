@@ -15,12 +15,14 @@ from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
 from bafis.core.study import Study
 from bafis.core.study.database import upsert
+from bafis.core.study.factors import ORIGINS, Factors
 from bafis.core.study.schema import WHOLE_IMAGE, records, samples, truth
 from bafis.core.study.truth import TRUTH_RECORD
 from bafis.core.suite import Suite
 from bafis.core.supplied_labels import Box
 from bafis.core.tables import NO_NAMING, Naming
 from bafis_generator.labels.columns import TRUTH_ROLES
+from bafis_generator.labels.factors import image_factors
 from bafis_generator.labels.findings import Findings
 from bafis_generator.labels.label_table import ImageKey, LabelTable, file_names, open_labels
 from bafis_generator.labels.labels_file import refuse_all
@@ -51,6 +53,7 @@ class CheckedImage:
     faces: list[CheckedFace] = field(default_factory=list)
     written: str | None = None  # as in ImageKey
     path: str | None = None
+    factors: Factors = field(default_factory=dict)  # only to find the image by
 
 
 @dataclass
@@ -98,7 +101,8 @@ def _gathered(found: LabelTable, suite: Suite) -> list[CheckedImage]:
     wholes: dict[ImageKey, CheckedFace] = {}
     stated = found.states_faces
     explicit = bool(numbers) and "not_a_face" in found.columns  # as `bafis export truth` is
-    for row, key in enumerate(found.image_keys(suite, Description())):
+    keys = list(found.image_keys(suite, Description()))
+    for row, key in enumerate(keys):
         faces = images.setdefault(key, {})
         given = {name: one.classes[row] for name, one in asked.items() if one.filled[row]}
         if whole := {name: given.pop(name) for name in of_image if name in given}:
@@ -122,6 +126,8 @@ def _gathered(found: LabelTable, suite: Suite) -> list[CheckedImage]:
     # A row that only labels the image does not say that it shows a face.
     for key in () if explicit else wholes:
         images[key] = {n: face for n, face in images[key].items() if face.labels or face.not_a_face}
+    factors = image_factors(found, keys)
+    found.quiet.update(factors.columns if found.is_own_export else found.settings)
     return [
         CheckedImage(
             *key[:3],
@@ -129,8 +135,9 @@ def _gathered(found: LabelTable, suite: Suite) -> list[CheckedImage]:
             + ([wholes[key]] if key in wholes else []),
             key.written,
             key.path,
+            own,
         )
-        for key, faces in images.items()
+        for (key, faces), own in zip(images.items(), factors.rows(len(images)), strict=True)
     ]
 
 
@@ -155,7 +162,7 @@ def write_truth(connection: Connection, files: Sequence[TruthFile], progress: Pr
     """Each file replaces the answers that came from a file of its name."""
     measurable = or_(samples.c.image_hash.is_not(None), samples.c.outcome == LABELS_ONLY)
     tables = [(file.images, file.folder) for file in files]
-    matches = sample_index(connection, measurable).match_files(tables, just_imported=False)
+    matches = sample_index(connection, measurable, ORIGINS).match_files(tables, just_imported=False)
     unmatched = [_unmatched(*pair) for pair in zip(files, matches, strict=True)]
     _refuse_contradictions(files, matches)
     hashes = dict(connection.execute(select(samples.c.id, samples.c.image_hash)).all())
