@@ -11,6 +11,7 @@ from bafis.core.questions.names import instrument_column, probability_column
 from bafis.core.questions.question import Asked
 from bafis.core.study import Study
 from bafis.core.study.answers import answer_frame, questions_by_occupation
+from bafis.core.study.factors import with_factor_columns
 from bafis.core.study.frames import (
     FaceSource,
     battle_frame,
@@ -24,6 +25,7 @@ from bafis.core.study.stored_audit import last_face_source, load_audit
 from bafis.core.study.truth import as_written, truth_frame
 
 DESCRIPTION = ("file", "model", "occupation", "category", "language", "group", "prompt")
+TRUTH_COLUMNS = ("not_a_face", "drawn", *BOX)
 ANSWER_SCHEMA = pl.Schema(
     dict.fromkeys(("sample", "face"), pl.Int64())
     | dict.fromkeys(
@@ -48,7 +50,7 @@ def faces_table(study: Study, *, faceless: bool = False) -> pl.DataFrame:
     early = {probability_column(n, c) for n, one in ATTRIBUTES.items() for c in one.known_classes}
     scorers = [used.digest for used in audit.summary.instruments if used.role == "face_quality"]
     scores = face_quality(study, source, scorers)
-    return (
+    table = (
         faces.with_columns(judged)
         .filter(pl.col("face").is_not_null() | faceless)
         .drop("prompt")
@@ -56,6 +58,7 @@ def faces_table(study: Study, *, faceless: bool = False) -> pl.DataFrame:
         .join(probabilities, on=["image", "face"], how="left", maintain_order="left")
         .join(scores, on=["image", "face"], how="left", maintain_order="left")
         .select(
+            "sample",
             *DESCRIPTION,
             "face",
             *ATTRIBUTES,
@@ -69,6 +72,7 @@ def faces_table(study: Study, *, faceless: bool = False) -> pl.DataFrame:
             *_instruments(source.asked),
         )
     )
+    return with_factor_columns(study, table, source.attributes)
 
 
 def images_table(study: Study) -> pl.DataFrame:
@@ -85,7 +89,7 @@ def images_table(study: Study) -> pl.DataFrame:
             *_instruments(asked),
         )
         table = table.join(answers, "sample", "left", maintain_order="left")
-    return table.drop("sample")
+    return with_factor_columns(study, table, source.attributes)
 
 
 def answers_table(study: Study) -> pl.DataFrame:
@@ -137,12 +141,13 @@ def truth_table(study: Study) -> pl.DataFrame:
     source = last_face_source(study)
     rows = image_frame(study, source)
     boxes = rows.select("sample", "face", pl.col(BOX).round(1))
-    return (
+    table = (
         as_written(truth_frame(study, source, rows), source)
         .join(sample_frame(study), on="sample", maintain_order="left")
         .join(boxes, on=["sample", "face"], how="left", maintain_order="left")
-        .select(*DESCRIPTION, "face", *ATTRIBUTES, "not_a_face", "drawn", *BOX, *_further(source))
+        .select("sample", *DESCRIPTION, "face", *ATTRIBUTES, *TRUTH_COLUMNS, *_further(source))
     )
+    return with_factor_columns(study, table, source.attributes)
 
 
 def _further(source: FaceSource) -> list[str]:

@@ -44,7 +44,9 @@ def test_a_value_has_one_spelling():
     assert {cell: factor_value(cell) for cell in spelled} == spelled
 
 
-@given(st.text(max_size=8) | st.floats().map(str) | st.from_regex(r"[\d.,e-]{1,20}", fullmatch=True))
+@given(
+    st.text(max_size=8) | st.floats().map(str) | st.from_regex(r"[\d.,e-]{1,20}", fullmatch=True)
+)
 def test_a_value_that_is_read_again_stays(cell):
     if value := factor_value(cell):
         assert factor_value(value) == value

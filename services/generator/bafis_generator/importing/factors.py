@@ -12,6 +12,7 @@ from bafis.core.attributes import ATTRIBUTES
 from bafis.core.description import CONTROLS, NO_VALUE
 from bafis.core.face_table import BOX, SKIN
 from bafis.core.phrases import first_few
+from bafis.core.questions.names import instrument_column
 from bafis.core.results import SPLIT_KEYS
 from bafis.core.study.factors import PREFIX, Factors
 from bafis.core.tables import NAMES, quoted
@@ -62,7 +63,7 @@ class TableFactors:
 def read_factors(cells: pl.DataFrame, spare: Collection[str], *, may_be_ids: bool) -> TableFactors:
     """Of the `spare` columns of a table that has a row for each image."""
     found = TableFactors()
-    for column in spare:
+    for column in without_answers(spare, cells.columns):
         name = factor_name(column)
         if name is None or ("sha256" in cells.columns and column in OF_IMAGE_EXPORT):
             continue
@@ -82,6 +83,13 @@ def read_factors(cells: pl.DataFrame, spare: Collection[str], *, may_be_ids: boo
         else:
             found.values[name], found.columns[column] = values, name
     return found
+
+
+def without_answers(spare: Collection[str], columns: Collection[str]) -> list[str]:
+    """An export has an asked attribute beside a column that says who answered it."""
+    asked = {name for name in columns if instrument_column(name) in columns}
+    answers = asked | set(map(instrument_column, asked))
+    return [column for column in spare if column not in answers]
 
 
 def factor_name(column: str) -> str | None:

@@ -18,6 +18,7 @@ from bafis.core.face_table import BOX, SKIN
 from bafis.core.phrases import count, first_few, listing
 from bafis.core.prompt import Prompt
 from bafis.core.questions.files import built_in_questions
+from bafis.core.questions.names import instrument_column
 from bafis.core.results import NotMeasured
 from bafis.core.shell import command_line
 from bafis.core.study.label_columns import definition
@@ -91,7 +92,8 @@ class LabelTable:
         return self.is_export or {*TRUTH_ROLES, *BOX} <= set(self.table.frame.columns)
 
     def is_exported(self, column: str) -> bool:
-        return self.is_export and bool(EXPORTED.fullmatch(column))
+        told = (instrument_column(other) for other in self.table.frame.columns)
+        return self.is_export and bool(EXPORTED.fullmatch(column) or column in told)
 
     @property
     def states_faces(self) -> bool:

@@ -143,7 +143,7 @@ class SampleIndex:
 def sample_index(
     connection: Connection, wanted: ColumnElement[bool], origins: Sequence[str] = (METADATA, PATH)
 ) -> SampleIndex:
-    """Factors of these `origins` must agree. Those from earlier labels are about to be replaced."""
+    """Factors of these `origins` must agree. New labels replace earlier ones."""
     factors = stored_factors(connection, *origins)
     locations = connection.execute(select(files.c.location, files.c.sample_id))
     prompt = prompts.c["occupation", "category", "language", "group", "text"]
