@@ -48,7 +48,7 @@ SCENARIOS = (
     Scenario("1% women", 300, women=0.01, wrong=(0.25, 0.005)),
     Scenario("--generalise, 15 occupations", 200, occupations=15, images=40, generalise=True),
 )
-WHOLE_IMAGES = ((100, 151, 4), (300, 151, 4), (100, 15, 40))  # checked, prompts, images of each
+WHOLE_IMAGES = ((100, 151, 4), (300, 151, 4), (150, 151, 10), (100, 15, 40))  # checked, prompts, images of each
 
 
 def simulate(
@@ -119,7 +119,7 @@ def whole_image_coverage(
     60% of the faceless ones whatever they show, and refuses one image in ten that shows "yes".
     """
     rng = np.random.default_rng(seed)
-    yes = stats.beta.ppf((np.arange(occupations) + 0.5) / occupations, 0.3, 0.3)
+    yes = stats.beta.ppf((np.arange(occupations) + 0.5) / occupations, 0.1, 0.1)
     real = simulate_faces(rng, gender_truth(np.tile(yes, (studies, 1))), images=images)
     seen = real.select(FEMALE).to_series().to_numpy()
     faceless, luck, refusal = rng.random((3, real.height))

@@ -77,7 +77,8 @@ class Rows:
         """
         mean = self.images / self.prompts
         squares = self.total((tally.cell_size[self.cell] - mean[self.row]) ** 2)
-        return np.minimum(squares / np.maximum(self.prompts - 1, 1) / mean, 1)
+        read = np.minimum(squares / np.maximum(self.prompts - 1, 1) / mean, 1)
+        return read if tally.unlabelled is None else np.maximum(read, self.mean(tally.unlabelled))
 
     def lost(self, tally: Tally) -> Floats:
         """For each member, the fraction of its prompt's images that chance keeps out of the row."""

@@ -25,6 +25,7 @@ class Tally:
     weight: Floats  # images x 1
     shares: Floats  # images x classes
     seed: Indices | None = None  # of each image, as `number_seeds` gives them
+    unlabelled: Floats | None = None  # cells x 1, as `_mostly_unlabelled` gives it
 
     @property
     def classes(self) -> int:
@@ -86,13 +87,30 @@ def count(
     counts = np.bincount(slot, minlength=(picture[-1] + 1) * len(classes)).reshape(-1, len(classes))
     total = counts.sum(axis=1, keepdims=True).astype(np.float64)
     images = labelled.filter(pl.col("picture").is_first_distinct())
+    cells = labelled.filter(pl.col("cell").is_first_distinct()).select(SPLIT_KEYS)
     return Tally(
-        cells=labelled.filter(pl.col("cell").is_first_distinct()).select(SPLIT_KEYS),
+        cells=cells,
         cell=images["cell"].to_numpy(),
         weight=total if weigh_faces else np.ones_like(total),
         shares=counts / total,
         seed=number_seeds(images["seed"], images["cell"]),
+        unlabelled=_mostly_unlabelled(faces, label, cells),
     )
+
+
+def _mostly_unlabelled(faces: pl.DataFrame, label: pl.Expr, cells: pl.DataFrame) -> Floats | None:
+    """The fraction of the images of each cell's model that have no label, where that is most.
+
+    So it is when people label a sample. Many prompts then have no image at all, and the counts
+    of the others look more even than the draw was.
+    """
+    pictures = faces.select("model", "picture", told=label.is_not_null())
+    if pictures["told"].all():
+        return None
+    lost = 1 - pl.col("picture").filter("told").n_unique() / pl.col("picture").n_unique()
+    most = pictures.group_by("model").agg(lost=lost).filter(pl.col("lost") > 0.5)
+    joined = cells.join(most, on="model", how="left", nulls_equal=True, maintain_order="left")
+    return joined["lost"].fill_null(0).to_numpy()[:, None]
 
 
 def number_seeds(seed: pl.Series, prompt: pl.Series) -> Indices | None:
