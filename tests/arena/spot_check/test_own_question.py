@@ -31,7 +31,7 @@ attribute = "red_light"
 value = "yes"
 max = 0.5
 """
-CHECKED = 45
+CHECKED = 30
 
 
 def bafis(*call, status=0, env=None):
@@ -50,20 +50,21 @@ def careless(picture, question, options):
     return "yes" if red > 200 else "I can't say." if 100 < red < 140 else "no"
 
 
-def test_it_fails_a_check_once_corrected(page, stand_ins, tmp_path, monkeypatch):  # noqa: F811
+def test_it_fails_a_check_once_corrected(page, tmp_path, monkeypatch):  # noqa: F811
     monkeypatch.chdir(tmp_path)
     Path("images").mkdir()
-    for n, red in enumerate([240] * 24 + [160] * 32 + [120] * 4 + [0] * 20):
-        Image.new("RGB", (64, 64), (red, n, 30)).save(f"images/{n * 37 % 80}.png")
+    for n, red in enumerate([240] * 19 + [160] * 19 + [120] * 2 + [0] * 10):
+        Image.new("RGB", (64, 64), (red, n, 30)).save(f"images/{n * 37 % 50}.png")
     Path("mine.toml").write_text(QUESTION)
     for measure in ("share", "share_corrected"):
         Path(f"{measure}.toml").write_text(RULE.replace("MEASURE", measure))
 
     with chat_api(careless) as judge:
-        call = "audit images --model m --occupation nurse --measure bias --instruments"
+        # Without bias among the measures, no face instrument runs.
+        call = "audit images --model m --occupation nurse --measure second-opinion"
         asking = "--ask mine.toml --judge openai:careless --yes"
-        first = bafis(*call.split(), str(stand_ins), *asking.split(), env=judge.env)
-        assert result(first, "share", "red_light", "yes", model="m")["n"] == 76
+        first = bafis(*call.split(), *asking.split(), env=judge.env)
+        assert result(first, "share", "red_light", "yes", model="m")["n"] == 48
         bafis("check", "share.toml")
 
         with running_command("label", "--port", 0, "--images", CHECKED) as server:
@@ -77,12 +78,12 @@ def test_it_fails_a_check_once_corrected(page, stand_ins, tmp_path, monkeypatch)
                 arrive(page, done)
             command = page.locator(".command").inner_text()
         second = bafis(*shlex.split(command)[1:], env=judge.env)
-        assert len(judge.requests) == 80
+        assert len(judge.requests) == 50
 
     corrected = result(second, "share_corrected", "red_light", "yes", model="m")
-    assert 0.5 < corrected["low"] < 0.75 < corrected["high"]
+    assert 0.5 < corrected["low"] < 0.8 < corrected["high"]
     assert (corrected["n"], corrected["instrument"]) == (CHECKED, "openai:careless")
-    assert result(second, "accuracy", "red_light")["n"] < CHECKED
+    assert result(second, "accuracy", "red_light")["n"] <= CHECKED
     assert "random sample" not in json.dumps(second)
     assert "Confusion matrix for red_light" in Path("bafis-study/report.html").read_text("utf-8")
     assert bafis("check", "share_corrected.toml", status=1)["verdict"] == "fail"

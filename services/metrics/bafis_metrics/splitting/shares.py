@@ -57,6 +57,7 @@ def split_shares(
     faces = faces.with_columns(among=pl.col("picture").n_unique().over("cell"))
     if attribute.view.whole_image:  # Its first row has the classes of its largest face.
         faces = attribute.view.counted(faces)
+    sampled = faces[attribute.column].count() < faces.height / 2  # as when people answer alone
     faces, left_out = _countable(faces, attribute, by, filters, as_paper)
     if faces.is_empty():
         return Shares(pl.DataFrame(), left_out)
@@ -80,7 +81,7 @@ def split_shares(
     tally = count(faces, pl.col(attribute.column), attribute.values, weigh_faces=as_paper)
     assert tally, "every face has a label"
     members = faces.filter(pl.col("cell").is_first_distinct()).with_columns(job="occupation")
-    if any(one.view for one in used):
+    if sampled or any(one.view for one in used):
         among = members["among"].cast(pl.Float64).to_numpy()[:, None]
         rows: Rows = SelectedRows(tally, members.select("place", "cell", "job"), among)
     else:
