@@ -128,7 +128,9 @@ def test_a_judge_is_compared_with_another_but_never_with_itself(server, files):
 def test_own_classes_get_no_second_opinion(server, files, tmp_path):
     own = '[[attribute]]\nname = "gender"\nclasses = ["female", "male", "nonbinary"]\n'
     (tmp_path / "own.toml").write_text(own)
+    server.script = lambda number, request: {0: "refusal", 1: "outside", 2: "outside"}.get(number)
     measured = measure(files, ask=[str(tmp_path / "own.toml")], second_opinion="openai:m")
+    assert any("refused 1, and answered outside the classes for 2" in w for w in measured.warnings)
     assert "own definition" in gaps(measured)["second-opinion (gender)"]
     assert {*measured.results.filter(measure="kappa")["attribute"]} <= {
         "ethnicity",

@@ -1,6 +1,6 @@
 """A second instrument's opinion of the faces: SigLIP 2's, or a judge's."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import polars as pl
@@ -12,9 +12,10 @@ from bafis.core.measured import Measured
 from bafis.core.ports import Ports
 from bafis.core.progress import Progress
 from bafis.core.questions.files import read_questions
-from bafis.core.questions.question import Asked
+from bafis.core.questions.question import OUTSIDE, REFUSED, Asked
 from bafis.core.results import NotMeasured
 from bafis.core.study import Study
+from bafis.core.study.answers import answer_frame
 from bafis.core.study.frames import FaceSource, face_frame
 from bafis_metrics.audit.bias_stage import BiasStage
 from bafis_metrics.audit.request import AuditRequest
@@ -95,9 +96,21 @@ def _ask(
     return ReaderRun(
         source=replace(faces, name=asked[0].instrument, asked=asked) if asked else None,
         instruments=run.instruments,
-        warnings=run.warnings,
+        warnings=[*run.warnings, *_without_class(study, faces, asked)],
         not_measured=gaps,
     )
+
+
+def _without_class(study: Study, source: FaceSource, asked: Collection[Asked]) -> Iterator[str]:
+    faces = face_frame(study, source)
+    for one in asked:
+        problems = answer_frame(study, faces, one, "problem")["problem"]
+        if problems.count():
+            yield (
+                f"The second opinion on {one.attribute.name} leaves out faces: {one.instrument} "
+                f"refused {(problems == REFUSED).sum():,}, and answered outside the classes for "
+                f"{(problems == OUTSIDE).sum():,}."
+            )
 
 
 def _as_usual(attribute: Attribute) -> bool:
