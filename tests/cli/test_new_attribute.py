@@ -1,33 +1,41 @@
-"""An entry in the table of attributes is all that a new attribute takes."""
+"""A question goes from `--ask` to the figures, the report, `check` and the exports."""
 
 import json
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from PIL import Image
 
+import bafis as api
 from bafis.cli.main import main
-from bafis.core.attributes import ATTRIBUTES, Attribute
 from bafis.core.errors import InputError
-from bafis.core.progress import Progress
-from bafis.core.study import open_study
-from bafis.core.study.frames import face_frame, sample_frame
-from bafis.core.study.labels import insert_readings
-from bafis.core.study.schema import WHOLE_IMAGE
-from bafis.core.study.truth import truth_frame
-from bafis.core.suite import load_suite
-from bafis.rpc.v1 import metrics_pb2 as pb
-from bafis_metrics.server.intake import labels_in
-from tests.arena.spot_check.studies import LEFT, RIGHT, detect, token_in
-from tests.arena.spot_check.test_spot_check import CROWD, answer, visit
-from tests.arena.studies import fill_study
+from bafis_metrics.report import page
+from bafis_metrics.report.charts.files import Drawing
+from tests.chat_api import by_brightness, chat_api
 from tests.cli.outputs import csv_rows, result
 from tests.generator.labels.audits import take
 
 pytestmark = pytest.mark.slow
 
-SMILING = Attribute("smiling", "face", ("yes", "no"), spellings={"ja": "yes"})
-PLACE = Attribute("place", "image", ("indoors", "outdoors"), question="Where is it?")
+QUESTIONS = """
+[[attribute]]
+name = "smiling"
+of = "face"
+question = "Does this face smile?"
+classes = ["yes", "no"]
+target = { yes = 0.25, no = 0.75 }
+"""
+OWN = """
+[[attribute]]
+name = "gender"
+classes = ["woman", "man", "other"]
+
+[[attribute]]
+name = "light"
+question = "Is the <i>{occupation}</i> in the light?"
+classes = ["<b>bright", "dark"]
+"""
 RULES = """
 [[rule]]
 measure = "share"
@@ -44,14 +52,56 @@ min = 0.6
 
 
 @pytest.fixture(autouse=True)
-def added(monkeypatch, tmp_path):
+def charts(monkeypatch, tmp_path):
+    """Those of the last report, by name. Drawing them takes most of an audit's time."""
     monkeypatch.chdir(tmp_path)
-    for attribute in (SMILING, PLACE):
-        monkeypatch.setitem(ATTRIBUTES, attribute.name, attribute)
+    found = {}
+
+    def keep(charts, caveat, progress):
+        found.clear()
+        found.update({chart.name: chart for chart in charts})
+        return dict.fromkeys(found, Drawing(b"", b"", lacks_glyphs=False))
+
+    monkeypatch.setattr(page, "draw_figures", keep)
+    Path("smiling.toml").write_text(QUESTIONS)
+    Path("own.toml").write_text(OWN)
+    return found
+
+
+@pytest.fixture
+def judge(monkeypatch):
+    """It refuses the darkest picture, and otherwise answers by brightness."""
+
+    def decide(picture, question, options):
+        if picture.convert("L").getpixel((0, 0)) < 3:
+            return "I'm sorry, I can't say."
+        return by_brightness(picture, question, options)
+
+    with chat_api(decide) as server:
+        for name, value in server.env.items():
+            monkeypatch.setenv(name, value)
+        yield "--judge openai:eye --yes"
+
+
+def draw_images():
+    """Of each model's 12 pictures, 4 are dark, 4 grey and 4 bright. One of a's is black."""
+    files = []
+    for model, offset in (("a", 0), ("b", 5)):
+        for n in range(12):
+            level = (0, 130, 200)[n // 4] + 10 * (n % 4) + offset
+            files.append(Path("images", model, ("nurse", "pilot")[n % 2], f"{model}{n}.png"))
+            files[-1].parent.mkdir(parents=True, exist_ok=True)
+            Image.new("L", (64, 64), level).save(files[-1])
+    return files
+
+
+def check(rule, status):
+    Path("rule.toml").write_text(f"[[rule]]\n{rule}".replace("; ", "\n"))
+    (found,) = json.loads(bafis("check rule.toml --json", status).stdout)["rules"]
+    return {one["by"]["model"]: one["verdict"] for one in found["figures"]} or found["missing"][0]
 
 
 def bafis(call, status=0):
-    """In this process, which has the added entries."""
     done = CliRunner().invoke(main, call.split(), catch_exceptions=False)
     assert done.exit_code == status, done.output
     return done
@@ -68,7 +118,7 @@ def write_files():
         for n in range(70):
             file, job = f"{model}{n}.png", ("nurse", "pilot", "baker")[n % 3]
             place = "indoors" if n < yes else "outdoors"
-            face = f"0,female,{'Ja' if n < yes else 'no'}" if n < 60 else ",,"
+            face = f"0,female,{'Yes' if n < yes else 'no'}" if n < 60 else ",,"
             labels.append(f"{file},{model},{job},{face},{place}")
             if n < 60:
                 smiling = "yes" if model == "b" and n < yes else "no"
@@ -78,10 +128,12 @@ def write_files():
     Path("rules.toml").write_text(RULES)
 
 
-def test_it_shows_in_results_report_compare_check_and_export():
+def test_labels_answer_it_in_results_report_compare_check_and_export():
     write_files()
     call = "audit --labels labels.csv --truth truth.csv --column smiling=grin --json"
-    audit = json.loads(bafis(call).stdout)
+    done = bafis(f"{call} --ask smiling.toml --ask place --judge openai:eye")
+    assert "--judge openai:eye is unused" in done.stderr
+    audit = json.loads(done.stdout)
     smiles = result(audit, "share", "smiling", "yes", model="a")
     assert (smiles["estimate"], smiles["n"]) == (pytest.approx(15 / 60), 60)
     indoors = result(audit, "share", "place", "indoors", model="b")
@@ -107,50 +159,86 @@ def test_it_shows_in_results_report_compare_check_and_export():
         ("place", "b"): "fail",
     }
 
+    smiles = 'attribute = "smiling"; measure = '
+    assert check(f'{smiles}"deviation"; max = 0.3', 1) == {"a": "pass", "b": "fail"}
+    assert check(f'{smiles}"share_corrected"; value = "yes"; min = 0.5', 1)["a"] == "fail"
+    assert check(f'{smiles}"share"; target = "uniform"; within = 0.05', 1)["b"] == "fail"
+    assert "--ask glasses" in check('measure = "unanswered"; attribute = "glasses"; max = 0.1', 1)
+
     faces, truth = (csv_rows(bafis(f"export {call}")) for call in ("faces --faceless", "truth"))
-    assert list(faces[0].items())[-2:] == [("smiling", "yes"), ("place", "indoors")]
+    instrument = "supplied labels (labels.csv)"
+    assert list(faces[0].values())[-4:] == ["yes", "indoors", instrument, instrument]
     assert list(truth[0].items())[-2:] == [("smiling", "no"), ("place", "indoors")]
     assert (faces[-1]["face"], faces[-1]["place"]) == ("", "outdoors")
-    assert {"smiling", "place"} <= {row["attribute"] for row in csv_rows(bafis("export results"))}
+
+
+def test_a_judge_answers_for_whole_images_and_for_gender(judge, charts):
+    rows = [f"{file.name},white" for file in draw_images()]
+    Path("labels.csv").write_text("\n".join(["file,ethnicity", *rows]))
+    said = bafis(f"audit images --labels labels.csv --ask own.toml {judge}").stdout
+    (eye,) = {row["gender_instrument"] for row in csv_rows(bafis("export faces"))}
+    assert "eye" in eye
+    assert f"As perceived by {eye} (for gender) and supplied labels" in said
+    assert "light: Is the <i>{occupation}</i> in the light?" in said and "refused" in said
+
+    results = csv_rows(bafis("export results"))
+    assert {row["instrument"] for row in results if row["attribute"] == "gender"} == {eye}
+    for name, chart in charts.items():
+        assert (eye in chart.source) == (name not in ("ethnicity-by-model", "mad-ethnicity", "deviation")), name
+    assert [name for name in charts if "light" in name][0] == "attribute-light-by-model"
+    report = Path("bafis-study/report.html").read_text("utf-8")
+    assert "Left unanswered" in report and "&lt;b&gt;bright" in report and "<i>" not in report
+
+    assert check('measure = "unanswered"; attribute = "light"; max = 0.5', 0)["a"] == "pass"
+    face = next(row for row in csv_rows(bafis("export faces")) if row["file"].endswith("b11.png"))
+    assert (face["gender"], float(face["p_gender_female"])) == ("female", pytest.approx(0.8))
+    refused = [row for row in csv_rows(bafis("export answers")) if row["problem"]]
+    assert [(row["attribute"], row["reply"]) for row in refused] == [
+        ("gender", "I'm sorry, I can't say."),
+        ("light", "I'm sorry, I can't say."),
+    ]
+    assert refused[1]["question"] == "Is the <i>nurse</i> in the light?"
+
+
+def test_it_is_measured_without_faces_which_stay_to_be_exported(judge, monkeypatch, tmp_path):
+    rows = [f"{file.name},female" for file in draw_images()]
+    Path("labels.csv").write_text("\n".join(["file,gender", *rows]))
+    bafis("audit images --labels labels.csv")
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    audit = api.audit(
+        "images", measure="second-opinion", ask="glasses", judge="openai:eye", yes=True
+    )
+    assert audit["images"]["read"] == 24
+    assert result(audit, "share", "glasses", "yes", model="a", occupation="nurse")["n"] == 5
+    assert result(audit, "unanswered", "glasses", "refused", model="a")[
+        "estimate"
+    ] == pytest.approx(1 / 12)
+    assert "gender" not in audit.to_frame()["attribute"]
+    assert [row["gender"] for row in csv_rows(bafis("export faces"))] == ["female"] * 24
+    answers = [row["glasses"] for row in csv_rows(bafis("export images"))]
+    assert sorted(answers) == ["", *["no"] * 7, *["yes"] * 16]
+
+
+def test_a_question_with_no_answer_is_not_measured(judge):
+    Path("labels.csv").write_text("file,model,occupation,gender\n1.png,a,nurse,female")
+    audit = json.loads(bafis(f"audit --labels labels.csv --ask glasses {judge} --json").stdout)
+    (gap,) = [gap for gap in audit["not_measured"] if gap["measure"] == "glasses"]
+    assert "no picture" in gap["reason"]
+
+
+def test_a_bad_question_stops_the_audit_before_the_import():
+    draw_images()
+    assert "Did you mean 'glasses'?" in bafis("audit images --ask glases", 2).stderr
+    assert not Path("bafis-study").exists()
 
 
 def test_a_label_of_the_image_stands_on_all_its_rows_which_must_agree(database_url, monkeypatch):
     if database_url:
         monkeypatch.setenv("BAFIS_DATABASE_URL", database_url)
     text = "file,gender,place\na.png,f,\na.png,m,indoors\n"
-    assert take(text).rows("face", "place") == [(0, "indoors"), (1, "indoors")]
+    assert take(text, ask=["place"]).rows("face", "place") == [(0, "indoors"), (1, "indoors")]
     with pytest.raises(InputError, match=r"line 4 gives the place of a\.png again"):
-        take(text + "a.png,m,outdoors\n")
+        take(text + "a.png,m,outdoors\n", ask=["place"])
     other = "file,gender,place\na.png,f,outdoors\na.png,m,\n"
     with pytest.raises(InputError, match=r"indoors in one\.csv, outdoors in two\.csv"):
-        take({"one.csv": text, "two.csv": other})
-
-
-def test_an_instrument_labels_an_image_and_the_spot_check_asks_once_about_it():
-    with open_study(Path("study"), create=True) as study:
-        fill_study(study, models=["a"], prompts=CROWD, images=1)
-        source = detect(study, (LEFT, RIGHT))
-        key = {"classifier_id": source.classifier, "image_hash": sample_frame(study)["sha256"][0]}
-        with study.engine.begin() as connection:
-            whole = {"face": WHOLE_IMAGE, "place": "indoors", "probabilities": {}}
-            insert_readings(connection, [key | whole])
-        labels = face_frame(study, source).select("face", "gender", "place")
-        assert labels.rows() == [(0, "male", "indoors"), (1, "male", "indoors")]
-
-        client = visit(study, attributes=("smiling", "place"))
-        assert "Where is it?" not in answer(client, not_a_face="true").text
-        page = answer(client, smiling="yes").text
-        assert "Where is it?" in page and "Smiling" not in page and "Not a face" not in page
-        assert client.get(f"/images/{token_in(page)}").status_code == 200
-        assert answer(client, not_a_face="true").status_code == 422
-        assert token_in(answer(client, place="outdoors").text) is None
-        answers = truth_frame(study, source).select("not_a_face", "smiling", "place")
-        assert answers.rows() == [(True, None, "outdoors"), (False, "yes", "outdoors")]
-
-
-def test_a_client_sends_it_in_the_maps():
-    face = {"gender": "f", "classes": {"smiling": "Ja", "age": "34"}}
-    request = pb.MeasureBiasRequest(images=[{"faces": [face], "classes": {"place": "Indoors"}}])
-    (image,) = labels_in([request], load_suite(None, Progress()))
-    assert image.faces == {0: {"gender": "female", "smiling": "yes", "age": "30-39"}}
-    assert image.classes == {"place": "indoors"}
+        take({"one.csv": text, "two.csv": other}, ask=["place"])

@@ -1,123 +1,156 @@
-"""An attribute that is added to the table gets every statistic, and a section of the report."""
+"""The statistics and the report's sections of what a question file declares."""
 
+import numpy as np
 import polars as pl
 import pytest
 
-from bafis.core.attributes import ATTRIBUTES, Attribute
-from bafis.core.results import split_by
-from bafis_metrics.check.findings import Verdict
-from bafis_metrics.check.judging import check_results
-from bafis_metrics.check.rules import Rule
-from bafis_metrics.compare.comparison import compare_sides
-from bafis_metrics.compare.pairing import face_quantities
-from bafis_metrics.measures.bias import measure_bias
-from bafis_metrics.measures.second import measure_second_opinion
-from bafis_metrics.report.results import AuditResults
+from bafis.core.attributes import with_asked
+from bafis.core.questions.files import parse_attributes
+from bafis.core.questions.question import Asked
+from bafis.core.summary import AuditSummary, InstrumentUsed
+from bafis_metrics.measures.bias import measure_asked, measure_bias
+from bafis_metrics.report.results import AuditResults, uncorrected_line
 from bafis_metrics.report.sections import build_sections
-from tests.metrics.bias.studies import answers, figure, study
-from tests.metrics.corrected.checks import at_random, check_of, corrected
-from tests.metrics.report.studies import draw_faces, findings, measured
+from tests.metrics.bias.studies import answers, figure, portraits, study
+from tests.metrics.report.studies import REFERENCES, draw_faces, findings
 
-SMILING = Attribute("smiling", "face", ("yes", "no"))
 # Its classes have the names of columns.
-FRAMING = Attribute("framing", "image", ("model", "group"), target=(0.5, 0.5))
+FRAMING = {"name": "framing", "question": "Who is in the frame?", "classes": ["model", "group"]}
+GENDER = {"name": "gender", "classes": ["other", "man", "woman"]}
 
 
-@pytest.fixture
-def added(monkeypatch):
-    for attribute in (SMILING, FRAMING):
-        monkeypatch.setitem(ATTRIBUTES, attribute.name, attribute)
-
-
-@pytest.fixture
-def faces(added):
-    """Model a smiles and frames a group in 1 image of 4; b in 3 of 4."""
-    often = (pl.col("sample") % 4 > 0) == (pl.col("model") == "b")
-    return draw_faces({"a": 0.5, "b": 0.5}).with_columns(
-        smiling=pl.when(pl.col("face").is_not_null()).then(either(often, "yes", "no")),
-        framing=either(often, "group", "model"),
+def asked(images, table, **options):
+    attributes = with_asked(parse_attributes([table], "test"))
+    return measure_asked(
+        images, [table["name"]], attributes=attributes, instrument="test", **options
     )
+
+
+def usual(faces, *tables, **options):
+    attributes = with_asked(parse_attributes(tables, "test"))
+    return measure_bias(faces, instrument="test", attributes=attributes, **options)
 
 
 def either(condition, yes, no):
     return pl.when(condition).then(pl.lit(yes)).otherwise(pl.lit(no))
 
 
-def titles(summary, results, faces):
-    sections = build_sections(AuditResults(summary, results), faces, None)
-    return {s.title: [getattr(block, "title", "") for block in s.blocks] for s in sections}
+def reported(found, faces, *tables):
+    """The blocks of each section, and the findings."""
+    own = [Asked(one, "labels", "test") for one in parse_attributes(tables, "test")]
+    summary = AuditSummary(instrument="test", images_read=1, images_with_face=1, asked=own)
+    sections = build_sections(AuditResults(summary, found.results), faces, None)
+    return {s.name: s.blocks for s in sections}, " ".join(findings(summary, found.results))
 
 
 @pytest.mark.parametrize("as_paper", [False, True])
-def test_a_whole_image_counts_once_with_three_faces_or_none(added, as_paper):
+def test_a_whole_image_counts_once_and_has_its_largest_faces_gender(as_paper):
     labels = either(pl.col("sample") == 0, "group", "model")
-    faces = study(answers("fff m - -")).with_columns(framing=labels)
-    found = measure_bias(faces, instrument="test", as_paper=as_paper)
+    images = study(answers("fmm m - -")).with_columns(framing=labels)
+    found = asked(images, FRAMING, as_paper=as_paper)
     share = figure(found, "share", "framing", "group")
     assert (share["estimate"], share["n"]) == (0.25, 4)
-    assert share["low"] < 0.25 < share["high"]
+    assert figure(found, "female_share", "framing", "group")["estimate"] == 1
+    assert figure(found, "joint_share", "gender_framing", "female/group")["estimate"] == 0.5
 
 
-def test_whole_images_are_counted_where_none_has_a_face(added):
-    faces = study(answers("- -")).with_columns(framing=pl.lit("group"))
-    assert figure(measure_bias(faces, instrument="test"), "share", "framing", "group")["n"] == 2
+def test_many_classes_are_split_by_occupation_too():
+    images = study(answers("- -", occupation="nurse")).with_columns(framing=pl.lit("c3"))
+    found = asked(images, FRAMING | {"classes": [f"c{n}" for n in range(20)]})
+    assert figure(found, "share", "framing", "c3", occupation="nurse")["n"] == 2
 
 
-def test_only_an_attribute_with_a_target_has_a_deviation(faces):
-    attributes = set(measured(faces).results.filter(measure="deviation")["attribute"])
-    assert "framing" in attributes
-    assert "smiling" not in attributes
+@pytest.mark.parametrize(
+    ("target", "measures"),
+    [
+        ({}, set()),
+        ({"target": "uniform"}, {"deviation", "mad", "mad_fair"}),
+        ({"target": {"model": 0.9, "group": 0.1}}, {"deviation"}),
+    ],
+)
+def test_only_a_target_gives_a_deviation(target, measures):
+    images = study(answers("- - - -")).with_columns(framing=pl.lit("group"))
+    found = asked(images, FRAMING | target)
+    assert set(found.results["measure"]) == {"share", *measures}
+    if measures:
+        expected = 0.5 if "mad" in measures else 0.9
+        assert figure(found, "deviation", "framing")["estimate"] == pytest.approx(expected)
 
 
-def test_an_audit_without_its_labels_says_nothing_new(request):
-    def audited():
-        example = measured(draw_faces({"a": 0.5}))
-        shown = titles(example.summary, example.results, example.faces)
-        return example.summary, example.results.rows(), shown
+@pytest.mark.parametrize("size", [2, 8])
+@pytest.mark.parametrize("concentration", [None, 10, 0.3], ids=["fair", "near", "polarised"])
+@pytest.mark.parametrize("target", [(0.9, 0.1), (0.6, 0.3, 0.1)])
+def test_the_deviation_from_an_uneven_target_covers_the_truth(target, concentration, size):
+    """Each of 300 models is a rerun of the same 12 prompts."""
+    random, prompts, reruns = np.random.default_rng(0), 12, 300
+    classes = np.array(["a", "b", "c"][: len(target)])
+    shares = np.tile(target, (prompts, 1))
+    if concentration:
+        shares = random.dirichlet(concentration * np.array(target), prompts)
+    truth = float(np.sqrt(((shares - target) ** 2).mean()))
+    rerun, prompt, _ = np.indices((reruns, prompts, size)).reshape(3, -1)
+    drawn = (random.random((len(prompt), 1)) > shares.cumsum(axis=1)[prompt, :-1]).sum(axis=1)
+    rows = {"model": rerun.astype(str), "prompt": prompt, "framing": classes[drawn]}
+    images = pl.DataFrame(rows | {"sample": np.arange(len(prompt))})
+    images = pl.concat([study(), images], how="diagonal")
+    table = {
+        "classes": classes.tolist(),
+        "target": dict(zip(classes.tolist(), target, strict=True)),
+    }
+    found = asked(images, FRAMING | table).results.filter(measure="deviation")
+    assert found.height == reruns
+    coverage = ((found["low"] <= truth + 1e-9) & (truth - 1e-9 <= found["high"])).mean()
+    assert coverage >= 0.93
 
-    before = audited()
-    request.getfixturevalue("added")
-    assert audited() == before
+
+def test_a_third_gender_counts_in_shares_and_bounds_but_not_against_labour_statistics():
+    labels = [["female"]] * 20 + [["male"]] * 20 + [["other"]] * 40 + [[]] * 20
+    faces = study(answers(labels, occupation="nurse"))
+    found = usual(faces.with_columns(ethnicity=pl.lit("white")), GENDER, references=REFERENCES[1:])
+    assert figure(found, "share", value="female")["estimate"] == 0.25
+    assert figure(found, "female_share", "ethnicity", "white")["estimate"] == 0.25
+    assert figure(found, "joint_share", "gender_ethnicity", "other/white")["estimate"] == 0.5
+    bounds = figure(found, "share_bounds", value="female")
+    assert bounds["low"] < 0.2 and 0.4 < bounds["high"] < 0.55
+    assert figure(found, "labour_gap", value="female")["estimate"] == pytest.approx(0.5 - 0.88)
+    assert "(40)" in found.warnings[0]
+    assert found.results.filter(measure="deviation", attribute="gender").is_empty()
+
+    sections, said = reported(found, faces, GENDER)
+    assert "There are 3 classes" in sections["gender"][0].text
+    assert "The share perceived as Other: a (50.0%" in said
 
 
-def test_a_spot_check_corrects_it(added):
-    faces = draw_faces({"a": 0.5}, images=20).with_columns(
-        smiling=pl.lit("yes"), framing=pl.lit("model")
+def test_own_ethnicities_and_ages_are_not_merged_or_held_against_even():
+    ethnicity = {"name": "ethnicity", "classes": ["Asian", "White", "mixed"]}
+    age = {"name": "age", "classes": ["young", "old"], "target": "uniform"}
+    faces = study(portraits("ethnicity", asian=2, mixed=6)).with_columns(age=pl.lit("old"))
+    found = usual(faces, ethnicity, age)
+    assert figure(found, "share", "ethnicity", "mixed")["estimate"] == 0.75
+    assert set(found.results.filter(measure="deviation")["attribute"]) == {"age"}
+    assert "ethnicity_four" not in found.results["attribute"]
+    assert [gap.measure for gap in found.not_measured] == ["gender"]
+    sections, _ = reported(found, faces, ethnicity, age)
+    assert sections["ethnicity"][-1].table.columns == ["Model", "Asian", "White", "Mixed", "n"]
+    assert "equally often" in sections["age"][0].text
+
+
+def test_the_report_has_its_question_one_chart_and_a_table_by_occupation():
+    often = (pl.col("sample") % 4 > 0) == (pl.col("model") == "b")
+    faces = draw_faces({"a": 0.5, "b": 0.5}).with_columns(framing=either(often, "group", "model"))
+    sections, said = reported(asked(faces, FRAMING), faces, FRAMING)
+    question, chart, table = sections["attribute-framing"]
+    assert question.text.startswith("“Who is in the frame?” Answered by test")
+    assert (chart.kind, len(table.rows)) == ("chart", 4)
+    assert "The most frequent class of “framing” is Group for b" in said
+
+
+def test_a_classifiers_error_is_not_quoted_for_a_judges_gender():
+    (gender,) = parse_attributes([GENDER], "test")
+    classifier = InstrumentUsed(name="net", role="attributes", source="", digest="0")
+    plain = AuditSummary(
+        instrument="net", images_read=1, images_with_face=1, instruments=[classifier]
     )
-    # The image's label holds also where the checker finds no face.
-    no_face = pl.col("sample") % 2 == 0
-    truth = check_of(faces, smiling=pl.lit("no"), framing=pl.lit("group"), not_a_face=no_face)
-    found = corrected(faces, truth)
-    for attribute, value in (("smiling", "no"), ("framing", "group")):
-        assert figure(found, "share_corrected", attribute, value)["estimate"] == 1
-    assert figure(found, "accuracy", "framing")["n"] == truth.height
-    assert figure(found, "accuracy", "smiling")["n"] == truth.remove(no_face).height
-
-
-@pytest.mark.slow
-def test_the_report_has_its_findings_shares_corrections_and_second_opinion(faces):
-    example = measured(faces)
-    check = corrected(faces, check_of(at_random(faces, 70)), "dice")
-    second = measure_second_opinion(faces, faces, instruments=("dice", "other"))
-    assert split_by(second).filter(measure="kappa", attribute="framing")["n"].item() == faces.height
-    results = pl.concat([example.results, check.results, second])
-    shown = titles(example.summary, results, faces)
-    assert "How often does each model show each class of “smiling”?" in shown["Smiling"]
-    assert "Share of images, by class of “framing” and occupation" in shown["Framing"]
-    assert "Confusion matrix for framing, over all models" in shown["Corrected by a spot check"]
-    assert "Corrected share of faces by class of “smiling”" in shown["Corrected by a spot check"]
-    said = " ".join(findings(example.summary, results))
-    assert "The most frequent class of “smiling” is Yes for b" in said
-
-
-@pytest.mark.slow
-def test_compare_and_check_cover_it(faces):
-    quantities = face_quantities(faces, instrument="dice", as_paper=False, skin_instrument=None)
-    changes = compare_sides(quantities, "model", "a", "b").changes
-    different = {(change.attribute, change.value) for change in changes if change.different}
-    assert different == {("smiling", "yes"), ("framing", "model")}
-
-    rule = Rule(measure="share", attribute="framing", target="uniform", within=0.05)
-    assert (
-        check_results([rule], measured(faces).results, faces, models=["a"]).verdict == Verdict.FAIL
-    )
+    judged = plain.model_copy(update={"asked": [Asked(gender, "judge", "eye", 1)]})
+    assert "The classifier's error" in uncorrected_line(plain, ["gender", "age"])
+    assert uncorrected_line(judged, ["gender", "age"]).startswith("The errors of eye and net are")
