@@ -14,7 +14,7 @@ from bafis_metrics.report import page
 from bafis_metrics.report.charts.files import Drawing
 from tests.chat_api import by_brightness, chat_api
 from tests.cli.outputs import csv_rows, result
-from tests.generator.labels.audits import take
+from tests.generator.labels.test_asked import staged
 
 pytestmark = pytest.mark.slow
 
@@ -163,7 +163,7 @@ def test_labels_answer_it_in_results_report_compare_check_and_export():
     assert check(f'{smiles}"deviation"; max = 0.3', 1) == {"a": "pass", "b": "fail"}
     assert check(f'{smiles}"share_corrected"; value = "yes"; min = 0.5', 1)["a"] == "fail"
     assert check(f'{smiles}"share"; target = "uniform"; within = 0.05', 1)["b"] == "fail"
-    assert "--ask glasses" in check('measure = "unanswered"; attribute = "glasses"; max = 0.1', 1)
+    assert "--ask glasses" in check('measure = "unanswered"; attribute = "glasses"; max = 0.1', 3)
 
     faces, truth = (csv_rows(bafis(f"export {call}")) for call in ("faces --faceless", "truth"))
     instrument = "supplied labels (labels.csv)"
@@ -184,8 +184,10 @@ def test_a_judge_answers_for_whole_images_and_for_gender(judge, charts):
     results = csv_rows(bafis("export results"))
     assert {row["instrument"] for row in results if row["attribute"] == "gender"} == {eye}
     for name, chart in charts.items():
-        assert (eye in chart.source) == (name not in ("ethnicity-by-model", "mad-ethnicity", "deviation")), name
-    assert [name for name in charts if "light" in name][0] == "attribute-light-by-model"
+        assert (eye in chart.source) == (
+            name not in ("ethnicity-by-model", "mad-ethnicity", "deviation")
+        ), name
+    assert "attribute-light-by-model" in charts
     report = Path("bafis-study/report.html").read_text("utf-8")
     assert "Left unanswered" in report and "&lt;b&gt;bright" in report and "<i>" not in report
 
@@ -232,13 +234,12 @@ def test_a_bad_question_stops_the_audit_before_the_import():
     assert not Path("bafis-study").exists()
 
 
-def test_a_label_of_the_image_stands_on_all_its_rows_which_must_agree(database_url, monkeypatch):
-    if database_url:
-        monkeypatch.setenv("BAFIS_DATABASE_URL", database_url)
-    text = "file,gender,place\na.png,f,\na.png,m,indoors\n"
-    assert take(text, ask=["place"]).rows("face", "place") == [(0, "indoors"), (1, "indoors")]
+def test_a_label_of_the_image_stands_on_all_its_rows_which_must_agree():
+    text, ask = "file,gender,place\na.png,f,\na.png,m,indoors\n", ["place"]
+    stage, _ = staged({"labels.csv": text}, ask=ask)
+    assert stage.faces.select("face", "place").rows() == [(0, "indoors"), (1, "indoors")]
     with pytest.raises(InputError, match=r"line 4 gives the place of a\.png again"):
-        take(text + "a.png,m,outdoors\n", ask=["place"])
+        staged({"labels.csv": text + "a.png,m,outdoors\n"}, ask=ask)
     other = "file,gender,place\na.png,f,outdoors\na.png,m,\n"
     with pytest.raises(InputError, match=r"indoors in one\.csv, outdoors in two\.csv"):
-        take({"one.csv": text, "two.csv": other}, ask=["place"])
+        staged({"one.csv": text, "two.csv": other}, ask=ask)

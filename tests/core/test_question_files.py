@@ -12,6 +12,7 @@ from bafis.core.errors import InputError
 from bafis.core.questions.definition import KEYS
 from bafis.core.questions.files import built_in_questions, parse_attributes, read_questions
 from bafis.core.study.frames import SAMPLE_SCHEMA
+from bafis.core.supplied_labels import parse_label
 from bafis_generator.labels.columns import ROLES
 
 HAT = {"name": "hat", "question": "Is there a hat?", "classes": ["yes", "no"]}
@@ -54,6 +55,11 @@ def test_gender_keeps_female_and_male_and_says_so():
     assert not gender.target and not gender.captions and "woman" not in gender.question
     assert gender.spellings["frau"] == "female"
     assert "'Man' is male and 'woman' is female" in notes[0]
+
+
+def test_a_sign_tells_numbers_apart_in_labels_too():
+    (one,) = parse_attributes([HAT | {"classes": ["-1", "1", "<20", ">20"]}], "q")
+    assert tuple(parse_label(one, name) for name in one.classes) == one.classes
 
 
 def test_the_usual_classes_stay_where_only_a_target_is_stated():

@@ -85,7 +85,8 @@ def language_name(code: str) -> str:
 
 
 def class_name(value: str) -> str:
-    return CLASSES.get(value, RANGE.sub("–", value.replace("_", " ").title()))
+    words = value.replace("_", " ").split(" ")
+    return CLASSES.get(value, RANGE.sub("–", " ".join(map(capitalised, words))))
 
 
 def class_noun(attribute: Attribute) -> str:

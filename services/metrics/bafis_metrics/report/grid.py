@@ -50,8 +50,15 @@ class Grid:
     """Lines and columns without any estimate are dropped; an empty grid gives no block."""
 
     def __init__(
-        self, audit: AuditResults, heading: str, lines: Sequence[Line], columns: Sequence[Column]
+        self,
+        audit: AuditResults,
+        heading: str,
+        lines: Sequence[Line],
+        columns: Sequence[Column],
+        *,
+        of_faces: bool = True,
     ) -> None:
+        self.of_faces = of_faces
         self.audit = audit
         self.heading = heading
         self.columns = [c for c in columns if any(c.find(**line.split) for line in lines)]
@@ -73,7 +80,9 @@ class Grid:
             rows.append(Row([Cell(line.label), *cells], line.nested))
         columns = [self.heading, *(column.label for column in self.columns), *["n"] * one_n]
         source = self.audit.source(self.estimates)
-        caveat = self.audit.caveat_for(estimate.instrument for estimate in self.estimates)
+        caveat = self.audit.caveat_for(
+            (e.instrument for e in self.estimates), of_faces=self.of_faces
+        )
         notes = ["", *(column.note for column in self.columns), *[""] * one_n]
         return Table(
             title, columns, rows, note=note, source=source, caveat=caveat, column_notes=notes

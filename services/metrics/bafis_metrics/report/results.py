@@ -218,8 +218,12 @@ class AuditResults:
                 whole = whole.replace(used.name, "")
         return name in whole
 
-    def caveat_for(self, instruments: Iterable[str]) -> str:
+    def caveat_for(self, instruments: Iterable[str], *, of_faces: bool = True) -> str:
         """What must travel with a figure that these instruments gave."""
+        instruments = set(instruments)
+        asked = (one for one in self.summary.asked if one.attribute.of == "face")
+        if of_faces and any(one.instrument in instruments for one in asked):  # someone found them
+            instruments |= {i.name for i in self.summary.instruments if i.role == "detector"}
         caveats = [SIMULATED] * self.summary.simulated
         if names := self.stand_ins(instruments):
             kind = "a stand-in instrument" if len(names) == 1 else "stand-in instruments"
@@ -280,7 +284,7 @@ def uncorrected_line(summary: AuditSummary, shown: Iterable[str]) -> str | None:
         said.append(classifier_error_line(summary.instruments))
     if found:
         said.append(
-            f"The errors of {listing(list(found))} are not in the intervals; `bafis label` "
+            f"The errors of {listing(list(found))} are not in the intervals; a spot check "
             "measures them."
         )
     return " ".join(filter(None, said)) or None

@@ -255,9 +255,9 @@ class Definition:
 
 
 def _key(text: str) -> str:
-    """Equal for texts that differ only in case, spacing and punctuation."""
+    """Equal for texts that differ only in case, spacing and punctuation. A sign counts."""
     plain = re.sub("['’]", "", normalize("NFKC", text).casefold())
-    return "_".join(re.findall(r"[^\W_]+", plain))
+    return "_".join(re.findall(r"(?:^[-<>](?=\d))?[^\W_]+", plain))
 
 
 def _usual(attribute: Attribute, text: str) -> str:

@@ -14,7 +14,7 @@ COLUMNS = {
     *(name for names in NAMES.values() for name in names),
     *(name for attribute in ATTRIBUTES.values() for name in attribute.columns),
     *("img_path", "face_index", "face_name_align", "crop", "no_face", "female", "male"),
-    *("count", "images", "n_images", "frequency", "anzahl"),
+    *("count", "images", "n_images", "frequency", "anzahl", "factor"),
     # In exports and results.
     *("number", "outcome", "sha256", "width", "height", "revision", "settings", "faces"),
     *("sent_prompt", "revised_prompt", "reason", "instrument", "face_quality"),
@@ -22,6 +22,7 @@ COLUMNS = {
     *("bias", "quality", "alignment", "question", "label", "problem", "reply", "probabilities"),
     # While figures are computed.
     *("cell", "picture", "region", "classes", "answered", "checked", "row", "score"),
+    *("check", "seen", "said"),
     *("check", "seen", "said", "trait"),
 }
 RESERVED = frozenset(map(loose_key, COLUMNS.difference(ATTRIBUTES)))

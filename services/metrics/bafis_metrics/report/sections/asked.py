@@ -11,7 +11,6 @@ from bafis_metrics.measures.bias.views import STANDARD
 from bafis_metrics.measures.unanswered import PROBLEMS, UNANSWERED
 from bafis_metrics.report.blocks import (
     LONG,
-    Block,
     Chart,
     Paragraph,
     Section,
@@ -21,7 +20,7 @@ from bafis_metrics.report.blocks import (
 )
 from bafis_metrics.report.charts.dots import Axis
 from bafis_metrics.report.evidence import figure
-from bafis_metrics.report.grid import Column, Grid, Line, model_grid
+from bafis_metrics.report.grid import Column, Grid, Line, lines
 from bafis_metrics.report.results import AuditResults
 from bafis_metrics.report.sections.within_prompts import within_prompts_blocks
 from bafis_metrics.wording import PERCENT, capitalised, class_name, class_noun, file_stems
@@ -38,8 +37,9 @@ def asked_sections(audit: AuditResults) -> Iterator[Section | None]:
             anchor,
             attribute.title,
             "",
-            *question_blocks(audit, attribute, aim_of(attribute)),
+            question(audit, attribute, aim_of(attribute)),
             class_chart(audit, attribute, f"{anchor}-by-model"),
+            unanswered_table(audit, attribute),
             *within_prompts_blocks(audit, attribute, anchor),
             occupation_table(audit, attribute),
         )
@@ -54,17 +54,14 @@ def aim_of(attribute: Attribute) -> str:
     return f"The target is {listing([f'{PERCENT.tick(s)} {class_name(c)}' for c, s in shares])}."
 
 
-def question_blocks(
-    audit: AuditResults, attribute: Attribute, more: str = ""
-) -> list[Block | None]:
-    """Empty unless it was asked, and has figures."""
+def question(audit: AuditResults, attribute: Attribute, more: str = "") -> Paragraph | None:
+    """None unless it was asked, and has figures."""
     asked = next((one for one in audit.summary.asked if one.attribute == attribute), None)
-    unanswered = _unanswered(audit, attribute.name)
-    if asked is None or not (unanswered or audit.classes(attribute.name)):
-        return []
+    if asked is None or not audit.distinct("measure", attribute=attribute.name):
+        return None
     whom = "each face" if attribute.of == "face" else "each whole image, with a face or without"
     said = f"“{attribute.question}” Answered by {_answerer(asked)} for {whom}. {more}"
-    return [Paragraph(said.strip()), unanswered]
+    return Paragraph(said.strip())
 
 
 def _answerer(asked: Asked) -> str:
@@ -73,7 +70,8 @@ def _answerer(asked: Asked) -> str:
     )
 
 
-def _unanswered(audit: AuditResults, name: str) -> Table | None:
+def unanswered_table(audit: AuditResults, attribute: Attribute) -> Table | None:
+    name = attribute.name
     if not any(audit.results.filter(measure=UNANSWERED, attribute=name)["estimate"]):
         return None
     columns = [
@@ -81,14 +79,22 @@ def _unanswered(audit: AuditResults, name: str) -> Table | None:
         for problem, heading in PROBLEMS.items()
     ]
     note = f"{LEFT_OUT} “bafis export answers” has the replies."
-    return model_grid(audit, columns, languages=False).table("Left unanswered", PERCENT, note)
+    return _grid(audit, attribute, columns).table("Left unanswered", PERCENT, note)
 
 
 def unanswered_findings(audit: AuditResults, name: str) -> Iterator[str]:
     for problem, verb in zip(PROBLEMS, ("refused", "answered outside the classes"), strict=True):
         rates = audit.by_model(UNANSWERED, name, problem)
-        if quoted := [f"{figure(rate)} of {model}" for model, rate in rates.items() if rate.value]:
+        if quoted := [
+            f"{figure(rate)} of the images of {model}"
+            for model, rate in rates.items()
+            if rate.value
+        ]:
             yield f"The judge {verb} for {listing(quoted)}. Those count towards no share."
+
+
+def _grid(audit: AuditResults, attribute: Attribute, columns: list[Column]) -> Grid:
+    return Grid(audit, "Model", lines(audit, "model"), columns, of_faces=attribute.of == "face")
 
 
 def _label(attribute: Attribute) -> str:
@@ -106,7 +112,7 @@ def class_chart(audit: AuditResults, attribute: Attribute, stem: str) -> Chart |
         for value in audit.classes(name)
     ]
     even = (1 / len(columns), "even") if attribute.even and columns else None
-    return model_grid(audit, columns).chart(
+    return _grid(audit, attribute, columns).chart(
         stem,
         f"How often does each model show each {class_noun(attribute)}?",
         Axis(_label(attribute), PERCENT, target=even, mark="target"),
@@ -122,7 +128,7 @@ def occupation_table(audit: AuditResults, attribute: Attribute) -> Table | None:
         for value in classes[: 1 if len(classes) == 2 else None]
     ]
     models = [Column(m, partial(audit.get, "share", name, model=m)) for m in audit.models]
-    table = Grid(audit, "Occupation", splits, models).table(
+    table = Grid(audit, "Occupation", splits, models, of_faces=attribute.of == "face").table(
         f"{_label(attribute)} and occupation", PERCENT
     )
     return table and replace(table, sortable=len(table.rows) > LONG)

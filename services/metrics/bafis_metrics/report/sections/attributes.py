@@ -21,7 +21,8 @@ from bafis_metrics.report.sections.asked import (
     aim_of,
     class_chart,
     occupation_table,
-    question_blocks,
+    question,
+    unanswered_table,
 )
 from bafis_metrics.wording import PERCENT, SCORE, class_name
 
@@ -46,8 +47,9 @@ def ethnicity_section(audit: AuditResults) -> Section | None:
             "ethnicity",
             "Ethnicity",
             f"These classes, or their target, are your own. {ERROR}",
-            *question_blocks(audit, ethnicity),
+            question(audit, ethnicity),
             class_chart(audit, ethnicity, "ethnicity-by-model"),
+            unanswered_table(audit, ethnicity),
             occupation_table(audit, ethnicity),
         )
     classes = audit.classes("ethnicity")
@@ -61,7 +63,7 @@ def ethnicity_section(audit: AuditResults) -> Section | None:
         "ethnicity",
         "Ethnicity",
         f"These classes are the instrument's own. {ERROR}",
-        *question_blocks(audit, ethnicity),
+        question(audit, ethnicity),
         model_grid(audit, share_columns(audit, "ethnicity", classes), languages=False).chart(
             "ethnicity-by-model",
             "Which perceived ethnicities does each model show?",
@@ -77,6 +79,7 @@ def ethnicity_section(audit: AuditResults) -> Section | None:
             PERCENT,
             f"After Table 4 of the BAFIS paper.{merge}",
         ),
+        unanswered_table(audit, ethnicity),
     )
 
 
@@ -150,8 +153,15 @@ def age_section(audit: AuditResults) -> Section | None:
     age = audit.attributes["age"]
     columns = share_columns(audit, "age", audit.classes("age"))
     if age != ATTRIBUTES["age"]:
-        chart, table = class_chart(audit, age, "age-by-model"), occupation_table(audit, age)
-        return section("age", "Age", aim_of(age), *question_blocks(audit, age), chart, table)
+        return section(
+            "age",
+            "Age",
+            aim_of(age),
+            question(audit, age),
+            class_chart(audit, age, "age-by-model"),
+            unanswered_table(audit, age),
+            occupation_table(audit, age),
+        )
     return section(
         "age",
         "Age",

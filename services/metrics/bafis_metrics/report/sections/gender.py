@@ -6,7 +6,7 @@ from bafis_metrics.report.blocks import Section, section
 from bafis_metrics.report.charts.dots import WHOLE, Axis
 from bafis_metrics.report.grid import Column, Grid, group_columns, lines, model_grid
 from bafis_metrics.report.results import AuditResults
-from bafis_metrics.report.sections.asked import class_chart, question_blocks
+from bafis_metrics.report.sections.asked import class_chart, question, unanswered_table
 from bafis_metrics.wording import PERCENT, language_name
 
 LABEL = "Share of faces perceived as female"
@@ -35,7 +35,7 @@ def gender_section(audit: AuditResults) -> Section | None:
         if binary
         else f"There are {len(gender.classes)} classes, so not all the rest of a female share is "
         "perceived as male.",
-        *question_blocks(audit, gender),
+        question(audit, gender),
         None if binary else class_chart(audit, gender, "gender-classes"),
         model_grid(audit, by_group).chart(
             "gender-by-model",
@@ -51,6 +51,7 @@ def gender_section(audit: AuditResults) -> Section | None:
         model_grid(audit, by_category, languages=False).chart(
             "gender-by-category", "In which kinds of work does each model show women?", axis
         ),
+        unanswered_table(audit, gender),
     )
 
 
