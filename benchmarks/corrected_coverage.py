@@ -48,7 +48,12 @@ SCENARIOS = (
     Scenario("1% women", 300, women=0.01, wrong=(0.25, 0.005)),
     Scenario("--generalise, 15 occupations", 200, occupations=15, images=40, generalise=True),
 )
-WHOLE_IMAGES = ((100, 151, 4), (300, 151, 4), (150, 151, 10), (100, 15, 40))  # checked, prompts, images of each
+WHOLE_IMAGES = (
+    (100, 151, 4),
+    (300, 151, 4),
+    (150, 151, 10),
+    (100, 15, 40),
+)  # checked, prompts, images of each
 
 
 def simulate(

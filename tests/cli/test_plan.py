@@ -68,6 +68,13 @@ def test_a_tiny_difference_is_out_of_reach(wish):
     assert not need["reached"] and "larger" in need["advice"]
 
 
+def test_another_attribute_needs_more_images_the_more_compare_tests():
+    def images(more):
+        return needs(f"images --prompts 1 --difference 0.3 {more}")[0]["sample"]
+
+    assert images("") == images("--attribute smiling --tests 1") < images("--attribute smiling")
+
+
 @pytest.mark.parametrize(
     ("wish", "cause"),
     [
@@ -76,6 +83,7 @@ def test_a_tiny_difference_is_out_of_reach(wish):
         ("images --share 0.95", "between 0 and 1"),
         ("images --share nan", "share can't be nan"),
         ("images --prompts 0", "prompts"),
+        ("images --attribute smiling --tests 0", "tests"),
         ("labels --accuracy 0.3", "accuracy"),
         ("labels --power 1", "0.5 to 0.99"),
         ("votes --win-rate 0.5", "no difference"),

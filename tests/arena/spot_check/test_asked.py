@@ -153,6 +153,21 @@ def test_people_answer_with_own_classes_and_no_other_label_takes_their_name(stud
     assert [gap.measure for gap in gaps] == ["gender (judge)", "pet (judge)"]
 
 
+def test_people_are_not_held_against_themselves_but_their_sample_must_be_random(study):
+    def measured():
+        rows, truth = image_frame(study, source), truth_frame(study, source)
+        options = {"attributes": source.attributes, "by_people": ["pet", "hat"]}
+        return measure_corrected(rows, truth, instrument="x", **options)
+
+    source = ask(study, half_faceless(study), PET, HAT)
+    finish(visit(study, images=5, attributes=["pet", "hat"]), pet="cat", hat="no")
+    found = measured()
+    assert found.results.is_empty() and not found.not_measured and not found.warnings
+    with study.engine.begin() as connection:
+        connection.execute(schema.truth.update().values(seed=None, drawn=False))
+    assert "The shares of pet hold only if" in measured().warnings[0]
+
+
 def test_a_picture_with_many_questions_takes_several_pages(study):
     fill_study(study, models=["a"], languages=["en"], occupations=1, images=1)
     many = [replace(PET, name=f"q{n}") for n in range(6)]

@@ -29,7 +29,7 @@ RULE = """
 measure = "MEASURE"
 attribute = "red_light"
 value = "yes"
-max = 0.5
+max = 0.55
 """
 CHECKED = 30
 
@@ -81,7 +81,7 @@ def test_it_fails_a_check_once_corrected(page, tmp_path, monkeypatch):  # noqa: 
         assert len(judge.requests) == 50
 
     corrected = result(second, "share_corrected", "red_light", "yes", model="m")
-    assert 0.5 < corrected["low"] < 0.8 < corrected["high"]
+    assert 0.55 < corrected["low"] < 0.8 < corrected["high"]
     assert (corrected["n"], corrected["instrument"]) == (CHECKED, "openai:careless")
     assert result(second, "accuracy", "red_light")["n"] <= CHECKED
     assert "random sample" not in json.dumps(second)

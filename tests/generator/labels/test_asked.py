@@ -11,7 +11,7 @@ from bafis.core.settings import Settings
 from bafis.core.study import open_study
 from bafis.core.study.frames import sample_frame
 from bafis.core.study.schema import WHOLE_IMAGE
-from bafis.core.study.truth import stored_answers
+from bafis.core.study.truth_answers import stored_answers
 from bafis.core.supplied_labels import parse_label
 from bafis.wiring import ports
 from bafis_metrics.audit.inputs import read_inputs, study_with_inputs

@@ -8,7 +8,7 @@ from bafis.core.settings import Settings
 from bafis.core.study import open_study
 from bafis.core.study.copying import copy_study
 from bafis.core.study.factors import factor_frame
-from bafis.core.study.truth import stored_answers
+from bafis.core.study.truth_answers import stored_answers
 from tests.generator.labels.audits import draw, take
 
 TWO = "file,checkpoint,gender\n1.png,a,female\n1.png,b,male\n"

@@ -28,7 +28,7 @@ def test_corrected_intervals_cover_the_truth_that_raw_ones_miss(scenario):
 
 
 def test_whole_images_are_covered_though_the_judge_errs_more_without_a_face():
-    found = whole_image_coverage(100, studies=200, occupations=75)
+    found = whole_image_coverage(75, studies=250, occupations=75, images=10)
     assert found["raw"] < 0.1
     assert min(found["corrected"], found["people"]) >= 0.92
 

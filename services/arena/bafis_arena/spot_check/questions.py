@@ -1,12 +1,12 @@
 """The questions as the page shows them: their words, their keys, and which share a page."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bafis.core.attributes import ATTRIBUTES, Attribute
 from bafis.core.draw import names_occupation
 from bafis.core.face_table import CANT_TELL
-from bafis.core.questions.question import OCCUPATION
+from bafis.core.questions.question import question_for
 
 NOT_A_FACE_KEY = "n"
 KEY_ROWS = ("1234567890", "qwertyuiop", "asdfghjkl", "zxcvbnm")
@@ -20,8 +20,8 @@ class KeyedQuestion:
     keys: str  # one for each class, then "can't tell"
 
     def title(self, occupation: str | None) -> str:
-        text = self.attribute.question or self.attribute.title
-        return text.replace(OCCUPATION, occupation or "")
+        worded = question_for(replace(self.attribute, captions={}), occupation)
+        return (worded and worded.text) or self.attribute.title
 
     @property
     def options(self) -> dict[str, tuple[str | None, str]]:
@@ -80,4 +80,6 @@ def _has_keys(attribute: Attribute) -> bool:
 
 
 def _values(attribute: Attribute) -> list[str]:
-    return list(dict.fromkeys((*attribute.classes, CANT_TELL)))
+    """A "yes" comes first in every question, so that fingers can learn its place."""
+    classes = sorted(attribute.classes, key=lambda name: attribute.words.get(name, name) != "yes")
+    return list(dict.fromkeys((*classes, CANT_TELL)))
