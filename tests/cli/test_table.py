@@ -9,7 +9,6 @@ import pytest
 from sqlalchemy import update
 
 from bafis.core.study import open_study, schema
-from bafis.core.study.frames import sample_frame
 from tests.cli.outputs import result
 from tests.cli.test_compare import compared, run
 
@@ -30,6 +29,7 @@ def rows():
             "gender": None if (job, n) == ("roofer", 0) else "female" if woman else "male",
             "smiling": "yes" if smiles else "no",
             "glasses": "yes" if step == 1000 else "no",
+            "checkpoint": None if (job, step, n) == ("doctor", 200, 19) else step,
         }
 
 
@@ -39,14 +39,6 @@ def audited(tmp_path_factory):
     pl.DataFrame(rows()).write_csv(folder / "labels.csv")
     options = ("--ask", "smiling", "--ask", "glasses", "--study", folder / "study", "--json")
     document = json.loads(run("audit", "--labels", folder / "labels.csv", *options).stdout)
-    with open_study(folder / "study") as opened:
-        steps = [
-            {"sample_id": sample, "name": "checkpoint", "value": file.split("-")[2]}
-            for sample, file in sample_frame(opened).select("sample", "file").rows()
-            if not file.endswith("doctor-200-19.png")
-        ]
-        with opened.engine.begin() as connection:
-            connection.execute(schema.factors.insert(), steps)
     return folder / "study", document
 
 

@@ -105,7 +105,7 @@ def test_numbers_sort_and_match_as_numbers(faces):
 
 @pytest.mark.parametrize(
     ("name", "factor", "column"),
-    [("face", "face", "face"), ("n", "n", "by.n"), ("age", "metadata.age", "metadata.age")],
+    [("face", "face", "face"), ("n", "n", "by.n"), ("age", "metadata_age", "metadata_age")],
 )
 def test_a_metadata_column_may_have_any_name(faces, name, factor, column):
     labels = labelled(faces, **{name: pl.lit("x")})

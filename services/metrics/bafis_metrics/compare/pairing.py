@@ -10,7 +10,6 @@ import polars as pl
 
 from bafis.core.attributes import (
     ATTRIBUTES,
-    FOUR_ETHNICITIES,
     GENDERS,
     SKIN_TONES,
     Attributes,
@@ -74,9 +73,8 @@ def face_quantities(
         defined = attribute_of(view.attribute, attributes)
         assert defined, "a view is of an attribute"
         own = (instruments or {}).get(defined.name)
-        merged = view.classes != defined.classes  # the paper's four ethnicities
-        targeted = FOUR_ETHNICITIES if merged else view.classes
-        target = uniform(targeted) if merged else defined.target
+        targeted = view.even or view.classes
+        target = uniform(view.even) if view.even else view.uneven
         shares.append(replace(class_shares(counted, view, own or instrument), target=target))
         if target:
             images = _class_images(counted, view, targeted, targeted)

@@ -14,7 +14,7 @@ from bafis.core.phrases import first_few
 from bafis.core.prompt import NEUTRAL_GROUPS
 from bafis.core.results import SPLIT_KEYS
 from bafis.core.study import Study
-from bafis.core.study.factors import factor_frame
+from bafis.core.study.factors import PREFIX, factor_frame
 from bafis.core.study.frames import face_frame, image_frame, sample_frame
 from bafis.core.study.stored_audit import StoredAudit, changed_models
 from bafis.core.suite.names import name_key, parse_group, parse_language
@@ -161,7 +161,7 @@ def with_factors(
     columns = {}
     for column in metadata.drop("sample"):
         taken = column.name in factors or column.name in attributes
-        factor = Factor("metadata." * taken + column.name, _ordered(column))
+        factor = Factor(PREFIX * taken + column.name, _ordered(column))
         factors[factor.name], columns[column.name] = factor, factor.column
     samples, faces = (
         frame.join(metadata.rename(columns), on="sample", how="left", maintain_order="left")

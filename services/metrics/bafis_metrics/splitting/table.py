@@ -45,6 +45,8 @@ def split_table(
             " ".join(["No image is left for this table.", *left_out]),
             "Use fewer filters or other factors.",
         )
+    if copies := sum(one.within_prompts for one in summary.copies):
+        left_out.append(f"As in the audit, exact copies within a prompt don't count: {copies:,}.")
     for message in (*left_out, *changes_since_audit(study, labels)):
         warn(message)
     return shares.frame.with_columns(simulated=True) if summary.simulated else shares.frame
