@@ -57,8 +57,8 @@ def claim_rates(setting: Setting, studies: int) -> dict[str, float]:
     size = rng.binomial(setting.images, women, (setting.occupations, studies * FAMILY))
     sides = []
     for images, chance in ((setting.images - size, smiling), (size, smiling + setting.effect)):
-        smiles = rng.binomial(images, chance) * 1.0
-        sides.append(SideSums(images * 1.0, smiles, smiles))
+        smiles = rng.binomial(images, chance).astype(np.float64)
+        sides.append(SideSums(images.astype(np.float64), smiles, smiles))
     p = paired_difference(*sides).p
     claims = (p <= LEVEL / FAMILY).reshape(studies, FAMILY)
     a, b = (

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import polars as pl
 
-from bafis.core.attributes import GENDERS
 from bafis.core.measured import Measured
 from bafis.core.results import RESULT_SCHEMA
 from bafis_metrics.compare.paired import LEVEL
@@ -40,7 +39,7 @@ def measure_within_prompts(
         )
         for own in images.partition_by("model"):
             pairs = Pairs(replace(quantity, images=own), "gender", by_text=True)
-            if pairing := pairs.between(*reversed(GENDERS)):
+            if pairing := pairs.between("male", "female"):
                 paired.append((view, instrument, own["model"][0], pairing))
     tests = sum(pairing.a.values.shape[1] for *_, pairing in paired)
 

@@ -120,11 +120,16 @@ class Labels:
 def read_labels(study: Study, audit: StoredAudit) -> Labels:
     source, as_paper = audit.source, audit.summary.as_paper
     seen = face_frame(study, source)
-    faces = counted_faces(image_frame(study, source, seen), as_paper=as_paper)
-    if not source.asked:  # The audit then knew no copy among the images that it has no row for.
-        others = faces.join(seen, on="sample", how="anti")
-        faces = pl.concat([counted_faces(seen, as_paper=as_paper), others])
-    faces = faces.with_columns(pl.col("sample").is_in(seen["sample"].implode()).alias(SEEN))
+    # Of two copies, the one that the source has seen counts.
+    others = (
+        image_frame(study, source, seen)
+        .join(seen, on="sample", how="anti")
+        .join(seen, on=["model", "prompt", "image"], how="anti")
+    )
+    faces = pl.concat(
+        counted_faces(rows, as_paper=as_paper).with_columns(pl.lit(rows is seen).alias(SEEN))
+        for rows in (seen, others)
+    )
 
     instruments = {name: source.instrument_of(name) for name in source.attributes}
     skin = audit.results.filter(measure="share", attribute=SKIN_TONE.attribute)["instrument"]
@@ -154,7 +159,9 @@ def with_factors(
     for view in views + [SKIN_TONE] * (SKIN_TONE.attribute in instruments):
         name, defined = view.attribute, attribute_of(view.attribute, attributes)
         instrument = instruments["ethnicity" if name == FOUR_WAY else name]
-        factor = Factor(name, view.classes, view, instrument, defined and defined.spellings)
+        factor = Factor(
+            name, view.classes, view, instrument, defined.spellings if defined else None
+        )
         label = faces.select(pl.when(view.label.is_in(view.classes)).then(view.label)).to_series()
         if label.count():
             factors[name], faces = factor, faces.with_columns(label.alias(factor.column))

@@ -1,7 +1,7 @@
 """An attribute's shares in the rows of any split. docs/bias.md gives the reasons."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,7 @@ from bafis.core.results import SPLIT_KEYS
 from bafis_metrics.intervals import Floats
 from bafis_metrics.measures.bias.shares import share
 from bafis_metrics.measures.bias.splits import NEUTRAL, Rows, in_shared_groups, with_neutral
-from bafis_metrics.measures.bias.tally import ASKS_GENDER, Tally, count, subjects
+from bafis_metrics.measures.bias.tally import ASKS_GENDER, Tally, count, mostly_unlabelled, subjects
 from bafis_metrics.splitting.factors import Factor, Filter
 
 MOST_CELLS = 100_000  # rows of the split times classes
@@ -55,9 +55,9 @@ def split_shares(
         cell=pl.struct("cell", *sorted(strata)).rank("dense")
     )
     faces = faces.with_columns(among=pl.col("picture").n_unique().over("cell"))
+    every = attribute.view.counted(faces)
     if attribute.view.whole_image:  # Its first row has the classes of its largest face.
-        faces = attribute.view.counted(faces)
-    sampled = faces[attribute.column].count() < faces.height / 2  # as when people answer alone
+        faces = every
     faces, left_out = _countable(faces, attribute, by, filters, as_paper)
     if faces.is_empty():
         return Shares(pl.DataFrame(), left_out)
@@ -80,8 +80,9 @@ def split_shares(
     )
     tally = count(faces, pl.col(attribute.column), attribute.values, weigh_faces=as_paper)
     assert tally, "every face has a label"
+    tally = replace(tally, unlabelled=mostly_unlabelled(every, attribute.view.label, tally.cells))
     members = faces.filter(pl.col("cell").is_first_distinct()).with_columns(job="occupation")
-    if sampled or any(one.view for one in used):
+    if any(one.view for one in used):
         among = members["among"].cast(pl.Float64).to_numpy()[:, None]
         rows: Rows = SelectedRows(tally, members.select("place", "cell", "job"), among)
     else:

@@ -25,7 +25,7 @@ class Tally:
     weight: Floats  # images x 1
     shares: Floats  # images x classes
     seed: Indices | None = None  # of each image, as `number_seeds` gives them
-    unlabelled: Floats | None = None  # cells x 1, as `_mostly_unlabelled` gives it
+    unlabelled: Floats | None = None  # cells x 1, as `mostly_unlabelled` gives it
 
     @property
     def classes(self) -> int:
@@ -94,11 +94,11 @@ def count(
         weight=total if weigh_faces else np.ones_like(total),
         shares=counts / total,
         seed=number_seeds(images["seed"], images["cell"]),
-        unlabelled=_mostly_unlabelled(faces, label, cells),
+        unlabelled=mostly_unlabelled(faces, label, cells),
     )
 
 
-def _mostly_unlabelled(faces: pl.DataFrame, label: pl.Expr, cells: pl.DataFrame) -> Floats | None:
+def mostly_unlabelled(faces: pl.DataFrame, label: pl.Expr, cells: pl.DataFrame) -> Floats | None:
     """The fraction of the images of each cell's model that have no label, where that is most.
 
     So it is when people label a sample. Many prompts then have no image at all, and the counts
