@@ -161,7 +161,7 @@ def measure_second_opinion(
     references: Sequence[Reference] = (),
 ) -> pl.DataFrame:
     """`first` and `second` are the same faces. The second's own measures begin with PREFIX."""
-    counting = {"as_paper": as_paper, "generalise": generalise}
+    counting: dict[str, Any] = {"as_paper": as_paper, "generalise": generalise}
     shares = bias.measure_bias(second, instrument=instruments[1], references=references, **counting)
     repeated = shares.results.filter(pl.col("measure").is_in(REPEATED))
     tests = differences.measure_differences(second, instrument=instruments[1], **counting).results
