@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from threading import Event
 
@@ -61,7 +62,7 @@ class MetricsServicer(MetricsServiceServicer):
         request = self._setup.request(
             ("bias",), as_paper=first.options.as_paper, generalise=first.options.generalise
         )
-        inputs = self._setup.inputs_asking(asked_in(first.options.ask))
+        inputs = replace(self._setup.inputs, asked=asked_in(first.options.ask))
         labelled = labels_in(requests, inputs.suite, with_asked(inputs.asked))
         found = self._measurer.labels(labelled, request, inputs, CallProgress(context))
         for part in audit_parts(found.summary, found.results):

@@ -9,6 +9,7 @@ from bafis.core.errors import BafisError, InputError
 from bafis.core.instruments.encoders.resident import ResidentNetworks
 from bafis.core.ports import Ports
 from bafis.core.progress import Progress
+from bafis.core.questions.question import PEOPLE
 from bafis.core.settings import Settings
 from bafis.core.study import Place
 from bafis_metrics.audit.inputs import AuditInputs, read_inputs
@@ -33,6 +34,9 @@ class Setup:
         return request if "alignment" in chosen else replace(request, alignment_encoders=())
 
     def inputs_asking(self, asked: Sequence[Attribute]) -> AuditInputs:
+        """Refuses what the server's judge can't be asked."""
+        if self.defaults.judge != PEOPLE:
+            self.ports.check_judge(self.defaults.judge or "", asked)
         return replace(self.inputs, asked=asked)
 
 
