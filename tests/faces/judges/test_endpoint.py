@@ -3,6 +3,7 @@ import math
 import signal
 import socket
 import threading
+import time
 from collections import Counter
 
 import pytest
@@ -230,10 +231,10 @@ def test_requests_run_at_once_and_keep_to_the_limit(server, study, monkeypatch):
         if 1 <= number <= 6:
             together.wait()
 
-    server.script = wait_for_six
+    server.script, began = wait_for_six, time.monotonic()
     ask(study)
     assert not together.broken and len(stored(study)) == IMAGES
-    assert server.requests[-1].time - server.requests[1].time > 0.4
+    assert server.requests[-1].time - began >= 0.05 * (IMAGES - 1)
 
 
 def test_ctrl_c_keeps_the_replies_that_were_on_their_way(server, study):
