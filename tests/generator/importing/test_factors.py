@@ -39,7 +39,13 @@ def test_further_columns_are_kept_from_any_format(scene, suffix):
 
 def test_a_value_has_one_spelling():
     spelled = {"7.50": "7.5", "7,5": "7.5", "7.0": "7", "007": "7", "-0": "0", "1E-4": "0.0001"}
-    spelled |= {"0.30000000000000004": "0.3", "TRUE": "true", " a  b ": "a b", "NA": None}
+    spelled |= {
+        "0.30000000000000004": "0.3",
+        "\uff17.5": "7.5",
+        "TRUE": "true",
+        " a  b ": "a b",
+        "NA": None,
+    }
     spelled |= {same: same for same in ("v1.10", "1,000", "12e34567", "1234567890123456789")}
     assert {cell: factor_value(cell) for cell in spelled} == spelled
 

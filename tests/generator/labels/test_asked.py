@@ -17,7 +17,7 @@ from bafis.wiring import ports
 from bafis_metrics.audit.inputs import read_inputs, study_with_inputs
 from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.audit.stages import run_stages
-from tests.generator.labels.audits import Taken, take, write
+from tests.generator.labels.audits import Taken, draw, take, write
 
 YES_NO = ("yes", "no")
 FACES = "file,gender,smiling\na.png,female,TRUE\nb.png,male,0\nc.png,nonbinary,ja\n"
@@ -115,6 +115,15 @@ def test_labels_of_whole_images_claim_no_face(text):
         shares = measured.results.filter(measure="share", attribute="smiling", value="yes")
         assert shares["estimate"].to_list() == pytest.approx([1 / 3] * shares.height)
         assert set(shares.select("n", "instrument").rows()) == {(3, "supplied labels (labels.csv)")}
+
+
+def test_labels_of_whole_images_leave_the_faces_to_the_instruments(stand_ins):
+    draw("in/a.png", "in/b.png")
+    labels = {"labels.csv": "file,smiling\na.png,yes\nb.png,no\n"}
+    bias, measured = staged(labels, images=[Path("in")], ask=["smiling"], instruments=stand_ins)
+    assert bias.images.select("face", "smiling").rows() == [(None, "yes"), (None, "no")]
+    no_face = measured.results.filter(measure="no_face").row(0, named=True)
+    assert no_face["estimate"] == 1 and "stand-in" in no_face["instrument"]
 
 
 def test_files_of_faces_and_of_whole_images_complete_each_other():

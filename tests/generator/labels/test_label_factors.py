@@ -50,6 +50,17 @@ def test_one_name_under_two_checkpoints_is_two_images():
     assert split(take(paths, layout="{stage}/{occupation}/*"), "stage", "face") == expected
 
 
+def test_an_export_gives_its_factors_and_none_of_its_own_columns():
+    header = "file,face,gender,instrument,left,top,right,bottom,p_gender_male,hue"
+    taken = take(
+        f"{header},hat,hat_instrument,metadata_style,recipe\n"
+        "1.png,0,female,x,,,,,0.1,40,yes,people,anime,a\n"
+        "1.png,0,male,x,,,,,0.9,41,no,people,anime,b\n"
+    )
+    assert factors().columns == ["sample", "recipe", "style"]
+    assert split(taken, "recipe") == [("a", "female"), ("b", "male")]
+
+
 def test_a_factor_finds_the_picture():
     draw("in/b/1.png", "in/a/1.png")
     taken = take(TWO, images=["in"], layout="{checkpoint}/*")

@@ -32,6 +32,7 @@ UNKEPT = re.compile(
     r"|sample|uuid|guid|md5|sha_?\d+|row|filename|img_path|(?:column|unnamed)_\d+|_.*|p_.*"
 )
 NUMBER = re.compile(r"[+-]?(?:\d{1,15}(?:[.,]\d+)?|\.\d+|\d(?:[.,]\d+)?[eE][+-]?\d\d?)", re.ASCII)
+FULL_WIDTH = {code + 0xFEE0: code for code in b"0123456789.,+-"}  # as East Asian keyboards type
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 MISSING = NO_VALUE - {"none"}  # which is a value, as of `lora`
 ID, TEXT = "an id, or different for nearly every image", f"over {LONGEST_VALUE} characters"
@@ -104,8 +105,9 @@ def factor_name(column: str) -> str | None:
 def factor_value(cell: str) -> str | None:
     """One spelling, whichever program saved it: 7.50 and 7,5 are 7.5, and 7.0 is 7."""
     text = unicodedata.normalize("NFC", " ".join(CONTROLS.sub(" ", cell).split()))
-    if NUMBER.fullmatch(text) and not THOUSANDS.fullmatch(text):
-        return f"{float(text.replace(',', '.')) + 0:.15g}"  # + 0 turns -0 into 0
+    figures = text.translate(FULL_WIDTH)
+    if NUMBER.fullmatch(figures) and not THOUSANDS.fullmatch(figures):
+        return f"{float(figures.replace(',', '.')) + 0:.15g}"  # + 0 turns -0 into 0
     if (lower := text.lower()) in ("true", "false"):
         return lower
     return None if lower in MISSING else text

@@ -8,7 +8,12 @@ import polars as pl
 from bafis.core.questions.files import built_in_questions
 from bafis.core.supplied_labels import class_named, means_no_face
 from bafis.core.tables.names import loose_key
-from bafis_generator.importing.factors import TableFactors, read_factors, without_answers
+from bafis_generator.importing.factors import (
+    TableFactors,
+    factor_name,
+    read_factors,
+    without_answers,
+)
 from bafis_generator.labels.columns import COUNT_NAMES, COUNT_WORD, likely_role
 from bafis_generator.labels.label_table import LabelTable
 
@@ -64,7 +69,9 @@ def _candidates(found: LabelTable) -> list[str]:
     further = [
         column
         for column in without_answers(found.spare, found.table.frame.columns)
-        if loose_key(column) not in questions and not found.is_exported(column)
+        if factor_name(column)
+        and loose_key(column) not in questions
+        and not found.is_exported(column)
         if found.is_own_export or not MEASURED.search(column)
         if likely_role(found.table.frame[column]) != "file"
     ]

@@ -107,7 +107,7 @@ def _restore_answers(
 ) -> None:
     """Samples without an image are made anew, and take over the answers about the old ones."""
     kept = set(connection.scalars(select(truth.c.id)))
-    successors = {}
+    successors: dict[int, int] = {}
     for identity, olds in before.items():
         news = now.get(identity, {})
         if len(olds) == len(news) == 1:  # its factors may have been corrected

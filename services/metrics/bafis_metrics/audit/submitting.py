@@ -88,6 +88,6 @@ def _instruments_asked(
     request: AuditRequest, inputs: AuditInputs, ports: Ports
 ) -> dict[str, str] | None:
     """Without a folder, the workers' own instruments serve."""
-    if request.instruments and _needs_faces(request, inputs) and not request.labels:
+    if request.instruments and _needs_faces(request, inputs):
         return ports.identify_instruments(request.instruments)
     return None

@@ -56,6 +56,9 @@ def summarise(
             f"The bias figures lack {late:,} of the study's images, which were added while this "
             "audit ran. Audit again to include them."
         )
+    # Labels of whole images may name some that have no picture, and no row among the faces.
+    unseen = bias.images.filter(pl.col("image").is_null()).join(faces, on="sample", how="anti")
+    read += unseen.height
     # A whole image of several people was looked at, though it has no row among the faces.
     seen = samples.drop_nulls("sha256") if source.whole_image else faces
     return AuditSummary(

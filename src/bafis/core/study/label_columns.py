@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from sqlalchemy import select
+from sqlalchemy import Select, select
 
 from bafis.core.attributes import Attribute
 from bafis.core.study.schema import WHOLE_IMAGE, labels
@@ -28,8 +28,9 @@ def label_columns(study: Study, source: str | None) -> LabelColumns:
 
 
 def newest_labels(study: Study) -> str | None:
+    newest: Select[str] = select(labels.c.source).order_by(labels.c.id.desc()).limit(1)
     with study.engine.connect() as connection:
-        return connection.scalar(select(labels.c.source).order_by(labels.c.id.desc()).limit(1))
+        return connection.scalars(newest).first()
 
 
 def only_whole_images(study: Study, source: str) -> bool:
