@@ -121,7 +121,7 @@ class SampleIndex:
         if rivals:
             raise InputError(
                 f"The labels for {image.file} fit {len(rivals)} images of the study.",
-                "Give the file's path below its folder, or add the column of its `model` or factor.",
+                "Give the file's path below its folder, or add its `model` or a factor.",
             )
         return None
 
