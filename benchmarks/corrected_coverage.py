@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import click
 import numpy as np
@@ -90,7 +91,7 @@ def simulate(
 def coverage(scenario: Scenario, studies: int, seed: int = 0) -> dict[str, float]:
     rng = np.random.default_rng(seed)
     at_once = max(IMAGES_AT_ONCE // (scenario.occupations * scenario.images), 1)
-    options = {"as_paper": scenario.as_paper, "generalise": scenario.generalise}
+    options: dict[str, Any] = {"as_paper": scenario.as_paper, "generalise": scenario.generalise}
     tables = []
     for done in range(0, studies, at_once):
         faces, truth = simulate(scenario, min(at_once, studies - done), rng)

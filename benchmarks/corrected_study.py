@@ -63,7 +63,7 @@ def main(data: Path, instruments: Path, images: int, draws: int) -> None:
         with study_with_inputs(request, inputs, wired, progress) as study:
             wanted = LabelRequest(classes=True, instruments=instruments)
             first = wired.label(study, wanted, progress).first
-            bias = bias_stage(study, request, first, [], progress)
+            bias = bias_stage(study, request, first, (), [], progress)
             if bias.source is None:
                 raise click.ClickException(bias.measured.not_measured[0].reason)
             truth = truth_frame(study, bias.source, bias.faces)

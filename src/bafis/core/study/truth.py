@@ -141,7 +141,9 @@ def _drawn(
     A draw is random only up to its first unanswered image, such as one imported since.
     """
     attributes, apart = source.attributes, checked_apart(source)
-    alike = {(one.of, names_occupation(one)): one for one in attributes.values()}
+    alike: dict[tuple[str, bool], Attribute] = {
+        (one.of, names_occupation(one)): one for one in attributes.values()
+    }
 
     @cache
     def orders(kind: tuple[str, bool], seed: int) -> list[list[int]]:
