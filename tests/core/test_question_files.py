@@ -81,6 +81,7 @@ def test_the_usual_classes_stay_where_only_a_target_is_stated():
         ({"classes": ["+", "no"]}, "no letter or digit"),
         ({"classes": ["a/b", "c"]}, "holds '/'"),
         ({"classes": ["a->b", "c"]}, "holds '->'"),
+        ({"classes": ["(unanswered)", "c"]}, "in parentheses"),
         ({"classes": ["no face", "c"]}, "marks a missing face"),
         ({"words": {"yes": "No!"}}, "judge can't tell"),
         ({"words": {"yess": "aye"}}, "Did you mean 'yes'?"),

@@ -280,7 +280,7 @@ def uncorrected_line(summary: AuditSummary, shown: Iterable[str]) -> str | None:
     found.pop(PEOPLE, None)
     # A classifier's known error speaks of gender and ethnicity.
     usual = {*map(summary.instrument_of, ("gender", "ethnicity"))} == {summary.instrument}
-    if usual and found.pop(summary.instrument, None):
+    if usual and found.pop(summary.instrument, []):
         said.append(classifier_error_line(summary.instruments))
     if found:
         said.append(

@@ -168,6 +168,8 @@ class Definition:
         if marks := [mark for mark in SEPARATORS if mark in text]:
             reason = f"the class {quoted(text)} holds {marks[0]!r}, which separates classes."
             self._wrong(reason, "Rename it; under words, a judge's answer may hold any text.")
+        elif text.startswith("(") and text.endswith(")"):  # as bafis writes what is no class
+            self._wrong(f"the class {quoted(text)} is in parentheses.", "Take them off.")
         elif means_no_face(text):
             self._wrong(f"in a labels file, {quoted(text)} marks a missing face.", "Rename it.")
         return text
