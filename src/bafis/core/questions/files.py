@@ -39,7 +39,7 @@ def read_questions(
     for ask in dict.fromkeys(asks):
         if ask in known:
             reader.add(known[ask], f"--ask {ask}")
-        elif not os.path.exists(ask):
+        elif not os.path.exists(ask):  # noqa: PTH110 - Path raises if the name is too long
             reader.problems.append(_unknown(ask, known))
         elif (path := os.path.realpath(ask)) not in read:
             read.add(path)
@@ -67,7 +67,7 @@ def _unknown(ask: str, known: Attributes) -> str:
         flags = " ".join(f"--ask {part}" for part in parts[:MOST_ATTRIBUTES])
         return f"--ask takes one name or file, not {quoted(ask)}. Write {flags}."
     fix = "" if Path(ask).suffix else suggestion(ask, known)
-    if os.path.isfile(f"{ask}.toml"):
+    if os.path.isfile(f"{ask}.toml"):  # noqa: PTH113
         fix = f"Did you mean {quoted(f'{ask}.toml')}?"
     fix = fix or f"Name a TOML file with your own question, or one of {', '.join(known)}."
     return f"--ask {quoted(ask)} is neither a built-in question nor a file. {fix}"
