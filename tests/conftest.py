@@ -1,11 +1,11 @@
 import os
 import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from tests.command import run_command
 
 ROOT = Path(__file__).parent.parent
 
@@ -57,15 +57,7 @@ def no_weights(folder):
 
 
 def run_bafis(*arguments, cwd, status=0, env=None, timeout=300):
-    done = subprocess.run(
-        [sys.executable, "-m", "bafis", *map(str, arguments)],
-        cwd=cwd,
-        env={**os.environ, **(env or {})},
-        capture_output=True,
-        encoding="utf-8",
-        stdin=subprocess.DEVNULL,
-        timeout=timeout,
-    )
+    done = run_command(list(map(str, arguments)), cwd, env or {}, timeout)
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == status, done.stderr
     return done

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import shutil
 
 import numpy as np
@@ -123,7 +124,8 @@ def test_without_torch_the_rest_goes_on_and_the_install_command_is_named(
 ):
     (tmp_path / "base").mkdir()
     (tmp_path / "base" / "sitecustomize.py").write_text("import sys; sys.modules['torch'] = None")
-    env = OFFLINE | {"PYTHONPATH": str(tmp_path / "base"), "BAFIS_MEASURE": ""}
+    path = os.pathsep.join(filter(None, [str(tmp_path / "base"), os.environ.get("PYTHONPATH")]))
+    env = OFFLINE | {"PYTHONPATH": path, "BAFIS_MEASURE": ""}
     instruments = shutil.copytree(stand_ins, tmp_path / "instruments")
     # Four sums of the whole chip, so that every face scores above zero.
     write_magface(instruments, magface(np.full((3, 112, 112, 4), 1e-3)))

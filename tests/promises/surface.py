@@ -118,9 +118,17 @@ def recorded():
 
 
 def breaks(before, now):
-    gone = [f"no longer: {fact}" for fact in before - now if REQUIRES not in fact]
+    lost = [fact for fact in before - now if REQUIRES not in fact and not _takes_any(fact, now)]
+    gone = [f"no longer: {fact}" for fact in lost]
     demanded = [fact for fact in now - before if REQUIRES in fact]
     return sorted(gone + [f"now: {f}" for f in demanded if f.partition(REQUIRES)[0] in before])
+
+
+def _takes_any(fact, now):
+    """An option that has become free text still accepts each of its choices."""
+    option, accepts, _ = fact.partition(" accepts ")
+    listed = any(other.startswith(option + accepts) for other in now)
+    return bool(accepts) and f"{option} takes a value" in now and not listed
 
 
 def proto_breaks(buf, folder=PROTO):
@@ -134,5 +142,5 @@ if __name__ == "__main__":
     buf, now = find_program("buf"), surface()
     if broken := "\n".join(breaks(recorded(), now)) + proto_breaks(buf):
         raise SystemExit(f"Nothing was recorded, since a promise is broken:\n{broken}")
-    RECORDED.write_text("".join(f"{fact}\n" for fact in sorted(now)), "utf-8", newline="\n")
-    subprocess.run([buf, "build", PROTO, "--exclude-source-info", "-o", BASELINE], check=True)
+    facts = sorted(recorded() | now)
+    RECORDED.write_text("".join(f"{fact}\n" for fact in facts), "utf-8", newline="\n")

@@ -30,6 +30,14 @@ def test_a_break_is_told_from_an_addition(options, is_break):
     assert bool(breaks(tool(click.Option(["--seed"], default=0)), tool(*options))) == is_break
 
 
+def test_a_choice_may_become_free_text_but_may_not_go():
+    def choosing(*choices):
+        return tool(click.Option(["--kind"], type=click.Choice(choices) if choices else str))
+
+    assert not breaks(choosing("a", "b"), choosing())
+    assert breaks(choosing("a", "b"), choosing("a")) and breaks(choosing("a"), tool())
+
+
 def test_the_protos_keep_to_their_baseline(program):
     assert proto_breaks(program("buf")) == ""
 
