@@ -243,3 +243,16 @@ def test_a_label_of_the_image_stands_on_all_its_rows_which_must_agree():
     other = "file,gender,place\na.png,f,outdoors\na.png,m,\n"
     with pytest.raises(InputError, match=r"indoors in one\.csv, outdoors in two\.csv"):
         staged({"one.csv": text, "two.csv": other}, ask=ask)
+
+
+def test_answers_that_may_not_describe_a_model_are_pointed_out(monkeypatch):
+    rows = [f"{file.name},yes" for file in draw_images()[:15]]
+    Path("some.csv").write_text("\n".join(["file,smiling", *rows]))
+    with chat_api(lambda picture, question, options: "no") as server:
+        for name, value in server.env.items():
+            monkeypatch.setenv(name, value)
+        asking = "--ask smiling --ask glasses --judge openai:eye --yes"
+        done = bafis(f"audit images --labels some.csv {asking} --measure second-opinion --json")
+    warnings = " ".join(json.loads(done.stdout)["warnings"])
+    assert "no smiling for 9 images (9 of b)" in warnings
+    assert "answered no to glasses for all 24 images" in warnings

@@ -126,7 +126,9 @@ def _judges_probabilities(
     for one in (one for one in asked if one.by == "judge"):
         stored = answer_frame(study, rows, one, "probabilities")["probabilities"]
         fields = pl.Struct(dict.fromkeys(one.attribute.classes, pl.Float64))
-        for column in stored.str.json_decode(fields).struct.unnest():
+        chances = stored.str.json_decode(fields).struct.unnest()
+        # A judge's likelihoods leave some for other words; a classifier's probabilities don't.
+        for column in chances.select((pl.all() / pl.sum_horizontal(pl.all())).fill_nan(None)):
             if column.count():
                 columns.append(column.alias(probability_column(one.attribute.name, column.name)))
     return columns

@@ -29,8 +29,8 @@ def _print_tables(compared: Compared) -> None:
     only = "".join(f"; {key} {', '.join(names)}" for key, names in compared.filters.items())
     paired = "matched set" if sides.key in ("occupation", "category") else "shared prompt"
     print_table(
-        f"{sides.names[1]} minus {sides.names[0]}: {second:,} and {first:,} images"
-        f" of {count(found.widest.prompts, paired)}{only}",
+        f"{sides.names[1]} ({count(second, 'image')}) minus {sides.names[0]} ({first:,}),"
+        f" over {count(found.widest.prompts, paired)}{only}",
         ("", sides.a, sides.b, "difference", "95% interval", "adjusted p", ""),
         (
             [

@@ -16,6 +16,7 @@ from bafis.core.study.frames import FaceSource
 from bafis.core.study.label_columns import only_whole_images
 from bafis.core.study.truth import changed_warnings, file_warnings, truth_frame, unplaced_warnings
 from bafis.core.suite import Suite
+from bafis_metrics.audit.answer_warnings import answer_warnings
 from bafis_metrics.audit.ask_stage import ask_stage, unanswered_gaps, with_instruments
 from bafis_metrics.audit.bias_stage import BiasStage, bias_stage
 from bafis_metrics.audit.inputs import AuditInputs, supplied_labels
@@ -58,7 +59,8 @@ def run_stages(
     figures = Measured.joined([bias.measured, of_labels, asking.measured, further])
     figures = replace(figures, results=with_instruments(figures.results, bias.source or faces))
     gaps = unanswered_gaps(bias.source or faces, bias.images, figures)
-    return bias, Measured.joined([figures, gaps, second, pictures])
+    doubts = Measured(warnings=list(answer_warnings(bias.source or faces, bias.images)))
+    return bias, Measured.joined([figures, gaps, doubts, second, pictures])
 
 
 def _table_stage(

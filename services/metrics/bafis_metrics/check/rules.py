@@ -89,7 +89,11 @@ class Rule(BaseModel):
     def _split_keys(cls, keys: tuple[str, ...]) -> tuple[str, ...]:
         for key in keys:
             if key.lower() not in SPLIT_KEYS:
-                raise ValueError(f"nothing is split by {quoted(key)}. {hint(key, SPLIT_KEYS)}")
+                raise ValueError(
+                    f"an audit's results are not split by {quoted(key)}. {hint(key, SPLIT_KEYS)} "
+                    "To gate on a column of your own, import it as the model or the group, as in "
+                    "--column model=checkpoint."
+                )
         return tuple(key.lower() for key in keys)
 
     @model_validator(mode="after")

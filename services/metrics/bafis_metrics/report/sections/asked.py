@@ -61,6 +61,9 @@ def question(audit: AuditResults, attribute: Attribute, more: str = "") -> Parag
         return None
     whom = "each face" if attribute.of == "face" else "each whole image, with a face or without"
     said = f"“{attribute.question}” Answered by {_answerer(asked)} for {whom}. {more}"
+    if asked.by == "judge" and attribute.captions:
+        captions = [f"“{texts[0]}” ({class_name(c)})" for c, texts in attribute.captions.items()]
+        said += f" It reads no question, and takes the nearest caption: {listing(captions)}."
     return Paragraph(said.strip())
 
 

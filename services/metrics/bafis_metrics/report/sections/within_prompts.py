@@ -41,6 +41,9 @@ def within_prompts_blocks(audit: AuditResults, attribute: Attribute, stem: str) 
         ),
         METHOD,
     )
+    gaps = [audit.by_model(GENDER_DIFFERENCE, attribute.name, c) for c in _classes(attribute)]
+    if not any(gap.high - gap.low < WIDEST or gap.side(0) for one in gaps for gap in one.values()):
+        chart = None
     if chart and chart.table:
         source = chart.source.replace("95% intervals", "Simultaneous 95% intervals")
         chart = replace(chart, source=source, table=replace(chart.table, source=source))
