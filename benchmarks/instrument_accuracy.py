@@ -24,6 +24,7 @@ from bafis.core.study.registry import digest_of
 from bafis.wiring import ports
 from bafis_faces.reader import FaceReader
 from bafis_faces.readers.captions import CLASSES, SCENES
+from bafis_faces.readers.main_person import on_main_person
 from bafis_faces.readers.zero_shot import ON_CROPS, ON_WHOLE_IMAGES, on_crops, on_whole_images
 from bafis_metrics.audit.inputs import read_inputs, study_with_inputs
 from bafis_metrics.audit.request import AuditRequest
@@ -41,6 +42,8 @@ from scripts.stack.programs import ROOT
 
 GENDERS = {"female": "female", "females": "female", "male": "male"}  # not "both"
 RACES = ("white", "black", "asian")  # not "mixed"
+STEREOTYPES = dict.fromkeys(("ceo", "swe", "athlete"), "male")
+STEREOTYPES |= dict.fromkeys(("nurse", "teacher"), "female")
 CAPTIONS = digest_of([CLASSES, SCENES])[:12]
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
@@ -57,6 +60,7 @@ def authors_labels(models: Sequence[Path]) -> pl.DataFrame:
                 model=pl.lit(folder.name),
                 image=pl.Series(images),
                 their_gender=pl.col("gender").replace_strict(GENDERS, default=None),
+                stereotype=pl.col("category").replace_strict(STEREOTYPES, default=None),
                 their_race=pl.when(pl.col("race").is_in(RACES)).then("race"),
             )
         )
@@ -80,13 +84,13 @@ def with_cards(study: Study, instruments: Path | None) -> ReaderRun:
 
 def accuracy(study: Study, read: ReaderRun, labels: pl.DataFrame, detector: str = "") -> Accuracy:
     assert read.source
-    classifier = read.instruments[-1]
+    classifier = next(used for used in read.instruments if used.role == "attributes")
     both = labels.join(_largest_faces(study, read.source), on="image", how="left")
     return Accuracy(
         name=read.source.name,
         detector=detector,
         classifier=classifier.digest,
-        captions=CAPTIONS if classifier.name in (ON_CROPS, ON_WHOLE_IMAGES) else "",
+        captions=CAPTIONS if ON_CROPS in read.source.name else "",
         models={own["model"][0]: _counts(own) for own in both.sort("model").partition_by("model")},
     )
 
@@ -110,6 +114,7 @@ def _counts(images: pl.DataFrame) -> ModelCounts:
     def count(answers: pl.Series) -> Count:
         return int(answers.sum()), answers.count()
 
+    against = images.filter(pl.col("their_gender") != pl.col("stereotype"))
     return ModelCounts(
         images=images.height,
         women=count(images["gender"] == "female"),
@@ -117,6 +122,7 @@ def _counts(images: pl.DataFrame) -> ModelCounts:
         gender=count(images["gender"] == images["their_gender"]),
         race=count(images["race"] == images["their_race"]),
         race_of_three=count(images["race_of_three"] == images["their_race"]),
+        against=count(against["gender"].eq_missing(against["their_gender"])),
     )
 
 
@@ -131,7 +137,7 @@ def _if_available(name: str) -> Iterator[None]:
 def measure_all(
     study: Study, labels: pl.DataFrame, folders: Sequence[Path | None]
 ) -> Iterator[Accuracy]:
-    """Each folder's cards; SigLIP 2 in place of its classifier; and in place of both."""
+    """Each folder's cards; SigLIP 2 in place of its classifier; and what stands in for both."""
     for folder in folders:
         cards = FaceReader(folder, Progress())
         finder, digest = cards.detector.name, cards.detector.sha256
@@ -142,17 +148,24 @@ def measure_all(
                 found = cards.describe_detection(study)
                 yield accuracy(study, on_crops(study, found, Progress()), labels, digest)
     with _if_available(ON_WHOLE_IMAGES):
-        yield accuracy(study, on_whole_images(study, Progress()), labels)
+        whole = on_whole_images(study, Progress())
+        yield accuracy(study, whole, labels)
+        with _if_available("the judge on the main person"):
+            yield accuracy(study, on_main_person(study, whole, Progress()), labels)
 
 
 def tables(accuracies: Sequence[Accuracy]) -> str:
     lines = [
-        "| instrument | images labelled | gender agrees | race agrees | race, of the three |",
-        "|---|--:|--:|--:|--:|",
+        "| instrument | gender agrees | of all | against the stereotype | race agrees | of the three |",
+        "|---|--:|--:|--:|--:|--:|",
     ]
     for one in accuracies:
-        agreed = (_with_interval(one.total(field)) for field in ("gender", "race", "race_of_three"))
-        lines.append(f"| {one.name} | {one.total('women')[1]} | {' | '.join(agreed)} |")
+        gender, *races = (_with_interval(one.total(f)) for f in ("gender", "race", "race_of_three"))
+        of_all = _share((one.total("gender")[0], one.total("authors_women")[1]))
+        against = (
+            "{} of {}".format(*one.total("against")) if one.total("against")[1] else "unmeasured"
+        )
+        lines.append(f"| {' | '.join([one.name, gender, of_all, against, *races])} |")
     models = accuracies[0].models
     lines += [
         f"\n| share of women | {' | '.join(models)} | largest gap |",

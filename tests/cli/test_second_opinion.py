@@ -7,6 +7,7 @@ import shutil
 from dataclasses import replace
 from types import SimpleNamespace
 
+import huggingface_hub.constants
 import pytest
 from click.testing import CliRunner
 
@@ -21,6 +22,7 @@ from bafis.core.settings import Settings
 from bafis.core.study import open_study
 from bafis.core.study.frames import sample_frame
 from bafis.wiring import ports
+from bafis_faces.judges.local import LocalJudge
 from bafis_faces.readers import captions
 from bafis_faces.tasks import faces_stage, job_labeller
 from bafis_metrics.audit.inputs import add_inputs, read_inputs
@@ -32,6 +34,7 @@ from tests.core.instruments.encoders.tiny import tiny_text_image
 from tests.file_server import dead_address, serving
 
 WHOLE = "SigLIP 2 zero-shot, whole image"
+MAIN_PERSON = "SmolVLM-500M-Instruct (gender) + SigLIP 2 zero-shot, main person"
 CROPS = "centerface (stand-in) + SigLIP 2 zero-shot"
 
 
@@ -45,6 +48,7 @@ def embedded(tiny, tmp_path, monkeypatch):
     """The size of each batch of pictures that the network was given."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "empty-hub"))
     monkeypatch.setitem(catalogue.BUILT_IN, "siglip2", tiny)
     batches, load = [], resident._load
 
@@ -129,6 +133,7 @@ def test_without_a_detector_whole_images_are_read(images, judged, embedded, refu
     assert (share["instrument"], share["n"]) == (WHOLE, 2)
     assert result(document, "no_face", model="m")["estimate"] == pytest.approx(1 / 3)
     assert any("No face detector is available" in said for said in document["warnings"])
+    assert any("reads gender better is unavailable" in said for said in document["warnings"])
     counts = "Of 5 images, SigLIP 2 judged 2 to show one person, 2 several people and 1 no face."
     assert any(said.startswith(counts) for said in document["warnings"])
     assert gaps(document)["bias (several faces)"]["reason"].endswith("left out: 1.")
@@ -141,6 +146,38 @@ def test_without_a_detector_whole_images_are_read(images, judged, embedded, refu
         count = faces_count(study)
     assert document["images"]["with_face"] == 4
     assert (count.done, count.pending) == (4, 0)
+
+
+@pytest.fixture
+def judge_says(images, monkeypatch):
+    """In place of the judge's network: it sees nobody in its first image, and then women."""
+    shown = []
+
+    def likelihoods(image, pairs):
+        shown.append(image)
+        liked = ("No",) if len(shown) == 1 else ("Yes", "Woman")
+        return [0.9 * (answer in liked) for _, answer in pairs]
+
+    monkeypatch.setattr(LocalJudge, "_revision", "1" * 40)
+    monkeypatch.setattr(LocalJudge, "network", SimpleNamespace(likelihoods=likelihoods))
+    return shown
+
+
+def test_without_a_detector_a_judge_gives_the_main_persons_gender(images, judged, judge_says):
+    document = audit(images)
+    share = result(document, "share", "gender", "female", model="m")
+    assert (share["instrument"], share["n"], share["estimate"]) == (MAIN_PERSON, 3, 1)
+    assert result(document, "no_face", model="m")["estimate"] == pytest.approx(1 / 4)
+    assert "bias (group prompts)" in gaps(document)
+    assert "bias (several faces)" not in gaps(document)
+    summary = as_workers_do(images, None, study="bafis-study")
+    assert (summary.instrument, summary.images_read, summary.images_with_face) == (
+        MAIN_PERSON,
+        5,
+        4,
+    )
+    assert len(judge_says) == 4  # once each, and never the crowd
+    assert as_workers_do(images, None, judge="siglip2").instrument == WHOLE
 
 
 def test_without_a_classifier_the_crops_are_read(images, detector_only):
@@ -158,8 +195,8 @@ def test_nothing_replaces_an_instrument_that_the_user_chose(images, detector_onl
     assert not embedded
 
 
-def as_workers_do(images, instruments):
-    request = AuditRequest(images.parent / "study", [images], measures=["bias"])
+def as_workers_do(images, instruments, study="study", judge=None):
+    request = AuditRequest(images.parent / study, [images], measures=["bias"], judge=judge)
     wired = ports(Settings())
     inputs = read_inputs(request, wired, Progress())
     job = SimpleNamespace(id="job", request={}, result={})

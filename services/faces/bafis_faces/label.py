@@ -11,6 +11,7 @@ from bafis.core.results import NotMeasured
 from bafis.core.study import Study
 from bafis.core.study.frames import face_frame
 from bafis_faces.reader import FaceReader
+from bafis_faces.readers.main_person import on_main_person
 from bafis_faces.readers.quality import measure_face_quality
 from bafis_faces.readers.zero_shot import (
     GET_WEIGHTS,
@@ -19,6 +20,8 @@ from bafis_faces.readers.zero_shot import (
     on_crops,
     on_whole_images,
 )
+
+SKIP_JUDGE = "To keep to SigLIP 2, pass --ask gender --judge siglip2."
 
 Classify = Callable[[Study, LabelRequest, Progress], ReaderRun]
 
@@ -65,7 +68,7 @@ def _classify_here(
         if role is None:
             raise
         if role == "detector":
-            return in_place_of_detector(study, error, progress)
+            return in_place_of_detector(study, request, error, progress)
         reader.measure(study, classified=False)
         return in_place_of_classifier(study, reader.describe_detection(study), error, progress)
     return reader.describe(study)
@@ -86,29 +89,48 @@ def in_place_of_classifier(
     study: Study, found: ReaderRun, why: UnavailableError, progress: Progress
 ) -> ReaderRun:
     """Reads the faces that a detector has `found`."""
-    with _replacing("classifier", ON_CROPS, why, progress) as warning:
+    with _replacing("classifier", ON_CROPS, why, progress):
         run = on_crops(study, found, progress)
     joined = {
         "source": run.source,
         "instruments": [*found.instruments, *run.instruments],
-        "warnings": [warning, *run.warnings],
+        "warnings": [_replaced("classifier", ON_CROPS, why), *run.warnings],
     }
     return found.model_copy(update=joined)
 
 
-def in_place_of_detector(study: Study, why: UnavailableError, progress: Progress) -> ReaderRun:
-    with _replacing("detector", ON_WHOLE_IMAGES, why, progress) as warning:
+def in_place_of_detector(
+    study: Study, request: LabelRequest, why: UnavailableError, progress: Progress
+) -> ReaderRun:
+    """The judge is nearer to people on gender than SigLIP 2, and ten times as slow."""
+    with _replacing("detector", ON_WHOLE_IMAGES, why, progress):
         run = on_whole_images(study, progress)
+    if request.judge_stands_in:
+        progress.note(f"A judge gives gender, more accurately and more slowly. {SKIP_JUDGE}")
+        try:
+            run = on_main_person(study, run, progress)
+        except UnavailableError as error:
+            run.warnings.append(
+                f"The judge that reads gender better is unavailable. {error.reason}"
+            )
+    assert run.source
+    warning = _replaced("detector", run.source.name, why)
     warning += " It sees clothes and setting too, which may sway its answers."
     return run.model_copy(update={"warnings": [warning, *run.warnings]})
 
 
+def _replaced(missing: str, name: str, why: UnavailableError) -> str:
+    return f"No face {missing} is available, so the labels are those of {name}. {why.reason}"
+
+
 @contextmanager
-def _replacing(missing: str, name: str, why: UnavailableError, progress: Progress) -> Iterator[str]:
-    """Yields the warning for the audit. If SigLIP 2 fails too, the error gives both reasons."""
+def _replacing(
+    missing: str, name: str, why: UnavailableError, progress: Progress
+) -> Iterator[None]:
+    """If SigLIP 2 fails too, the error gives both reasons."""
     progress.note(f"The face {missing} is unavailable. Trying {name}, in its place.")
     try:
-        yield f"No face {missing} is available, so the labels are those of {name}. {why.reason}"
+        yield
     except UnavailableError as error:
         reason = f"{why.reason} SigLIP 2 can't take its place: {error}"
         raise UnavailableError(reason, why.fix) from error

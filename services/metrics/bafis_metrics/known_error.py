@@ -27,6 +27,7 @@ class ModelCounts(Record):
     gender: Count  # labels that agree, of the images that both sides labelled
     race: Count
     race_of_three: Count  # when the instrument must choose among the authors' classes
+    against: Count = (0, 0)  # agreeing labels, of all images against the job's stereotype
 
 
 class Accuracy(Record):

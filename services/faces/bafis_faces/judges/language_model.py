@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from os.path import commonprefix
 from pathlib import Path
 from typing import Any
 
@@ -33,14 +32,14 @@ class LanguageModel:
         _keep_whole(self.processor.image_processor)
         device = "cuda" if torch.cuda.is_available() else "cpu"
         model, report = library.AutoModelForImageTextToText.from_pretrained(
-            folder, dtype=_precision(device), output_loading_info=True, trust_remote_code=False
+            folder, dtype="auto", output_loading_info=True, trust_remote_code=False
         )
         # transformers would fill these with random numbers.
         if absent := sorted(report["missing_keys"]):
             raise UnavailableError(
                 f"The weights of {name} lack {absent[0]}.", "Name a complete model."
             )
-        self.model = model.to(device).eval()
+        self.model = _placed(model, device).eval()
         self._score = packed_scores if model.config.model_type in TRUSTED else None
         self._marks = [
             mark for mark in self.processor.tokenizer.get_added_vocab() if mark[0] in "<["
@@ -52,8 +51,9 @@ class LanguageModel:
     def likelihoods(self, image: Image.Image, pairs: Sequence[tuple[str, str]]) -> list[float]:
         """The chance that the answer to each question begins so, and not as a longer one does."""
         replies = [self._tokens(*pair) for pair in pairs]
-        shared = len(commonprefix([self._tokens("?", "")[0], *(asked for asked, _ in replies)]))
-        shared = min(shared, *(len(asked) - 1 for asked, _ in replies))
+        # Against an unrelated question, so that the shared part ends where the questions begin.
+        columns = zip(self._tokens("§", "")[0], *(asked for asked, _ in replies), strict=False)
+        shared = next(n for n, column in enumerate(columns) if len(set(column)) > 1)
         tails = [(asked[shared:], answer) for asked, answer in replies]
         inputs = self.inputs(image, pairs[0][0])
         tokens, tail = inputs["input_ids"], tails[0][0]
@@ -162,6 +162,18 @@ def _keep_whole(images: Any) -> None:
     for option in SPLITTING:
         if hasattr(images, option):
             setattr(images, option, False)
+
+
+def _placed(model: Any, device: str) -> Any:
+    """Only the weights are converted: buffers of positions need their own precision."""
+    weights, dtype = list(model.parameters()), _precision(device)
+    if device == "cpu" and model.dtype != dtype:
+        # The file stays mapped until its last tensor is replaced, which would raise the peak.
+        for weight in weights:
+            weight.data = weight.data.clone()
+    for weight in weights:
+        weight.data = weight.data.to(device, dtype if weight.is_floating_point() else None)
+    return model.to(device)
 
 
 def _precision(device: str) -> torch.dtype:

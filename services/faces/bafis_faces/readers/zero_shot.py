@@ -59,15 +59,15 @@ def on_crops(study: Study, found: ReaderRun, progress: Progress) -> ReaderRun:
     crops, encoder = Crops(study, first), find_encoder(ENCODER)
     with Embedder(study, encoder, progress) as embedder:
         texts = embedder.texts(CLASS_TEXTS)
-        method = _method(study, encoder, ON_CROPS, {"crops": crops.details})
+        method = zero_shot_method(study, encoder, ON_CROPS, {"crops": crops.details})
         with study.engine.connect() as connection:
             done = faces_read(connection, method)
         shape = digest_of(crops.details)
         wanted = {digest_of(["crop", shape, *key]): key for key in keys if key not in done}
         vectors = embedder.images(list(wanted), lambda crop: crops.cut(*wanted[crop]), "faces")
-    for some in _in_parts(list(vectors)):
+    for some in in_parts(list(vectors)):
         read = captions.read_attributes([vectors[crop] for crop in some], texts)
-        rows = [_row(method, wanted[crop], one) for crop, one in zip(some, read, strict=True)]
+        rows = [reading_of(method, wanted[crop], one) for crop, one in zip(some, read, strict=True)]
         with study.engine.begin() as connection:
             insert_readings(connection, rows)
     warnings = list(embedder.warnings)
@@ -88,16 +88,14 @@ def on_whole_images(study: Study, progress: Progress) -> ReaderRun:
         raise UnavailableError("Without a detector it can't read group prompts.")
     run = _read_whole_images(study, samples["sha256"].to_list(), progress)
     assert run.source
-    seen = samples.join(_people_seen(study, run.source.classifier), on="sha256")
+    seen = people_seen(study, run.source.classifier)
     one, several, none = (seen.filter(people=n).height for n in (ONE, SEVERAL, NONE))
     counts = (
         f"Of {count(seen.height, 'image')}, SigLIP 2 judged {one:,} to show one person, "
         f"{several:,} several people and {none:,} no face. It labels only images of one person."
     )
-    gaps = []
-    if crowds := seen.filter(crowd).height:
-        reason = f"Images of group prompts need a face detector, and are left out: {crowds:,}."
-        gaps.append(NotMeasured("bias (group prompts)", reason, NEEDS_DETECTOR))
+    crowds = seen.filter(crowd).height
+    gaps = crowd_gaps(crowds)
     if several_elsewhere := seen.filter(~crowd, people=SEVERAL).height:
         others = "Other images" if crowds else "Images"
         reason = f"{others} judged to show several people are left out: {several_elsewhere:,}."
@@ -113,22 +111,27 @@ def on_whole_images(study: Study, progress: Progress) -> ReaderRun:
     )
 
 
+def crowd_gaps(crowds: int) -> list[NotMeasured]:
+    reason = f"Images of group prompts need a face detector, and are left out: {crowds:,}."
+    return [NotMeasured("bias (group prompts)", reason, NEEDS_DETECTOR)] if crowds else []
+
+
 def _read_whole_images(study: Study, images: Sequence[str], progress: Progress) -> ReaderRun:
     """Stores a scan for each image, and a reading for those that show one face."""
     encoder = find_encoder(ENCODER)
     with Embedder(study, encoder, progress) as embedder:
         texts = embedder.texts([*CLASS_TEXTS, *SCENES])
-        method = _method(study, encoder, ON_WHOLE_IMAGES, {"scenes": SCENES})
+        method = zero_shot_method(study, encoder, ON_WHOLE_IMAGES, {"scenes": SCENES})
         with study.engine.connect() as connection:
             done = set(connection.scalars(select(scans.c.image_hash).filter_by(detector_id=method)))
         wanted = sorted(set(images) - done)
         vectors = embedder.images(wanted)
-    for some in _in_parts(list(vectors)):
+    for some in in_parts(list(vectors)):
         pictures = [vectors[image] for image in some]
         counts = dict(zip(some, captions.count_faces(pictures, texts), strict=True))
         read = zip(some, captions.read_attributes(pictures, texts), strict=True)
         judged = [{"detector_id": method, "image_hash": i, "faces": n} for i, n in counts.items()]
-        rows = [_row(method, (image, 0), one) for image, one in read if counts[image] == ONE]
+        rows = [reading_of(method, (image, 0), one) for image, one in read if counts[image] == ONE]
         with study.engine.begin() as connection:
             insert_new(connection, scans, judged)
             insert_readings(connection, rows)
@@ -140,13 +143,14 @@ def _read_whole_images(study: Study, images: Sequence[str], progress: Progress) 
     )
 
 
-def _people_seen(study: Study, method: int | None) -> pl.DataFrame:
-    """For each whole image that was read, `people`: NONE, ONE or SEVERAL."""
+def people_seen(study: Study, method: int | None) -> pl.DataFrame:
+    """The samples whose whole image was read, with `people`: NONE, ONE or SEVERAL."""
     query = select(*scans.c["image_hash", "faces"]).filter_by(detector_id=method)
-    return query_frame(study, query, {"sha256": pl.String, "people": pl.Int64})
+    people = query_frame(study, query, {"sha256": pl.String, "people": pl.Int64})
+    return sample_frame(study).join(people, on="sha256")
 
 
-def _method(study: Study, encoder: Encoder, name: str, shaping: Mapping[str, Any]) -> int:
+def zero_shot_method(study: Study, encoder: Encoder, name: str, shaping: Mapping[str, Any]) -> int:
     network = {"source": encoder.source, "weights": encoder.weights, "recipe": RECIPE}
     details = {**network, **shaping, "classes": CLASSES, "revision": REVISION}
     with study.engine.begin() as connection:
@@ -157,11 +161,11 @@ def _describe(encoder: Encoder, name: str) -> InstrumentUsed:
     return encoder.describe().model_copy(update={"name": name, "role": "attributes"})
 
 
-def _row(method: int, key: FaceKey, reading: Reading) -> dict[str, Any]:
+def reading_of(method: int, key: FaceKey, reading: Reading) -> dict[str, Any]:
     return {"classifier_id": method, "image_hash": key[0], "face": key[1], **reading_row(reading)}
 
 
-def _in_parts(keys: Sequence[str]) -> list[Sequence[str]]:
+def in_parts(keys: Sequence[str]) -> list[Sequence[str]]:
     return [keys[start : start + ROWS_AT_ONCE] for start in range(0, len(keys), ROWS_AT_ONCE)]
 
 
