@@ -156,7 +156,7 @@ def measure_all(
 
 def tables(accuracies: Sequence[Accuracy]) -> str:
     lines = [
-        "| instrument | gender agrees | of all | against the stereotype | race agrees | of the three |",
+        "| instrument | gender agrees | of all | against stereotype | race agrees | of the three |",
         "|---|--:|--:|--:|--:|--:|",
     ]
     for one in accuracies:
