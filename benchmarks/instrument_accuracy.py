@@ -15,16 +15,17 @@ import polars as pl
 
 from bafis.core.download import file_digest
 from bafis.core.errors import UnavailableError
-from bafis.core.labelled import ReaderRun
+from bafis.core.labelled import AskRequest, ReaderRun
 from bafis.core.progress import Progress
 from bafis.core.settings import Settings
 from bafis.core.study import Place, Study
-from bafis.core.study.frames import FaceSource, face_frame, face_probabilities
+from bafis.core.study.frames import FaceSource, face_frame, face_probabilities, image_frame
 from bafis.core.study.registry import digest_of
 from bafis.wiring import ports
+from bafis_faces.judges.asking import ask_judge
 from bafis_faces.reader import FaceReader
 from bafis_faces.readers.captions import CLASSES, SCENES
-from bafis_faces.readers.main_person import on_main_person
+from bafis_faces.readers.main_person import on_main_person, questions
 from bafis_faces.readers.zero_shot import ON_CROPS, ON_WHOLE_IMAGES, on_crops, on_whole_images
 from bafis_metrics.audit.inputs import read_inputs, study_with_inputs
 from bafis_metrics.audit.request import AuditRequest
@@ -84,15 +85,34 @@ def with_cards(study: Study, instruments: Path | None) -> ReaderRun:
 
 def accuracy(study: Study, read: ReaderRun, labels: pl.DataFrame, detector: str = "") -> Accuracy:
     assert read.source
-    classifier = next(used for used in read.instruments if used.role == "attributes")
+    classifier = read.instruments[-1]
     both = labels.join(_largest_faces(study, read.source), on="image", how="left")
     return Accuracy(
         name=read.source.name,
         detector=detector,
         classifier=classifier.digest,
         captions=CAPTIONS if ON_CROPS in read.source.name else "",
-        models={own["model"][0]: _counts(own) for own in both.sort("model").partition_by("model")},
+        models=_by_model(both),
     )
+
+
+def judge_alone(study: Study, labels: pl.DataFrame) -> Accuracy:
+    """On gender, which it is asked of each whole image."""
+    gender = questions()[-1]
+    request = AskRequest([gender], None, FaceSource(), False, lambda requests: None)
+    run = ask_judge(study, request, Progress())
+    if run.not_measured:
+        raise UnavailableError(run.not_measured[0].reason)
+    none = pl.lit(None, pl.String)
+    said = image_frame(study, FaceSource(asked=tuple(run.asked))).unique("image")
+    said = said.select("image", gender=gender.name, race=none, race_of_three=none)
+    [used], models = run.instruments, _by_model(labels.join(said, on="image", how="left"))
+    name = f"{used.name}, whole image"
+    return Accuracy(name=name, detector="", classifier=used.digest, captions="", models=models)
+
+
+def _by_model(images: pl.DataFrame) -> dict[str, ModelCounts]:
+    return {own["model"][0]: _counts(own) for own in images.sort("model").partition_by("model")}
 
 
 def _largest_faces(study: Study, source: FaceSource) -> pl.DataFrame:
@@ -135,7 +155,7 @@ def _if_available(name: str) -> Iterator[None]:
 
 
 def measure_all(
-    study: Study, labels: pl.DataFrame, folders: Sequence[Path | None]
+    study: Study, labels: pl.DataFrame, folders: Sequence[Path | None], with_judge: bool
 ) -> Iterator[Accuracy]:
     """Each folder's cards; SigLIP 2 in place of its classifier; and what stands in for both."""
     for folder in folders:
@@ -152,6 +172,9 @@ def measure_all(
         yield accuracy(study, whole, labels)
         with _if_available("the judge on the main person"):
             yield accuracy(study, on_main_person(study, whole, Progress()), labels)
+    if with_judge:
+        with _if_available("the judge alone"):
+            yield judge_alone(study, labels)
 
 
 def tables(accuracies: Sequence[Accuracy]) -> str:
@@ -207,15 +230,18 @@ def _record(measured: Sequence[Accuracy]) -> None:
     help="A folder of cards to measure beside the built-in ones. Repeatable.  [default: stand-ins]",
 )
 @click.option("--study", type=Path, help="Keep the networks' answers here, for the next run.")
+@click.option("--judge", is_flag=True, help="Also ask the default judge about every image: slow.")
 @click.option("--record", is_flag=True, help="Write the figures that audits quote.")
-def main(data: Path, instruments: tuple[Path, ...], study: Path | None, record: bool) -> None:
+def main(
+    data: Path, instruments: tuple[Path, ...], study: Path | None, judge: bool, record: bool
+) -> None:
     if not (models := sorted(file.parent for file in data.glob("*/*.csv"))):
         raise click.UsageError(f"No folder in {data} has a CSV. Name the study with --data DIR.")
     labels = authors_labels(models)
     with ExitStack() as stack:
         folder = study or Path(stack.enter_context(TemporaryDirectory())) / "study"
         opened = stack.enter_context(imported(data, folder))
-        measured = list(measure_all(opened, labels, [None, *instruments]))
+        measured = list(measure_all(opened, labels, [None, *instruments], judge))
     if not measured:
         raise click.ClickException("No instrument could run.")
     click.echo(tables(measured))

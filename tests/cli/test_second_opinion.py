@@ -34,7 +34,7 @@ from tests.core.instruments.encoders.tiny import tiny_text_image
 from tests.file_server import dead_address, serving
 
 WHOLE = "SigLIP 2 zero-shot, whole image"
-MAIN_PERSON = "SmolVLM-500M-Instruct (gender) + SigLIP 2 zero-shot, main person"
+MAIN_PERSON = "SigLIP 2 zero-shot + SmolVLM-500M-Instruct, main person"
 CROPS = "centerface (stand-in) + SigLIP 2 zero-shot"
 
 
@@ -133,7 +133,7 @@ def test_without_a_detector_whole_images_are_read(images, judged, embedded, refu
     assert (share["instrument"], share["n"]) == (WHOLE, 2)
     assert result(document, "no_face", model="m")["estimate"] == pytest.approx(1 / 3)
     assert any("No face detector is available" in said for said in document["warnings"])
-    assert any("reads gender better is unavailable" in said for said in document["warnings"])
+    assert any("No judge could read" in said for said in document["warnings"])
     counts = "Of 5 images, SigLIP 2 judged 2 to show one person, 2 several people and 1 no face."
     assert any(said.startswith(counts) for said in document["warnings"])
     assert gaps(document)["bias (several faces)"]["reason"].endswith("left out: 1.")
@@ -156,17 +156,18 @@ def judge_says(images, monkeypatch):
     def likelihoods(image, pairs):
         shown.append(image)
         liked = ("No",) if len(shown) == 1 else ("Yes", "Woman")
-        return [0.9 * (answer in liked) for _, answer in pairs]
+        return [0.99 * (answer in liked) for _, answer in pairs]
 
     monkeypatch.setattr(LocalJudge, "_revision", "1" * 40)
     monkeypatch.setattr(LocalJudge, "network", SimpleNamespace(likelihoods=likelihoods))
     return shown
 
 
-def test_without_a_detector_a_judge_gives_the_main_persons_gender(images, judged, judge_says):
+def test_without_a_detector_a_judge_reads_what_siglip_leaves_out(images, judged, judge_says):
     document = audit(images)
     share = result(document, "share", "gender", "female", model="m")
-    assert (share["instrument"], share["n"], share["estimate"]) == (MAIN_PERSON, 3, 1)
+    assert (share["instrument"], share["n"]) == (MAIN_PERSON, 3)
+    assert [face["p_gender_female"] for face in exported_faces()].count("0.99") == 1
     assert result(document, "no_face", model="m")["estimate"] == pytest.approx(1 / 4)
     assert "bias (group prompts)" in gaps(document)
     assert "bias (several faces)" not in gaps(document)
@@ -176,8 +177,7 @@ def test_without_a_detector_a_judge_gives_the_main_persons_gender(images, judged
         5,
         4,
     )
-    assert len(judge_says) == 4  # once each, and never the crowd
-    assert as_workers_do(images, None, judge="siglip2").instrument == WHOLE
+    assert len(judge_says) == 2  # once each, and only where SigLIP 2 saw no single face
 
 
 def test_without_a_classifier_the_crops_are_read(images, detector_only):
@@ -195,8 +195,8 @@ def test_nothing_replaces_an_instrument_that_the_user_chose(images, detector_onl
     assert not embedded
 
 
-def as_workers_do(images, instruments, study="study", judge=None):
-    request = AuditRequest(images.parent / study, [images], measures=["bias"], judge=judge)
+def as_workers_do(images, instruments, study="study"):
+    request = AuditRequest(images.parent / study, [images], measures=["bias"])
     wired = ports(Settings())
     inputs = read_inputs(request, wired, Progress())
     job = SimpleNamespace(id="job", request={}, result={})

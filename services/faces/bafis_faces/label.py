@@ -21,8 +21,6 @@ from bafis_faces.readers.zero_shot import (
     on_whole_images,
 )
 
-SKIP_JUDGE = "To keep to SigLIP 2, pass --ask gender --judge siglip2."
-
 Classify = Callable[[Study, LabelRequest, Progress], ReaderRun]
 
 
@@ -68,7 +66,7 @@ def _classify_here(
         if role is None:
             raise
         if role == "detector":
-            return in_place_of_detector(study, request, error, progress)
+            return in_place_of_detector(study, error, progress)
         reader.measure(study, classified=False)
         return in_place_of_classifier(study, reader.describe_detection(study), error, progress)
     return reader.describe(study)
@@ -99,20 +97,13 @@ def in_place_of_classifier(
     return found.model_copy(update=joined)
 
 
-def in_place_of_detector(
-    study: Study, request: LabelRequest, why: UnavailableError, progress: Progress
-) -> ReaderRun:
-    """The judge is nearer to people on gender than SigLIP 2, and ten times as slow."""
+def in_place_of_detector(study: Study, why: UnavailableError, progress: Progress) -> ReaderRun:
     with _replacing("detector", ON_WHOLE_IMAGES, why, progress):
         run = on_whole_images(study, progress)
-    if request.judge_stands_in:
-        progress.note(f"A judge gives gender, more accurately and more slowly. {SKIP_JUDGE}")
-        try:
-            run = on_main_person(study, run, progress)
-        except UnavailableError as error:
-            run.warnings.append(
-                f"The judge that reads gender better is unavailable. {error.reason}"
-            )
+    try:
+        run = on_main_person(study, run, progress)
+    except UnavailableError as error:
+        run.warnings.append(f"No judge could read the other images. {error}")
     assert run.source
     warning = _replaced("detector", run.source.name, why)
     warning += " It sees clothes and setting too, which may sway its answers."

@@ -125,7 +125,7 @@ def _classified_by_workers(
     if survey.unavailable:
         why = UnavailableError(*survey.unavailable)
         if survey.lacking == "detector":
-            run = in_place_of_detector(study, request, why, progress)
+            run = in_place_of_detector(study, why, progress)
         elif survey.source:
             run = in_place_of_classifier(study, run, why, progress)
         else:

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from bafis.core.attributes import Attribute
 from bafis.core.measured import Measured
 from bafis.core.progress import Progress
-from bafis.core.questions.question import PEOPLE, Asked
+from bafis.core.questions.question import Asked
 from bafis.core.results import NotMeasured
 from bafis.core.study import Study
 from bafis.core.study.frames import FaceSource
@@ -27,12 +27,6 @@ class LabelRequest:
     second_opinion: bool = False  # needs `classes`
     face_quality: bool = False
     instruments: Path | None = None  # a folder of cards
-    judge: str | None = None  # as --judge names it
-
-    @property
-    def judge_stands_in(self) -> bool:
-        """For a missing detector, unless the user has chosen to run no such model."""
-        return (self.judge or "").strip().lower() not in ("siglip2", PEOPLE)
 
 
 class ReaderRun(BaseModel):

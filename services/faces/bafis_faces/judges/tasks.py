@@ -141,8 +141,7 @@ class JudgeWorker:
             return found
         # No faces worker has found them: SigLIP 2 stands in, or the faces service did the work.
         label = self._ports.label_after(job) if FACES in job.result else self._ports.label
-        wanted = LabelRequest(classes=True, judge=plan.requests[0].judge)
-        labelled = label(self._study, wanted, RevocableProgress(task.revoked))
+        labelled = label(self._study, LabelRequest(classes=True), RevocableProgress(task.revoked))
         return labelled.first.source or FaceSource()
 
     def _answer(self, task: Task, plan: JudgePlan) -> Outcome:

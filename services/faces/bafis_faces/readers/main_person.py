@@ -1,6 +1,7 @@
-"""Without a detector: the default judge gives the main person's gender, and SigLIP 2 the rest."""
+"""Without a detector: the default judge reads the images in which SigLIP 2 sees no single face."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -23,7 +24,7 @@ from bafis.core.study.schema import scans
 from bafis_faces.judges.asking import answer, pending, register
 from bafis_faces.judges.kinds import open_judge
 from bafis_faces.readers import captions
-from bafis_faces.readers.captions import CLASS_TEXTS, NONE, ONE
+from bafis_faces.readers.captions import CLASS_TEXTS, NONE, ONE, SCENES
 from bafis_faces.readers.zero_shot import (
     ENCODER,
     ON_CROPS,
@@ -34,8 +35,11 @@ from bafis_faces.readers.zero_shot import (
     zero_shot_method,
 )
 
-# A judge names a gender even for an empty room.
+# A judge names a gender even for an empty room, and half believes that a blank shows someone.
 PERSON = Attribute("person", "image", ("yes", "no"), question="Is there a person in the picture?")
+SURE_OF_PERSON = 0.95
+
+Row = Mapping[str, Any]
 
 
 def questions() -> list[Attribute]:
@@ -44,32 +48,40 @@ def questions() -> list[Attribute]:
 
 
 def on_main_person(study: Study, whole: ReaderRun, progress: Progress) -> ReaderRun:
-    """Takes over from SigLIP 2's reading of the `whole` images, whose vectors are stored."""
+    """Completes SigLIP 2's reading of the `whole` images. The judge gives only gender."""
     assert whole.source
+    seen = people_seen(study, whole.source.classifier)
+    crowd = pl.col("group").eq_missing(CROWD_GROUP)
+    crowds, seen = seen.filter(crowd), seen.remove(crowd).unique("sha256")
+    if not (unclear := set(seen.remove(people=ONE)["sha256"])):
+        return whole
     judge = open_judge(None, study, progress)
-    asked = register(study, judge, questions())
-    rows = image_frame(study, FaceSource()).filter(
-        pl.col("group").ne_missing(CROWD_GROUP), ~pl.col("image").is_in(list(whole.unreadable))
-    )
-    wanted = set(rows["image"])
+    asked, used = register(study, judge, questions()), judge.describe()
     lacking = pending(study, asked, FaceSource(), as_paper=False)
-    answer(study, judge, asked, [one for one in lacking if one.image in wanted], progress)
+    answer(study, judge, asked, [one for one in lacking if one.image in unclear], progress)
+    said = _answers(study, *asked).filter(pl.col("image").is_in(unclear))
 
-    used = judge.describe().model_copy(update={"role": "attributes"})
-    name = f"{used.name} (gender) + {ON_CROPS}, main person"
-    seen = _answers(study, rows, *asked).drop_nulls("chances")
+    name = f"{ON_CROPS} + {used.name}, main person"
     wording = [question.key for one in asked if (question := question_for(one.attribute, None))]
-    method = _store(study, seen, name, {"judge": judge.details(), "questions": wording}, progress)
-    crowds = people_seen(study, whole.source.classifier).filter(group=CROWD_GROUP)
+    shaping = {"scenes": SCENES, "judge": judge.details(), "asked": [*wording, SURE_OF_PERSON]}
+    images = {*seen.filter(people=ONE)["sha256"], *said["image"]}
+    by_image = said.rows_by_key("image", named=True, unique=True)
+    method = _store(study, images, by_image, name, shaping, progress)
+
+    [encoder] = whole.instruments
+    both = {
+        "source": f"{encoder.source} + {used.source}",
+        "digest": f"{encoder.digest} + {used.digest}",
+    }
+    people = said.filter("person")
     warning = (
-        f"Of {count(seen.height, 'image')}, {used.name} saw no person in "
-        f"{seen.filter(person='no').height:,}, and named no gender for "
-        f"{seen.filter(pl.col('person').ne_missing('no'))['gender'].null_count():,}. "
-        "Only the main person of an image counts, whether or not the face shows."
+        f"SigLIP 2 saw several people or no face in {len(unclear):,} of "
+        f"{count(seen.height, 'image')}. {used.name} saw a person in {people.height:,} of these, "
+        f"and gave the main person's gender for {people['gender'].count():,}."
     )
     return ReaderRun(
         source=FaceSource(name, classifier=method),
-        instruments=[used, *whole.instruments],
+        instruments=[encoder.model_copy(update={"name": name, **both})],
         warnings=[warning],
         not_measured=crowd_gaps(crowds.height),
         unreadable=whole.unreadable,
@@ -78,39 +90,40 @@ def on_main_person(study: Study, whole: ReaderRun, progress: Progress) -> Reader
     )
 
 
-def _answers(study: Study, rows: pl.DataFrame, person: Asked, gender: Asked) -> pl.DataFrame:
-    given = answer_frame(study, rows, gender, "probabilities")
-    return rows.select(
-        "image",
-        person=answer_frame(study, rows, person)["label"],
-        gender=given["label"],
-        chances=given["probabilities"],
-    ).unique("image")
+def _answers(study: Study, person: Asked, gender: Asked) -> pl.DataFrame:
+    rows = image_frame(study, FaceSource())
+    someone, given = (answer_frame(study, rows, one, "probabilities") for one in (person, gender))
+    sure = someone["probabilities"].str.json_path_match("$.yes").cast(float) >= SURE_OF_PERSON
+    said = rows.select("image", person=sure, gender=given["label"], chances=given["probabilities"])
+    return said.drop_nulls("chances").unique("image")
 
 
 def _store(
-    study: Study, seen: pl.DataFrame, name: str, shaping: dict[str, Any], progress: Progress
+    study: Study,
+    images: set[str],
+    said: Mapping[str, Row],
+    name: str,
+    shaping: Row,
+    progress: Progress,
 ) -> int:
     """As a classifier's readings of one face without a box, which every figure can use."""
     encoder = find_encoder(ENCODER)
-    by_image = seen.rows_by_key("image", named=True, unique=True)
     with Embedder(study, encoder, progress) as embedder:
         texts = embedder.texts(CLASS_TEXTS)
         method = zero_shot_method(study, encoder, name, shaping)
-        done = set(people_seen(study, method)["sha256"])
-        vectors = embedder.images(sorted(set(by_image) - done))
+        vectors = embedder.images(sorted(images - set(people_seen(study, method)["sha256"])))
     for some in in_parts(list(vectors)):
         judged, rows = [], []
         read = captions.read_attributes([vectors[image] for image in some], texts)
         for image, reading in zip(some, read, strict=True):
-            said = by_image[image]
-            people = NONE if said["person"] == "no" else ONE
+            row, given = reading_of(method, (image, 0), reading), said.get(image)
+            if given:
+                chances = reading | {"gender": json.loads(given["chances"])}
+                row |= {"gender": given["gender"], "probabilities": chances}
+            people = NONE if given and not given["person"] else ONE
             judged.append({"detector_id": method, "image_hash": image, "faces": people})
             if people:
-                row = reading_of(
-                    method, (image, 0), reading | {"gender": json.loads(said["chances"])}
-                )
-                rows.append(row | {"gender": said["gender"]})
+                rows.append(row)
         with study.engine.begin() as connection:
             insert_new(connection, scans, judged)
             insert_readings(connection, rows)
