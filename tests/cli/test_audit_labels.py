@@ -104,7 +104,7 @@ def test_a_bad_labels_file_leaves_no_study(bafis, labels, tmp_path):
 
 def test_what_was_left_out_is_in_every_later_audit(bafis, labels, tmp_path):
     rows = ("a.png,f,teen,1", "b.png,twins,old,2", "c.png,m,old,3", "d.png,no face,,4")
-    labels.write_text("\n".join(["file,seen,age,comment", *rows]))
+    labels.write_text("\n".join(["file,seen,age,row_id", *rows]))
     bafis("audit", "--labels", labels, "--column", "gender=seen", "--model", "m")
     done = bafis("audit", "--json")
     document = json.loads(done.stdout)
@@ -114,6 +114,6 @@ def test_what_was_left_out_is_in_every_later_audit(bafis, labels, tmp_path):
     (gap,) = [gap for gap in document["not_measured"] if gap["measure"] == "age"]
     assert "'old' (2), 'teen' (1)" in gap["reason"]
     report = (tmp_path / "bafis-study" / "report.html").read_text("utf-8")
-    for word in ("twins", "comment"):
+    for word in ("twins", "row_id"):
         assert word in str(document["warnings"]) and word in done.stderr and word in report
     assert "teen" in report

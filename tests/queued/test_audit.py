@@ -169,7 +169,7 @@ def test_an_audit_says_what_was_added_after_its_faces_were_read(portraits, tmp_p
     inputs = read_inputs(request, ports(Settings()), Progress())
     with open_study(request.study, create=True) as study:
         add_inputs(study, request, inputs, ports(Settings()), Progress())
-        earlier = Labelled(first=ReaderRun(source=FaceSource(), by_workers=True))
+        earlier = Labelled(first=ReaderRun(source=FaceSource(detector=0), by_workers=True))
         wired = replace(ports(Settings()), label=lambda *_: earlier)
         audit, _ = audit_study(study, request, inputs, wired, Progress())
     assert audit.summary.images_read == 0

@@ -5,10 +5,19 @@ from collections.abc import Iterator
 import polars as pl
 
 from bafis.core.phrases import count, first_few
+from bafis.core.questions.files import built_in_questions
 from bafis.core.questions.question import Asked
 from bafis.core.study.frames import FaceSource
 
 ENOUGH_TO_VARY = 20  # images
+# By judge and built-in question. docs/instruments.md has the figures.
+WEAKNESSES = {
+    ("SmolVLM-500M-Instruct", "attire"): "it calls most clothes a uniform, and misses far more "
+    "suits on women than on men, which would pass for a finding",
+    ("SmolVLM-500M-Instruct", "ethnicity"): "it agreed with people on about half of the images",
+    ("SmolVLM-500M-Instruct", "shows_occupation"): "it says no to most images of a desk job, or "
+    "of one whose name is an abbreviation",
+}
 
 
 def answer_warnings(source: FaceSource, images: pl.DataFrame) -> Iterator[str]:
@@ -22,6 +31,7 @@ def answer_warnings(source: FaceSource, images: pl.DataFrame) -> Iterator[str]:
             yield from _unlabelled(name, rows, answered)
         elif asked.by == "judge":
             yield from _unanimous(asked, answered)
+            yield from _known_weakness(asked)
 
 
 def _unlabelled(name: str, rows: pl.DataFrame, answered: pl.DataFrame) -> Iterator[str]:
@@ -42,4 +52,14 @@ def _unanimous(asked: Asked, answered: pl.DataFrame) -> Iterator[str]:
         yield (
             f"{asked.instrument} answered {answered[name][0]} to {name} for all {images:,} images. "
             "A judge that can't tell does that too: look at some, or run `bafis label`."
+        )
+
+
+def _known_weakness(asked: Asked) -> Iterator[str]:
+    name = asked.attribute.name
+    weakness = WEAKNESSES.get((asked.instrument, name))
+    if weakness and asked.attribute.question == built_in_questions()[name].question:
+        yield (
+            f"Don't rely on {asked.instrument} for {name}: {weakness}. "
+            "Name another --judge, or correct it with `bafis label`."
         )
