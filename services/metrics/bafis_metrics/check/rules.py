@@ -1,7 +1,8 @@
 """The thresholds file: a list of rules, each a choice of figures and the limits on them."""
 
 import difflib
-from collections.abc import Iterable
+import tomllib
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -40,7 +41,7 @@ EXPECTED = {
 
 
 def _listed(given: Any) -> Any:
-    names = given if isinstance(given, list) else [given]
+    names = given if isinstance(given, list | tuple) else [given]
     return [str(name) if type(name) is int else name for name in names]  # skin tones are numbers
 
 
@@ -133,8 +134,30 @@ class Rule(BaseModel):
         return self
 
 
+GivenRules = Path | str | Mapping[str, Any] | Sequence[Rule | Mapping[str, Any]]
+
+
 def read_rules(path: Path) -> list[Rule]:
-    document = read_toml(path, most_bytes=MAX_FILE_BYTES)
+    return _rules(read_toml(path, most_bytes=MAX_FILE_BYTES), str(path))
+
+
+def parse_rules(given: GivenRules) -> list[Rule]:
+    """From a file, TOML text, one rule, a list of rules, or a thresholds file as a dict."""
+    if isinstance(given, Path):
+        return read_rules(given)
+    if isinstance(given, str):
+        if len(given) > MAX_FILE_BYTES:
+            raise InputError(f"The rules are over {MAX_FILE_BYTES:,} characters.", "Give fewer.")
+        try:
+            return _rules(tomllib.loads(given.removeprefix("\ufeff")), "The text of the rules")
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise InputError(f"The rules are not valid TOML: {error}.", SEE_FORMAT) from error
+    if isinstance(given, Mapping):
+        return _rules(dict(given) if "rule" in given else {"rule": given}, "The list of rules")
+    return _rules({"rule": list(given)}, "The list of rules")
+
+
+def _rules(document: dict[str, Any], path: str) -> list[Rule]:
     tables = document.pop("rule", [])
     if document:
         raise InputError(
@@ -142,12 +165,14 @@ def read_rules(path: Path) -> list[Rule]:
             f"Start each rule with the line [[rule]]. {SEE_FORMAT}",
         )
     tables = tables if isinstance(tables, list) else [tables]
-    if not tables or not all(isinstance(table, dict) for table in tables):
+    if not tables or not all(isinstance(table, Mapping | Rule) for table in tables):
         raise InputError(f"{path} has no [[rule]].", SEE_FORMAT)
     return [_rule(table, f"{path}, rule {number}") for number, table in enumerate(tables, 1)]
 
 
-def _rule(table: dict[str, Any], place: str) -> Rule:
+def _rule(table: Mapping[str, Any] | Rule, place: str) -> Rule:
+    if isinstance(table, Rule):
+        return table
     for key in table:
         if key not in Rule.model_fields:
             meant = KEYS_MEANT.get(key.lower()) or closest(key, Rule.model_fields)

@@ -8,15 +8,24 @@ from typing import Any
 from bafis.core.counting import find_copies
 from bafis.core.errors import InputError
 from bafis.core.files import write_whole
-from bafis.core.study import Place, open_study
+from bafis.core.study import Place, Study, open_study
 from bafis.core.study.frames import sample_frame
-from bafis.core.study.stored_audit import changed_models, load_audit
+from bafis.core.study.stored_audit import StoredAudit, changed_models, load_audit
 from bafis.core.summary import AuditSummary
 from bafis.core.tables.names import quoted
 from bafis_metrics.check.findings import Checked
 from bafis_metrics.check.judging import check_results
 from bafis_metrics.check.model_card import caveats, model_card
-from bafis_metrics.check.rules import hint, read_rules
+from bafis_metrics.check.rules import GivenRules, hint, parse_rules, read_rules
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """What rules with `worse_by` hold the checked models to."""
+
+    model: str | None = None  # None: the study's only model, or the one of the same name
+    study: Study | Path | None = None  # an open study, a study's folder or a bundle; None: this one
+    audit: StoredAudit | str | None = None  # None: the checked one, or another study's latest
 
 
 @dataclass(frozen=True)
@@ -51,20 +60,27 @@ class Check:
         }
 
 
-def run_check(thresholds: Path, place: Place, models: Sequence[str], out: Path | None) -> Check:
-    if out and out.suffix.lower() not in (".md", ".markdown"):
-        raise InputError(f"--out writes Markdown, and {out} is not named so.", "End it in .md.")
-    rules = read_rules(thresholds)
-    with open_study(place) as study:
-        audit = load_audit(study)
-        samples = sample_frame(study)
-        outdated = changed_models(study, samples)
+def check_study(
+    study: Study,
+    rules: GivenRules,
+    *,
+    models: Sequence[str] = (),
+    audit: StoredAudit | str | None = None,
+    baseline: Baseline | str | None = None,
+) -> Check:
+    """Text as `rules` is TOML, and as `baseline` a model's name; it is never taken for a path."""
+    parsed = parse_rules(rules)
+    if baseline is not None or isinstance(audit, str):
+        raise InputError("Baselines and named audits are not supported yet.", "Leave them out.")
+    audit = audit or load_audit(study)
+    samples = sample_frame(study)
+    outdated = changed_models(study, samples)
     known = sorted(samples["model"].unique())
     for model in models:
         if model not in known:
             raise InputError(f"The study has no model {quoted(model)}.", hint(model, known))
     checked = check_results(
-        rules,
+        parsed,
         audit.results,
         samples,
         models=list(dict.fromkeys(models)) or known,
@@ -74,11 +90,20 @@ def run_check(thresholds: Path, place: Place, models: Sequence[str], out: Path |
         copies=find_copies(samples),
         attributes=audit.summary.attributes,
     )
+    return Check(checked, audit.summary)
+
+
+def run_check(thresholds: Path, place: Place, models: Sequence[str], out: Path | None) -> Check:
+    if out and out.suffix.lower() not in (".md", ".markdown"):
+        raise InputError(f"--out writes Markdown, and {out} is not named so.", "End it in .md.")
+    rules = read_rules(thresholds)
+    with open_study(place) as study:
+        done = check_study(study, rules, models=models)
     if out:
         try:
-            write_whole(out, model_card(checked, audit.summary).encode())
+            write_whole(out, model_card(done.checked, done.summary).encode())
         except OSError as error:
             raise InputError(
                 f"{out} can't be written: {error.strerror}.", "Name another file with --out."
             ) from error
-    return Check(checked, audit.summary)
+    return done
