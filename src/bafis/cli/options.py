@@ -135,3 +135,11 @@ def open_configured(study: Path) -> "AbstractContextManager[Study]":
 
     place, _ = configure(study)
     return open_study(place)
+
+
+def read_configured(study: Path) -> "AbstractContextManager[Study]":
+    """As `open_configured`, for a command that changes nothing in the study."""
+    from bafis.core.study import read_study
+
+    place, _ = configure(study)
+    return read_study(place)

@@ -89,13 +89,17 @@ class Place:
         )
 
 
-def pair(place: Place, engine: Engine, store: ImageStore) -> None:
+def pair(place: Place, engine: Engine, store: ImageStore, *, adopt: bool = True) -> None:
     """Refuses a store that is not the study's. A new study takes the first that it is given."""
     with engine.connect() as connection:
         paired = _recorded(connection)
     if paired is None and not (place.database_url or place.images_url):
         return
-    paired = paired or _adopt(place, engine, store)
+    if paired is None:
+        _refuse_without_images(place, engine, store)
+        if not adopt:
+            return
+        paired = _adopt(engine, store)
     # A bucket under its recorded name is not asked, so that a study opens while S3 is down.
     on_volume = isinstance(store, FolderStore) and store.volume
     if (on_volume or paired["location"] != store.location) and not store.has(paired["token"]):
@@ -113,7 +117,7 @@ def _recorded(connection: Connection) -> dict[str, str] | None:
     return body
 
 
-def _adopt(place: Place, engine: Engine, store: ImageStore) -> dict[str, str]:
+def _refuse_without_images(place: Place, engine: Engine, store: ImageStore) -> None:
     with engine.connect() as connection:
         some = set(connection.scalars(select(images.c.hash).limit(TRIED_IMAGES)))
     its_own = not place.images_url and (place.folder / ELSEWHERE_MARK).exists()
@@ -123,6 +127,9 @@ def _adopt(place: Place, engine: Engine, store: ImageStore) -> dict[str, str]:
             "Unset BAFIS_IMAGES_URL and name the study's own folder with --study; "
             "`bafis copy` moves a study.",
         )
+
+
+def _adopt(engine: Engine, store: ImageStore) -> dict[str, str]:
     body = {"token": f"id{secrets.token_hex(16)}", "location": store.location}
     if not isinstance(store, FolderStore):
         store.check()  # Some servers make a mistyped bucket on the first write.

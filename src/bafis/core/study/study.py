@@ -32,11 +32,12 @@ class Study:
     engine: Engine
     images: ImageStore
     remote: bool = False  # The folder is then only this process's scratch space.
+    copy_of: str | None = None  # the database's name, where `engine` may be a temporary copy
 
     @property
     def where(self) -> str:
         """Completes "the study in" in a message."""
-        return database_name(self.engine) if self.remote else str(self.folder)
+        return self.copy_of or (database_name(self.engine) if self.remote else str(self.folder))
 
     @property
     def take_another(self) -> str:
@@ -84,10 +85,8 @@ def open_study(
 @contextmanager
 def open_place(place: Place, *, create: bool = False, fix: str = NO_STUDY_FIX) -> Iterator[Study]:
     """Ignores the settings: `Place(folder)` is a local study even within a cluster."""
-    if not (create or place.has_study):
-        if place.database_url:
-            fix = f"Set BAFIS_IMAGES_URL as well, if the study's images are not in a folder. {fix}"
-        raise InputError(f"There is no study in {place.folder}.", fix)
+    if not create:
+        refuse_if_absent(place, fix)
     images = place.image_store()
     with connected(place.engine()) as engine:
         with _preparing(place.folder, engine):
@@ -97,6 +96,13 @@ def open_place(place: Place, *, create: bool = False, fix: str = NO_STUDY_FIX) -
                 (place.folder / ELSEWHERE_MARK).touch()
             recover_report(place.folder, engine)
         yield Study(place.folder, engine, images, place.remote)
+
+
+def refuse_if_absent(place: Place, fix: str) -> None:
+    if not place.has_study:
+        if place.database_url:
+            fix = f"Set BAFIS_IMAGES_URL as well, if the study's images are not in a folder. {fix}"
+        raise InputError(f"There is no study in {place.folder}.", fix)
 
 
 @contextmanager

@@ -26,11 +26,11 @@ def alembic_config(connection: Connection) -> "Config":
     return config
 
 
-def upgrade(engine: Engine) -> str | None:
+def upgrade(engine: Engine, to: str = REVISIONS[-1]) -> str | None:
     """Returns the format that the study had, or None if it had no tables."""
     with engine.connect() as connection:
         revision = stored_revision(connection)
-    if revision == REVISIONS[-1]:
+    if revision == to:
         return revision
     from alembic import command
 
@@ -38,7 +38,7 @@ def upgrade(engine: Engine) -> str | None:
         # One locked transaction: an upgrade that is killed or raced leaves no half-made tables.
         connection.exec_driver_sql(UPGRADE_LOCKS[connection.dialect.name])
         revision = stored_revision(connection)  # Whoever held the lock may have changed it.
-        command.upgrade(alembic_config(connection), "head")
+        command.upgrade(alembic_config(connection), to)
     return revision
 
 
