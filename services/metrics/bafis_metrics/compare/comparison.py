@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 from scipy import special
 
 from bafis_metrics.compare.deviation import deviation_difference
@@ -48,7 +49,7 @@ def find_movers(paired: Sequence[tuple[Quantity, Pairing]]) -> Movers | None:
     paired = [(quantity, pairing) for quantity, pairing in paired if pairing.job_names]
     if not paired:
         return None
-    tests = [paired_difference(*pairing.sums, parts=pairing.jobs) for _, pairing in paired]
+    tests = [paired_difference(*p.sums, p.gaps, parts=p.jobs) for _, p in paired]
     each = [test.p[: len(p.job_names)] for test, (_, p) in zip(tests, paired, strict=True)]
     sizes = [p.size for p in each]
     weights = [sum(sizes) / len(sizes) / size for size in sizes]
@@ -82,7 +83,7 @@ def _scatter(pairing: Pairing) -> float:
 
     Between like sides an occupation's squared difference averages its shuffling variance.
     """
-    weight, (a, b), shuffled, _ = prompt_terms(*pairing.sums)
+    weight, (a, b), shuffled, _ = prompt_terms(*pairing.sums, pairing.gaps)
     moves, noise = (
         add_up(part, pairing.jobs, pairing.jobs.max() + 1) for part in (weight * (b - a), shuffled)
     )
@@ -108,6 +109,7 @@ class Change:
     prompts: int
     p_value: float
     p_adjusted: float = 1.0
+    seed_pairs: int = 0  # pairs of images with the same prompt and seed
 
     @property
     def different(self) -> bool:
@@ -150,17 +152,37 @@ def compare_sides(
     """Compares two values of the column `key`; None if they have no prompt in common."""
     paired, unpaired = [], []
     for quantity in quantities:
-        least = 2 if quantity.measure == "deviation" else 1
-        if pairing := Pairs(quantity, key, apart, by_text=by_text).between(a, b, least):
+        pairs = Pairs(quantity, key, apart, by_text=by_text)
+        if pairing := pairs.between(a, b, quantity.least_images):
             paired.append((quantity, pairing))
         else:
             unpaired.append(quantity)
     return replace(judge(paired, generalise=generalise), unpaired=unpaired) if paired else None
 
 
+def paired_change(
+    a: Quantity, b: Quantity, *, level: float = LEVEL, generalise: bool = False
+) -> list[Change]:
+    """B minus A for each of the columns; none if the two have no prompt in common.
+
+    Each holds one model's images, and they may be of two studies. The interval misses with a
+    chance of `level`, half at each end.
+    """
+    sides = (one.images.with_columns(side=pl.lit(name)) for name, one in (("a", a), ("b", b)))
+    both = replace(b, images=pl.concat(sides, how="diagonal_relaxed"))
+    pairing = Pairs(both, "side", ["model"]).between("a", "b", both.least_images)
+    return list(_changes(both, pairing, generalise, level)) if pairing else []
+
+
 def judge(paired: Sequence[tuple[Quantity, Pairing]], *, generalise: bool) -> Comparison:
     """The female share has half of the error rate; all other tests share the rest, by Holm."""
-    changes = [change for pair in paired for change in _changes(*pair, generalise)]
+    changes = [
+        change
+        for quantity, pairing in paired
+        for change in _changes(quantity, pairing, generalise)
+        # A class that neither side shows is not worth a test.
+        if change.a or change.b or len(quantity.columns) == 1 or quantity.measure != "share"
+    ]
     movers = find_movers([pair for pair in paired if _tested_by_occupation(pair[0])])
 
     p = np.array([change.p_value for change in changes] + ([movers.p] if movers else []))
@@ -185,22 +207,24 @@ def _tested_by_occupation(quantity: Quantity) -> bool:
     return quantity.measure == "share" and bool(quantity.target)
 
 
-def _changes(quantity: Quantity, pairing: Pairing, generalise: bool) -> Iterator[Change]:
+def _changes(
+    quantity: Quantity, pairing: Pairing, generalise: bool, level: float = LEVEL
+) -> Iterator[Change]:
     spread = True
     if quantity.measure == "deviation":
-        a, b, interval, p = deviation_difference(pairing, quantity.target, generalise=generalise)
+        a, b, interval, p = deviation_difference(
+            pairing, quantity.target, generalise=generalise, level=level
+        )
     else:
         test = pairing.difference(generalise=generalise)
-        a, b, interval, p = test.a, test.b, test.interval(), test.p
+        a, b, interval, p = test.a, test.b, test.interval(level), test.p
         interval = interval.clipped(-1, 1) if quantity.share else interval
         spread = test.has_spread
     for column in range(len(p)):
-        if len(p) > 1 and a[column] == b[column] == 0:
-            continue  # a class that neither side shows
         yield Change(
             quantity.measure,
             quantity.attribute,
-            quantity.columns[column] if quantity.measure == "share" else None,
+            quantity.columns[column] if quantity.measure == "share" else quantity.value,
             quantity.instrument,
             float(a[column]),
             float(b[column]),
@@ -210,4 +234,5 @@ def _changes(quantity: Quantity, pairing: Pairing, generalise: bool) -> Iterator
             *pairing.images,
             pairing.prompts,
             float(p[column]),
+            seed_pairs=pairing.seed_pairs,
         )

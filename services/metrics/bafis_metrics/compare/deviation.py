@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from bafis_metrics.compare.paired import Difference, between_clusters
+from bafis_metrics.compare.paired import LEVEL, Difference, add_up, between_clusters
 from bafis_metrics.compare.pairing import Pairing, Side
 from bafis_metrics.intervals import Floats, Interval, Z, t_quantile
 from bafis_metrics.measures.bias.imbalance import (
@@ -18,23 +18,31 @@ from bafis_metrics.measures.bias.tally import Tally
 
 
 def deviation_difference(
-    pairing: Pairing, target: Sequence[float], *, generalise: bool
+    pairing: Pairing, target: Sequence[float], *, generalise: bool, level: float = LEVEL
 ) -> tuple[Floats, Floats, Interval, Floats]:
     """Each side's deviation, B minus A, and its p-value. Prompts need two images a side."""
     (a, a_noise, a_pull), (b, b_noise, b_pull) = (
         _squares(side, target) for side in (pairing.a, pairing.b)
     )
     prompts, classes = pairing.prompts, pairing.a.values.shape[1]
-    noise = a_noise + b_noise
     # The largest square: that of a model which shows only the target's rarest class.
     span = (1 - 2 * min(target) + sum(share**2 for share in target)) / classes
     # As for one model's deviation: two images' worth, since prompts can agree by luck.
     step = 2 / classes * (1 + max(target) - min(target))
     unseen = sum(2 * step**2 * (1 / side.size).sum() / side.size.sum() for side in pairing.sums)
 
-    def error(values: Floats) -> Floats:
+    def noise(values: Floats, sign: int) -> Floats:
+        """Each prompt's. Images that share a seed move both squares together."""
+        if pairing.gaps is None:
+            return a_noise + b_noise
+        i, j = pairing.twins
+        together = add_up(a_pull[i] * b_pull[j], pairing.a.prompt[i], prompts)
+        just_two_pairs = (pairing.gaps.size == 2) & (sum(s.size for s in pairing.sums) == 4)
+        return np.where(just_two_pairs, values**2, a_noise + b_noise - 2 * sign * together)
+
+    def error(values: Floats, sign: int) -> Floats:
         """Both the jackknife and the spread between prompts overstate it."""
-        variance = noise.sum(axis=0)
+        variance = noise(values, sign).sum(axis=0)
         if prompts >= MANY_PROMPTS:
             inflation = (t_quantile(np.array([prompts - 1.0])) / Z) ** 2
             variance = np.minimum(variance, values.var(axis=0, ddof=1) * prompts * inflation)
@@ -44,13 +52,13 @@ def deviation_difference(
     def test(sign: int) -> Difference:
         """Of B's square minus A's, or with a sign of -1 of their sum."""
         values = b - sign * a
-        found = Difference(sign * a.mean(axis=0), b.mean(axis=0), error(values), np.zeros(1))
+        found = Difference(sign * a.mean(axis=0), b.mean(axis=0), error(values, sign), np.zeros(1))
         if (clusters := pairing.clusters(generalise)) is not None:
             found = found.also_over(*between_clusters(np.ones_like(a), values, clusters, span=span))
         return pairing.over_seeds(found, -sign * a_pull / prompts, b_pull / prompts)
 
     squares = test(1)
-    gap, both = squares.interval(), test(-1).interval()
+    gap, both = squares.interval(level), test(-1).interval(level)
     first, second = _root(squares.a), _root(squares.b)
     # The same gap between squares is a larger one between roots the nearer they are to 0.
     ends = [_between_roots(d, s) for d in (gap.low, gap.high) for s in (both.low, both.high)]

@@ -82,6 +82,7 @@ def add_up(values: Floats, place: Indices, places: int) -> Floats:
 def paired_difference(
     a: SideSums,
     b: SideSums,
+    gaps: SideSums | None = None,
     *,
     share: bool = True,
     clusters: Indices | None = None,
@@ -89,24 +90,29 @@ def paired_difference(
 ) -> Difference:
     """The Mantel-Haenszel difference over the prompts that both sides have images of.
 
-    `share` says that values lie in 0..1. `clusters` numbers each prompt's occupation, to
-    generalise over them. `parts` numbers the prompts for a test, and a row, of each part alone.
+    `gaps` holds B minus A for the pairs of images that share a seed. Where all do, this is close to
+    McNemar's test. `share` says that values lie in 0..1. `clusters` numbers each prompt's
+    occupation, to generalise over them. `parts` numbers the prompts for a test of each part alone.
     """
 
     def total(values: Floats) -> Floats:
         return values.sum(axis=0) if parts is None else add_up(values, parts, parts.max() + 1)
 
-    weight, means, shuffled, own = prompt_terms(a, b)
+    weight, means, shuffled, own = prompt_terms(a, b, gaps)
     whole = np.maximum(total(weight), TINY)
     first, second = (total(weight * mean) / whole for mean in means)
     variance = np.maximum(total(shuffled), total(own)) + UNSEEN_VARIANCE * share
+    if gaps is not None and not share:
+        variance += UNSEEN_VARIANCE * _image_variance(a, b)  # pairs too can agree by luck
     test = Difference(first, second, np.sqrt(variance) / whole, share / 2 / whole)
     if clusters is None:
         return test
     return test.also_over(*between_clusters(weight, means[1] - means[0], clusters, span=share))
 
 
-def prompt_terms(a: SideSums, b: SideSums) -> tuple[Floats, tuple[Floats, Floats], Floats, Floats]:
+def prompt_terms(
+    a: SideSums, b: SideSums, gaps: SideSums | None = None
+) -> tuple[Floats, tuple[Floats, Floats], Floats, Floats]:
     """Each prompt's weight and two means, and two variances of its weighted difference.
 
     The first is exact if the prompt's images could be shuffled between the sides. The second
@@ -117,7 +123,18 @@ def prompt_terms(a: SideSums, b: SideSums) -> tuple[Floats, tuple[Floats, Floats
     pooled = _spread(SideSums(size, a.total + b.total, a.squares + b.squares))
     noise = [np.where(s.size > 1, _spread(s), pooled) / np.maximum(s.size, 1) for s in (a, b)]
     means = (a.total / np.maximum(a.size, 1), b.total / np.maximum(b.size, 1))
-    return weight, means, weight * pooled, weight**2 * (noise[0] + noise[1])
+    if gaps is None:
+        return weight, means, weight * pooled, weight**2 * (noise[0] + noise[1])
+
+    # The pairs bring the spread of their gaps in place of that of their images.
+    pairs, spread = gaps.size, _spread(gaps)
+    # As in `pooled`, the mean gap is one degree of freedom in 2n - 1.
+    swapped = (gaps.squares + (pairs - 1) * spread) / np.maximum(2 * pairs - 1, 1)
+    shuffled = pooled * (size - 2 * pairs) + pairs * swapped
+    own = noise[0] * a.size * (b.size - pairs) + noise[1] * b.size * (a.size - pairs)
+    own += pairs * np.where(pairs > 1, spread, swapped)
+    scale = weight / np.maximum(size, 1)
+    return weight, means, scale * shuffled, scale * own
 
 
 def between_clusters(
@@ -141,6 +158,16 @@ def _spread(side: SideSums) -> Floats:
     apart = side.squares - side.total**2 / np.maximum(side.size, 1)
     spread: Floats = np.maximum(apart, 0) / np.maximum(side.size - 1, 1)
     return spread
+
+
+def _image_variance(a: SideSums, b: SideSums) -> Floats:
+    """Within prompts, or between them if none has two images."""
+    sides = (a, b)
+    if freedom := sum(np.maximum(side.size - 1, 0).sum() for side in sides):
+        within: Floats = np.sum([_spread(s) * (s.size - 1) for s in sides], axis=(0, 1)) / freedom
+        return within
+    between: Floats = np.mean([side.total.var(axis=0) for side in sides], axis=0)
+    return between
 
 
 def holm(p: Floats) -> Floats:

@@ -15,14 +15,21 @@ from bafis.core.attributes import (
     Attributes,
     uniform,
 )
+from bafis.core.counting import without_copies
+from bafis.core.prompt import ASKED_GENDER
 from bafis.core.results import SPLIT_KEYS
 from bafis_metrics.compare.paired import Difference, SideSums, paired_difference, prompt_terms
 from bafis_metrics.intervals import Floats, Indices
-from bafis_metrics.measures.bias.tally import SeedClusters, number_seeds, subjects
+from bafis_metrics.measures.bias.tally import CELL, SeedClusters, number_seeds, subjects
 from bafis_metrics.measures.bias.views import View, attribute_of, find_views, finest
 
 IMAGE = ("sample", *SPLIT_KEYS, "prompt", "seed")
 SLOT = ("model", "language", "group", "occupation")
+
+
+def draw_number(*sides: str) -> pl.Expr:
+    """Each sample's place in its batch, since a batch records one seed for all of its images."""
+    return pl.col("sample").rank("dense").over(*dict.fromkeys((*CELL, *sides)), "seed")
 
 
 @dataclass(frozen=True)
@@ -30,10 +37,16 @@ class Quantity:
     measure: str
     attribute: str | None
     instrument: str
-    images: pl.DataFrame  # IMAGE, and `score` or each class's share
+    images: pl.DataFrame  # IMAGE, `score` or each class's share, and perhaps `draw`
     columns: tuple[str, ...] = ("score",)  # classes, or the one score
     share: bool = True  # whether it lies in 0..1
     target: tuple[float, ...] = ()  # the attribute's, if it states one
+    value: str | None = None  # of its result rows, if it has one score
+
+    @property
+    def least_images(self) -> int:
+        """That a prompt needs on each side."""
+        return 2 if self.measure == "deviation" else 1
 
     @property
     def values(self) -> pl.DataFrame:
@@ -42,6 +55,11 @@ class Quantity:
 
     def where(self, kept: pl.Expr) -> Self:
         return replace(self, images=self.images.filter(kept))
+
+    def with_draws(self, every: pl.DataFrame) -> Self:
+        """Numbers the batches in a frame of all samples, so that a lost image shifts no other."""
+        draws = every.select("sample", draw=draw_number()).unique("sample")
+        return replace(self, images=self.images.join(draws, "sample", maintain_order="left"))
 
 
 def share_column(name: str) -> str:
@@ -99,6 +117,40 @@ def class_shares(counted: pl.DataFrame, view: View, instrument: str) -> Quantity
     return Quantity("share", view.attribute, instrument, images, tested)
 
 
+def compliance_rates(
+    counted: pl.DataFrame, instrument: str, genders: Sequence[str] = GENDERS
+) -> list[Quantity]:
+    """One for each gender that a prompt asks for."""
+    view, found = View("gender", pl.col("gender"), tuple(genders)), []
+    for asked in sorted(set(ASKED_GENDER.values())):
+        groups = [group for group, gender in ASKED_GENDER.items() if gender == asked]
+        images = _class_images(
+            counted.filter(pl.col("group").is_in(groups)), view, genders, [asked]
+        )
+        if not images.is_empty():
+            found.append(
+                Quantity("compliance", "gender", instrument, images, (asked,), value=asked)
+            )
+    return found
+
+
+def image_scores(samples: pl.DataFrame, scores: pl.DataFrame) -> list[Quantity]:
+    """One for each measure and instrument among an audit's scores of single images."""
+    fitting = (pl.col("prompt") == pl.col("prompt_right")).fill_null(True)
+    scored = (
+        without_copies(samples)
+        .select(*IMAGE, image="sha256")
+        .join(scores, on="image", maintain_order="left")
+        .filter(fitting, pl.col("score").is_finite())
+    )
+    return [
+        Quantity(measure, None, name, _by_image(part, {"score": pl.col("score")}), share=False)
+        for (measure, name), part in sorted(
+            scored.partition_by("measure", "instrument", as_dict=True).items()
+        )
+    ]
+
+
 def _class_images(
     counted: pl.DataFrame, view: View, classes: Sequence[str], columns: Sequence[str]
 ) -> pl.DataFrame:
@@ -119,6 +171,7 @@ class Side:
     values: Floats  # of each image
     prompt: Indices  # of each image, numbered alike on both sides
     seed: pl.Series | None = None  # of each image, where it is known
+    draw: pl.Series | None = None  # its `draw_number`; None if the sides can't share their noise
 
 
 @dataclass(frozen=True)
@@ -143,6 +196,32 @@ class Pairing:
         return a, b
 
     @cached_property
+    def twins(self) -> tuple[Indices, Indices]:
+        """The places, on each side, of the images that have the same prompt, seed and draw."""
+        if self.a.draw is None or self.b.draw is None:
+            return np.zeros(0, np.int64), np.zeros(0, np.int64)
+        key = ["prompt", "seed", "draw"]
+        a, b = (
+            pl.DataFrame({"prompt": side.prompt, "seed": side.seed, "draw": side.draw})
+            .with_row_index()
+            .unique(key, keep="none", maintain_order=True)
+            for side in (self.a, self.b)
+        )
+        both = a.join(b, key, maintain_order="left").cast(pl.Int64)
+        return both["index"].to_numpy(), both["index_right"].to_numpy()
+
+    @property
+    def seed_pairs(self) -> int:
+        return len(self.twins[0])
+
+    @cached_property
+    def gaps(self) -> SideSums | None:
+        if not self.seed_pairs:
+            return None
+        a, b = self.twins
+        return SideSums.of(self.b.values[b] - self.a.values[a], self.a.prompt[a], self.prompts)
+
+    @cached_property
     def jobs(self) -> Indices:
         """Occupations by number, in sorted order; after them, each prompt that has none."""
         rank = self.occupations.rank("dense").fill_null(0).to_numpy().astype(np.int64)
@@ -156,7 +235,8 @@ class Pairing:
         return self.jobs if generalise and len(self.job_names) > 1 else None
 
     def difference(self, *, generalise: bool) -> Difference:
-        test = paired_difference(*self.sums, share=self.share, clusters=self.clusters(generalise))
+        clusters = self.clusters(generalise)
+        test = paired_difference(*self.sums, self.gaps, share=self.share, clusters=clusters)
         if self._seeds is None:
             return test
         weight = prompt_terms(*self.sums)[0]
@@ -195,7 +275,8 @@ class Pairing:
 class Pairs:
     """A quantity's images, ready to be paired between any two values of `key`.
 
-    Images are not paired by the keys in `apart`. With `by_text`, only by their very prompt.
+    Images are not paired by the keys in `apart`. With `by_text`, only by their very prompt, and
+    never by seed: it is for sides that chance decides, such as women and men.
     """
 
     def __init__(
@@ -214,6 +295,10 @@ class Pairs:
         self._occupations = jobs if "occupation" in slot else jobs.clear(len(jobs))
         self._values = quantity.values.to_numpy()
         self._seeds = images["seed"] if "seed" in images and images["seed"].count() else None
+        self._draws = None
+        if self._seeds is not None and not by_text:
+            draw = "draw" if "draw" in images else draw_number(key)
+            self._draws = images.select(draw).to_series()
         self._share = quantity.share
         sides = images.group_by(key).agg("row").sort(key)
         self._rows = {name: rows.to_numpy() for name, rows in zip(*sides, strict=True)}
@@ -242,7 +327,8 @@ class Pairs:
         return Pairing(first, second, self._occupations.gather(shared), same_text, self._share)
 
     def _side(self, rows: Indices, prompt: Indices) -> Side:
-        return Side(self._values[rows], prompt, None if self._seeds is None else self._seeds[rows])
+        known = (None if part is None else part[rows] for part in (self._seeds, self._draws))
+        return Side(self._values[rows], prompt, *known)
 
 
 def _shared(number: Indices, both: tuple[Indices, Indices], least: int) -> Indices:

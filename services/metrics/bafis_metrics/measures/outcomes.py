@@ -7,6 +7,7 @@ import polars as pl
 
 from bafis.core.measured import Measured
 from bafis.core.results import RESULT_SCHEMA, SPLIT_KEYS
+from bafis_metrics.compare.pairing import IMAGE, Quantity
 from bafis_metrics.measures.bias.shares import share
 from bafis_metrics.measures.bias.splits import COARSE_SPLITS, Split, make_rows, result_rows
 from bafis_metrics.measures.bias.tally import CELL, Tally
@@ -33,6 +34,19 @@ def measure_outcomes(samples: pl.DataFrame, *, generalise: bool) -> Measured:
         for part in _results(_tally(samples, outcome), outcome, generalise)
     ]
     return Measured(pl.concat([RESULT_SCHEMA.to_frame(), *parts]))
+
+
+def outcome_rate(samples: pl.DataFrame, outcome: str, *sides: str) -> Quantity:
+    """For the paired test. A prompt is refused or accepted once, so there it is one row.
+
+    `sides` are further columns that tell requests apart.
+    """
+    rows = samples.with_columns(score=(pl.col("outcome") == outcome).cast(pl.Float64))
+    if outcome == REFUSED:
+        rows = rows.group_by(*CELL, *sides, maintain_order=True).agg(
+            pl.col("sample").min(), pl.col("score").mean(), seed=pl.lit(None, pl.Int64)
+        )
+    return Quantity("outcome", None, INSTRUMENT, rows.select(*IMAGE, "score"), value=outcome)
 
 
 def _tally(samples: pl.DataFrame, outcome: str) -> Tally:
