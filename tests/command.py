@@ -9,6 +9,7 @@ import os
 import runpy
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,6 +21,15 @@ LIBRARIES = [
 ]
 # Any other variable may be one that Python or a library reads as it starts.
 READ_LATER = ("BAFIS_", "OPENAI_", "HF_", "AWS_")
+draws_charts = True
+
+
+def keep_charts(found, charts, caveat, progress):
+    from bafis_metrics.report.charts.files import Drawing
+
+    found.clear()
+    found.update({chart.name: chart for chart in charts})
+    return dict.fromkeys(found, Drawing(b"", b"", lacks_glyphs=False))
 
 
 def run_command(arguments, cwd, env, timeout):
@@ -33,7 +43,7 @@ def run_command(arguments, cwd, env, timeout):
     context.set_forkserver_preload(LIBRARIES)
     with TemporaryDirectory() as folder:
         outputs = [Path(folder, name) for name in ("stdout", "stderr")]
-        process = context.Process(target=_run, args=(arguments, cwd, env, outputs))
+        process = context.Process(target=_run, args=(arguments, cwd, env, outputs, draws_charts))
         process.start()
         process.join(timeout)
         if process.is_alive():
@@ -43,11 +53,15 @@ def run_command(arguments, cwd, env, timeout):
         return subprocess.CompletedProcess(command, process.exitcode, *texts)
 
 
-def _run(arguments, cwd, env, outputs):
+def _run(arguments, cwd, env, outputs, draw):
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)
     for descriptor, path in enumerate(outputs, 1):
         os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND), descriptor)
+    if not draw and {"audit", "demo"} & set(arguments):
+        from bafis_metrics.report import page
+
+        page.draw_figures = partial(keep_charts, {})
     sys.argv[1:] = arguments
     runpy.run_module("bafis", run_name="__main__", alter_sys=True)

@@ -1,10 +1,13 @@
 import os
 import signal
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from tests import command
 from tests.command import run_command
 
 ROOT = Path(__file__).parent.parent
@@ -61,6 +64,27 @@ def run_bafis(*arguments, cwd, status=0, env=None, timeout=300):
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == status, done.stderr
     return done
+
+
+@contextmanager
+def undrawn_charts():
+    """Yields the last report's charts, by name. Drawing them takes most of an audit's time.
+
+    It holds for audits in this process, and for commands that `run_bafis` forks.
+    """
+    from bafis_metrics.report import page
+
+    found = {}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(page, "draw_figures", partial(command.keep_charts, found))
+        patch.setattr(command, "draws_charts", False)
+        yield found
+
+
+@pytest.fixture
+def no_charts():
+    with undrawn_charts() as found:
+        yield found
 
 
 @pytest.fixture

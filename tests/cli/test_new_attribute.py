@@ -10,8 +10,6 @@ from PIL import Image
 import bafis as api
 from bafis.cli.main import main
 from bafis.core.errors import InputError
-from bafis_metrics.report import page
-from bafis_metrics.report.charts.files import Drawing
 from tests.chat_api import by_brightness, chat_api
 from tests.cli.outputs import csv_rows, result
 from tests.generator.labels.test_asked import staged
@@ -52,20 +50,11 @@ min = 0.6
 
 
 @pytest.fixture(autouse=True)
-def charts(monkeypatch, tmp_path):
-    """Those of the last report, by name. Drawing them takes most of an audit's time."""
+def charts(monkeypatch, tmp_path, no_charts):
     monkeypatch.chdir(tmp_path)
-    found = {}
-
-    def keep(charts, caveat, progress):
-        found.clear()
-        found.update({chart.name: chart for chart in charts})
-        return dict.fromkeys(found, Drawing(b"", b"", lacks_glyphs=False))
-
-    monkeypatch.setattr(page, "draw_figures", keep)
     Path("smiling.toml").write_text(QUESTIONS)
     Path("own.toml").write_text(OWN)
-    return found
+    return no_charts
 
 
 @pytest.fixture

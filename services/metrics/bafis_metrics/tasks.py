@@ -42,7 +42,7 @@ def metrics_stage(
             files=pack_audit(draft, with_report=study.remote or not served),
             error=draft.failure,
             # Nobody looks into the folder of a remote study's worker.
-            publishing=partial(publishing, study, draft, with_files=not study.remote),
+            publishing=partial(publishing, study, draft, with_files=not study.remote, job=job.id),
         )
 
     return Stage(METRICS, [METRICS], run)

@@ -19,7 +19,7 @@ from bafis.core.shell import command_line
 from bafis.core.study import Place, Study
 from bafis.core.study.frames import FaceSource
 from bafis.core.study.report_swap import swapping_report
-from bafis.core.study.stored_audit import StoredAudit, audit_id, may_replace
+from bafis.core.study.stored_audit import StoredAudit, audit_id, audit_of_job, may_replace, parquet
 from bafis.core.suite import Suite, load_suite
 from bafis.core.summary import AuditSummary, Leaderboard
 from bafis_metrics.audit.inputs import AuditInputs
@@ -33,7 +33,7 @@ INPUTS, VOTES = "order.json", "votes.parquet"
 AUDIT, RESULTS, REPORT = "answer.json", "results.parquet", "report.zip"
 OPTIONS = (
     *("as_paper", "generalise", "measures", "alignment_encoders", "quality_encoders"),
-    *("judge", "second_opinion"),
+    *("judge", "second_opinion", "name"),
 )
 
 
@@ -55,6 +55,7 @@ class JobInputs(BaseModel):
     asked: list[Attribute] = []
     judge: str | None = None
     second_opinion: str | None = None
+    name: str | None = None
 
 
 class JobAudit(BaseModel):
@@ -74,7 +75,7 @@ def pack_inputs(request: AuditRequest, inputs: AuditInputs, labels: str | None) 
         options=repeat_options(request, inputs.naming, labels),
         asked=list(inputs.asked),
     )
-    votes = {VOTES: _parquet(inputs.votes.votes)} if inputs.votes else {}
+    votes = {VOTES: parquet(inputs.votes.votes)} if inputs.votes else {}
     return {INPUTS: stored.model_dump_json().encode(), **votes}
 
 
@@ -110,11 +111,13 @@ def pack_audit(draft: Draft, *, with_report: bool = True) -> dict[str, bytes]:
         for name, data in (files or {}).items():
             archive.writestr(name, data)
     stored = JobAudit(summary=audit.summary, source=audit.source).model_dump_json().encode()
-    return {AUDIT: stored, RESULTS: _parquet(audit.results), REPORT: packed.getvalue()}
+    return {AUDIT: stored, RESULTS: parquet(audit.results), REPORT: packed.getvalue()}
 
 
 def job_audit(study: Study, job: str) -> StoredAudit | None:
     """None unless the job has finished an audit."""
+    if kept := audit_of_job(study, job):
+        return kept
     data = read_file(study, job, AUDIT)
     if data is None:
         return None
@@ -169,9 +172,3 @@ def _file(study: Study, job: str, name: str) -> bytes:
     if data is None:
         raise BafisError(f"Job {job} has lost its {name}.", "Submit the audit again.")
     return data
-
-
-def _parquet(frame: pl.DataFrame) -> bytes:
-    buffer = io.BytesIO()
-    frame.write_parquet(buffer)
-    return buffer.getvalue()

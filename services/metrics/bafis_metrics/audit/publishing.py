@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 from sqlalchemy import Connection
@@ -26,6 +26,7 @@ class Draft:
     audit: StoredAudit
     samples: pl.DataFrame
     files: Mapping[str, bytes] | None  # None if the study keeps its earlier audit
+    kept: Mapping[str, bytes] = field(default_factory=dict)  # its inputs and frames, by name
 
     @property
     def failure(self) -> str | None:
@@ -37,20 +38,25 @@ class Draft:
 
 @contextmanager
 def publishing(
-    study: Study, draft: Draft, *, with_files: bool = True
-) -> Iterator[Callable[[Connection], None]]:
+    study: Study, draft: Draft, *, with_files: bool = True, job: str | None = None
+) -> Iterator[Callable[[Connection], StoredAudit]]:
     """Yields the last step for a transaction that begins and ends within the block."""
+
+    def store(connection: Connection) -> StoredAudit:
+        return write_audit(connection, draft.audit, draft.samples, draft.kept, job)
+
     if draft.files is None:
-        yield lambda connection: None
+        yield lambda connection: draft.audit
     elif not with_files:
-        yield lambda connection: write_audit(connection, draft.audit, draft.samples)
+        yield store
     else:
         with swapping_report(study.folder, study.engine) as report:
             report.stage(report_changes(study.folder, draft.files))
 
-            def publish(connection: Connection) -> None:
-                write_audit(connection, draft.audit, draft.samples)
+            def publish(connection: Connection) -> StoredAudit:
+                audit = store(connection)
                 report.swap(connection)
+                return audit
 
             yield publish
 

@@ -54,6 +54,7 @@ class AuditRequest:
     second_opinion: str | None = None  # who gives it; naming one asks for the measure
     confirm_paid: Callable[[int], None] = refuse_paid
     reuse_labels: bool = True  # the last audit's, if none are named; a job has chosen already
+    name: str | None = None  # under which the audit is kept
 
     @property
     def second_judge(self) -> str | None:

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 from bafis.core.measured import Measured
 from bafis.core.ports import Ports
 from bafis.core.progress import Progress
 from bafis.core.study import Study
+from bafis.core.study.audit_frames import pack_frames
 from bafis.core.study.frames import FaceSource, sample_frame
 from bafis.core.study.stored_audit import (
     EarlierAuditKept,
@@ -18,6 +20,7 @@ from bafis.core.study.stored_audit import (
 )
 from bafis_metrics.agreement import measure_agreement
 from bafis_metrics.audit.inputs import AuditInputs, read_inputs, study_with_inputs
+from bafis_metrics.audit.job_files import pack_inputs
 from bafis_metrics.audit.publishing import Draft, publishing, unpublished, write_errors_explained
 from bafis_metrics.audit.request import AuditRequest, repeat_options
 from bafis_metrics.audit.stages import run_stages
@@ -49,7 +52,7 @@ def audit_study(
             publishing(study, draft) as publish,
             study.engine.begin() as connection,
         ):
-            publish(connection)
+            audit = publish(connection)
     except EarlierAuditKept:  # One was stored while this report was being drawn.
         audit, published = replace(audit, results=audit.results.clear()), False
     if not published:
@@ -91,10 +94,14 @@ def draft_audit(
         options = last_options(study)
     elif options is None:
         options = repeat_options(request, inputs.naming, bias.source.labels)
-    audit = StoredAudit(summary, source, measured.results, options)
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    audit = StoredAudit(summary, source, measured.results, options, request.name, now)
     with study.engine.connect() as connection:
         if not may_replace(connection, audit.results):
             return Draft(replace(audit, results=audit.results.clear()), samples, None)
+    faces = bias.all_faces if source == bias.source else None
+    kept = pack_frames(study, source, samples, faces, measured.scores)
+    kept |= pack_inputs(request, inputs, bias.source.image_labels if bias.source else None)
     files: dict[str, bytes] = {}
     with write_errors_explained(study):
         write_report(
@@ -107,7 +114,7 @@ def draft_audit(
             progress=progress,
             write=files.update,
         )
-    return Draft(audit, samples, files)
+    return Draft(audit, samples, files, kept)
 
 
 def _kept_faces(study: Study, asking: FaceSource | None) -> FaceSource:

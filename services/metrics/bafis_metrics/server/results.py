@@ -8,12 +8,10 @@ from typing import TypeVar
 import grpc
 import polars as pl
 from google.protobuf.message import Message
-from sqlalchemy import ColumnElement, func, select
 
 from bafis.core.errors import InputError
 from bafis.core.results import RESULT_SCHEMA, SPLIT_KEYS
-from bafis.core.study import Study, schema
-from bafis.core.study.query import query_frame
+from bafis.core.study import Study
 from bafis.core.study.registry import digest_of
 from bafis.core.study.stored_audit import StoredAudit, audit_id, load_audit
 from bafis.core.summary import AuditSummary
@@ -51,17 +49,10 @@ class ResultFilter:
     split: Sequence[str] | None = None  # exactly these keys
 
     @property
-    def conditions(self) -> list[ColumnElement[bool]]:
-        found: list[ColumnElement[bool]] = [
-            schema.results.c[column].in_(values) for column, values in self.allowed.items()
-        ]
+    def conditions(self) -> list[pl.Expr]:
+        found = [pl.col(column).is_in(values) for column, values in self.allowed.items()]
         if self.split is not None:
-            found += [
-                schema.results.c[key].is_not(None)
-                if key in self.split
-                else schema.results.c[key].is_(None)
-                for key in SPLIT_KEYS
-            ]
+            found += [pl.col(key).is_not_null() == (key in self.split) for key in SPLIT_KEYS]
         return found
 
 
@@ -121,20 +112,15 @@ def results_page(study: Study, request: pb.QueryResultsRequest) -> pb.QueryResul
     wanted = _filter(request.filter)
     filter_mark = digest_of([wanted.allowed, wanted.split])[:MARK]
     audit_mark, start = _parse_token(request.page_token, filter_mark)
-    counting = select(func.count()).select_from(schema.results).where(*wanted.conditions)
-    query = select(*schema.results.c[tuple(RESULT_SCHEMA)]).where(*wanted.conditions)
-    query = query.order_by(schema.results.c.id).offset(start).limit(size)
-    while True:
-        name = audit_id(study)
-        if audit_mark not in (None, name[:MARK]):
-            reason = "A newer audit has replaced the one that the page_token came from."
-            raise Refusal(grpc.StatusCode.ABORTED, reason, BEGIN_AGAIN)
-        with study.engine.connect() as connection:
-            total = connection.execute(counting).scalar_one()
-        rows = query_frame(study, query, RESULT_SCHEMA)
-        if audit_id(study) == name:
-            break
-    page = next(result_parts(rows), [])
+    name, rows = "", RESULT_SCHEMA.to_frame()
+    if audit_id(study):
+        name, audit = latest_audit(study)
+        rows = audit.results.filter(True, *wanted.conditions)
+    if audit_mark not in (None, name[:MARK]):
+        reason = "A newer audit has replaced the one that the page_token came from."
+        raise Refusal(grpc.StatusCode.ABORTED, reason, BEGIN_AGAIN)
+    total = len(rows)
+    page = next(result_parts(rows.slice(start, size)), [])
     end = start + len(page)
     return pb.QueryResultsResponse(
         results=page,

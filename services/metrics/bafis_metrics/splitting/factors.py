@@ -14,8 +14,9 @@ from bafis.core.phrases import first_few
 from bafis.core.prompt import NEUTRAL_GROUPS
 from bafis.core.results import SPLIT_KEYS
 from bafis.core.study import Study
-from bafis.core.study.factors import PREFIX, factor_frame
-from bafis.core.study.frames import face_frame, image_frame, sample_frame
+from bafis.core.study.audit_frames import audit_frames
+from bafis.core.study.factors import PREFIX
+from bafis.core.study.frames import sample_frame
 from bafis.core.study.stored_audit import StoredAudit, changed_models
 from bafis.core.suite.names import name_key, parse_group, parse_language
 from bafis.core.tables.names import column_key, quoted
@@ -119,12 +120,11 @@ class Labels:
 
 def read_labels(study: Study, audit: StoredAudit) -> Labels:
     source, as_paper = audit.source, audit.summary.as_paper
-    seen = face_frame(study, source)
+    frames = audit_frames(study, audit)
+    seen = frames.faces
     # Of two copies, the one that the source has seen counts.
-    others = (
-        image_frame(study, source, seen)
-        .join(seen, on="sample", how="anti")
-        .join(seen, on=["model", "prompt", "image"], how="anti")
+    others = frames.images.join(seen, on="sample", how="anti").join(
+        seen, on=["model", "prompt", "image"], how="anti"
     )
     faces = pl.concat(
         counted_faces(rows, as_paper=as_paper).with_columns(pl.lit(rows is seen).alias(SEEN))
@@ -136,9 +136,9 @@ def read_labels(study: Study, audit: StoredAudit) -> Labels:
     if len(skin):
         instruments[SKIN_TONE.attribute] = skin[0]
     return with_factors(
-        sample_frame(study),
+        frames.samples,
         faces,
-        factor_frame(study),
+        frames.factors,
         source.attributes,
         instruments,
         as_paper=as_paper,
@@ -178,7 +178,7 @@ def with_factors(
 
 
 def changes_since_audit(study: Study, labels: Labels) -> Iterator[str]:
-    if changed := changed_models(study, labels.samples):
+    if changed := changed_models(study, sample_frame(study)):
         yield (
             f"The samples of {first_few(sorted(changed), 5)} have changed since the last audit, "
             "so these figures may differ from its own. Run `bafis audit` again."

@@ -16,7 +16,7 @@ from bafis.core.study import Study
 from bafis.core.study.database import lookup_batches
 from bafis.core.study.labels import is_read
 from bafis.core.study.schema import labels, leases, methods, prompts, samples, scans
-from bafis.core.study.stored_audit import RECORD, last_face_source
+from bafis.core.study.stored_audit import audit_id, last_face_source
 
 ENDED_JOBS_LISTED = 10
 NOTHING_MEASURED = "Nothing could be measured."  # begins the error of such an audit's job
@@ -64,7 +64,7 @@ def study_document(study: Study) -> dict[str, Any]:
     if given_up:
         parked = len(given_up - _scanned(study, sorted(given_up)))
         faces = Count(faces.done, max(0, faces.pending - parked), faces.failed + parked)
-    audited = study.read_record(RECORD) is not None
+    audited = bool(audit_id(study))
     unaudited = not audited and bool(faces.done or generate.done)
     due = sum(asked(METRICS)) or int(bool(faces.pending) or unaudited)
     stages = {"generate": generate, FACES: faces}

@@ -235,26 +235,34 @@ embeddings = Table(
     Column("vector", LargeBinary, nullable=False),  # little-endian float32
 )
 
-# Metrics: the figures of the latest audit.
-results = Table(
-    "results",
+# Metrics: every audit that was kept. The one with the highest id is the latest.
+audits = Table(
+    "audits",
     metadata,
-    Column("id", Integer, primary_key=True),
-    Column("measure", Text, nullable=False),
-    Column("attribute", Text),
-    Column("value", Text),
-    Column("instrument", Text, nullable=False),
-    Column("model", Text),
-    Column("language", Text),
-    Column("group", Text),
-    Column("category", Text),
-    Column("occupation", Text),
-    Column("estimate", Double, nullable=False),
-    Column("low", Double),
-    Column("high", Double),
-    Column("n", Integer, nullable=False),
-    Column("reference", Text),
-    Column("target", Double),
+    Column("id", Integer, primary_key=True, autoincrement=False),  # never reused
+    Column("name", Text, nullable=False, unique=True),
+    Column("created", Text),  # ISO 8601, in UTC; null if an older format did not record it
+    Column("content_id", Digest, nullable=False),
+    Column("job_id", Text, unique=True),  # no foreign key, since a copy leaves the jobs behind
+    Column("listing", JSON),  # what the history shows; null for an audit of an older format
+    Column("body", JSON, nullable=False),
+)
+# An audit's results, inputs and frames.
+audit_files = Table(
+    "audit_files",
+    metadata,
+    Column("audit_id", ForeignKey("audits.id", ondelete="CASCADE"), primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+)
+# Samples that audits leave out.
+exclusions = Table(
+    "exclusions",
+    metadata,
+    Column("sample_id", ForeignKey("samples.id", ondelete="CASCADE"), primary_key=True),
+    Column("image_hash", Digest),  # a sample's file may be replaced
+    Column("reason", Text, nullable=False),
+    Column("created", Text, nullable=False),  # ISO 8601, in UTC
 )
 
 # Arena. A vote stands alone: it keeps all that the voter saw. An answer is one of OUTCOMES.

@@ -1,24 +1,27 @@
-"""The latest audit of a study, as it is kept in the database."""
+"""A study's audits, as they are kept in the database."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
+from typing import Any
 
 import polars as pl
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, Select, select, true
 
 from bafis.core.errors import BafisError, InputError
-from bafis.core.results import RESULT_SCHEMA
 from bafis.core.shell import command_line
-from bafis.core.study import Study, schema
-from bafis.core.study.database import upsert
+from bafis.core.study import Study
+from bafis.core.study.database import insert_new
 from bafis.core.study.frames import FaceSource
-from bafis.core.study.query import BATCH_ROWS, query_frame
 from bafis.core.study.registry import digest_of
+from bafis.core.study.schema import audit_files, audits, records
 from bafis.core.summary import AuditSummary
 
-RECORD = "audit"
+COUNTER = "audits_made"  # a record, so that a number is not used again even in a copy
+RESULTS = "results.parquet"
+MOST_NAMES_LISTED = 20
 SOURCE = TypeAdapter(FaceSource)
 SAMPLE_CONTENT = ("occupation", "language", "group", "prompt", "outcome", "sha256")
 # Rows that an audit gives even if everything that it was asked to measure has failed.
@@ -35,70 +38,161 @@ class StoredAudit:
     source: FaceSource
     results: pl.DataFrame
     options: Sequence[str] | None = None  # flags that read its faces again; None if not recorded
+    name: str | None = None  # None until it is kept, unless the user has chosen one
+    created: str | None = None  # ISO 8601, in UTC; None if an older format did not record it
+    recipe: dict[str, Any] = field(default_factory=dict)
 
     @property
     def id(self) -> str:
         return digest_of([_body(self), sha256(self.results.write_csv().encode()).hexdigest()])
 
 
-def write_audit(connection: Connection, audit: StoredAudit, samples: pl.DataFrame) -> None:
-    body = _body(audit) | {"id": audit.id, "samples": _digests(samples), "options": audit.options}
-    # This row comes first, since it makes another audit wait instead of mixing its results in.
-    upsert(connection, schema.records, [{"kind": RECORD, "body": body}])
+def write_audit(
+    connection: Connection,
+    audit: StoredAudit,
+    samples: pl.DataFrame,
+    kept: Mapping[str, bytes] | None = None,
+    job: str | None = None,
+) -> StoredAudit:
+    """Returns it with its name, which is an automatic one if its own is taken by now."""
+    number = _next_number(connection)
+    if job and (name := connection.scalar(select(audits.c.name).filter_by(job_id=job))):
+        return replace(audit, name=name)
     if not may_replace(connection, audit.results):
         raise EarlierAuditKept("This audit measured nothing, so another one's results were kept.")
-    connection.execute(schema.results.delete())
-    for rows in audit.results.iter_slices(BATCH_ROWS):
-        connection.execute(schema.results.insert(), rows.to_dicts())
+    if not audit.name or connection.scalar(select(audits.c.id).filter_by(name=audit.name)):
+        audit = replace(audit, name=f"audit-{number}")
+    body = _body(audit) | {"samples": _digests(samples)}
+    connection.execute(
+        audits.insert().values(
+            id=number,
+            name=audit.name,
+            created=audit.created,
+            content_id=audit.id,
+            job_id=job,
+            body=body | {"options": audit.options, "recipe": audit.recipe},
+        )
+    )
+    files = {**(kept or {}), RESULTS: parquet(audit.results)}
+    rows = [{"audit_id": number, "name": name, "data": data} for name, data in files.items()]
+    connection.execute(audit_files.insert(), rows)
+    return audit
+
+
+def _next_number(connection: Connection) -> int:
+    """Locks the counter, which makes any other audit wait until this one is stored."""
+    insert_new(connection, records, [{"kind": COUNTER, "body": 0}])
+    counter = records.c.kind == COUNTER
+    made = connection.execute(select(records.c.body).where(counter).with_for_update()).scalar_one()
+    connection.execute(records.update().where(counter).values(body=made + 1))
+    return int(made) + 1
 
 
 def may_replace(connection: Connection, results: pl.DataFrame) -> bool:
-    """An audit may not replace one that has more: real figures, or any rows where it has none."""
+    """An audit may not follow one that has more: real figures, or any rows where it has none."""
     if not results["measure"].is_in(INCIDENTAL).all():
         return True
-    better = select(schema.results.c.id).limit(1)
-    if not results.is_empty():
-        better = better.where(schema.results.c.measure.not_in(INCIDENTAL))
-    return connection.scalar(better) is None
+    latest = _read(connection, true())
+    if latest is None or latest.results.is_empty():
+        return True
+    return not results.is_empty() and latest.results["measure"].is_in(INCIDENTAL).all()
 
 
 def audit_id(study: Study) -> str:
     """Names the contents of the latest audit; empty if there is none."""
-    query = select(schema.records.c.body["id"].as_string()).filter_by(kind=RECORD)
-    with study.engine.connect() as connection:
-        row = connection.execute(query).first()
-    # Audits of earlier versions were stored without one.
-    return "" if row is None else str(row[0] or digest_of(study.read_record(RECORD)))
+    return _of_latest(study, audits.c.content_id) or ""
 
 
 def last_face_source(study: Study) -> FaceSource:
-    body = study.read_record(RECORD)
-    return SOURCE.validate_python(body["source"]) if body else FaceSource()
+    source = _of_latest(study, audits.c.body["source"])
+    return SOURCE.validate_python(source) if source else FaceSource()
 
 
 def last_options(study: Study) -> list[str] | None:
-    options: list[str] | None = (study.read_record(RECORD) or {}).get("options")
+    options: list[str] | None = _of_latest(study, audits.c.body["options"])
     return options
 
 
-def load_audit(study: Study) -> StoredAudit:
-    body = study.read_record(RECORD)
-    if body is None:
+def load_audit(study: Study, name: str | None = None) -> StoredAudit:
+    """Without a name, the latest."""
+    with study.engine.connect() as connection:
+        known = name is None or name.isprintable()  # a database refuses some other text
+        which = true() if name is None else audits.c.name == name
+        if known and (audit := _read(connection, which)):
+            return audit
+    raise no_such_audit(study, name)
+
+
+def no_such_audit(study: Study, name: str | None) -> InputError:
+    with study.engine.connect() as connection:
+        names = connection.scalars(select(audits.c.name).order_by(audits.c.id)).all()
+    if not names:
         command = command_line("bafis", "audit", "--study", study.folder)
-        raise InputError(f"The study in {study.where} has no audit yet.", f"Run `{command}`.")
-    query = select(*schema.results.c[tuple(RESULT_SCHEMA)]).order_by(schema.results.c.id)
+        return InputError(f"The study in {study.where} has no audit yet.", f"Run `{command}`.")
+    choices = f"It has {', '.join(names[-MOST_NAMES_LISTED:])}"
+    if len(names) > MOST_NAMES_LISTED:
+        command = command_line("bafis", "history", "--study", study.folder)
+        choices += f", and older ones that `{command}` lists"
+    return InputError(f"The study in {study.where} has no audit {name!r}.", f"{choices}.")
+
+
+def audit_of_job(study: Study, job: str) -> StoredAudit | None:
+    """None if the job has kept none, or if it was removed."""
+    with study.engine.connect() as connection:
+        return _read(connection, audits.c.job_id == job)
+
+
+def audit_file(study: Study, audit: StoredAudit, name: str) -> bytes | None:
+    """None if the audit kept no such file."""
+    with study.engine.connect() as connection:
+        row = connection.execute(_with_file(name).where(audits.c.name == audit.name)).first()
+    if row is None:
+        raise no_such_audit(study, audit.name)
+    data: bytes | None = row.data
+    return data
+
+
+def changed_models(
+    study: Study, samples: pl.DataFrame, audit: StoredAudit | None = None
+) -> set[str]:
+    """The models of these samples that the (latest) audit is not known to have seen as they are."""
+    which = audits.c.name == audit.name if audit else true()
+    audited = _of_latest(study, audits.c.body["samples"], which) or {}
+    return {model for model, digest in _digests(samples).items() if audited.get(model) != digest}
+
+
+def parquet(frame: pl.DataFrame) -> bytes:
+    buffer = io.BytesIO()
+    frame.write_parquet(buffer)
+    return buffer.getvalue()
+
+
+def _of_latest(study: Study, column: ColumnElement[Any], *which: ColumnElement[bool]) -> Any:
+    with study.engine.connect() as connection:
+        return connection.scalar(select(column).where(*which).order_by(audits.c.id.desc()).limit(1))
+
+
+def _with_file(name: str) -> Select[Any]:
+    its_file = (audit_files.c.audit_id == audits.c.id) & (audit_files.c.name == name)
+    return select(audit_files.c.data).select_from(audits.outerjoin(audit_files, its_file))
+
+
+def _read(connection: Connection, which: ColumnElement[bool]) -> StoredAudit | None:
+    """In one query, so that an audit which is being stored or removed is seen whole or not."""
+    query = _with_file(RESULTS).add_columns(*audits.c["name", "created", "body"]).where(which)
+    row = connection.execute(query.order_by(audits.c.id.desc()).limit(1)).first()
+    if row is None:
+        return None
+    data, name, created, body = row
     return StoredAudit(
         AuditSummary.model_validate(body["summary"]),
         SOURCE.validate_python(body["source"]),
-        query_frame(study, query, RESULT_SCHEMA),
+        pl.read_parquet(data),
         body.get("options"),
+        name,
+        created,
+        body.get("recipe", {}),
     )
-
-
-def changed_models(study: Study, samples: pl.DataFrame) -> set[str]:
-    """The models of these samples that the latest audit is not known to have seen as they are."""
-    audited = study.read_record(RECORD).get("samples", {})
-    return {model for model, digest in _digests(samples).items() if audited.get(model) != digest}
 
 
 def _body(audit: StoredAudit) -> dict[str, object]:

@@ -1,0 +1,84 @@
+"""The samples and labels that an audit counted, as it saw them."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import polars as pl
+
+from bafis.core.measured import SCORE_SCHEMA
+from bafis.core.study.factors import factor_frame
+from bafis.core.study.frames import FaceSource, face_frame, image_frame, sample_frame
+from bafis.core.study.stored_audit import StoredAudit, audit_file, parquet
+from bafis.core.study.study import Study
+from bafis.core.study.truth import truth_frame
+
+
+class AuditFrames:
+    """An audit of an older format kept none, so its frames are those of the study today."""
+
+    def __init__(self, study: Study, audit: StoredAudit) -> None:
+        self._study, self._audit = study, audit
+
+    @cached_property
+    def kept(self) -> bool:
+        return audit_file(self._study, self._audit, "factors.parquet") is not None
+
+    @cached_property
+    def samples(self) -> pl.DataFrame:
+        return self._read("samples", lambda: sample_frame(self._study))
+
+    @cached_property
+    def faces(self) -> pl.DataFrame:
+        """The whole face frame, and not only the faces that count."""
+        return self._read("faces", lambda: face_frame(self._study, self._audit.source))
+
+    @cached_property
+    def images(self) -> pl.DataFrame:
+        if not self.kept:
+            return image_frame(self._study, self._audit.source, self.faces)
+        others = self._read("other_images", self.faces.clear)
+        return pl.concat([self.faces, others]).sort("sample", "face")
+
+    @cached_property
+    def factors(self) -> pl.DataFrame:
+        return self._read("factors", lambda: factor_frame(self._study))
+
+    @cached_property
+    def truth(self) -> pl.DataFrame:
+        return self._read(
+            "truth", lambda: truth_frame(self._study, self._audit.source, self.images)
+        )
+
+    @cached_property
+    def scores(self) -> pl.DataFrame:
+        """Each image's own scores. Empty unless the frames were `kept`."""
+        return self._read("scores", SCORE_SCHEMA.to_frame)
+
+    def _read(self, name: str, today: Callable[[], pl.DataFrame]) -> pl.DataFrame:
+        data = audit_file(self._study, self._audit, f"{name}.parquet")
+        return today() if data is None else pl.read_parquet(data)
+
+
+def audit_frames(study: Study, audit: StoredAudit) -> AuditFrames:
+    return AuditFrames(study, audit)
+
+
+def pack_frames(
+    study: Study,
+    source: FaceSource,
+    samples: pl.DataFrame,
+    faces: pl.DataFrame | None,
+    scores: pl.DataFrame,
+) -> dict[str, bytes]:
+    """`faces` is the source's whole face frame, if the audit has read it."""
+    faces = face_frame(study, source) if faces is None else faces
+    images = image_frame(study, source, faces)
+    frames = {
+        "samples": samples,
+        "faces": faces,
+        "other_images": images.join(faces, on="sample", how="anti"),
+        "factors": factor_frame(study),
+        "truth": truth_frame(study, source, images),
+        "scores": scores,
+    }
+    return {f"{name}.parquet": parquet(frame) for name, frame in frames.items()}
