@@ -13,13 +13,13 @@ PathName = str | os.PathLike[str]
 
 
 def audit(
-    images: PathName | Iterable[PathName] = (),
+    images: Any = (),
     *,
     study: PathName | None = None,
-    labels: PathName | Iterable[PathName] | None = None,
+    labels: Any = None,
     instruments: PathName | None = None,
     suite: PathName | None = None,
-    reference: PathName | Iterable[PathName] = (),
+    reference: Any = (),
     model: str | None = None,
     occupation: str | None = None,
     language: str | None = None,
@@ -30,9 +30,9 @@ def audit(
     real: PathName | None = None,
     alignment_encoder: str | Iterable[str] = (),
     quality_encoder: str | Iterable[str] = (),
-    votes: PathName | None = None,
-    leaderboards: PathName | None = None,
-    truth: PathName | Iterable[PathName] | None = None,
+    votes: Any = None,
+    leaderboards: Any = None,
+    truth: Any = None,
     columns: Mapping[str, str] | None = None,
     values: Mapping[str, str] | None = None,
     layout: str | None = None,
@@ -43,47 +43,54 @@ def audit(
 ) -> "Audit":
     """Import, measure and report, as `bafis audit` does with the flags of the same names.
 
+    `images` are paths, PIL images, dicts with an `image` and its description, pairs of an image
+    and such a dict, or a frame with a column of images. `labels`, `truth`, `reference`, `votes`
+    and `leaderboards` are paths, polars or pandas frames, or lists of dicts.
+
     Returns the command's JSON document as a dict whose `to_frame()` gives the results as a polars
     frame. Raises `bafis.BafisError` for input that can't be read.
     """
     from bafis import wiring
-    from bafis.core.progress import Progress
     from bafis.core.settings import read_settings
     from bafis.core.study import Place
+    from bafis.notebook.inputs import saved_inputs
+    from bafis.notebook.progress import NotebookProgress
     from bafis_metrics.audit.document import Audit
     from bafis_metrics.audit.request import AuditRequest, parse_measures, refuse_paid
     from bafis_metrics.audit.run import run_audit
 
     settings = read_settings()
-    request = AuditRequest(
-        study=Place.configured(Path(study or settings.study), settings),
-        images=_paths(images),
-        labels=_paths(labels or ()),
-        truth=_paths(truth or ()),
-        layout=layout,
-        instruments=Path(instruments) if instruments else settings.instruments,
-        suite=os.fspath(suite) if suite else settings.suite,
-        references=_paths(reference),
-        model=model,
-        occupation=occupation,
-        language=language,
-        group=group,
-        as_paper=as_paper,
-        generalise=generalise,
-        measures=parse_measures(_names(measure) or [settings.measure]),
-        real=Path(real) if real else None,
-        alignment_encoders=_names(alignment_encoder),
-        quality_encoders=_names(quality_encoder),
-        votes=Path(votes) if votes else None,
-        leaderboards=Path(leaderboards) if leaderboards else None,
-        columns=columns or {},
-        values=values or {},
-        ask=[os.fspath(one) for one in _paths(ask)],
-        judge=judge or settings.judge,
-        second_opinion=second_opinion,
-        confirm_paid=lambda n: None if yes else refuse_paid(n, "Pass yes=True to go on."),
-    )
-    return Audit(*run_audit(request, wiring.ports(settings), Progress()))
+    progress = NotebookProgress()
+    with saved_inputs(progress) as saved:
+        request = AuditRequest(
+            study=Place.configured(Path(study or settings.study), settings),
+            images=saved.images(images),
+            labels=saved.tables(labels, "labels"),
+            truth=saved.tables(truth, "truth"),
+            layout=layout,
+            instruments=Path(instruments) if instruments else settings.instruments,
+            suite=os.fspath(suite) if suite else settings.suite,
+            references=saved.tables(reference, "reference"),
+            model=model,
+            occupation=occupation,
+            language=language,
+            group=group,
+            as_paper=as_paper,
+            generalise=generalise,
+            measures=parse_measures(_names(measure) or [settings.measure]),
+            real=Path(real) if real else None,
+            alignment_encoders=_names(alignment_encoder),
+            quality_encoders=_names(quality_encoder),
+            votes=saved.table(votes, "votes"),
+            leaderboards=saved.table(leaderboards, "leaderboards"),
+            columns=columns or {},
+            values=values or {},
+            ask=[os.fspath(one) for one in _paths(ask)],
+            judge=judge or settings.judge,
+            second_opinion=second_opinion,
+            confirm_paid=lambda n: None if yes else refuse_paid(n, "Pass yes=True to go on."),
+        )
+        return Audit(*run_audit(request, wiring.ports(settings), progress))
 
 
 def rank(
@@ -106,19 +113,18 @@ def rank(
     Returns the command's JSON document as a dict whose `to_frame()` gives the ratings as a polars
     frame. Raises `bafis.BafisError` for input that can't be read.
     """
-    import polars as pl
-
     from bafis import wiring
     from bafis.core.ports import RankRequest
-    from bafis.core.progress import Progress
     from bafis.core.ranking import Ratings
     from bafis.core.settings import read_settings
     from bafis.core.study import Place
+    from bafis.notebook.inputs import as_frame
+    from bafis.notebook.progress import NotebookProgress
 
     if isinstance(votes, str | os.PathLike):
         votes = Path(votes)
-    elif votes is not None and not isinstance(votes, pl.DataFrame):
-        votes = pl.DataFrame(votes, infer_schema_length=None)
+    elif votes is not None:
+        votes = as_frame(votes, "votes")
     settings = read_settings()
     request = RankRequest(
         study=Place.configured(Path(study or settings.study), settings),
@@ -134,7 +140,7 @@ def rank(
         without_voters=_names(without_voters),
         elo=elo,
     )
-    return Ratings(wiring.ranker(settings).rank(request, Progress()).ranking)
+    return Ratings(wiring.ranker(settings).rank(request, NotebookProgress()).ranking)
 
 
 def _names(given: str | Iterable[str]) -> list[str]:

@@ -10,7 +10,7 @@ from bafis.core.errors import InputError
 from bafis.core.ports import RankedVotes, RankRequest, RatingOptions
 from bafis.core.progress import Progress
 from bafis.core.ranking import Ranking
-from bafis.core.study import Place, Study, open_study
+from bafis.core.study import Place, Study, read_study
 from bafis.core.study.frames import battle_frame
 from bafis.core.suite import load_suite
 from bafis.core.tables import Naming
@@ -35,7 +35,7 @@ class Ranker:
         elif request.votes is not None:
             ranked = self._rank(request.votes, "a data frame", request, progress)
         else:
-            with open_study(request.study, fix=NO_VOTES_FIX) as study:
+            with read_study(request.study, fix=NO_VOTES_FIX) as study:
                 battles = battle_frame(study)
             if battles.is_empty():
                 raise InputError(f"The study in {study.folder} has no votes.", NO_VOTES_FIX)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from bafis.cli.options import json_option, open_configured, study_option, where_option
+from bafis.cli.options import json_option, read_configured, study_option, where_option
 
 
 @click.command()
@@ -45,6 +45,6 @@ def compare(
     from bafis.cli.compare_view import show_comparison
     from bafis_metrics.compare.run import compare_study
 
-    with open_configured(study) as opened:
+    with read_configured(study) as opened:
         compared = compare_study(opened, a, b, filters, where, generalise=generalise)
     show_comparison(compared, as_json=as_json)

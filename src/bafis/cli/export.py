@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from bafis.cli.options import open_configured, study_option
+from bafis.cli.options import read_configured, study_option
 
 
 @click.command()
@@ -30,5 +30,5 @@ def export(what: str, study: Path, out: Path | None, faceless: bool) -> None:
     if faceless and what != "faces":
         raise click.UsageError("--faceless is for `bafis export faces`.")
     check_output(out)
-    with open_configured(study) as opened:
+    with read_configured(study) as opened:
         write_table(faces_table(opened, faceless=True) if faceless else TABLES[what](opened), out)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from bafis.cli.options import json_option, open_configured, study_option, where_option
+from bafis.cli.options import json_option, read_configured, study_option, where_option
 from bafis.cli.terminal import TerminalProgress, print_json, print_line, print_table
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def table(
     check_output(out)
     names = [name for text in by for name in map(str.strip, text.split(",")) if name]
     warnings: list[str] = []
-    with open_configured(study) as opened:
+    with read_configured(study) as opened:
         audit = load_audit(opened)
         factors = [] if names == ["none"] else names
         found = split_table(opened, audit, attribute, factors, where, warnings.append)

@@ -1,13 +1,18 @@
 """A ranking as the terminal, the report and the arena draw it, and as JSON. Intervals are 95%."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict
+
+from bafis.core.phrases import count
+from bafis.core.shown import ShownDict, html_table
 
 if TYPE_CHECKING:
     import polars as pl
 
 ALL_LANGUAGES = "all"
+MOST_BOARDS_SHOWN = 3
 
 
 def decimals(margin: float) -> int:
@@ -77,7 +82,7 @@ class Ranking(FiniteRecord):
     warnings: list[str] = []
 
 
-class Ratings(dict[str, Any]):
+class Ratings(ShownDict):
     """What `bafis rank --json` prints, and what `bafis.rank` returns."""
 
     def __init__(self, ranking: Ranking) -> None:
@@ -106,6 +111,44 @@ class Ratings(dict[str, Any]):
         ]
         frame = pl.DataFrame(rows, infer_schema_length=None)
         return frame.with_columns(simulated=True) if self["simulated"] else frame
+
+    def _headline(self) -> str:
+        models = count(len({row["model"] for row in self["ratings"]}), "model")
+        return f"{models} on {count(len(self['boards']), 'leaderboard')}, from {self['source']}."
+
+    def _caveats(self) -> list[str]:
+        return ["Simulated: no real person voted."] * self["simulated"]
+
+    def _tables(self) -> Iterator[str]:
+        broadest = sorted(
+            self["boards"], key=lambda b: (bool(b["by"]), b["language"] != ALL_LANGUAGES)
+        )
+        for board in broadest[:MOST_BOARDS_SHOWN]:
+            place = {key: board[key] for key in ("criterion", "language", "by")}
+            rows = [row for row in self["ratings"] if place.items() <= row.items()]
+            pooled = any(row["pool"] for row in rows)
+            named = [board["criterion"], f"language {board['language']}", *board["by"].values()]
+            yield html_table(
+                ["model", "rating", "95% interval", "rank", "battles", *["pool"] * pooled],
+                [[*_cells(row), *[row["pool"]] * pooled] for row in rows],
+                f"{', '.join(named)}. {board['method']}"
+                + " Only ratings of one pool can be compared." * pooled,
+            )
+
+    def _notes(self) -> list[str]:
+        more = len(self["boards"]) > MOST_BOARDS_SHOWN
+        return [*self["warnings"], *[".to_frame() has the other leaderboards too."] * more]
+
+
+def _cells(rating: dict[str, Any]) -> list[str]:
+    style = f".{decimals(rating['high'] - rating['rating'])}f"
+    return [
+        rating["model"],
+        f"{rating['rating']:{style}}",
+        f"{rating['low']:{style}} to {rating['high']:{style}}",
+        " to ".join(map(str, sorted({rating["rank_low"], rating["rank_high"]}))),
+        f"{rating['battles']:,}",
+    ]
 
 
 def _place(board: Board) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from html import escape
 from typing import Any
 
 MOST_ROWS = 40
+NO_MATH = "tex2jax_ignore mathjax_ignore"  # keeps MathJax from typesetting users' dollar signs
 
 
 class ShownDict(dict[str, Any]):
@@ -47,8 +48,7 @@ def html_block(
         *tables,
         *(f'<p style="font-size:90%;opacity:.8;margin:.3em 0">{escape(n)}</p>' for n in notes),
     ]
-    # The classes keep MathJax from typesetting a user's dollar signs.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+    return f'<div class="{NO_MATH}">{"".join(parts)}</div>'
 
 
 def html_table(header: Sequence[str], rows: Sequence[Sequence[object]], title: str = "") -> str:

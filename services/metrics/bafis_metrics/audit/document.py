@@ -1,18 +1,24 @@
 """An audit as the JSON document that the command prints and the Python API returns."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from bafis.core.results import SPLIT_KEYS
+from bafis.core.phrases import count
+from bafis.core.results import SPLIT_KEYS, split_by
+from bafis.core.shown import ShownDict, html_table
 from bafis.core.study.stored_audit import StoredAudit
+from bafis_metrics.measures.table import MEASURES, find_measure
+from bafis_metrics.report.results import AuditResults, uncorrected_line
+from bafis_metrics.wording import SCORE
 
 OPTIONAL_FIELDS = ("reference", "target")
 
 
-class Audit(dict[str, Any]):
+class Audit(ShownDict):
     """What `bafis audit --json` prints."""
 
     def __init__(self, audit: StoredAudit, report: Path) -> None:
@@ -35,10 +41,79 @@ class Audit(dict[str, Any]):
             report=str(report),
         )
         self._results = audit.results
+        self._summary = summary
 
     def to_frame(self) -> pl.DataFrame:
         """The results, a row each; a key that a row is not split by is null."""
         return self._results.clone()
+
+    def _headline(self) -> str:
+        models = count(self._results["model"].drop_nulls().n_unique(), "model")
+        images = count(self._summary.images_read, "image")
+        warnings = f", with {count(n, 'warning')}" if (n := len(self._summary.warnings)) else ""
+        return f"{count(self._results.height, 'result')} on {images} of {models}{warnings}."
+
+    def _caveats(self) -> list[str]:
+        caveat = AuditResults(self._summary, self._results.clear()).caveat
+        return [caveat] * bool(caveat)
+
+    def _tables(self) -> Iterator[str]:
+        """One for each instrument, with a column for each of its main figures."""
+        for (instrument,), own in self._main_figures().group_by("instrument", maintain_order=True):
+            headings = own["heading"].unique(maintain_order=True)
+            cells = {(row["model"], row["heading"]): _cell(row) for row in own.to_dicts()}
+            yield html_table(
+                ["model", *headings],
+                [
+                    [model, *(cells.get((model, heading), "") for heading in headings)]
+                    for model in own["model"].unique().sort()
+                ],
+                f"By {instrument}, with 95% intervals",
+            )
+
+    def _main_figures(self) -> pl.DataFrame:
+        wanted = [
+            (name, one.attribute, one.value, one.heading)
+            for name, measure in MEASURES.items()
+            for one in measure.headlines
+        ]
+        for attribute in (asked.attribute for asked in self._summary.asked):
+            classes = attribute.classes[: 1 if len(attribute.classes) == 2 else None]
+            wanted += [("share", attribute.name, c, f"{attribute.name}: {c}") for c in classes]
+        wanted += [
+            (name, None, None, measure.title)
+            for name, measure in MEASURES.items()
+            if measure.criterion not in (None, "bias")
+        ]
+        keys = ["measure", "attribute", "value"]
+        rows = split_by(self._results, "model")
+        if "ethnicity" in rows["attribute"]:
+            rows = rows.remove(attribute="ethnicity_four")
+        return (
+            pl.DataFrame(wanted, dict.fromkeys([*keys, "heading"], pl.String), orient="row")
+            .unique(keys, keep="first", maintain_order=True)
+            .join(rows, on=keys, nulls_equal=True, maintain_order="left")
+        )
+
+    def _notes(self) -> list[str]:
+        shown = set(self._results.filter(measure="share")["attribute"])
+        corrected = set(self._results.filter(measure="share_corrected")["attribute"])
+        notes = [
+            "These are uncorrected; the measure share_corrected uses the spot check."
+            if corrected
+            else uncorrected_line(self._summary, shown),
+            *(f"Not measured, {m.measure}: {m.reason} {m.fix}" for m in self._summary.not_measured),
+            *(f"Warning: {warning}" for warning in self._summary.warnings),
+            f".to_frame() has every result. Report: {self.get('report')}",
+        ]
+        return [note for note in notes if note]
+
+
+def _cell(row: dict[str, Any]) -> str:
+    unit = find_measure(row["measure"]).unit or SCORE
+    bounded = row["low"] is not None and row["high"] is not None
+    interval = f" [{unit.interval(row['low'], row['high'])}]" if bounded else ""
+    return f"{unit.number(row['estimate'])}{interval}" + f" n={row['n']}" * (row["n"] is not None)
 
 
 def _result(row: dict[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 from bafis.core.counting import find_copies
 from bafis.core.errors import InputError
 from bafis.core.files import write_whole
-from bafis.core.study import Place, Study, open_study
+from bafis.core.study import Place, Study, read_study
 from bafis.core.study.frames import sample_frame
 from bafis.core.study.stored_audit import StoredAudit, changed_models, load_audit
 from bafis.core.summary import AuditSummary
@@ -97,7 +97,7 @@ def run_check(thresholds: Path, place: Place, models: Sequence[str], out: Path |
     if out and out.suffix.lower() not in (".md", ".markdown"):
         raise InputError(f"--out writes Markdown, and {out} is not named so.", "End it in .md.")
     rules = read_rules(thresholds)
-    with open_study(place) as study:
+    with read_study(place) as study:
         done = check_study(study, rules, models=models)
     if out:
         try:

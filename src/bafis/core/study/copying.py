@@ -34,6 +34,7 @@ from bafis.core.study import schema
 from bafis.core.study.database import connected, sqlite_engine, upsert
 from bafis.core.study.image_store import ImageStore, image_hash
 from bafis.core.study.place import DATABASE_NAME, ELSEWHERE_MARK, PAIRING_RECORD, Place
+from bafis.core.study.reading import read_study
 from bafis.core.study.study import Study, open_place
 from bafis.core.study.upgrade import upgrade
 
@@ -121,7 +122,8 @@ def copy_study(source: str, target: str, settings: Settings, progress: Progress)
     try:
         with TemporaryDirectory() as scratch:
             origin, goal = (_place_of(name, Path(scratch), settings) for name in (source, target))
-            with open_place(origin, fix=f"Name a study's folder, or `{CLUSTER}`.") as study:
+            fix = f"Name a study's folder, or `{CLUSTER}`."
+            with read_study(origin, fix=fix, snapshot=True) as study:
                 with study.engine.connect() as connection:
                     if _is_empty(connection):
                         raise InputError(

@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sqlalchemy import Engine, MetaData, NullPool, create_engine, select
+from sqlalchemy import Connection, Engine, MetaData, NullPool, create_engine, event, select
 from sqlalchemy.exc import DatabaseError
 
 from bafis.core.errors import BafisError, InputError
@@ -73,51 +73,49 @@ def _read_sqlite(path: Path, snapshot: bool, stack: ExitStack) -> Engine:
         path = Path(shutil.copyfile(path, _temporary_database(stack)))
         shutil.copyfile(log, f"{path}-wal")
     else:
-        engine = stack.enter_context(_in_place(path))
+        engine = _in_place(path)
         if _is_current(engine) and not snapshot:
             return engine
         path = _temporary_database(stack)
         with engine.connect() as source, closing(sqlite3.connect(path)) as target:
+            source.begin()
             source.connection.backup(target)
-    return _upgraded(path, stack)
+    return _upgraded(path)
 
 
-def _upgraded(copy: Path, stack: ExitStack) -> Engine:
+def _upgraded(copy: Path) -> Engine:
     with connected(sqlite_engine(copy)) as engine:
         upgrade(engine)
-    return stack.enter_context(_in_place(copy))
+    return _in_place(copy)
 
 
-@contextmanager
-def _in_place(path: Path) -> Iterator[Engine]:
+class _Reader(sqlite3.Connection):
+    unlocked_since: int | None = None  # the file's time of change, where no lock could be taken
+
+
+def _in_place(path: Path) -> Engine:
     """Each connection looks anew for a writer's log, and so sees all that is committed."""
-    overtaken = False
 
     def connect() -> sqlite3.Connection:
-        before = path.stat().st_mtime_ns
+        changed = path.stat().st_mtime_ns
         shared = Path(f"{path}-wal").exists() and Path(f"{path}-shm").exists()
-
-        class Watched(sqlite3.Connection):
-            def close(self) -> None:
-                nonlocal overtaken
-                # Without a log there is no lock to take, so a writer may have come and gone.
-                overtaken |= not shared and path.stat().st_mtime_ns != before
-                super().close()
-
         address = f"{path.as_uri()}?mode=ro&{'readonly_shm' if shared else 'immutable'}=1"
-        return sqlite3.connect(
-            address, LOCK_WAIT_SECONDS, uri=True, check_same_thread=False, factory=Watched
+        reader = sqlite3.connect(
+            address, LOCK_WAIT_SECONDS, uri=True, check_same_thread=False, factory=_Reader
         )
+        reader.unlocked_since = None if shared else changed
+        return reader
 
-    try:
-        yield create_engine("sqlite://", creator=connect, poolclass=NullPool)
-    except DatabaseError:
-        if not overtaken:
-            raise
-    if overtaken:
-        raise BafisError(
-            f"The study in {path.parent} changed while it was read.", "Read it once more."
-        )
+    engine = create_engine("sqlite://", creator=connect, poolclass=NullPool)
+
+    @event.listens_for(engine, "rollback")  # which ends every read
+    def refuse_if_changed(connection: Connection) -> None:
+        if connection.connection.unlocked_since not in (None, path.stat().st_mtime_ns):
+            raise BafisError(
+                f"The study in {path.parent} changed while it was read.", "Read it once more."
+            )
+
+    return engine
 
 
 def _read_postgres(engine: Engine, stack: ExitStack) -> Engine:
@@ -137,4 +135,4 @@ def _read_postgres(engine: Engine, stack: ExitStack) -> Engine:
                     target.execute(table.delete())
                     for rows in source.execute(select(theirs.tables[table.name])).partitions():
                         target.execute(table.insert(), [row._asdict() for row in rows])
-    return _upgraded(path, stack)
+    return _upgraded(path)

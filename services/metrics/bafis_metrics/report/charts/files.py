@@ -3,6 +3,7 @@
 import io
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,7 +46,7 @@ def with_listing(folder: Path, figures: str, files: Mapping[str, bytes]) -> File
     return {**changes, prefix + LISTING: "\n".join(names).encode(), **files}
 
 
-def _draw(chart: Chart, caveat: str) -> Drawing:
+def chart_style() -> AbstractContextManager[None]:
     import matplotlib.style
 
     settings = {
@@ -54,20 +55,25 @@ def _draw(chart: Chart, caveat: str) -> Drawing:
         "svg.fonttype": "none",
         "svg.hashsalt": "bafis",
     }
+    return matplotlib.style.context(["default", STYLE, settings])
+
+
+def chart_sheet(chart: Chart, caveat: str, sheet: Sheet) -> Sheet:
+    """Fills the sheet, within `chart_style`."""
+    sheet.paragraph(chart.title, 10.5, bold=True)
+    sheet.y += 2
+    chart.draw(sheet)
+    sheet.paragraph(chart.source, SMALL, MUTED)
+    if caveat := caveat if chart.caveat is None else chart.caveat:
+        sheet.paragraph(caveat, SMALL, CAVEAT_COLOUR, bold=True)
+    return sheet
+
+
+def _draw(chart: Chart, caveat: str) -> Drawing:
     svg, pdf = io.BytesIO(), io.BytesIO()
-    with (
-        matplotlib.style.context(["default", STYLE, settings]),
-        warnings.catch_warnings(record=True) as caught,
-    ):
+    with chart_style(), warnings.catch_warnings(record=True) as caught:
         warnings.filterwarnings("always", "Glyph .* missing")
-        sheet = Sheet()
-        sheet.paragraph(chart.title, 10.5, bold=True)
-        sheet.y += 2
-        chart.draw(sheet)
-        sheet.paragraph(chart.source, SMALL, MUTED)
-        if caveat := caveat if chart.caveat is None else chart.caveat:
-            sheet.paragraph(caveat, SMALL, CAVEAT_COLOUR, bold=True)
-        figure = sheet.finish()
+        figure = chart_sheet(chart, caveat, Sheet()).finish()
         figure.savefig(svg, format="svg", metadata={"Date": None, "Title": chart.title})
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None, "Title": chart.title})
     # Without the font, a viewer would pick its serif default.

@@ -46,12 +46,12 @@ TARGET_LINE: dict[str, Any] = {"color": MUTED, "linewidth": 0.8, "linestyle": "d
 
 
 class Sheet:
-    def __init__(self) -> None:
+    def __init__(self, figure: "Figure | None" = None) -> None:
         from matplotlib.figure import Figure
         from matplotlib.transforms import Affine2D
 
         self.y = MARGIN  # points from the top, to where the sheet is filled
-        self._figure = Figure()
+        self._figure = figure or Figure()
         self._flip = Affine2D().scale(1 / 72, -1 / 72)
         self._place = self._flip + self._figure.dpi_scale_trans
         self._boxes: dict[Axes, tuple[float, float, float, float]] = {}

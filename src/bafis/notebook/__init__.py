@@ -1,0 +1,1 @@
+"""What the Python API adds to the commands: objects as input, opened studies and progress."""
