@@ -20,6 +20,7 @@ from bafis.core.images import ImageError
 from bafis.core.operations.metrics import RPC_SECONDS
 from bafis.rpc.calls import CallEnded, Refusal, stop_if_ended
 from bafis.rpc.limits import BUSY_TRAILER
+from bafis.rpc.wording import for_clients
 
 HEALTH_PREFIX = "/grpc.health.v1.Health/"
 REFLECTION_PREFIX = "/grpc.reflection."
@@ -142,7 +143,7 @@ def _why_ended(context: grpc.ServicerContext) -> Code:
 
 def status_of(error: BaseException) -> tuple[Code, str]:
     code, details = _explain(error)
-    encoded = details.encode(errors="replace")
+    encoded = for_clients(details).encode(errors="replace")
     if len(encoded) > MAX_DETAILS_BYTES:
         half = MAX_DETAILS_BYTES // 2
         encoded = encoded[:half] + b" ... " + encoded[-half:]
