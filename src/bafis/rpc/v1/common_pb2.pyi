@@ -12,7 +12,8 @@ deadline: work stops when it passes, or when you cancel or hang up.
 
 No request names a file on the server, or an address to fetch.
 
-Status codes. The status message gives the reason, then the fix.
+Status codes. The status message gives the reason, then the fix. It names fields of the request,
+or says that only the server's operator can help; the server's log then tells the operator how.
   INVALID_ARGUMENT     The request is wrong, or an image in it can't be read. Don't repeat it.
   UNAUTHENTICATED      The token is missing or wrong.
   NOT_FOUND            What the request names does not exist.

@@ -586,9 +586,7 @@ class NotMeasured(_message.Message):
     reason: _builtins.str
     """Why, for people to read."""
     fix: _builtins.str
-    """What the client or the server's operator can do about it. It is worded for the command line:
-    where it asks for a column of a table, set that field of ImageDescription.
-    """
+    """What the client or the server's operator can do about it. It names fields and calls."""
     def __init__(
         self,
         *,
