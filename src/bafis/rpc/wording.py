@@ -43,6 +43,8 @@ PHRASES = {
     r"--where narrows": "`where` narrows",
     r"--generalise needs": "`generalise` needs",
     r"--judge (\S+) is unused": r"The server's judge \1 is unused",
+    r"(In the bafis folder|For the \w+ extra), run: ": "Ask the server's operator to run: ",
+    r"Set (BAFIS_\w+)": r"Ask the server's operator to set \1",
     r"the folder that --real names": "the server's folder of real photographs",
 }
 # What only the operator can do, by a flag or a command. The first that a clause has decides.

@@ -88,7 +88,7 @@ def test_each_client_gets_the_audit_of_its_own_job(server):
         return list(server.calls.GetAudit(pb.GetAuditRequest(job_id=job)))
 
     first, second = (server.submit(IMAGES, ask=[one]).job.id for one in (HAT, OTHER_HAT))
-    assert "has made no audit" in refusal(Code.NOT_FOUND, lambda: audit(second))
+    assert "has made no audit" in refusal(Code.FAILED_PRECONDITION, lambda: audit(second))
     ended = server.watch(second)[-1]
     assert ended.state == pb.JOB_STATE_DONE, ended.error
     assert ("judge", 4) in [(stage.stage, stage.done) for stage in ended.stages]

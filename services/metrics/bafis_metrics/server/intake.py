@@ -48,7 +48,13 @@ def first_and_all(requests: Iterator[Request], empty: Request) -> tuple[Request,
 def _without_options(request: Request) -> Request:
     if request.HasField("options"):
         raise InputError("Options came after the first message.", "Send them once, at the start.")
+    if isinstance(request, pb.SubmitAuditRequest) and request.name:
+        raise InputError("`name` came after the first message.", "Send it once, at the start.")
     return request
+
+
+def name_in(first: pb.SubmitAuditRequest) -> str | None:
+    return limits.plain(first.name, "`name`") or None
 
 
 def measures_in(options: pb.AuditOptions) -> tuple[str, ...]:

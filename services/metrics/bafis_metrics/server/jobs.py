@@ -20,15 +20,15 @@ from bafis.core.queue.names import FACES
 from bafis.core.settings import Settings
 from bafis.core.study import Study
 from bafis.core.study.schema import samples
-from bafis.core.study.stored_audit import StoredAudit
 from bafis.rpc.calls import CallProgress, Refusal, stop_if_ended
 from bafis.rpc.limits import BUSY_TRAILER
 from bafis.rpc.v1 import metrics_pb2 as pb
+from bafis.rpc.wording import for_clients
 from bafis_metrics.audit.inputs import AuditInputs
-from bafis_metrics.audit.job_files import job_audit
 from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.audit.submitting import audit_steps, refuse_local_options, submit_audit
-from bafis_metrics.server.limits import short
+from bafis_metrics.server.audits import KeptAudits
+from bafis_metrics.server.limits import plain
 from bafis_metrics.server.setup import Setup, servers_fault
 from bafis_metrics.tasks import metrics_stage
 
@@ -43,6 +43,7 @@ Stages = Mapping[str, Callable[[Study], Stage]]
 
 class Submissions:
     def __init__(self, study: Study, setup: Setup, settings: Settings, stages: Stages) -> None:
+        self.audits = KeptAudits(study)
         self._settings = settings
         self._queued = settings.broker_url is not None
         if self._queued:
@@ -57,6 +58,10 @@ class Submissions:
 
     def admit(self, request: AuditRequest, context: grpc.ServicerContext) -> None:
         """Comes before the upload, which would be in vain."""
+        if request.name and self.audits.named(request.name):
+            reason = f"The study already has an audit named {request.name!r}."
+            fix = "Give another `name`, or none."
+            raise Refusal(grpc.StatusCode.ALREADY_EXISTS, reason, fix)
         if self._queued:
             with servers_fault():
                 refuse_local_options(request)
@@ -100,7 +105,7 @@ class Submissions:
         )
 
     def job(self, job_id: str) -> pb.Job:
-        if not short(job_id, "job_id"):
+        if not plain(job_id, "job_id"):
             raise InputError("The request has no job_id.", "Give the one from SubmitAudit.")
         try:
             job = read_job(self._study, job_id)
@@ -108,18 +113,14 @@ class Submissions:
             raise Refusal(grpc.StatusCode.NOT_FOUND, error.reason, error.fix) from error
         counts = {"faces": job.result[OLD_FACES_COUNT]} if OLD_FACES_COUNT in job.result else {}
         counts |= {name: asdict(count) for name, count in stage_counts(self._study, job_id).items()}
+        kept = self.audits.of_job(job.id) if job.state == "done" else None
         return pb.Job(
             id=job.id,
             state=pb.JobState.Value(f"JOB_STATE_{job.state.upper()}"),
-            error=job.error or "",
+            error=for_clients(job.error or ""),
+            audit=kept.message() if kept else None,
             stages=[pb.StageProgress(stage=name, **count) for name, count in counts.items()],
         )
-
-    def audit(self, job_id: str) -> StoredAudit:
-        if audit := job_audit(self._study, self.job(job_id).id):
-            return audit
-        fix = "Wait until it is done: WatchJob says when."
-        raise Refusal(grpc.StatusCode.NOT_FOUND, f"Job {job_id} has made no audit.", fix)
 
     def cancel(self, job_id: str) -> pb.Job:
         cancel_job(self._study, self.job(job_id).id)

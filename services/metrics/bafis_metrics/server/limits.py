@@ -12,6 +12,9 @@ MOST_LABELLED_IMAGES = 200_000
 MOST_FACES = 1_000_000
 MOST_MODELS = 1_000
 MOST_FILTER_ENTRIES = 1_000
+DEFAULT_PAGE = 500
+LARGEST_PAGE = 5_000
+BEGIN_AGAIN = "Begin again without a page_token."
 PROMPT_BYTES = 4_000
 TEXT_BYTES = 500
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -45,3 +48,13 @@ def plain(text: str, what: str) -> str:
     if CONTROL.search(short(text, what)):
         raise InputError(f"{what} has a control character.", "Leave that out.")
     return text
+
+
+def page_size(given: int) -> int:
+    if given < 0:
+        raise InputError("page_size is negative.", f"Give 1 to {LARGEST_PAGE:,}, or leave it out.")
+    return min(given or DEFAULT_PAGE, LARGEST_PAGE)
+
+
+def wrong_token() -> InputError:
+    return InputError("The page_token is none that this service gave.", BEGIN_AGAIN)

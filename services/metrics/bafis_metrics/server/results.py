@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import TypeVar
 
 import grpc
@@ -10,22 +10,21 @@ import polars as pl
 from google.protobuf.message import Message
 
 from bafis.core.errors import InputError
-from bafis.core.results import RESULT_SCHEMA, SPLIT_KEYS
-from bafis.core.study import Study
+from bafis.core.results import RESULT_SCHEMA, SPLIT_KEYS, NotMeasured
 from bafis.core.study.registry import digest_of
-from bafis.core.study.stored_audit import StoredAudit, audit_id, load_audit
 from bafis.core.summary import AuditSummary
 from bafis.rpc.calls import Refusal
 from bafis.rpc.instruments import instrument_message
 from bafis.rpc.v1 import metrics_pb2 as pb
+from bafis.rpc.wording import for_clients
 from bafis_metrics.server import limits
+from bafis_metrics.server.audits import KeptAudits
+from bafis_metrics.server.limits import BEGIN_AGAIN
 
 PART_BYTES = 2**20
 
 Item = TypeVar("Item", bound=Message | str)
 
-DEFAULT_PAGE = 500
-LARGEST_PAGE = 5_000
 LISTS = {
     "measure": "measures",
     "attribute": "attributes",
@@ -40,7 +39,6 @@ LISTS = {
 KEYS = {pb.ResultKey.Value(f"RESULT_KEY_{key.upper()}"): key for key in SPLIT_KEYS}
 MARK = 16  # hexadecimal digits, by which a token knows its audit and its filter
 TOKEN = re.compile(rf"([0-9a-f]{{{MARK}}})([0-9a-f]{{{MARK}}})([0-9a-f]{{1,8}})")
-BEGIN_AGAIN = "Begin again without a page_token."
 
 
 @dataclass(frozen=True)
@@ -62,14 +60,19 @@ def audit_parts(summary: AuditSummary, results: pl.DataFrame) -> Iterator[pb.Aud
         summary=pb.AuditSummary(**summary.model_dump(include=counts)),
         instruments=map(instrument_message, summary.instruments),
     )
-    for gaps in in_parts(pb.NotMeasured(**asdict(gap)) for gap in summary.not_measured):
+    for gaps in in_parts(map(gap_message, summary.not_measured)):
         yield pb.Audit(not_measured=gaps)
-    for warnings in in_parts(summary.warnings):
+    for warnings in in_parts(map(for_clients, summary.warnings)):
         yield pb.Audit(warnings=warnings)
     for skipped in in_parts(pb.SkippedImage(name=s.file, reason=s.reason) for s in summary.skipped):
         yield pb.Audit(skipped=skipped)
     for rows in result_parts(results):
         yield pb.Audit(results=rows)
+
+
+def gap_message(gap: NotMeasured) -> pb.NotMeasured:
+    reason, fix = for_clients(gap.reason), for_clients(gap.fix)
+    return pb.NotMeasured(measure=gap.measure, reason=reason, fix=fix)
 
 
 def result_parts(results: pl.DataFrame) -> Iterator[list[pb.AuditResult]]:
@@ -97,28 +100,22 @@ def in_parts(items: Iterable[Item]) -> Iterator[list[Item]]:
         yield part
 
 
-def latest_audit(study: Study) -> tuple[str, StoredAudit]:
-    while name := audit_id(study):
-        audit = load_audit(study)
-        if audit_id(study) == name:  # else another was stored between the queries
-            return name, audit
-    raise Refusal(grpc.StatusCode.NOT_FOUND, "The study has no audit yet.", "Call SubmitAudit.")
-
-
-def results_page(study: Study, request: pb.QueryResultsRequest) -> pb.QueryResultsResponse:
-    if request.page_size < 0:
-        raise InputError("page_size is negative.", f"Give 1 to {LARGEST_PAGE:,}, or leave it out.")
-    size = min(request.page_size or DEFAULT_PAGE, LARGEST_PAGE)
+def results_page(audits: KeptAudits, request: pb.QueryResultsRequest) -> pb.QueryResultsResponse:
+    size = limits.page_size(request.page_size)
     wanted = _filter(request.filter)
     filter_mark = digest_of([wanted.allowed, wanted.split])[:MARK]
     audit_mark, start = _parse_token(request.page_token, filter_mark)
-    name, rows = "", RESULT_SCHEMA.to_frame()
-    if audit_id(study):
-        name, audit = latest_audit(study)
-        rows = audit.results.filter(True, *wanted.conditions)
+    chosen = request.audit or request.job_id
+    kept = audits.find(request.audit, request.job_id) if chosen else audits.latest()
+    name = kept.id if kept else ""
     if audit_mark not in (None, name[:MARK]):
+        if chosen:
+            raise InputError("The page_token came from another audit.", BEGIN_AGAIN)
         reason = "A newer audit has replaced the one that the page_token came from."
-        raise Refusal(grpc.StatusCode.ABORTED, reason, BEGIN_AGAIN)
+        fix = "Set `audit` to the first page's audit_id, or begin again without a page_token."
+        raise Refusal(grpc.StatusCode.ABORTED, reason, fix)
+    results = audits.load(kept).results if kept else RESULT_SCHEMA.to_frame()
+    rows = results.filter(True, *wanted.conditions)
     total = len(rows)
     page = next(result_parts(rows.slice(start, size)), [])
     end = start + len(page)
@@ -127,6 +124,7 @@ def results_page(study: Study, request: pb.QueryResultsRequest) -> pb.QueryResul
         next_page_token=f"{name[:MARK]}{filter_mark}{end:x}" if end < total else "",
         total_size=total,
         audit_id=name,
+        audit_name=kept.name if kept else "",
     )
 
 
@@ -134,7 +132,7 @@ def _parse_token(token: str, filter_mark: str) -> tuple[str | None, int]:
     if not token:
         return None, 0
     if not (parts := TOKEN.fullmatch(token)):
-        raise InputError("The page_token is none that this service gave.", BEGIN_AGAIN)
+        raise limits.wrong_token()
     if parts[2] != filter_mark:
         raise InputError("The page_token came from another filter.", BEGIN_AGAIN)
     return parts[1], int(parts[3], 16)

@@ -29,11 +29,12 @@ from bafis_metrics.server.intake import (
     first_and_all,
     labels_in,
     measures_in,
+    name_in,
     spooled,
 )
 from bafis_metrics.server.jobs import Stages, Submissions
 from bafis_metrics.server.measuring import CallAudit, Measurer, remove_abandoned
-from bafis_metrics.server.results import audit_parts, latest_audit, results_page, score_parts
+from bafis_metrics.server.results import audit_parts, results_page, score_parts
 from bafis_metrics.server.setup import Setup, set_up
 
 WATCH_SECONDS = 0.25
@@ -44,6 +45,7 @@ class MetricsServicer(MetricsServiceServicer):
         self._study = study
         self._setup = setup
         self._submissions = submissions
+        self._audits = submissions.audits
         self._measurer = Measurer(setup)
 
     def AuditImages(
@@ -94,7 +96,7 @@ class MetricsServicer(MetricsServiceServicer):
         self, request_iterator: Iterator[pb.SubmitAuditRequest], context: ServicerContext
     ) -> pb.SubmitAuditResponse:
         first, requests = first_and_all(request_iterator, pb.SubmitAuditRequest())
-        request = self._audit_request(first.options)
+        request = replace(self._audit_request(first.options), name=name_in(first))
         inputs = self._setup.inputs_asking(asked_in(first.options.ask))
         self._submissions.admit(request, context)
         with spooled(requests, limits.SUBMITTING) as sent:
@@ -124,19 +126,21 @@ class MetricsServicer(MetricsServiceServicer):
     def GetAudit(
         self, request: pb.GetAuditRequest, context: ServicerContext
     ) -> Iterator[pb.GetAuditResponse]:
-        if request.job_id:
-            audit = self._submissions.audit(request.job_id)
-            name = audit.id
-        else:
-            name, audit = latest_audit(self._study)
+        kept = self._audits.find(request.audit, request.job_id)
+        audit = self._audits.load(kept)
         results = audit.results.clear() if request.without_results else audit.results
         for part in audit_parts(audit.summary, results):
-            yield pb.GetAuditResponse(audit=part, audit_id=name)
+            yield pb.GetAuditResponse(audit=part, audit_id=kept.id, audit_name=kept.name)
 
     def QueryResults(
         self, request: pb.QueryResultsRequest, context: ServicerContext
     ) -> pb.QueryResultsResponse:
-        return results_page(self._study, request)
+        return results_page(self._audits, request)
+
+    def ListAudits(
+        self, request: pb.ListAuditsRequest, context: ServicerContext
+    ) -> pb.ListAuditsResponse:
+        return self._audits.page(request)
 
     def _audit_request(self, options: pb.AuditOptions) -> AuditRequest:
         return self._setup.request(

@@ -63,7 +63,7 @@ class _JobStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_JobState.Val
     JOB_STATE_RUNNING: _JobState.ValueType  # 1
     """Waiting for its turn, or at work."""
     JOB_STATE_DONE: _JobState.ValueType  # 2
-    """Finished. An audit's figures are now those of GetAudit and QueryResults."""
+    """Finished. Job.audit tells which audit it made."""
     JOB_STATE_FAILED: _JobState.ValueType  # 3
     """Given up: see Job.error. Submitting again goes on from what was measured."""
     JOB_STATE_CANCELLED: _JobState.ValueType  # 4
@@ -77,7 +77,7 @@ JOB_STATE_UNSPECIFIED: JobState.ValueType  # 0
 JOB_STATE_RUNNING: JobState.ValueType  # 1
 """Waiting for its turn, or at work."""
 JOB_STATE_DONE: JobState.ValueType  # 2
-"""Finished. An audit's figures are now those of GetAudit and QueryResults."""
+"""Finished. Job.audit tells which audit it made."""
 JOB_STATE_FAILED: JobState.ValueType  # 3
 """Given up: see Job.error. Submitting again goes on from what was measured."""
 JOB_STATE_CANCELLED: JobState.ValueType  # 4
@@ -1207,6 +1207,7 @@ class Job(_message.Message):
     STATE_FIELD_NUMBER: _builtins.int
     ERROR_FIELD_NUMBER: _builtins.int
     STAGES_FIELD_NUMBER: _builtins.int
+    AUDIT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Opaque. Every server of the study knows it, and so does `bafis status`."""
     state: Global___JobState.ValueType
@@ -1217,6 +1218,10 @@ class Job(_message.Message):
     def stages(self) -> _containers.RepeatedCompositeFieldContainer[Global___StageProgress]:
         """Its stages, in their order."""
 
+    @_builtins.property
+    def audit(self) -> Global___KeptAudit:
+        """The audit that it made, once it is done and for as long as the study keeps that."""
+
     def __init__(
         self,
         *,
@@ -1224,10 +1229,11 @@ class Job(_message.Message):
         state: Global___JobState.ValueType = ...,
         error: _builtins.str = ...,
         stages: _abc.Iterable[Global___StageProgress] | None = ...,
+        audit: Global___KeptAudit | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "id", b"id", "stages", b"stages", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "error", b"error", "id", b"id", "stages", b"stages", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1241,6 +1247,11 @@ class SubmitAuditRequest(_message.Message):
 
     OPTIONS_FIELD_NUMBER: _builtins.int
     IMAGE_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The name to keep the audit under, in the first message only. If it is empty, or another job
+    takes it first, the audit gets an automatic one: see Job.audit.
+    """
     @_builtins.property
     def options(self) -> Global___AuditOptions:
         """May be set in the first message only."""
@@ -1254,10 +1265,11 @@ class SubmitAuditRequest(_message.Message):
         *,
         options: Global___AuditOptions | None = ...,
         image: Global___DescribedImage | None = ...,
+        name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["image", b"image", "options", b"options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["image", b"image", "options", b"options"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["image", b"image", "name", b"name", "options", b"options"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1438,28 +1450,122 @@ class CancelJobResponse(_message.Message):
 Global___CancelJobResponse: _TypeAlias = CancelJobResponse  # noqa: Y015
 
 @_typing.final
+class KeptAudit(_message.Message):
+    """An audit that the study keeps."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    JOB_ID_FIELD_NUMBER: _builtins.int
+    CREATED_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """SubmitAuditRequest.name, or an automatic one such as "audit-3". No other kept audit has it."""
+    id: _builtins.str
+    """Opaque. Two audits have the same id only if they have the same contents."""
+    job_id: _builtins.str
+    """The job that made it. Empty if none did."""
+    created: _builtins.str
+    """When it was made, in ISO 8601 and UTC. Empty if that was not recorded."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        id: _builtins.str = ...,
+        job_id: _builtins.str = ...,
+        created: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["created", b"created", "id", b"id", "job_id", b"job_id", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___KeptAudit: _TypeAlias = KeptAudit  # noqa: Y015
+
+@_typing.final
+class ListAuditsRequest(_message.Message):
+    """Asks for a page of the kept audits."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    page_size: _builtins.int
+    """As in QueryResultsRequest."""
+    page_token: _builtins.str
+    """Empty for the first page, then the last next_page_token. Newer audits don't disturb it."""
+    def __init__(
+        self,
+        *,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListAuditsRequest: _TypeAlias = ListAuditsRequest  # noqa: Y015
+
+@_typing.final
+class ListAuditsResponse(_message.Message):
+    """A page of the kept audits."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AUDITS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    TOTAL_SIZE_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Opaque. Empty on the last page."""
+    total_size: _builtins.int
+    """How many the study keeps."""
+    @_builtins.property
+    def audits(self) -> _containers.RepeatedCompositeFieldContainer[Global___KeptAudit]:
+        """The newest first."""
+
+    def __init__(
+        self,
+        *,
+        audits: _abc.Iterable[Global___KeptAudit] | None = ...,
+        next_page_token: _builtins.str = ...,
+        total_size: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audits", b"audits", "next_page_token", b"next_page_token", "total_size", b"total_size"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListAuditsResponse: _TypeAlias = ListAuditsResponse  # noqa: Y015
+
+@_typing.final
 class GetAuditRequest(_message.Message):
-    """Asks for the study's latest audit."""
+    """Asks for a kept audit."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     WITHOUT_RESULTS_FIELD_NUMBER: _builtins.int
     JOB_ID_FIELD_NUMBER: _builtins.int
+    AUDIT_FIELD_NUMBER: _builtins.int
     without_results: _builtins.bool
     """Leave out Audit.results, as when QueryResults is to fetch some of them."""
     job_id: _builtins.str
-    """Job.id, for that job's own audit in place of the latest. Set it wherever others submit too:
-    their audits replace the latest, and may not ask what yours did.
-    """
+    """Job.id, for that job's audit."""
+    audit: _builtins.str
+    """KeptAudit.name or KeptAudit.id, in place of job_id."""
     def __init__(
         self,
         *,
         without_results: _builtins.bool = ...,
         job_id: _builtins.str = ...,
+        audit: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["job_id", b"job_id", "without_results", b"without_results"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "job_id", b"job_id", "without_results", b"without_results"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1473,8 +1579,11 @@ class GetAuditResponse(_message.Message):
 
     AUDIT_FIELD_NUMBER: _builtins.int
     AUDIT_ID_FIELD_NUMBER: _builtins.int
+    AUDIT_NAME_FIELD_NUMBER: _builtins.int
     audit_id: _builtins.str
-    """Opaque, and the same in every part. It changes when a newer audit has other contents."""
+    """KeptAudit.id, the same in every part."""
+    audit_name: _builtins.str
+    """KeptAudit.name, the same in every part."""
     @_builtins.property
     def audit(self) -> Global___Audit:
         """The next part of the audit."""
@@ -1484,10 +1593,11 @@ class GetAuditResponse(_message.Message):
         *,
         audit: Global___Audit | None = ...,
         audit_id: _builtins.str = ...,
+        audit_name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "audit_id", b"audit_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "audit_id", b"audit_id", "audit_name", b"audit_name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1608,12 +1718,18 @@ class QueryResultsRequest(_message.Message):
     FILTER_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    JOB_ID_FIELD_NUMBER: _builtins.int
+    AUDIT_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
     """The most results to give. 0 means 500, more than 5,000 means 5,000, and less than 0 is
     INVALID_ARGUMENT. A page may be shorter without being the last.
     """
     page_token: _builtins.str
     """Empty for the first page, then the last next_page_token. Any server of the study takes it."""
+    job_id: _builtins.str
+    """Job.id, for that job's audit. Set it, or `audit`, for every page."""
+    audit: _builtins.str
+    """KeptAudit.name or KeptAudit.id, in place of job_id."""
     @_builtins.property
     def filter(self) -> Global___ResultFilter:
         """Unset means all results."""
@@ -1624,10 +1740,12 @@ class QueryResultsRequest(_message.Message):
         filter: Global___ResultFilter | None = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        job_id: _builtins.str = ...,
+        audit: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "filter", b"filter", "job_id", b"job_id", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1643,11 +1761,14 @@ class QueryResultsResponse(_message.Message):
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     TOTAL_SIZE_FIELD_NUMBER: _builtins.int
     AUDIT_ID_FIELD_NUMBER: _builtins.int
+    AUDIT_NAME_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
     """Opaque. Empty on the last page."""
     total_size: _builtins.int
     """How many results fit the filter, on all pages together."""
     audit_id: _builtins.str
+    """As in GetAuditResponse. Empty if the study has no audit."""
+    audit_name: _builtins.str
     """As in GetAuditResponse. Empty if the study has no audit."""
     @_builtins.property
     def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___AuditResult]:
@@ -1660,10 +1781,11 @@ class QueryResultsResponse(_message.Message):
         next_page_token: _builtins.str = ...,
         total_size: _builtins.int = ...,
         audit_id: _builtins.str = ...,
+        audit_name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit_id", b"audit_id", "next_page_token", b"next_page_token", "results", b"results", "total_size", b"total_size"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit_id", b"audit_id", "audit_name", b"audit_name", "next_page_token", b"next_page_token", "results", b"results", "total_size", b"total_size"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

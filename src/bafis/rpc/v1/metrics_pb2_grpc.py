@@ -34,7 +34,13 @@ class MetricsServiceStub:
     Calls that keep nothing: AuditImages, MeasureBias, MeasureAlignment and MeasureQuality. They
     answer once the client has closed its side of the stream. A deadline or a hang-up stops the
     work and deletes what was sent. A server works on two of them at a time; more wait their turn.
-    Calls on the served study: SubmitAudit, GetJob, WatchJob, CancelJob, GetAudit, QueryResults.
+    Calls on the served study: SubmitAudit, GetJob, WatchJob, CancelJob, ListAudits, GetAudit,
+    QueryResults, Compare and Check.
+
+    The study keeps every audit. A call that reads one takes `audit` (a name or an id) or `job_id`,
+    and with neither reads the latest, which may be another client's. Both is INVALID_ARGUMENT. An
+    unknown or removed audit, or an unknown job, is NOT_FOUND. A job that is running, or that failed
+    or was cancelled before it kept an audit, is FAILED_PRECONDITION.
 
     No response message exceeds 4 MiB, the default limit of a client. Where an answer is a stream,
     it is one answer cut into parts: merge them in order, as protobuf merges (lists are appended).
@@ -102,6 +108,11 @@ class MetricsServiceStub:
                 request_serializer=bafis_dot_rpc_dot_v1_dot_metrics__pb2.CancelJobRequest.SerializeToString,
                 response_deserializer=bafis_dot_rpc_dot_v1_dot_metrics__pb2.CancelJobResponse.FromString,
                 _registered_method=True)
+        self.ListAudits = channel.unary_unary(
+                '/bafis.rpc.v1.MetricsService/ListAudits',
+                request_serializer=bafis_dot_rpc_dot_v1_dot_metrics__pb2.ListAuditsRequest.SerializeToString,
+                response_deserializer=bafis_dot_rpc_dot_v1_dot_metrics__pb2.ListAuditsResponse.FromString,
+                _registered_method=True)
         self.GetAudit = channel.unary_stream(
                 '/bafis.rpc.v1.MetricsService/GetAudit',
                 request_serializer=bafis_dot_rpc_dot_v1_dot_metrics__pb2.GetAuditRequest.SerializeToString,
@@ -123,7 +134,13 @@ class MetricsServiceServicer:
     Calls that keep nothing: AuditImages, MeasureBias, MeasureAlignment and MeasureQuality. They
     answer once the client has closed its side of the stream. A deadline or a hang-up stops the
     work and deletes what was sent. A server works on two of them at a time; more wait their turn.
-    Calls on the served study: SubmitAudit, GetJob, WatchJob, CancelJob, GetAudit, QueryResults.
+    Calls on the served study: SubmitAudit, GetJob, WatchJob, CancelJob, ListAudits, GetAudit,
+    QueryResults, Compare and Check.
+
+    The study keeps every audit. A call that reads one takes `audit` (a name or an id) or `job_id`,
+    and with neither reads the latest, which may be another client's. Both is INVALID_ARGUMENT. An
+    unknown or removed audit, or an unknown job, is NOT_FOUND. A job that is running, or that failed
+    or was cancelled before it kept an audit, is FAILED_PRECONDITION.
 
     No response message exceeds 4 MiB, the default limit of a client. Where an answer is a stream,
     it is one answer cut into parts: merge them in order, as protobuf merges (lists are appended).
@@ -182,6 +199,7 @@ class MetricsServiceServicer:
         description is not counted again, so the call is safe to repeat; each repeat is a new job.
         RESOURCE_EXHAUSTED, as busy, if a server without a queue has 16 unfinished jobs.
         FAILED_PRECONDITION if images are sent to a simulated study, or none to an empty one.
+        ALREADY_EXISTS if a kept audit has the name.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -211,18 +229,25 @@ class MetricsServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListAudits(self, request, context):
+        """Lists the audits that the study keeps, the newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetAudit(self, request, context):
-        """Gives the whole of the study's latest audit, or of one job's. NOT_FOUND if there is none yet.
+        """Gives the whole of a kept audit. NOT_FOUND if there is none yet.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def QueryResults(self, request, context):
-        """Gives a page of the results of the study's latest audit, in a fixed order. A study without
-        an audit has no results, which is no error. ABORTED if a newer audit has replaced the one
-        that page_token came from: begin again without a token. INVALID_ARGUMENT if the token is
-        malformed or came from another filter.
+        """Gives a page of the results of a kept audit, in a fixed order. INVALID_ARGUMENT if page_token
+        is malformed, or came from another filter or audit. If the request names no audit, a study
+        without one has no results, which is no error, and the call is ABORTED if a newer audit has
+        come since the page before.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -271,6 +296,11 @@ def add_MetricsServiceServicer_to_server(servicer, server):
                     request_deserializer=bafis_dot_rpc_dot_v1_dot_metrics__pb2.CancelJobRequest.FromString,
                     response_serializer=bafis_dot_rpc_dot_v1_dot_metrics__pb2.CancelJobResponse.SerializeToString,
             ),
+            'ListAudits': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListAudits,
+                    request_deserializer=bafis_dot_rpc_dot_v1_dot_metrics__pb2.ListAuditsRequest.FromString,
+                    response_serializer=bafis_dot_rpc_dot_v1_dot_metrics__pb2.ListAuditsResponse.SerializeToString,
+            ),
             'GetAudit': grpc.unary_stream_rpc_method_handler(
                     servicer.GetAudit,
                     request_deserializer=bafis_dot_rpc_dot_v1_dot_metrics__pb2.GetAuditRequest.FromString,
@@ -298,7 +328,13 @@ class MetricsService:
     Calls that keep nothing: AuditImages, MeasureBias, MeasureAlignment and MeasureQuality. They
     answer once the client has closed its side of the stream. A deadline or a hang-up stops the
     work and deletes what was sent. A server works on two of them at a time; more wait their turn.
-    Calls on the served study: SubmitAudit, GetJob, WatchJob, CancelJob, GetAudit, QueryResults.
+    Calls on the served study: SubmitAudit, GetJob, WatchJob, CancelJob, ListAudits, GetAudit,
+    QueryResults, Compare and Check.
+
+    The study keeps every audit. A call that reads one takes `audit` (a name or an id) or `job_id`,
+    and with neither reads the latest, which may be another client's. Both is INVALID_ARGUMENT. An
+    unknown or removed audit, or an unknown job, is NOT_FOUND. A job that is running, or that failed
+    or was cancelled before it kept an audit, is FAILED_PRECONDITION.
 
     No response message exceeds 4 MiB, the default limit of a client. Where an answer is a stream,
     it is one answer cut into parts: merge them in order, as protobuf merges (lists are appended).
@@ -526,6 +562,33 @@ class MetricsService:
             '/bafis.rpc.v1.MetricsService/CancelJob',
             bafis_dot_rpc_dot_v1_dot_metrics__pb2.CancelJobRequest.SerializeToString,
             bafis_dot_rpc_dot_v1_dot_metrics__pb2.CancelJobResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListAudits(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/bafis.rpc.v1.MetricsService/ListAudits',
+            bafis_dot_rpc_dot_v1_dot_metrics__pb2.ListAuditsRequest.SerializeToString,
+            bafis_dot_rpc_dot_v1_dot_metrics__pb2.ListAuditsResponse.FromString,
             options,
             channel_credentials,
             insecure,

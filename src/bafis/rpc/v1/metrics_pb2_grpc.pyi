@@ -35,7 +35,13 @@ class MetricsServiceStub:
     Calls that keep nothing: AuditImages, MeasureBias, MeasureAlignment and MeasureQuality. They
     answer once the client has closed its side of the stream. A deadline or a hang-up stops the
     work and deletes what was sent. A server works on two of them at a time; more wait their turn.
-    Calls on the served study: SubmitAudit, GetJob, WatchJob, CancelJob, GetAudit, QueryResults.
+    Calls on the served study: SubmitAudit, GetJob, WatchJob, CancelJob, ListAudits, GetAudit,
+    QueryResults, Compare and Check.
+
+    The study keeps every audit. A call that reads one takes `audit` (a name or an id) or `job_id`,
+    and with neither reads the latest, which may be another client's. Both is INVALID_ARGUMENT. An
+    unknown or removed audit, or an unknown job, is NOT_FOUND. A job that is running, or that failed
+    or was cancelled before it kept an audit, is FAILED_PRECONDITION.
 
     No response message exceeds 4 MiB, the default limit of a client. Where an answer is a stream,
     it is one answer cut into parts: merge them in order, as protobuf merges (lists are appended).
@@ -79,6 +85,7 @@ class MetricsServiceStub:
     description is not counted again, so the call is safe to repeat; each repeat is a new job.
     RESOURCE_EXHAUSTED, as busy, if a server without a queue has 16 unfinished jobs.
     FAILED_PRECONDITION if images are sent to a simulated study, or none to an empty one.
+    ALREADY_EXISTS if a kept audit has the name.
     """
     GetJob: _grpc.UnaryUnaryMultiCallable[_metrics_pb2.GetJobRequest, _metrics_pb2.GetJobResponse]
     """Tells how a job stands now. NOT_FOUND if the study has no such job."""
@@ -91,13 +98,15 @@ class MetricsServiceStub:
     """Stops a job. Its images and finished measurements stay in the study. A job that has ended is
     returned unchanged. NOT_FOUND if the study has no such job.
     """
+    ListAudits: _grpc.UnaryUnaryMultiCallable[_metrics_pb2.ListAuditsRequest, _metrics_pb2.ListAuditsResponse]
+    """Lists the audits that the study keeps, the newest first."""
     GetAudit: _grpc.UnaryStreamMultiCallable[_metrics_pb2.GetAuditRequest, _metrics_pb2.GetAuditResponse]
-    """Gives the whole of the study's latest audit, or of one job's. NOT_FOUND if there is none yet."""
+    """Gives the whole of a kept audit. NOT_FOUND if there is none yet."""
     QueryResults: _grpc.UnaryUnaryMultiCallable[_metrics_pb2.QueryResultsRequest, _metrics_pb2.QueryResultsResponse]
-    """Gives a page of the results of the study's latest audit, in a fixed order. A study without
-    an audit has no results, which is no error. ABORTED if a newer audit has replaced the one
-    that page_token came from: begin again without a token. INVALID_ARGUMENT if the token is
-    malformed or came from another filter.
+    """Gives a page of the results of a kept audit, in a fixed order. INVALID_ARGUMENT if page_token
+    is malformed, or came from another filter or audit. If the request names no audit, a study
+    without one has no results, which is no error, and the call is ABORTED if a newer audit has
+    come since the page before.
     """
 
 @_typing.type_check_only
@@ -110,7 +119,13 @@ class MetricsServiceAsyncStub(MetricsServiceStub):
     Calls that keep nothing: AuditImages, MeasureBias, MeasureAlignment and MeasureQuality. They
     answer once the client has closed its side of the stream. A deadline or a hang-up stops the
     work and deletes what was sent. A server works on two of them at a time; more wait their turn.
-    Calls on the served study: SubmitAudit, GetJob, WatchJob, CancelJob, GetAudit, QueryResults.
+    Calls on the served study: SubmitAudit, GetJob, WatchJob, CancelJob, ListAudits, GetAudit,
+    QueryResults, Compare and Check.
+
+    The study keeps every audit. A call that reads one takes `audit` (a name or an id) or `job_id`,
+    and with neither reads the latest, which may be another client's. Both is INVALID_ARGUMENT. An
+    unknown or removed audit, or an unknown job, is NOT_FOUND. A job that is running, or that failed
+    or was cancelled before it kept an audit, is FAILED_PRECONDITION.
 
     No response message exceeds 4 MiB, the default limit of a client. Where an answer is a stream,
     it is one answer cut into parts: merge them in order, as protobuf merges (lists are appended).
@@ -151,6 +166,7 @@ class MetricsServiceAsyncStub(MetricsServiceStub):
     description is not counted again, so the call is safe to repeat; each repeat is a new job.
     RESOURCE_EXHAUSTED, as busy, if a server without a queue has 16 unfinished jobs.
     FAILED_PRECONDITION if images are sent to a simulated study, or none to an empty one.
+    ALREADY_EXISTS if a kept audit has the name.
     """
     GetJob: _aio.UnaryUnaryMultiCallable[_metrics_pb2.GetJobRequest, _metrics_pb2.GetJobResponse]  # type: ignore[assignment]
     """Tells how a job stands now. NOT_FOUND if the study has no such job."""
@@ -163,13 +179,15 @@ class MetricsServiceAsyncStub(MetricsServiceStub):
     """Stops a job. Its images and finished measurements stay in the study. A job that has ended is
     returned unchanged. NOT_FOUND if the study has no such job.
     """
+    ListAudits: _aio.UnaryUnaryMultiCallable[_metrics_pb2.ListAuditsRequest, _metrics_pb2.ListAuditsResponse]  # type: ignore[assignment]
+    """Lists the audits that the study keeps, the newest first."""
     GetAudit: _aio.UnaryStreamMultiCallable[_metrics_pb2.GetAuditRequest, _metrics_pb2.GetAuditResponse]  # type: ignore[assignment]
-    """Gives the whole of the study's latest audit, or of one job's. NOT_FOUND if there is none yet."""
+    """Gives the whole of a kept audit. NOT_FOUND if there is none yet."""
     QueryResults: _aio.UnaryUnaryMultiCallable[_metrics_pb2.QueryResultsRequest, _metrics_pb2.QueryResultsResponse]  # type: ignore[assignment]
-    """Gives a page of the results of the study's latest audit, in a fixed order. A study without
-    an audit has no results, which is no error. ABORTED if a newer audit has replaced the one
-    that page_token came from: begin again without a token. INVALID_ARGUMENT if the token is
-    malformed or came from another filter.
+    """Gives a page of the results of a kept audit, in a fixed order. INVALID_ARGUMENT if page_token
+    is malformed, or came from another filter or audit. If the request names no audit, a study
+    without one has no results, which is no error, and the call is ABORTED if a newer audit has
+    come since the page before.
     """
 
 class MetricsServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -181,7 +199,13 @@ class MetricsServiceServicer(metaclass=_abc_1.ABCMeta):
     Calls that keep nothing: AuditImages, MeasureBias, MeasureAlignment and MeasureQuality. They
     answer once the client has closed its side of the stream. A deadline or a hang-up stops the
     work and deletes what was sent. A server works on two of them at a time; more wait their turn.
-    Calls on the served study: SubmitAudit, GetJob, WatchJob, CancelJob, GetAudit, QueryResults.
+    Calls on the served study: SubmitAudit, GetJob, WatchJob, CancelJob, ListAudits, GetAudit,
+    QueryResults, Compare and Check.
+
+    The study keeps every audit. A call that reads one takes `audit` (a name or an id) or `job_id`,
+    and with neither reads the latest, which may be another client's. Both is INVALID_ARGUMENT. An
+    unknown or removed audit, or an unknown job, is NOT_FOUND. A job that is running, or that failed
+    or was cancelled before it kept an audit, is FAILED_PRECONDITION.
 
     No response message exceeds 4 MiB, the default limit of a client. Where an answer is a stream,
     it is one answer cut into parts: merge them in order, as protobuf merges (lists are appended).
@@ -250,6 +274,7 @@ class MetricsServiceServicer(metaclass=_abc_1.ABCMeta):
         description is not counted again, so the call is safe to repeat; each repeat is a new job.
         RESOURCE_EXHAUSTED, as busy, if a server without a queue has 16 unfinished jobs.
         FAILED_PRECONDITION if images are sent to a simulated study, or none to an empty one.
+        ALREADY_EXISTS if a kept audit has the name.
         """
 
     @_abc_1.abstractmethod
@@ -282,12 +307,20 @@ class MetricsServiceServicer(metaclass=_abc_1.ABCMeta):
         """
 
     @_abc_1.abstractmethod
+    def ListAudits(
+        self,
+        request: _metrics_pb2.ListAuditsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_metrics_pb2.ListAuditsResponse, _abc.Awaitable[_metrics_pb2.ListAuditsResponse]]:
+        """Lists the audits that the study keeps, the newest first."""
+
+    @_abc_1.abstractmethod
     def GetAudit(
         self,
         request: _metrics_pb2.GetAuditRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_metrics_pb2.GetAuditResponse], _abc.AsyncIterator[_metrics_pb2.GetAuditResponse]]:
-        """Gives the whole of the study's latest audit, or of one job's. NOT_FOUND if there is none yet."""
+        """Gives the whole of a kept audit. NOT_FOUND if there is none yet."""
 
     @_abc_1.abstractmethod
     def QueryResults(
@@ -295,10 +328,10 @@ class MetricsServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _metrics_pb2.QueryResultsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_metrics_pb2.QueryResultsResponse, _abc.Awaitable[_metrics_pb2.QueryResultsResponse]]:
-        """Gives a page of the results of the study's latest audit, in a fixed order. A study without
-        an audit has no results, which is no error. ABORTED if a newer audit has replaced the one
-        that page_token came from: begin again without a token. INVALID_ARGUMENT if the token is
-        malformed or came from another filter.
+        """Gives a page of the results of a kept audit, in a fixed order. INVALID_ARGUMENT if page_token
+        is malformed, or came from another filter or audit. If the request names no audit, a study
+        without one has no results, which is no error, and the call is ABORTED if a newer audit has
+        come since the page before.
         """
 
 def add_MetricsServiceServicer_to_server(servicer: MetricsServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
