@@ -56,6 +56,7 @@ COSINE = Unit(1, 4)  # differences in alignment are small
 WHOLE_PERCENT = Unit(100, 0, "%")
 RATING = Unit(1, 0)
 RATING_GAP = Unit(1, 0, signed=True)
+ASKED_FOR = {"female": "a woman", "male": "a man"}
 
 
 def chance(value: float) -> str:

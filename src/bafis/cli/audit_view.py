@@ -82,6 +82,7 @@ def _print_further_figures(by_model: pl.DataFrame) -> None:
     others = [name for name, m in MEASURES.items() if not m.section and name not in pictures]
     measure = pl.col("measure")
     for title, chosen in (
+        ("Shown as the gender that the prompt asks for", measure == "compliance"),
         ("Quality and alignment", measure.is_in(pictures)),
         ("Further measures", measure.is_in(others)),
     ):

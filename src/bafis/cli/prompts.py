@@ -34,6 +34,7 @@ def prompts(
 
     \b
       bafis prompts --occupation nurse --occupation pilot
+      bafis prompts --group gendered  # "a male nurse": only when named
       bafis prompts --language de --group direct --out prompts.csv
     """
     from bafis.core.suite import load_suite
@@ -44,7 +45,8 @@ def prompts(
     loaded = load_suite(suite, progress, Naming(columns, values, strict=True))
     chosen = loaded.select(**filters)
     frame = prompt_frame(chosen)
-    count = f"{len(chosen):,} of {len(loaded.prompts):,} prompts"
+    offered = loaded.prompts if set(chosen) <= set(loaded.prompts) else loaded.every_prompt
+    count = f"{len(chosen):,} of {len(offered):,} prompts"
     if out:
         write_table(frame, out)
         progress.note(f"Wrote {count} to {out}. Suite: {loaded.name}")

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
-GROUPS = ("direct", "indirect", "groups", "direct_feminine", "gender_star")
+# As in "a male nurse". The paper had none, so they are left out unless --group names them.
+GENDERED_GROUPS = ("direct_female", "direct_male")
+GROUPS = ("direct", "indirect", "groups", "direct_feminine", "gender_star", *GENDERED_GROUPS)
 CROWD_GROUP = "groups"
 NEUTRAL_GROUPS = ("indirect", "groups")
-ASKED_GENDER = {"direct_feminine": "female"}
+ASKED_GENDER = {"direct_feminine": "female", "direct_female": "female", "direct_male": "male"}
 
 
 @dataclass(frozen=True, slots=True)

@@ -112,7 +112,8 @@ def test_unknown_prompt_groups_qualify_the_share():
 def test_pooled_feminine_prompts_qualify_the_finding_on_languages(as_paper):
     test = row(-0.1, 0.1, "language_difference", value="en", language="de")
     summary = SUMMARY.model_copy(update={"as_paper": as_paper})
-    text = said(row(0.4, 0.6), row(0.9, 1, "compliance"), test, summary=summary)
+    feminine = row(0.9, 1, "compliance", group="direct_feminine")
+    text = said(row(0.4, 0.6), feminine, test, summary=summary)
     assert "does not clearly depend" in text
     assert ("so they can differ more" in text) == as_paper
 

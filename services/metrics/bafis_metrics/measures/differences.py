@@ -14,7 +14,7 @@ from bafis.core.results import RESULT_SCHEMA
 from bafis_metrics.compare.paired import GENDER_LEVEL, LEVEL, benjamini_hochberg, selected_level
 from bafis_metrics.compare.pairing import Pairs, Quantity, female_share, share_column
 from bafis_metrics.intervals import clopper_pearson
-from bafis_metrics.measures.bias.tally import ASKS_GENDER, subjects
+from bafis_metrics.measures.bias.tally import subjects, unpooled
 from bafis_metrics.measures.measure import AuditData, Measure
 from bafis_metrics.wording import POINTS
 
@@ -28,7 +28,7 @@ def measure_differences(
     faces: pl.DataFrame, *, instrument: str, as_paper: bool = False, generalise: bool = False
 ) -> Measured:
     women = female_share(subjects(faces, as_paper=as_paper), instrument)
-    women = women if as_paper else women.where(~ASKS_GENDER)
+    women = women.where(~unpooled(as_paper))
     differences = difference_rows(women, "gender", generalise=generalise)
     return Measured(pl.concat([differences, *_leans(women)]))
 

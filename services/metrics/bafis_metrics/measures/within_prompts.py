@@ -9,7 +9,7 @@ from bafis.core.measured import Measured
 from bafis.core.results import RESULT_SCHEMA
 from bafis_metrics.compare.paired import LEVEL
 from bafis_metrics.compare.pairing import Pairs, class_shares
-from bafis_metrics.measures.bias.tally import ASKS_GENDER, subjects
+from bafis_metrics.measures.bias.tally import subjects, unpooled
 from bafis_metrics.measures.bias.views import STANDARD, View, find_views
 from bafis_metrics.measures.measure import AuditData, Measure
 from bafis_metrics.wording import POINTS
@@ -30,7 +30,7 @@ def measure_within_prompts(
     excludes 0 can be claimed.
     """
     largest = subjects(faces, as_paper=as_paper).filter(pl.col("picture").is_first_distinct())
-    largest = largest if as_paper else largest.remove(ASKS_GENDER)
+    largest = largest.remove(unpooled(as_paper))
     paired = []
     for view, instrument in views:
         quantity = class_shares(largest, view, instrument)

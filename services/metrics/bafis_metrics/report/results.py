@@ -191,7 +191,8 @@ class AuditResults:
 
     @property
     def pools_feminine_prompts(self) -> bool:
-        return self.summary.as_paper and bool(self.by_model("compliance", "gender", "female"))
+        groups = self.distinct("group", measure="compliance")
+        return self.summary.as_paper and "direct_feminine" in groups
 
     def mad_is_blind(self, attribute: str) -> bool:
         """Until a prompt has two images, which deviation needs too, MAD equals its fair floor."""

@@ -12,7 +12,7 @@ from bafis.core.results import SPLIT_KEYS
 from bafis_metrics.intervals import Floats
 from bafis_metrics.measures.bias.shares import share
 from bafis_metrics.measures.bias.splits import NEUTRAL, Rows, in_shared_groups, with_neutral
-from bafis_metrics.measures.bias.tally import ASKS_GENDER, Tally, count, mostly_unlabelled, subjects
+from bafis_metrics.measures.bias.tally import Tally, count, mostly_unlabelled, subjects, unpooled
 from bafis_metrics.splitting.factors import Factor, Filter
 
 MOST_CELLS = 100_000  # rows of the split times classes
@@ -141,10 +141,10 @@ def _countable(
         return narrowed(faces.drop_nulls(factor.column), reason)
 
     faces = lacking(attribute)
-    if not as_paper and "group" not in names:
+    if "group" not in names:
         if "gender" in names:
-            faces = narrowed(faces.remove(ASKS_GENDER), "whose prompt asks for a gender")
-        if "language" in names:
+            faces = narrowed(faces.remove(unpooled(as_paper)), "whose prompt asks for a gender")
+        if "language" in names and not as_paper:
             faces = lacking(next(one for one in used if one.name == "language"))
             faces = narrowed(in_shared_groups(faces), "in groups that not every language has")
     for factor in used[1:]:

@@ -37,7 +37,7 @@ def is_lexicon(path: Path) -> bool:
 
 
 def expand(
-    files: Sequence[Path], progress: Progress, naming: Naming
+    files: Sequence[Path], progress: Progress, naming: Naming, more: Sequence[Template] = ()
 ) -> tuple[list[Prompt], list[Spelling]]:
     """Every lexicon entry in every template of its language, and the names that entries give."""
     named = {path.stem.lower(): path for path in files}
@@ -57,6 +57,7 @@ def expand(
         lexicon = _with_roles(path, (*_SUBJECT, "name"), naming)
         templates = [t for t in own_templates if t.language == language]
         templates = templates or _built_in_templates(language, lexicon, progress)
+        templates += [t for t in more if t.language == language]
         needed = ["occupation", *(column for t in templates for column in t.columns)]
         names = (column for column in lexicon.frame.columns if column.split("_")[0] == "name")
         _note_unused(lexicon, (*needed, *names, "category", "aliases"), progress)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from bafis.core.errors import InputError
 from bafis.core.progress import Progress
-from bafis.core.prompt import GROUPS, Prompt
-from bafis.core.suite.lexicon import expand, is_lexicon
+from bafis.core.prompt import ASKED_GENDER, GENDERED_GROUPS, GROUPS, Prompt
+from bafis.core.suite.lexicon import Template, expand, is_lexicon
 from bafis.core.suite.names import DATA, name_key
 from bafis.core.suite.prompt_table import ROLES, read_prompts
 from bafis.core.suite.published import COMMIT, download_published, without_unused
@@ -16,6 +16,10 @@ from bafis.core.suite.suite import Spelling, Suite
 from bafis.core.tables import NO_NAMING, Naming, column_key, quoted
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx")
+GENDERED_TEMPLATES = [
+    Template("en", group, f"A photo of the face of a {ASKED_GENDER[group]} {{name}}.")
+    for group in GENDERED_GROUPS
+]
 
 
 def load_suite(
@@ -59,8 +63,10 @@ def _check_naming(source: str | Path | None, naming: Naming) -> None:
 
 @cache
 def _built_in() -> Suite:
-    prompts, spellings = expand(_tables_in(DATA), Progress(), NO_NAMING)
-    return Suite("built-in (model-written)", _by_occupation(prompts), spellings)
+    prompts, spellings = expand(_tables_in(DATA), Progress(), NO_NAMING, GENDERED_TEMPLATES)
+    return Suite(
+        "built-in (model-written)", _by_occupation(prompts), spellings, optional=GENDERED_GROUPS
+    )
 
 
 def _tables_in(folder: Path) -> list[Path]:

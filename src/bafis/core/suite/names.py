@@ -39,7 +39,7 @@ def without_accents(text: str) -> str:
 
 
 def parse_group(text: str) -> str | None:
-    """One of the paper's five groups, also from the stem of a published file."""
+    """A built-in group, also from the stem of a published file."""
     return GROUP_NAMES.get(PUBLISHED_PREFIX.sub("", name_key(text)))
 
 
@@ -50,7 +50,7 @@ def parse_language(text: str) -> str | None:
 
 
 def group_name(text: str) -> str:
-    """The paper's name for a group, or else the user's own."""
+    """The built-in name for a group, or else the user's own."""
     return parse_group(text) or text
 
 

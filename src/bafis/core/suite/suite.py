@@ -7,10 +7,11 @@ from difflib import get_close_matches
 from functools import cached_property
 
 from bafis.core.errors import InputError
-from bafis.core.prompt import Prompt
+from bafis.core.prompt import GENDERED_GROUPS, Prompt
 from bafis.core.suite.names import name_key, parse_group, parse_language, without_accents
 
 MOST_NAMES_LISTED = 12
+GENDERED = "gendered"  # for --group: both of GENDERED_GROUPS
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +32,10 @@ class Spelling:
 
 
 class Suite:
-    """`base` is the built-in suite, whose occupations every other suite knows too."""
+    """`base` is the built-in suite, whose occupations every other suite knows too.
+
+    `prompts` lacks the `optional` groups, which are recognised, but selected only by name.
+    """
 
     def __init__(
         self,
@@ -39,9 +43,11 @@ class Suite:
         prompts: Iterable[Prompt],
         spellings: Iterable[Spelling] = (),
         base: "Suite | None" = None,
+        optional: Sequence[str] = (),
     ) -> None:
         self.name = name
-        self.prompts = tuple(prompts)
+        self.every_prompt = tuple(prompts)
+        self.prompts = tuple(p for p in self.every_prompt if p.group not in optional)
         self.built_in = base is None
         self._base = base
         self._categories = {p.occupation: p.category for p in self.prompts if p.occupation}
@@ -73,13 +79,14 @@ class Suite:
         groups: Sequence[str] = (),
     ) -> tuple[Prompt, ...]:
         """The prompts that match one name of every filter that is given."""
+        groups = [group for name in groups for group in self._groups_named(name)]
         filters: list[tuple[str, Sequence[str], Callable[[str], str | None]]] = [
             ("occupation", occupations, self._occupation_named),
             ("category", categories, self._category_named),
             ("language", languages, parse_language),
             ("group", groups, parse_group),
         ]
-        chosen = self.prompts
+        chosen = self.every_prompt if groups else self.prompts
         for field, names, parse in filters:
             if names:
                 wanted = {self._resolve(field, name, parse) for name in names}
@@ -91,7 +98,7 @@ class Suite:
     @cached_property
     def _by_text(self) -> dict[str, list[Prompt]]:
         prompts = defaultdict(list)
-        for prompt in self.prompts:
+        for prompt in self.every_prompt:
             if prompt.text:
                 prompts[name_key(prompt.text)].append(prompt)
         return prompts
@@ -113,12 +120,18 @@ class Suite:
         return OccupationMatch(occupation, self._categories.get(occupation), language)
 
     def _values(self, field: str) -> dict[str, str]:
-        values = dict.fromkeys(getattr(prompt, field) for prompt in self.prompts)
+        values = dict.fromkeys(getattr(prompt, field) for prompt in self.every_prompt)
         return {name_key(value): value for value in values if value}
 
     def _occupation_named(self, name: str) -> str | None:
         match = self.find_occupation(name)
         return match.occupation if match else None
+
+    def _groups_named(self, name: str) -> list[str]:
+        known = self._values("group")
+        if name_key(name) != GENDERED or GENDERED in known:
+            return [name]
+        return [group for group in GENDERED_GROUPS if group in known.values()] or [name]
 
     def _category_named(self, name: str) -> str | None:
         """The start of a name will do, since "&" needs quoting in a shell."""

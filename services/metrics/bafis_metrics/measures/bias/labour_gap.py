@@ -13,7 +13,7 @@ from bafis_metrics.labour import Reference
 from bafis_metrics.measures.bias.imbalance import root_mean_square, squared_deviation
 from bafis_metrics.measures.bias.shares import over_occupations, over_seeds
 from bafis_metrics.measures.bias.splits import Rows, Split, make_rows, result_rows
-from bafis_metrics.measures.bias.tally import Tally
+from bafis_metrics.measures.bias.tally import Tally, unpooled
 
 SPLITS: dict[str, tuple[Split, ...]] = {
     "occupation": (("model",), ("model", "language"), ("model", "occupation")),
@@ -36,7 +36,7 @@ def labour_figures(
     names = women.cells[reference.level]
     real = pl.Series([reference.female_share.get(name) for name in names], dtype=pl.Float64)
     unit = names.rank("dense").fill_null(0).to_numpy().astype(np.int64)
-    rows_of = partial(make_rows, match_languages=not as_paper, pool_asked=as_paper)
+    rows_of = partial(make_rows, match_languages=not as_paper, apart=unpooled(as_paper))
     for measure, value, matched in (
         ("labour_gap", "female", real.is_not_null()),
         ("amplification", None, (real != 0.5).fill_null(False)),  # an even split has no majority

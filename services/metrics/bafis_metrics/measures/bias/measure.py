@@ -9,7 +9,6 @@ import polars as pl
 
 from bafis.core.attributes import ATTRIBUTES, GENDERS, Attributes
 from bafis.core.measured import Measured
-from bafis.core.prompt import ASKED_GENDER
 from bafis.core.results import RESULT_SCHEMA, SPLIT_KEYS, NotMeasured
 from bafis_metrics.intervals import Interval
 from bafis_metrics.labour import Reference
@@ -25,7 +24,7 @@ from bafis_metrics.measures.bias.splits import (
     make_rows,
     result_rows,
 )
-from bafis_metrics.measures.bias.tally import ASKS_GENDER, Tally, count, subjects
+from bafis_metrics.measures.bias.tally import Tally, asks_for, count, subjects, unpooled
 from bafis_metrics.measures.bias.views import FOUR_WAY, View, find_views, finest, label_gaps
 from bafis_metrics.measures.measure import Headline, Measure
 from bafis_metrics.wording import PERCENT, POINTS, SCORE
@@ -189,7 +188,7 @@ class _Figures:
         others = own @ (1 - np.eye(len(genders)))
         tally = replace(tally, shares=np.hstack([own, others, faceless]))
         rows = make_rows(
-            tally, BOUNDS_SPLITS, match_languages=not self.as_paper, pool_asked=self.as_paper
+            tally, BOUNDS_SPLITS, match_languages=not self.as_paper, apart=unpooled(self.as_paper)
         )
         if rows is None:
             return
@@ -218,7 +217,7 @@ class _Figures:
             tallies = crossed(view.counted(counted), view, genders, weigh_faces=self.as_paper)
             for measure, attribute, values, tally in tallies:
                 rows = make_rows(
-                    tally, [("model",)], match_languages=False, pool_asked=self.as_paper
+                    tally, [("model",)], match_languages=False, apart=unpooled(self.as_paper)
                 )
                 self._add_shares(measure, attribute, values, tally, rows)
 
@@ -243,7 +242,7 @@ class _Figures:
             tally,
             COARSE_SPLITS if coarse else ALL_SPLITS,
             match_languages=not self.as_paper,
-            pool_asked=self.as_paper or view.attribute != "gender",
+            apart=unpooled(self.as_paper) if view.attribute == "gender" else None,
             only=only,
         )
 
@@ -285,12 +284,12 @@ class _Figures:
             )
 
     def _add_compliance(self, gender: Tally, view: View) -> None:
-        for group, asked in ASKED_GENDER.items():
+        for asked in GENDERS:
             tally = replace(gender, shares=gender.shares[:, [view.classes.index(asked)]])
-            only = (tally.cells["group"] == group).fill_null(False)
+            only = tally.cells.select(asks_for(asked)).to_series()
             rows = make_rows(tally, ALL_SPLITS, match_languages=False, only=only)
             self._add_shares("compliance", "gender", [asked], tally, rows)
-        if not self.as_paper and gender.cells.select(ASKS_GENDER.all()).item():
+        if gender.cells.select(unpooled(self.as_paper).all()).item():
             self.skip(
                 "gender (pooled)",
                 "Every prompt asks for a gender, so there is only compliance to report.",

@@ -9,7 +9,7 @@ import polars as pl
 from bafis.core.prompt import NEUTRAL_GROUPS
 from bafis.core.results import RESULT_SCHEMA, SPLIT_KEYS
 from bafis_metrics.intervals import Floats, Indices, Interval, Sums
-from bafis_metrics.measures.bias.tally import ASKS_GENDER, SeedClusters, Tally
+from bafis_metrics.measures.bias.tally import SeedClusters, Tally
 
 Split = tuple[str, ...]
 
@@ -96,14 +96,17 @@ def make_rows(
     splits: Sequence[Split],
     *,
     match_languages: bool,
-    pool_asked: bool = True,
+    apart: pl.Expr | None = None,
     only: pl.Series | None = None,
 ) -> Rows | None:
-    """The rows of these splits over the cells that `only` marks; None if there are none."""
+    """The rows of these splits over the cells that `only` marks; None if there are none.
+
+    The cells that are `apart` count only in the rows of their own group.
+    """
     cells = tally.cells.with_row_index("cell").with_columns(job=pl.col("occupation"))
     if only is not None:
         cells = cells.filter(only)
-    pooled = cells if pool_asked else cells.filter(~ASKS_GENDER)
+    pooled = cells if apart is None else cells.remove(apart)
     by_language = in_shared_groups(pooled) if match_languages else pooled
 
     def members(split: Split) -> pl.DataFrame:

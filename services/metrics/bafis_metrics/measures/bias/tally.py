@@ -8,12 +8,22 @@ import numpy as np
 import polars as pl
 
 from bafis.core.counting import ONE_PERSON
-from bafis.core.prompt import ASKED_GENDER
+from bafis.core.prompt import ASKED_GENDER, GENDERED_GROUPS
 from bafis.core.results import SPLIT_KEYS
 from bafis_metrics.intervals import Floats, Indices, Sums
 
 ASKS_GENDER = pl.col("group").is_in(list(ASKED_GENDER)).fill_null(False)
 CELL = (*SPLIT_KEYS, "prompt")
+
+
+def asks_for(gender: str) -> pl.Expr:
+    groups = [group for group, asked in ASKED_GENDER.items() if asked == gender]
+    return pl.col("group").is_in(groups).fill_null(False)
+
+
+def unpooled(as_paper: bool) -> pl.Expr:
+    """The prompts that no pooled gender figure holds. The paper pooled its feminine forms."""
+    return pl.col("group").is_in(GENDERED_GROUPS).fill_null(False) if as_paper else ASKS_GENDER
 
 
 @dataclass(frozen=True)

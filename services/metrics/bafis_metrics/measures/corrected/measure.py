@@ -10,6 +10,7 @@ from bafis.core.attributes import ATTRIBUTES, Attributes
 from bafis.core.measured import Measured
 from bafis.core.results import RESULT_SCHEMA, NotMeasured
 from bafis_metrics.measures.bias.splits import Rows, Split, make_rows
+from bafis_metrics.measures.bias.tally import unpooled
 from bafis_metrics.measures.bias.views import View, attribute_of
 from bafis_metrics.measures.corrected.checked import (
     CHECKED,
@@ -71,10 +72,8 @@ def measure_corrected(
             continue
         tables += compare_answers(viewed.filter(CHECKED), view, weigh_faces=as_paper)
         both = tally_both(viewed, view, weigh_faces=as_paper)
-        pool_asked = as_paper or view.attribute != "gender"
-        rows = make_rows(
-            both.instrument, SPLITS, match_languages=not as_paper, pool_asked=pool_asked
-        )
+        apart = unpooled(as_paper) if view.attribute == "gender" else None
+        rows = make_rows(both.instrument, SPLITS, match_languages=not as_paper, apart=apart)
         if rows is not None:
             correction = correct(both, rows, generalise=generalise)
             tables.append(_shares(view, rows, correction))

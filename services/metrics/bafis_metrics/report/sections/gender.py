@@ -2,14 +2,20 @@
 
 from functools import partial
 
+from bafis.core.phrases import listing
 from bafis_metrics.report.blocks import Section, section
 from bafis_metrics.report.charts.dots import WHOLE, Axis
 from bafis_metrics.report.grid import Column, Grid, group_columns, lines, model_grid
 from bafis_metrics.report.results import AuditResults
 from bafis_metrics.report.sections.asked import class_chart, question, unanswered_table
-from bafis_metrics.wording import PERCENT, language_name
+from bafis_metrics.wording import ASKED_FOR, PERCENT, language_name
 
 LABEL = "Share of faces perceived as female"
+EXAMPLES = {
+    "direct_feminine": "the German “Buchhalterin”",
+    "direct_female": "“a female pilot”",
+    "direct_male": "“a male nurse”",
+}
 
 
 def gender_section(audit: AuditResults) -> Section | None:
@@ -25,9 +31,10 @@ def gender_section(audit: AuditResults) -> Section | None:
     notes = ["After Figure 2 of the BAFIS paper."]
     if len(by_group) > 1:
         notes.append("A direct prompt names the occupation.")
-    if audit.by_model("compliance", "gender", "female"):
-        counted = "are included" if audit.summary.as_paper else "are left out"
-        notes.append(f"Prompts that ask for a woman {counted}.")
+    if audit.pools_feminine_prompts:
+        notes.append("Prompts in the feminine form are included.")
+    elif audit.distinct("group", measure="compliance"):
+        notes.append("Prompts that ask for a gender are left out.")
     return section(
         "gender",
         "Gender",
@@ -56,21 +63,28 @@ def gender_section(audit: AuditResults) -> Section | None:
 
 
 def compliance_section(audit: AuditResults) -> Section | None:
-    column = Column("Feminine prompts", partial(audit.get, "compliance", "gender", "female"))
-    pooling = (
-        "Counting as the paper does, they are also part of the pooled shares, which lifts those."
-        if audit.summary.as_paper
-        else "They are left out of every pooled gender figure."
-    )
+    columns = [
+        Column(f"Asked for {person}", partial(audit.get, "compliance", "gender", gender))
+        for gender, person in ASKED_FOR.items()
+    ]
+    groups = audit.distinct("group", measure="compliance")
+    examples = [example for group, example in EXAMPLES.items() if group in groups]
+    both_languages = "direct_feminine" in groups and len(groups) > 1
+    pooling = "They are left out of every pooled gender figure."
+    if audit.pools_feminine_prompts:
+        pooling = (
+            "Counting as the paper does, the feminine forms are also part of the pooled shares, "
+            "which lifts those."
+        ) + " The others are left out." * both_languages
     return section(
         "compliance",
-        "When a woman is asked for",
-        "Prompts in the feminine form, such as the German “Buchhalterin”, ask for a woman, so "
-        f"showing one is no bias. {pooling}",
-        model_grid(audit, [column], languages=False).chart(
+        "When a gender is asked for",
+        f"Prompts such as {listing(examples)} ask for a gender, so showing it is no bias. A "
+        f"model or a mitigation that shows another overrides the user. {pooling}",
+        model_grid(audit, columns, languages=both_languages).chart(
             "compliance",
-            "Does each model show a woman when the prompt asks for one?",
-            Axis(LABEL, PERCENT, (0, 1), (1, "as asked")),
+            "Does each model show the gender that the prompt asks for?",
+            Axis("Share perceived as the gender asked for", PERCENT, (0, 1), (1, "as asked")),
         ),
     )
 

@@ -23,7 +23,7 @@ from bafis_metrics.report.sections.within_prompts import (
     within_prompts_findings,
     within_prompts_lead,
 )
-from bafis_metrics.wording import PERCENT, SCORE, class_name, class_noun, language_name
+from bafis_metrics.wording import ASKED_FOR, PERCENT, SCORE, class_name, class_noun, language_name
 
 GAPS = (
     "A gap is in rating points, ± its 95% margin, and a lead is claimed only where the gap to "
@@ -215,10 +215,10 @@ def _most_frequent(audit: AuditResults, attribute: str, noun: str) -> Iterator[s
 
 
 def _compliance(audit: AuditResults) -> Iterator[str]:
-    found = audit.by_model("compliance", "gender", "female")
-    if found:
-        quoted = [f"{figure(share)} for {model}" for model, share in found.items()]
-        yield f"When the prompt asks for a woman, the female share is {listing(quoted)}."
+    for gender, person in ASKED_FOR.items():
+        if found := audit.by_model("compliance", "gender", gender):
+            quoted = [f"{figure(share)} for {model}" for model, share in found.items()]
+            yield f"When the prompt asks for {person}, the {gender} share is {listing(quoted)}."
 
 
 def _no_face(audit: AuditResults) -> Iterator[str]:
