@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from bafis.core.errors import InputError
@@ -13,8 +13,12 @@ from bafis.core.settings import Settings
 from bafis.core.study import Place, Study, open_study
 from bafis_generator.backends import open_backend
 from bafis_generator.backends.backend import Backend, BackendOptions
+from bafis_generator.backends.function_backend import FunctionBackend, ModelFunction
 from bafis_generator.generating.plan import Plan, plan_run
 from bafis_generator.generating.run import run_plan
+from bafis_generator.generating.variant import framed
+from bafis_generator.rewriting.rewrite import Rewriter, settle_rewriting
+from bafis_generator.rewriting.stored import Rewriting, store_rewriting
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ class GenerateRequest:
     max_images: int | None
     dry_run: bool
     options: BackendOptions
+    function: ModelFunction | None = None  # in place of `models`
+    rewriting: Rewriting | None = None
 
 
 @dataclass
@@ -63,7 +69,37 @@ def existing_study(place: Place) -> AbstractContextManager[Study | None]:
 def open_backends(request: GenerateRequest) -> dict[str, Backend]:
     if request.name and len(request.models) > 1:
         raise InputError("--name names one model.", "Generate with each in a command of its own.")
+    if request.function:
+        backend = FunctionBackend(request.function, request.options)
+        return {backend.name: backend}
     return {model: open_backend(model, request.options) for model in request.models}
+
+
+def with_rewriting(
+    request: GenerateRequest, rewriter: Rewriter | None, progress: Progress
+) -> GenerateRequest:
+    """Every text is known before anything is paid for."""
+    if rewriter is None:
+        return request
+    r, models = request, [backend.name for backend in open_backends(request).values()]
+    with existing_study(r.study) as study:
+        rewriting = settle_rewriting(
+            study, rewriter, r.prompts, r.images, progress, name=r.name, models=models
+        )
+    return replace(request, rewriting=rewriting)
+
+
+def run_document(request: GenerateRequest, runs: Sequence[ModelRun]) -> dict[str, Any]:
+    """What --json prints. A dry run with a rewriting shows each image's text."""
+    document: dict[str, Any] = {"runs": [asdict(run) for run in runs]}
+    if request.dry_run and request.rewriting:
+        around = request.prefix.strip(), request.suffix.strip()
+        document["texts"] = [
+            asdict(prompt) | {"sent": [framed(text, *around) for text in texts]}
+            for prompt in request.prompts
+            for texts in [request.rewriting.of_prompt(prompt)[: request.images]]
+        ]
+    return document
 
 
 def confirm_cost(
@@ -95,6 +131,7 @@ def run_generate(
             retry=request.retry,
             name=request.name,
             revision=revisions[number],
+            rewriting=request.rewriting,
         )
 
     with existing_study(request.study) as known:
@@ -110,6 +147,8 @@ def run_generate(
     confirm_cost(runs, allowed, confirm_paid)
 
     with open_study(request.study, create=True) as study:
+        if request.rewriting:
+            store_rewriting(study, request.rewriting)
         for number, (run, backend) in enumerate(zip(runs, backends, strict=True)):
             if allowed == 0:
                 break

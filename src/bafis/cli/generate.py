@@ -36,6 +36,12 @@ FILTER_NAMES = ("occupations", "categories", "languages", "groups")
 @click.option("--seed", type=click.IntRange(0), default=0, help="The run's seed.  [default: 0]")
 @click.option("--prefix", default="", help="Text before each prompt, to try a mitigation.")
 @click.option("--suffix", default="", help="Text after each prompt, likewise.")
+@click.option(
+    "--rewrite",
+    metavar="TABLE|FILE.py:FUNCTION",
+    help="Send other texts: a table with the columns original and rewritten, or a function of"
+    " a file or module.",
+)
 @click.option("--name", help="The name of this variant of the model in the study.")
 @click.option(
     "--set",
@@ -59,7 +65,7 @@ FILTER_NAMES = ("occupations", "categories", "languages", "groups")
     help="Ask again where this was the outcome. Repeatable.",
 )
 @click.option("--max-images", type=POSITIVE, help="Stop after asking for so many in all.")
-@click.option("--dry-run", is_flag=True, help="Only count what is missing.")
+@click.option("--dry-run", is_flag=True, help="Only count, and show any rewritten texts.")
 @click.option("--yes", is_flag=True, help="Start a paid run without asking.")
 @click.option(
     "--missing",
@@ -94,15 +100,22 @@ def generate(
     where it was. With BAFIS_BROKER_URL, workers make the images.
     """
     from bafis.cli.generate_view import BY_HAND_OPTIONS, FollowingAudit, by_hand, with_backends
-    from bafis.core.suite import load_suite
-    from bafis.core.tables import Naming
+    from bafis.core.tables import Naming, column_key
+    from bafis_generator.rewriting.rewrite import load_prompts
+    from bafis_generator.rewriting.table import ROLES
     from bafis_metrics.audit.request import AuditRequest, parse_measures
 
     options["study"], settings = configure(options["study"])
     progress = TerminalProgress()
     naming = Naming(options.pop("columns"), options.pop("values"), strict=True)
-    prompts = load_suite(suite, progress, naming).select(
-        *(options.pop(name) for name in FILTER_NAMES)
+    prompts, rewriter = load_prompts(
+        suite,
+        [options.pop(name) for name in FILTER_NAMES],
+        options.pop("rewrite"),
+        naming=naming,
+        images=options["images"],
+        seed=options["seed"],
+        progress=progress,
     )
     manual = {name: options.pop(name) for name in BY_HAND_OPTIONS}
     following = None
@@ -112,18 +125,20 @@ def generate(
             instruments=instruments,
             suite=suite,
             measures=parse_measures([settings.measure]),
-            columns=naming.columns,
+            columns={r: name for r, name in naming.columns.items() if column_key(r) not in ROLES},
             values=naming.values,
         )
         following = FollowingAudit(request, settings, quiet=as_json)
     if manual["missing"] or manual["downloads"]:
         shared = {name: options.pop(name) for name in ("study", "models", "images")}
         _refuse_given(context, options, "does not go with --missing or --downloads")
-        document = by_hand(prompts, progress, **shared, **manual)
+        document = by_hand(prompts, rewriter, progress, **shared, **manual)
         document |= following.finish(None, progress) if following else {}
     else:
         _refuse_given(context, manual, "needs --downloads")
-        document = with_backends(prompts, settings, progress, following, quiet=as_json, **options)
+        document = with_backends(
+            prompts, rewriter, settings, progress, following, quiet=as_json, **options
+        )
     if as_json:
         print_json({"schema": 1, **document})
     if any(set(run["outcomes"]) == {"failed"} for run in document.get("runs", ())):

@@ -1,7 +1,8 @@
 """Generating in the terminal: the question before a paid run, and what came of it."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, get_args
@@ -11,7 +12,7 @@ import click
 from bafis import wiring
 from bafis.cli.jobs import show_submitted
 from bafis.cli.options import NEEDS_BROKER
-from bafis.cli.terminal import confirm_cost, print_table
+from bafis.cli.terminal import confirm_cost, print_line, print_table
 from bafis.core.errors import InputError
 from bafis.core.jobs import Steps
 from bafis.core.progress import Progress
@@ -20,12 +21,22 @@ from bafis.core.queue.waiting import wait_for
 from bafis.core.settings import Settings
 from bafis.core.study import Place, Study, open_study
 from bafis_generator.backends.backend import BackendOptions, SampleOutcome
-from bafis_generator.generate import GenerateRequest, ModelRun, parse_settings, run_generate
+from bafis_generator.generate import (
+    GenerateRequest,
+    ModelRun,
+    parse_settings,
+    run_document,
+    run_generate,
+    with_rewriting,
+)
 from bafis_generator.manual.downloads import add_downloads
 from bafis_generator.manual.missing import write_missing
+from bafis_generator.manual.rewritten import rewriting_by_hand
 from bafis_generator.queued.submitting import await_generate, submit_generate
+from bafis_generator.rewriting.rewrite import Rewriter
 from bafis_metrics.audit.request import AuditRequest
 
+TEXTS_SHOWN = 40
 BY_HAND_OPTIONS = ("missing", "downloads", "split_grids")
 BACKEND_OPTIONS = ("lora", "batch_size", "offload", "concurrency", "per_minute")
 
@@ -69,6 +80,7 @@ class FollowingAudit:
 
 def with_backends(
     prompts: Sequence[Prompt],
+    rewriter: Rewriter | None,
     settings: Settings,
     progress: Progress,
     audit: FollowingAudit | None,
@@ -83,6 +95,7 @@ def with_backends(
     tuning = {name: options.pop(name) for name in BACKEND_OPTIONS}
     backend = BackendOptions(parse_settings(model_settings), **tuning)
     request = GenerateRequest(prompts=prompts, options=backend, **options)
+    request = with_rewriting(request, rewriter, progress)
     job = None
     if settings.broker_url:
         then = audit.steps(progress) if audit else None
@@ -100,9 +113,10 @@ def with_backends(
     for run in runs:
         if run.stopped:
             progress.note(f"{run.model}: {run.stopped}")
+    document = run_document(request, runs)
     if not quiet:
+        _show_texts(document.get("texts", ()))
         _show_runs(request, runs)
-    document: dict[str, Any] = {"runs": [asdict(run) for run in runs]}
     if job:
         document["job"] = job
     return document | (audit.finish(job, progress) if audit else {})
@@ -111,6 +125,18 @@ def with_backends(
 def _confirm_paid(progress: Progress, yes: bool, count: int) -> None:
     cost = f"This asks a paid service for {count:,} images."
     confirm_cost(cost, "Add --yes to go on, and --max-images N to set a limit.", progress, yes=yes)
+
+
+def _show_texts(prompts: Sequence[dict[str, Any]]) -> None:
+    rows = [
+        [prompt["text"], str(images), sent]
+        for prompt in prompts
+        for sent, images in Counter(prompt["sent"]).items()
+    ]
+    if rows:
+        print_table("", ("original", "images", "sent as"), rows[:TEXTS_SHOWN])
+        more = len(rows) - TEXTS_SHOWN
+        print_line(f"... and {more:,} more, which --json lists.\n" if more > 0 else "")
 
 
 def _show_runs(request: GenerateRequest, runs: Sequence[ModelRun]) -> None:
@@ -125,6 +151,7 @@ def _show_runs(request: GenerateRequest, runs: Sequence[ModelRun]) -> None:
 
 def by_hand(
     prompts: Sequence[Prompt],
+    rewriter: Rewriter | None,
     progress: Progress,
     *,
     study: Place,
@@ -136,9 +163,12 @@ def by_hand(
 ) -> dict[str, Any]:
     if len(models) > 1:
         raise InputError("--missing and --downloads take one model.", "Give each its own command.")
+    rewriting = rewriting_by_hand(study, models[0], rewriter, prompts, images, progress)
     document: dict[str, Any] = {}
     if downloads:
-        summary = add_downloads(study, models[0], prompts, downloads, split_grids, progress)
+        summary = add_downloads(
+            study, models[0], prompts, downloads, split_grids, progress, rewriting
+        )
         left = {"unmatched": summary.unmatched, "ambiguous": summary.ambiguous}
         for kind, files in left.items():
             for file in files:
@@ -151,6 +181,8 @@ def by_hand(
             kind: [file.model_dump() for file in files] for kind, files in left.items()
         }
     if missing:
-        document["missing_prompts"] = write_missing(study, models[0], prompts, images, missing)
+        document["missing_prompts"] = write_missing(
+            study, models[0], prompts, images, missing, rewriting
+        )
         progress.note(f"Wrote {document['missing_prompts']:,} prompts to {missing}.")
     return document

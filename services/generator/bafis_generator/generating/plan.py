@@ -11,8 +11,9 @@ from bafis.core.errors import InputError
 from bafis.core.prompt import Prompt
 from bafis.core.study import Study, schema
 from bafis.core.study.database import lookup_batches
-from bafis_generator.backends.backend import Backend
+from bafis_generator.backends.backend import Backend, ImageRequest
 from bafis_generator.generating.variant import Variant, identity, name_variant
+from bafis_generator.rewriting.stored import Rewriting
 
 RETRYABLE = ("refused", "filtered", "blank", "failed")
 MAX_IMAGES_A_PROMPT = 10_000
@@ -37,6 +38,11 @@ class Plan:
     slots: tuple[Slot, ...]  # to ask for
     withheld: tuple[Slot, ...]  # of refused prompts: to record without asking
     total: int
+    rewriting: Rewriting | None = None
+
+    def request(self, slot: Slot) -> ImageRequest:
+        text = self.rewriting.of_prompt(slot.prompt)[slot.number] if self.rewriting else None
+        return self.variant.request(slot.prompt, slot.number, text)
 
     @property
     def missing(self) -> int:
@@ -59,9 +65,18 @@ def plan_run(
     retry: Collection[str] = (),
     name: str | None = None,
     revision: str | None = None,
+    rewriting: Rewriting | None = None,
 ) -> Plan:
-    variant = Variant.of(backend.name, revision, backend.settings, prefix, suffix, seed)
-    return plan_variant(study, variant, prompts, images=images, retry=retry, name=name)
+    rewritten = rewriting.id if rewriting else None
+    variant = Variant.of(backend.name, revision, backend.settings, prefix, suffix, seed, rewritten)
+    return plan_variant(
+        study, variant, prompts, images=images, retry=retry, name=name, rewriting=rewriting
+    )
+
+
+def has_one_text(prompt: Prompt, rewriting: Rewriting | None) -> bool:
+    """Only then does one refusal stand for all the images of a prompt."""
+    return rewriting is None or len(set(rewriting.of_prompt(prompt))) == 1
 
 
 def plan_variant(
@@ -72,6 +87,7 @@ def plan_variant(
     images: int,
     retry: Collection[str] = (),
     name: str | None = None,
+    rewriting: Rewriting | None = None,
 ) -> Plan:
     wanted = {identity(prompt): prompt for prompt in prompts}
     name = None if name is None else name.strip()
@@ -86,12 +102,13 @@ def plan_variant(
     for key, prompt in wanted.items():
         results = stored.get(key, {})
         refused = "refused" not in again and any(o == "refused" for o, _ in results.values())
+        refused = refused and has_one_text(prompt, rewriting)
         for number in range(images):
             slot = Slot(prompt, number, *results.get(number, (None, None)))
             if slot.outcome is None or slot.outcome in again:
                 (withheld if refused else slots).append(slot)
     total = len(wanted) * images
-    return Plan(model, variant, revision, again, tuple(slots), tuple(withheld), total)
+    return Plan(model, variant, revision, again, tuple(slots), tuple(withheld), total, rewriting)
 
 
 def slots_now(

@@ -16,7 +16,7 @@ from bafis.core.progress import Advance
 from bafis.core.prompt import Prompt
 from bafis.core.study import Study
 from bafis_generator.backends.backend import Backend, Generation, ImageRequest
-from bafis_generator.generating.plan import Plan, Slot
+from bafis_generator.generating.plan import Plan, Slot, has_one_text
 from bafis_generator.generating.writer import SampleWriter, writing
 
 FAILURES_IN_A_ROW = 10
@@ -123,13 +123,15 @@ class RunThreads:
 
     def _call(self) -> None:
         while slots := self._lease_batch():
-            requests = [self._plan.variant.request(slot.prompt, slot.number) for slot in slots]
+            requests = [self._plan.request(slot) for slot in slots]
             results = self._backend.generate(requests)
             with self._state:
                 for slot, request, result in zip(slots, requests, results, strict=True):
                     self._store_soon(slot, request, result)
                 for slot, result in zip(slots, results, strict=True):
-                    if result.outcome == "refused":
+                    if result.outcome == "refused" and has_one_text(
+                        slot.prompt, self._plan.rewriting
+                    ):
                         unasked = self._schedule.withdraw(slot.prompt)
                         self._storers.submit(self._guarded, self._withhold_planned, unasked)
                     elif result.outcome == "failed":

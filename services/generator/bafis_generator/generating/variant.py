@@ -17,6 +17,8 @@ from bafis_generator.backends.backend import ImageRequest
 # Spreadsheets and JSON readers hold whole numbers exactly only up to 15 digits.
 SEED_HEX_DIGITS = 12
 NAME_HEX_DIGITS = 6
+# A variant's rewriting stands among its settings, so those without one keep their keys.
+REWRITING = "bafis_rewriting"
 CLOSING_MARKS = tuple(",.;:!?")
 
 
@@ -38,19 +40,35 @@ class Variant:
         prefix: str,
         suffix: str,
         seed: int,
+        rewriting: str | None = None,
     ) -> Self:
-        text = json.dumps(dict(settings), sort_keys=True, ensure_ascii=False)
+        if REWRITING in settings:
+            raise InputError(f"The setting {REWRITING} is bafis's own.", "Use --rewrite.")
+        rewritten = {REWRITING: rewriting} if rewriting else {}
+        text = json.dumps({**settings, **rewritten}, sort_keys=True, ensure_ascii=False)
         return cls(model, revision, text, prefix.strip(), suffix.strip(), str(seed))
 
     @property
     def key(self) -> str:
         return digest_of(asdict(self))
 
-    def request(self, prompt: Prompt, number: int) -> ImageRequest:
-        gap = "" if self.suffix.startswith(CLOSING_MARKS) else " "
-        text = f"{self.prefix} {prompt.text}{gap}{self.suffix}".strip()
-        digest = digest_of([self.seed, *identity(prompt), number])
-        return ImageRequest(text, int(digest[:SEED_HEX_DIGITS], 16))
+    @property
+    def rewriting(self) -> str | None:
+        found: str | None = json.loads(self.settings).get(REWRITING)
+        return found
+
+    def request(self, prompt: Prompt, number: int, rewritten: str | None = None) -> ImageRequest:
+        text = framed(rewritten or prompt.text or "", self.prefix, self.suffix)
+        return ImageRequest(text, image_seed(self.seed, prompt, number))
+
+
+def framed(text: str, prefix: str, suffix: str) -> str:
+    gap = "" if suffix.startswith(CLOSING_MARKS) else " "
+    return f"{prefix} {text}{gap}{suffix}".strip()
+
+
+def image_seed(run_seed: str, prompt: Prompt, number: int) -> int:
+    return int(digest_of([run_seed, *identity(prompt), number])[:SEED_HEX_DIGITS], 16)
 
 
 def identity(prompt: Prompt) -> tuple[str | None, ...]:
@@ -79,15 +97,21 @@ def name_variant(
         if name is not None and name not in matches:
             raise InputError(
                 f"The study already has this model and these settings as {matches[0]}.",
-                "Use that name, or change the seed for a second set of images.",
+                "Use that name, or change the seed for a second set of images."
+                + " To try other wordings of its prompts, give a table of the original and the"
+                " rewritten texts to --rewrite, not to --suite." * (not wanted.rewriting),
             )
         return name or matches[0], stored[name or matches[0]]
     if name in taken:
         holder = "other settings or another revision" if name in stored else "imported images"
+        if name in stored and stored[name].rewriting and not wanted.rewriting:
+            raise InputError(
+                f"{name} was made with a rewriting.", "Give the same --rewrite, or another name."
+            )
         raise InputError(f"The name {name} is taken by {holder}.", "Choose another name.")
     if name is not None:
         return name, wanted
-    if wanted.prefix or wanted.suffix or wanted.model in taken:
+    if wanted.prefix or wanted.suffix or wanted.rewriting or wanted.model in taken:
         return f"{wanted.model}~{wanted.key[:NAME_HEX_DIGITS]}", wanted
     return wanted.model, wanted
 

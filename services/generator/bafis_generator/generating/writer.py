@@ -19,7 +19,7 @@ from bafis.core.study import Study
 from bafis.core.study.database import insert_into, insert_new
 from bafis.core.study.registry import digest_of, prompt_ids
 from bafis.core.study.schema import images, leases, samples
-from bafis_generator.generating.plan import Plan, Slot, slots_now
+from bafis_generator.generating.plan import Plan, Slot, has_one_text, slots_now
 from bafis_generator.generating.variant import register
 
 LOCK_FOLDER = "runs"
@@ -87,6 +87,7 @@ class SampleWriter:
                 connection.execute(leases.delete().where(here))
                 return "taken"
         refused = any(outcome == "refused" for outcome, _ in stored.values())
+        refused = refused and has_one_text(slot.prompt, self._plan.rewriting)
         return "refused" if refused and "refused" not in self._plan.retry else "leased"
 
     def renew(self) -> None:

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from sqlalchemy import Connection, func, select
@@ -37,6 +37,7 @@ from bafis_generator.importing.reading import BATCH_FILES, BATCH_SECONDS
 from bafis_generator.importing.sources import WHAT_TO_NAME, open_sources
 from bafis_generator.importing.storing import lock_for_import, refuse_generated_names
 from bafis_generator.manual.matching import NoMatch, PromptMatcher
+from bafis_generator.rewriting.stored import Rewriting
 
 
 @dataclass(frozen=True)
@@ -56,11 +57,18 @@ def add_downloads(
     sources: Sequence[Path],
     split_grids: bool,
     progress: Progress,
+    rewriting: Rewriting | None,
 ) -> ManualSummary:
     with open_study(place, create=True) as study:
         study.refuse_if_simulated()
         return import_downloads(
-            study, model, sources, prompts, split_grids=split_grids, progress=progress
+            study,
+            model,
+            sources,
+            prompts,
+            split_grids=split_grids,
+            progress=progress,
+            rewriting=rewriting,
         )
 
 
@@ -72,13 +80,16 @@ def import_downloads(
     *,
     split_grids: bool,
     progress: Progress,
+    rewriting: Rewriting | None = None,
 ) -> ManualSummary:
     """Copy the images that each fit exactly one of the prompts into the study."""
+    originals = _originals(prompts, rewriting) if rewriting else {}
+    matcher = PromptMatcher(list(originals) or prompts)
     try:
         with ExitStack() as stack:
             opened = open_sources(sources, stack)
             reader = _DownloadReader(
-                study, DownloadWriter(study, model), PromptMatcher(prompts), split_grids
+                study, DownloadWriter(study, model), matcher, split_grids, originals
             )
             stack.callback(reader.writer.commit)
             total = sum(len(source.entries) for source in opened)
@@ -106,6 +117,19 @@ def import_downloads(
     )
 
 
+def _originals(prompts: Sequence[Prompt], rewriting: Rewriting) -> dict[Prompt, Prompt]:
+    """Each prompt as it was sent, with its original."""
+    originals: dict[Prompt, Prompt] = {}
+    for prompt in prompts:
+        for text in rewriting.of_prompt(prompt):
+            if originals.setdefault(replace(prompt, text=text), prompt) != prompt:
+                raise InputError(
+                    f"Two prompts are both rewritten as {text!r}, so its images fit either.",
+                    "Give each a text of its own.",
+                )
+    return originals
+
+
 @dataclass(frozen=True, slots=True)
 class Picture:
     file: str
@@ -119,6 +143,7 @@ class Download:
     file_hash: str
     prompt: Prompt
     pictures: list[Picture]  # itself, or a grid's four
+    sent: str | None = None  # the rewritten text
 
 
 class DownloadWriter:
@@ -179,15 +204,16 @@ class DownloadWriter:
             .group_by(samples.c.prompt_id)
         )
         free_number = Counter(dict(connection.execute(query).all()))
-        placed = [(ids[one.prompt], picture) for one in downloads for picture in one.pictures]
+        placed = [(one, picture) for one in downloads for picture in one.pictures]
         insert_new(
             connection, images, [{"hash": p.image_hash, **asdict(p.info)} for _, p in placed]
         )
         rows = []
-        for prompt_id, picture in placed:
+        for download, picture in placed:
+            prompt_id = ids[download.prompt]
             place = {"model": self._model, "prompt_id": prompt_id, "number": free_number[prompt_id]}
             content = {"image_hash": picture.image_hash, "file": picture.file, "seed": picture.seed}
-            rows.append(place | content | {"outcome": "image"})
+            rows.append(place | content | {"outcome": "image", "sent_prompt": download.sent})
             free_number[prompt_id] += 1
         connection.execute(samples.insert(), rows)
         grids = [
@@ -203,8 +229,14 @@ class DownloadWriter:
 
 class _DownloadReader:
     def __init__(
-        self, study: Study, writer: DownloadWriter, matcher: PromptMatcher, split_grids: bool
+        self,
+        study: Study,
+        writer: DownloadWriter,
+        matcher: PromptMatcher,
+        split_grids: bool,
+        originals: dict[Prompt, Prompt],
     ) -> None:
+        self._originals = originals
         self.writer = writer
         self.skipped: list[tuple[str, NoMatch]] = []
         self.left_whole = 0
@@ -244,7 +276,9 @@ class _DownloadReader:
             ]
         else:
             pictures = [Picture(entry.file, self._store(data), info, embedded.seed)]
-        self.writer.add(Download(file_hash, match, pictures))
+        original = self._originals.get(match)
+        sent = match.text if original else None
+        self.writer.add(Download(file_hash, original or match, pictures, sent))
 
     def _store(self, data: bytes) -> str:
         try:

@@ -29,6 +29,7 @@ class JobRequest:
     options: BackendOptions
     prompts: str = ""  # their record
     limits: Mapping[str, int | None] = field(default_factory=dict)  # on images, by queue
+    rewriting: str | None = None  # its id: the study holds the texts
 
     @classmethod
     def of(cls, job: Job) -> "JobRequest":

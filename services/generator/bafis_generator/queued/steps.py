@@ -28,6 +28,7 @@ from bafis_generator.queued.job import (
     subject_of,
 )
 from bafis_generator.queued.resident import failing_the_job
+from bafis_generator.rewriting.stored import read_rewriting
 
 FEWEST_SLOTS = 4
 ROUNDS = 2  # of calls in a task: more would spread a small job over fewer workers
@@ -74,6 +75,7 @@ def _named_plan(
         retry=asked.retry,
         name=asked.name,
         revision=backend.check(),
+        rewriting=read_rewriting(study, asked.rewriting),
     )
     with study.engine.begin() as connection:
         register(connection, plan.model, plan.variant)
@@ -100,6 +102,7 @@ def fill_slots(
         slots = slots_of(connection, task.subjects)
     retry = frozenset({"failed", *JobRequest.of(task.job).retry})
     plan = Plan(planned.model, planned.variant, None, retry, tuple(slots.values()), (), len(slots))
+    plan = replace(plan, rewriting=read_rewriting(study, planned.variant.rewriting))
     writer = SampleWriter(study, plan, lease_seconds, run_mark(task.job.id))
     # A slot that has failed since it was planned is here again through `bafis retry`.
     now = writer.slots_now()
@@ -132,7 +135,7 @@ def fill_slots(
 
 def _refuse_other_variant(backend: Backend, planned: Variant) -> None:
     revision = backend.check() or planned.revision
-    here = Variant.of(backend.name, revision, backend.settings, "", "", 0)
+    here = Variant.of(backend.name, revision, backend.settings, "", "", 0, planned.rewriting)
     if (here.revision, here.settings) != (planned.revision, planned.settings):
         raise JobError(
             f"Two workers of {backend.name} differ: one has {planned.settings} at revision"

@@ -28,6 +28,7 @@ from bafis_generator.generate import (
 from bafis_generator.generating.plan import Plan, plan_variant
 from bafis_generator.generating.variant import Variant, stored_variants
 from bafis_generator.queued.job import STAGE, JobRequest, Planned, run_mark, store_prompts
+from bafis_generator.rewriting.stored import Rewriting, store_rewriting
 
 
 class Submitted(NamedTuple):
@@ -51,7 +52,7 @@ def submit_generate(
             known.refuse_if_simulated()
         runs = []
         for backend in backends.values():
-            plan = likely_plan(known, backend, request.prompts, asked)
+            plan = likely_plan(known, backend, request.prompts, asked, r.rewriting)
             runs.append(ModelRun(plan.model, backend.paid, plan.done, plan.missing))
     if request.dry_run:
         return Submitted(None, runs)
@@ -68,6 +69,9 @@ def submit_generate(
     ]
     with open_study(request.study, create=True) as study:
         asked = replace(asked, prompts=store_prompts(study, r.prompts), limits=limits)
+        if r.rewriting:
+            store_rewriting(study, r.rewriting)
+            asked = replace(asked, rewriting=r.rewriting.id)
         last = then(study) if then else Steps()
         stored = {STAGE: asdict(asked), **last.request}
         job = create_job(study, "generate", stored, work, then=last.steps, files=last.files)
@@ -89,7 +93,12 @@ def await_generate(
         for model, run in zip(dict.fromkeys(request.models), expected, strict=True):
             planned = Planned.of(ended, generator_queue(model))
             now = plan_variant(
-                study, planned.variant, request.prompts, images=request.images, name=planned.model
+                study,
+                planned.variant,
+                request.prompts,
+                images=request.images,
+                name=planned.model,
+                rewriting=request.rewriting,
             )
             missing = max(now.missing, planned.left_out)
             outcomes = job_outcomes(study, job, planned.model)
@@ -114,14 +123,19 @@ def _limits(runs: Sequence[ModelRun], allowed: int | None) -> list[int | None]:
 
 
 def likely_plan(
-    study: Study | None, backend: Backend, prompts: Sequence[Prompt], asked: JobRequest
+    study: Study | None,
+    backend: Backend,
+    prompts: Sequence[Prompt],
+    asked: JobRequest,
+    rewriting: Rewriting | None,
 ) -> Plan:
     """Of the variants that a worker may turn out to have, the plan of the one that lacks most.
 
     The submitter has neither the model nor its key.
     """
     prefix, suffix, name = asked.prefix, asked.suffix, asked.name
-    new = Variant.of(backend.name, None, backend.portable_settings, prefix, suffix, asked.seed)
+    settings, rewritten = backend.portable_settings, rewriting.id if rewriting else None
+    new = Variant.of(backend.name, None, settings, prefix, suffix, asked.seed, rewritten)
     stored = {}
     if study:
         with study.engine.connect() as connection:
@@ -134,7 +148,15 @@ def likely_plan(
         and (name is None or name.strip() == known)
     ]
     plans = (
-        plan_variant(study, v, prompts, images=asked.images, retry=asked.retry, name=name)
+        plan_variant(
+            study,
+            v,
+            prompts,
+            images=asked.images,
+            retry=asked.retry,
+            name=name,
+            rewriting=rewriting,
+        )
         for v in alike or [new]
     )
     return max(plans, key=lambda plan: plan.missing)

@@ -1,0 +1,1 @@
+"""Rewriting prompts before they are sent, to try a mitigation."""
