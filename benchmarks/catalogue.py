@@ -82,6 +82,7 @@ BENCHMARKS = (
     Benchmark("split_coverage", SIMULATIONS, "docs/bias.md"),
     Benchmark("within_prompts", SIMULATIONS, "docs/bias.md"),
     Benchmark("check", SIMULATIONS, "docs/deciding.md"),
+    Benchmark("gate", SIMULATIONS, "docs/deciding.md", (PAPER_DATA,)),
     Benchmark("planning", SIMULATIONS, "docs/deciding.md"),
     Benchmark("ranking_coverage", SIMULATIONS, "docs/ratings.md"),
     Benchmark("arena_pairing", SIMULATIONS, "docs/arena.md"),

@@ -8,8 +8,9 @@ from scipy import stats
 
 from bafis.core.results import RESULT_SCHEMA
 from bafis_metrics.check.findings import ResultRow, Verdict
-from bafis_metrics.check.judging import check_results, widened
+from bafis_metrics.check.judging import check_results
 from bafis_metrics.check.rules import Rule
+from bafis_metrics.check.widening import widened
 from benchmarks.check import Design, verdicts
 
 pytestmark = pytest.mark.slow

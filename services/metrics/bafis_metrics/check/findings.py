@@ -1,11 +1,11 @@
 """What a check finds, and the words for it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from bafis.core.phrases import shared_decimals
+from bafis.core.phrases import count, shared_decimals
 from bafis.core.results import SPLIT_KEYS
 from bafis.core.summary import Copies
 from bafis_metrics.check.rules import Rule
@@ -78,19 +78,49 @@ class Limits(NamedTuple):
 
 
 @dataclass(frozen=True)
+class BeforeAfter:
+    """A figure of the baseline and of the checked model; if paired, on the shared prompts."""
+
+    baseline: str
+    before: float
+    after: float
+    n_before: int
+    n_after: int
+    low: float | None = None  # of the difference
+    high: float | None = None
+    prompts: int | None = None  # None if it is not paired
+    seed_pairs: int = 0
+
+    @property
+    def difference(self) -> float:
+        return self.after - self.before
+
+    def cells(self) -> list[str]:
+        style = f".{shared_decimals((self.before, self.after, self.low, self.high))}f"
+        ends = "none" if self.low is None else f"{self.low:+z{style}} to {self.high:+z{style}}"
+        figures = (f"{figure:z{style}}" for figure in (self.before, self.after))
+        return [*figures, f"{self.difference:+z{style}}", ends, f"{self.n_after:,}"]
+
+    def document(self) -> dict[str, Any]:
+        fields = asdict(self) | {"difference": self.difference, "paired": self.prompts is not None}
+        return {f"difference_{k}" if k in ("low", "high") else k: v for k, v in fields.items()}
+
+
+@dataclass(frozen=True)
 class Finding:
     figure: ResultRow
     limits: Limits
     verdict: Verdict
     note: str = ""
+    change: BeforeAfter | None = None  # with `worse_by`; the limits are then on its difference
 
     def cells(self) -> list[str]:
-        """Fits COLUMNS."""
+        """Fits its rule's `columns`."""
         figure = self.figure
+        alone = [*figure.printed(), "" if figure.n is None else f"{figure.n:,}"]
         return [
             figure.label,
-            *figure.printed(),
-            "" if figure.n is None else f"{figure.n:,}",
+            *(self.change.cells() if self.change else alone),
             str(self.limits),
             figure.instrument,
             self.verdict + (f": {self.note}" if self.note else ""),
@@ -99,12 +129,19 @@ class Finding:
     def document(self) -> dict[str, Any]:
         fields = {k: v for k, v in self.figure._asdict().items() if k not in SPLIT_KEYS}
         judged = {"verdict": self.verdict, "note": self.note}
-        return fields | {"by": self.figure.by} | self.limits._asdict() | judged
+        fields |= {"by": self.figure.by}
+        if self.change is None:
+            return fields | self.limits._asdict() | judged
+        worse_by = abs(self.limits.max or self.limits.min or 0.0)
+        limits = {"min": None, "max": None, "worse_by": worse_by}
+        return fields | limits | judged | self.change.document()
 
 
 COLUMNS = ("Figure", "Estimate", "95% interval", "n", "Limit", "Instrument", "Verdict")
+CHANGE_COLUMNS = ("Figure", "Before", "After", "Difference", *COLUMNS[2:])
 ROWS_SHOWN = 20
 TOO_FEW = "too few images to tell"
+BY_CHANCE = "outside, but could be chance among {:,} figures"
 MANY_COPIES = "too many of the images are copies"
 
 
@@ -115,6 +152,7 @@ class RuleResult:
     findings: list[Finding] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)  # figures that it asks for in vain
     warnings: list[str] = field(default_factory=list)
+    obstacle: str = ""  # what keeps it undecided against a baseline, if more images would not help
 
     @property
     def verdict(self) -> Verdict:
@@ -122,8 +160,16 @@ class RuleResult:
         return worst([*gaps, *(finding.verdict for finding in self.findings)])
 
     @property
+    def name(self) -> str:
+        return f"Rule {self.number}, {self.rule.name or self.rule.measure}"
+
+    @property
     def title(self) -> str:
-        return f"Rule {self.number}, {self.rule.name or self.rule.measure}: {self.verdict}"
+        return f"{self.name}: {self.verdict}"
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return COLUMNS if self.rule.worse_by is None else CHANGE_COLUMNS
 
     def shown(self) -> list[Finding]:
         order = list(Verdict)
@@ -131,8 +177,8 @@ class RuleResult:
 
     def narrow_table(self) -> tuple[str, list[str], list[list[str]]]:
         """A caption, a header and rows. An instrument that all rows share is named once."""
-        rows = [list(COLUMNS), *(finding.cells() for finding in self.shown())]
-        place = COLUMNS.index("Instrument")
+        rows = [list(self.columns), *(finding.cells() for finding in self.shown())]
+        place = self.columns.index("Instrument")
         instruments = {row[place] for row in rows[1:]}
         if len(instruments) != 1:
             return "", rows[0], rows[1:]
@@ -143,7 +189,18 @@ class RuleResult:
         verdicts = [finding.verdict for finding in self.findings]
         counts = ", ".join(f"{verdicts.count(verdict):,} {verdict}" for verdict in Verdict)
         cut = f"{ROWS_SHOWN} of {len(verdicts):,} figures are shown ({counts})."
-        return [*([cut] if len(verdicts) > ROWS_SHOWN else []), *self.missing, *self.warnings]
+        cuts = [cut] if len(verdicts) > ROWS_SHOWN else []
+        return [*cuts, *self._pairing(), *self.missing, *self.warnings]
+
+    def _pairing(self) -> list[str]:
+        paired = [one.change for one in self.findings if one.change and one.change.prompts]
+        if not paired:
+            return []
+        up_to = "up to " * (len({(one.prompts, one.seed_pairs) for one in paired}) > 1)
+        prompts = count(max(one.prompts or 0 for one in paired), "shared prompt")
+        seeds = max(one.seed_pairs for one in paired)
+        by_seed = f", and {count(seeds, 'image')} by seed" if seeds else ", not by seed"
+        return [f"Paired on {up_to}{prompts}{by_seed}."]
 
 
 @dataclass(frozen=True)
@@ -174,6 +231,8 @@ class Checked:
             return "Can't tell: too many of the images are copies."
         if any(result.missing for result in self.rule_results):
             return f"Can't tell: figures are missing. Rules undecided: {count}."
+        if obstacle := next((one.obstacle for one in self.rule_results if one.obstacle), ""):
+            return f"Can't tell: {obstacle}. Rules undecided: {count}."
         return f"Too few images to tell. Rules undecided: {count}."
 
     @property

@@ -1,16 +1,15 @@
 """Each figure against its limits: pass, fail, or undecided."""
 
-import math
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import polars as pl
-from scipy import optimize, special
 
 from bafis.core.attributes import ATTRIBUTES, Attributes
 from bafis.core.results import NotMeasured
 from bafis.core.summary import Copies
 from bafis_metrics.check.findings import (
+    BY_CHANCE,
     MANY_COPIES,
     TOO_FEW,
     Checked,
@@ -20,13 +19,14 @@ from bafis_metrics.check.findings import (
     RuleResult,
     Verdict,
 )
+from bafis_metrics.check.gate import Gate, explain, gate_changes
 from bafis_metrics.check.rules import Rule, spelling
 from bafis_metrics.check.selection import AuditFigures
-from bafis_metrics.intervals import TAIL, Z
+from bafis_metrics.check.widening import widened
 from bafis_metrics.measures.bias.views import SHOWN_APART
-from bafis_metrics.measures.second import PREFIX
 from bafis_metrics.measures.table import MEASURES, find_measure
 
+OUT_OF_DATE = "the audit is out of date"
 NO_INTERVAL = (
     "This measure has no interval, so nothing says how far chance moved it. "
     "A rule with min_images judges the bare estimate, from that many images on."
@@ -40,8 +40,6 @@ UNEVEN_TONES = (
     "Name a share for each tone, or limit skin_lightness."
 )
 
-SIZES = (1e-3, 1e12)
-
 
 def check_results(
     rules: Sequence[Rule],
@@ -54,24 +52,33 @@ def check_results(
     outdated: Collection[str] = (),
     copies: Sequence[Copies] = (),
     attributes: Attributes = ATTRIBUTES,
+    gates: Mapping[str, Gate] | None = None,
 ) -> Checked:
-    """`prompts` has the split keys of the study's samples; `outdated` models get no verdict."""
+    """`prompts` has the split keys of the study's samples; `outdated` models get no verdict.
+
+    `gates` holds each model's baseline, for rules with `worse_by`.
+    """
     audit = AuditFigures(results, prompts, not_measured, attributes)
     rule_results = [RuleResult(place, rule) for place, rule in enumerate(rules, 1)]
     limited = [list(_limited(audit, result, models)) for result in rule_results]
     among = len({figure for pairs in limited for figure, _ in pairs if figure.low is not None})
+    changes = [gate_changes(gates or {}, audit, result, models) for result in rule_results]
+    among += len({change.figure for own in changes for change in own if change.tested})
     fair = (figure for rule in rules for figure in audit.of(f"{rule.measure}_fair"))
     floors = {_place(figure): figure.estimate for figure in fair}
     collapsed = [found for found in copies if found.many and found.model in models]
     clustered = audit.prompts if generalise else []
     copied = {found.model for found in collapsed}
     judge = _Verdicts(among, floors, clustered, _seed_counts(prompts), outdated, copied)
-    for result, pairs in zip(rule_results, limited, strict=True):
+    for result, pairs, own in zip(rule_results, limited, changes, strict=True):
         result.findings = [
             Finding(figure, limits, *judge.verdict(figure, limits, result.rule))
             for figure, limits in pairs
         ]
         result.warnings += judge.warnings(result)
+        if result.rule.worse_by is not None:
+            result.findings = [judge.of_change(change.finding(among)) for change in own]
+            explain(result)
     return Checked(
         rule_results, list(models), among, sorted(set(outdated) & set(models)), collapsed
     )
@@ -81,6 +88,8 @@ def _limited(
     audit: AuditFigures, result: RuleResult, models: Sequence[str]
 ) -> Iterator[tuple[ResultRow, Limits]]:
     rule = result.rule
+    if rule.worse_by is not None:
+        return
     figures = audit.select(result, models)
     if rule.within is None:
         yield from ((figure, Limits(rule.min, rule.max)) for figure in figures)
@@ -143,9 +152,16 @@ class _Verdicts:
             return Verdict.UNDECIDED, MANY_COPIES
         return verdict, note
 
+    def of_change(self, finding: Finding) -> Finding:
+        if finding.figure.model in self.outdated:
+            return replace(finding, verdict=Verdict.UNDECIDED, note=OUT_OF_DATE)
+        if finding.figure.model in self.collapsed and finding.verdict == Verdict.PASS:
+            return replace(finding, verdict=Verdict.UNDECIDED, note=MANY_COPIES)
+        return finding
+
     def _against_limits(self, figure: ResultRow, limits: Limits, rule: Rule) -> tuple[Verdict, str]:
         if figure.model in self.outdated or (self.outdated and figure.model is None):
-            return Verdict.UNDECIDED, "the audit is out of date"
+            return Verdict.UNDECIDED, OUT_OF_DATE
         if (figure.n or 0) < (rule.min_images or 0):
             return Verdict.UNDECIDED, f"fewer than {rule.min_images:,} images"
         low, high = figure.low, figure.high
@@ -161,7 +177,7 @@ class _Verdicts:
             return Verdict.UNDECIDED, TOO_FEW
         low, high = widened(figure, low, high, self.among, self._clusters(figure))
         if not limits.exclude(low, high):
-            return Verdict.UNDECIDED, f"outside, but could be chance among {self.among:,} figures"
+            return Verdict.UNDECIDED, BY_CHANCE.format(self.among)
         floor = self._floor(figure)
         if floor is not None and limits.max is not None and limits.max < low <= floor:
             return Verdict.UNDECIDED, f"a fair model scores {floor:.3f} on so few images"
@@ -194,76 +210,3 @@ class _Verdicts:
         seeds = self.seeds.get(figure.model, 0)
         counts = (len(occupations), seeds if 2 * seeds <= (figure.n or 0) else 0)
         return min((count for count in counts if count > 1), default=None)
-
-
-def widened(
-    figure: ResultRow, low: float, high: float, among: int, clusters: int | None
-) -> tuple[float, float]:
-    """A stored 95% interval, widened so that `among` such intervals hold together (Bonferroni).
-
-    `clusters` counts the occupations that it generalises over, or its shared seeds.
-    """
-    if among == 1:
-        return low, high
-    tail, images = TAIL / among, figure.n or 1
-    # With two or more images a prompt, at least half of them are degrees of freedom.
-    freedom = max(clusters - 1 if clusters else images / 2, 1)
-    stretch = float(special.stdtrit(freedom, tail) / special.stdtrit(freedom, TAIL))
-    estimate = figure.estimate
-
-    if (shift := _shift_to_share(figure)) is not None:
-        # An uncertain variance shrinks the sample size, but not below the plain binomial one.
-        shrink = (float(special.ndtri(tail)) / Z / stretch) ** 2
-        plain = 0 if clusters else images
-
-        def lower(share: float, end: float) -> float:
-            bound = _lower_share(share, end, tail, shrink, plain)
-            return min(bound, _lower_if_unanimous(share, end, tail, images))
-
-        share = estimate + shift
-        return lower(share, low + shift) - shift, 1 - lower(1 - share, 1 - high - shift) - shift
-    if find_measure(figure.measure).scale == "root":
-        least, most = (estimate**2 + stretch * (end**2 - estimate**2) for end in (low, high))
-        return math.sqrt(max(least, 0)), math.sqrt(most)
-    return estimate + stretch * (low - estimate), estimate + stretch * (high - estimate)
-
-
-def _shift_to_share(figure: ResultRow) -> float | None:
-    """What makes the figure a share, if anything does."""
-    if find_measure(figure.measure).is_share:
-        return 0.0
-    if figure.target is not None:
-        name = figure.measure.removeprefix(PREFIX)
-        if name == "labour_gap":
-            return figure.target
-        if name == "amplification" and (figure.occupation or figure.category):
-            return max(figure.target, 1 - figure.target)
-    return None
-
-
-def _lower_share(share: float, low: float, tail: float, shrink: float, plain: int) -> float:
-    """The binomial bound at this tail, at the sample size that gave the bound `low`."""
-    share = min(share, 1)
-    if low <= 1e-9 or share <= 0:
-        return 0.0
-
-    def bound(size: float, chance: float) -> float:
-        return float(special.betaincinv(share * size, (1 - share) * size + 1, chance))
-
-    if bound(SIZES[1], TAIL) <= low:
-        return low
-    size = math.exp(
-        optimize.brentq(lambda log: bound(math.exp(log), TAIL) - low, *map(math.log, SIZES))
-    )
-    return bound(min(size, max(plain, size * shrink)), tail)
-
-
-def _lower_if_unanimous(share: float, low: float, tail: float, images: int) -> float:
-    """Where prompts are nearly unanimous, the last few images are rare events, whose bound
-    moves with the logarithm of the tail. The plain binomial bound holds in any case."""
-    if not 0 < share <= 1:
-        return low
-    margin = min(share - low, -math.log(TAIL) / images) * math.log(tail) / math.log(TAIL)
-    return max(
-        share - margin, float(special.betaincinv(share * images, (1 - share) * images + 1, tail))
-    )

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from bafis.core.summary import MOST_COPIES, AuditSummary
-from bafis_metrics.check.findings import COLUMNS, Checked
+from bafis_metrics.check.baseline import Release
+from bafis_metrics.check.findings import Checked
 from bafis_metrics.check.rules import some
 
 # Also what makes a link, a mention or an emoji of plain text. An inner underscore is inert.
@@ -12,14 +13,20 @@ MARKUP = re.compile(
     r"[\\`*\[\]<>|#~&$@{}!]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\."
     r"|^[+=]|^-(?!\d)|(?<=^\d)[.)](?= )"
 )
+SENTENCE_END = re.compile(r"(?<=[.?]) (?=[A-Z`])")
+COMMAND = re.compile(r"`bafis |(?<!\S)--[a-z]")
 UNPRINTED = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
 
 
-def caveats(checked: Checked, summary: AuditSummary) -> list[str]:
+def caveats(
+    checked: Checked, summary: AuditSummary, baselines: Sequence[Release] = ()
+) -> list[str]:
     """What must be known before the verdict is believed."""
     found = []
     if summary.simulated:
         found.append("This study is a simulation. Its figures describe no real model.")
+    elif any(baseline.summary.simulated for baseline in baselines):
+        found.append("The baseline is a simulation. Its figures describe no real model.")
     if stand_ins := sorted({used.name for used in summary.instruments if used.stand_in}):
         found.append(
             f"Measured with stand-in instruments ({some(stand_ins)}), which are meant for tests. "
@@ -45,20 +52,26 @@ def caveats(checked: Checked, summary: AuditSummary) -> list[str]:
     return found
 
 
-def model_card(checked: Checked, summary: AuditSummary) -> str:
+def model_card(checked: Checked, summary: AuditSummary, baselines: Sequence[Release] = ()) -> str:
+    against = f" Baseline: {', '.join(one.title for one in baselines)}." if baselines else ""
+    notes = _for_readers(caveats(checked, summary, baselines))
     blocks = [
         "## Depiction of occupations",
-        f"**{checked.headline}** Checked: {_text(', '.join(checked.models))}.",
-        *(f"> **Note:** {_text(caveat)}" for caveat in caveats(checked, summary)),
+        f"**{checked.headline}** Checked: {_text(', '.join(checked.models) + '.' + against)}",
+        *(f"> **Note:** {_text(caveat)}" for caveat in notes),
     ]
     for result in checked.rule_results:
         blocks.append(f"### {_text(result.title)}")
         if shown := result.shown():
-            rows = [COLUMNS, ["---"] * len(COLUMNS), *([*map(_text, f.cells())] for f in shown)]
+            header = result.columns
+            rows = [header, ["---"] * len(header), *([*map(_text, f.cells())] for f in shown)]
             blocks.append("\n".join(f"| {' | '.join(row)} |" for row in rows))
-        if remarks := result.remarks():
+        if remarks := _for_readers(result.remarks()):
             blocks.append(_bullets(remarks))
-    blocks += ["### Method", _bullets([*_method(checked, summary), *summary.warnings])]
+    blocks += [
+        "### Method",
+        _bullets([*_method(checked, summary), *_for_readers(summary.warnings)]),
+    ]
     return "\n\n".join(blocks) + "\n"
 
 
@@ -83,11 +96,25 @@ def _method(checked: Checked, summary: AuditSummary) -> Iterator[str]:
         f"the limit. It fails if the interval, widened for the number of figures checked "
         f"({checked.figures:,}), lies wholly outside."
     )
+    if any(result.rule.worse_by is not None for result in checked.rule_results):
+        yield (
+            "Before is the baseline and After the checked model, on the prompts that both have "
+            "where they are paired. The interval and the limit are those of the difference."
+        )
     yield (
         "A label is how an instrument perceives a generated face. Only corrected shares allow for "
         "its errors. The limits are the choice of this card's authors: a pass does not show that "
         "a model is fair."
     )
+
+
+def _for_readers(remarks: Sequence[str]) -> list[str]:
+    """Without the sentences that say which command to run: a card's readers run none."""
+    kept = (
+        " ".join(one for one in SENTENCE_END.split(remark) if not COMMAND.search(one))
+        for remark in remarks
+    )
+    return [remark for remark in kept if remark]
 
 
 def _bullets(lines: Sequence[str]) -> str:

@@ -23,18 +23,20 @@ from bafis.core.results import SPLIT_KEYS
 from bafis.core.suite.names import group_name, language_name, name_key
 from bafis.core.tables.names import quoted
 from bafis.core.toml_file import read_toml
-from bafis_metrics.measures.table import find_measure
+from bafis_metrics.measures.table import MEASURES, find_measure
 
 MAX_FILE_BYTES = 100_000
 NAMES_SHOWN = 8
 SEE_FORMAT = "`bafis check --help` shows the format."
 SELECTORS = ("attribute", "value", "instrument", "reference", *SPLIT_KEYS)
+DIRECTED = [name for name, one in MEASURES.items() if one.better and one.needs != "votes"]
 KEYS_MEANT = {"limit": "max", "threshold": "max", "tolerance": "within", "class": "value"}
-KEYS_MEANT |= {"metric": "measure", "split": "by", "per": "by"}
+KEYS_MEANT |= {"metric": "measure", "split": "by", "per": "by", "margin": "worse_by"}
 EXPECTED = {
     "min": "a number without quotes, such as 0.4",
     "max": "a number without quotes, such as 0.6",
     "within": "a number from 0 up, such as 0.1",
+    "worse_by": "a number from 0 up, such as 0.05",
     "min_images": "a whole number from 1 up",
     "target": '"uniform", "labour", a number, or shares such as { female = 0.6, male = 0.4 }',
 }
@@ -70,6 +72,7 @@ class Rule(BaseModel):
     max: Number | None = None
     target: Literal["uniform", "labour"] | Number | dict[str, Number] | None = None
     within: Annotated[Number, Field(ge=0)] | None = None
+    worse_by: Annotated[Number, Field(ge=0)] | None = None
     min_images: Annotated[int, Field(strict=True, ge=1)] | None = None
 
     @property
@@ -100,20 +103,38 @@ class Rule(BaseModel):
     @model_validator(mode="after")
     def _has_limits(self) -> Self:
         aimed, bounded = (self.target, self.within), (self.min, self.max)
-        if not (
+        if self.worse_by is not None:
+            if (*aimed, *bounded) != (None,) * 4:
+                raise ValueError("worse_by stands alone. Give other limits a rule of their own.")
+        elif not (
             (None not in aimed and bounded == (None, None)) or aimed == (None, None) != bounded
         ):
-            raise ValueError("give either min or max (or both), or else target with within.")
+            raise ValueError("give either min or max (or both), target with within, or worse_by.")
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError("min is above max.")
         numbers = [*self.target.values()] if isinstance(self.target, dict) else [self.target]
         measure = find_measure(self.measure)
         least = 0 if measure.is_share else -1
         if measure.scale != "any":
-            for number in (*numbers, self.within, *bounded):
+            for number in (*numbers, self.within, self.worse_by, *bounded):
                 if isinstance(number, float) and not least <= number <= 1:
                     raise ValueError(f"{number:g} is out of range. Write 60% as 0.6.")
         return self
+
+    @model_validator(mode="after")
+    def _has_direction(self) -> Self:
+        if self.worse_by is None or self.measure in DIRECTED:
+            return self
+        if self.measure not in MEASURES:
+            raise ValueError(
+                f"there is no measure {quoted(self.measure)}. {hint(self.measure, DIRECTED)}"
+            )
+        if MEASURES[self.measure].better:
+            raise ValueError(f"{self.measure} is of no single model. Limit it with min or max.")
+        raise ValueError(
+            f"{self.measure} has no direction: neither more nor less of it is worse. Limit it "
+            "with min or max, or use worse_by with a measure such as deviation or labour_distance."
+        )
 
     @model_validator(mode="after")
     def _target_fits(self) -> Self:

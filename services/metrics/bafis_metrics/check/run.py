@@ -1,5 +1,6 @@
 """A study's latest audit, held against a file of thresholds."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,33 +10,38 @@ from bafis.core.counting import find_copies
 from bafis.core.errors import InputError
 from bafis.core.files import write_whole
 from bafis.core.study import Place, Study, read_study
+from bafis.core.study.audit_frames import audit_frames
 from bafis.core.study.frames import sample_frame
 from bafis.core.study.stored_audit import StoredAudit, changed_models, load_audit
 from bafis.core.summary import AuditSummary
 from bafis.core.tables.names import quoted
+from bafis_metrics.check.baseline import Baseline, Release, find_baselines
 from bafis_metrics.check.findings import Checked
+from bafis_metrics.check.gate import Gate
 from bafis_metrics.check.judging import check_results
+from bafis_metrics.check.junit import junit
 from bafis_metrics.check.model_card import caveats, model_card
-from bafis_metrics.check.rules import GivenRules, hint, parse_rules, read_rules
+from bafis_metrics.check.rules import GivenRules, Rule, hint, parse_rules, read_rules
 
-
-@dataclass(frozen=True)
-class Baseline:
-    """What rules with `worse_by` hold the checked models to."""
-
-    model: str | None = None  # None: the study's only model, or the one of the same name
-    study: Study | Path | None = None  # an open study, a study's folder or a bundle; None: this one
-    audit: StoredAudit | str | None = None  # None: the checked one, or another study's latest
+__all__ = ["Baseline", "Check", "check_study", "named_baseline", "run_check"]
 
 
 @dataclass(frozen=True)
 class Check:
     checked: Checked
     summary: AuditSummary
+    audit: str | None = None
+    baselines: Sequence[Release] = ()
 
     @property
     def warnings(self) -> list[str]:
-        return [*caveats(self.checked, self.summary), *self.summary.warnings]
+        return [*caveats(self.checked, self.summary, self.baselines), *self.summary.warnings]
+
+    def model_card(self) -> str:
+        return model_card(self.checked, self.summary, self.baselines)
+
+    def junit(self) -> str:
+        return junit(self.checked, self.warnings)
 
     def document(self) -> dict[str, Any]:
         return {
@@ -57,7 +63,12 @@ class Check:
                 }
                 for result in self.checked.rule_results
             ],
+            "audit": self.audit,
+            "baselines": [baseline.document() for baseline in self.baselines],
         }
+
+
+WRITERS = {".md": Check.model_card, ".markdown": Check.model_card, ".xml": Check.junit}
 
 
 def check_study(
@@ -70,40 +81,94 @@ def check_study(
 ) -> Check:
     """Text as `rules` is TOML, and as `baseline` a model's name; it is never taken for a path."""
     parsed = parse_rules(rules)
-    if baseline is not None or isinstance(audit, str):
-        raise InputError("Baselines and named audits are not supported yet.", "Leave them out.")
-    audit = audit or load_audit(study)
+    baseline = Baseline(baseline) if isinstance(baseline, str) else baseline
+    _check_baseline_is_used(parsed, baseline)
+    audit = audit if isinstance(audit, StoredAudit) else load_audit(study, audit)
+    frames = audit_frames(study, audit)
     samples = sample_frame(study)
-    outdated = changed_models(study, samples)
+    outdated = changed_models(study, samples, audit)
     known = sorted(samples["model"].unique())
     for model in models:
         if model not in known:
             raise InputError(f"The study has no model {quoted(model)}.", hint(model, known))
+    if baseline and baseline.study is None and baseline.audit is None:
+        known = [model for model in known if model != baseline.model] or known
+    models = list(dict.fromkeys(models)) or known
+    baselines = find_baselines(baseline, study, audit, models) if baseline else {}
     checked = check_results(
         parsed,
         audit.results,
         samples,
-        models=list(dict.fromkeys(models)) or known,
+        models=models,
         not_measured=audit.summary.not_measured,
         generalise=audit.summary.generalise,
         outdated=outdated,
         copies=find_copies(samples),
         attributes=audit.summary.attributes,
+        gates={name: Gate(old, Release.of(name, audit, frames)) for name, old in baselines.items()},
     )
-    return Check(checked, audit.summary)
+    distinct = {old.model: old for old in baselines.values()}
+    return Check(checked, audit.summary, audit.name, list(distinct.values()))
 
 
-def run_check(thresholds: Path, place: Place, models: Sequence[str], out: Path | None) -> Check:
-    if out and out.suffix.lower() not in (".md", ".markdown"):
-        raise InputError(f"--out writes Markdown, and {out} is not named so.", "End it in .md.")
+def _check_baseline_is_used(rules: Sequence[Rule], baseline: Baseline | None) -> None:
+    numbers = [number for number, rule in enumerate(rules, 1) if rule.worse_by is not None]
+    if numbers and baseline is None:
+        raise InputError(
+            f"Rule {numbers[0]} has worse_by, but there is no baseline to be worse than.",
+            "Name one with --baseline.",
+        )
+    if baseline and not numbers:
+        raise InputError(
+            "No rule has worse_by, so nothing would be held to the baseline.",
+            "Add a rule such as worse_by = 0.05 for deviation, or leave out --baseline.",
+        )
+
+
+def named_baseline(
+    study: Study,
+    models: Sequence[str],
+    name: str | None,
+    place: Path | None = None,
+    audit: str | None = None,
+) -> Baseline | None:
+    """From what a user types. `name` is another model of the study, or else may be a path."""
+    if name is None or place is not None:
+        return None if (name, place, audit) == (None,) * 3 else Baseline(name, place, audit)
+    known = set(sample_frame(study)["model"])
+    is_model = name in known and (audit or (name not in models and len(known) > 1))
+    # Path's own test raises on a name that is too long.
+    if not is_model and (os.path.exists(name) or name.lower().endswith(".zip")):  # noqa: PTH110
+        return Baseline(None, Path(name), audit)
+    return Baseline(name, None, audit)
+
+
+def run_check(
+    thresholds: Path,
+    place: Place,
+    models: Sequence[str],
+    out: Sequence[Path],
+    *,
+    audit: str | None = None,
+    baseline: str | None = None,
+    baseline_study: Path | None = None,
+    baseline_audit: str | None = None,
+) -> Check:
+    for path in out:
+        if path.suffix.lower() not in WRITERS:
+            raise InputError(
+                f"--out writes Markdown or JUnit XML, and {path} is not named so.",
+                "End it in .md or .xml.",
+            )
     rules = read_rules(thresholds)
     with read_study(place) as study:
-        done = check_study(study, rules, models=models)
-    if out:
+        against = named_baseline(study, models, baseline, baseline_study, baseline_audit)
+        done = check_study(study, rules, models=models, audit=audit, baseline=against)
+    for path in out:
         try:
-            write_whole(out, model_card(done.checked, done.summary).encode())
+            write_whole(path, WRITERS[path.suffix.lower()](done).encode())
         except OSError as error:
             raise InputError(
-                f"{out} can't be written: {error.strerror}.", "Name another file with --out."
+                f"{path} can't be written: {error.strerror}.", "Name another file with --out."
             ) from error
     return done

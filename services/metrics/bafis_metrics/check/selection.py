@@ -57,7 +57,7 @@ class AuditFigures:
     def select(self, result: RuleResult, models: Sequence[str]) -> list[ResultRow]:
         """Notes in `result` whatever is missing."""
         rule = result.rule
-        if rule.model and not (models := self._own_models(result, models)):
+        if rule.model and not (models := self.own_models(result, models)):
             return []
         unasked = {name: lack for name in rule.attribute if (lack := self._unasked(name))}
         result.missing += unasked.values()
@@ -83,7 +83,7 @@ class AuditFigures:
             self._note_unlisted(figures, result)
         return figures
 
-    def _own_models(self, result: RuleResult, models: Sequence[str]) -> list[str]:
+    def own_models(self, result: RuleResult, models: Sequence[str]) -> list[str]:
         named, known = result.rule.model, {prompt["model"] for prompt in self.prompts}
         result.missing += [
             f"The study has no model {quoted(name)}. {hint(name, known)}"

@@ -24,9 +24,9 @@ FINE_SPLITS: tuple[Split, ...] = (
 )
 
 
-def measure_outcomes(samples: pl.DataFrame, *, generalise: bool) -> Measured:
-    """For each of the outcomes that occur, its share of a model's samples, which `n` counts."""
-    occurring = set(samples["outcome"].unique())
+def measure_outcomes(samples: pl.DataFrame, *, generalise: bool, every: bool = False) -> Measured:
+    """For each outcome that occurs, or `every` one, its share of the samples, which `n` counts."""
+    occurring = set(OUTCOMES if every else samples["outcome"].unique())
     parts = [
         part
         for outcome in OUTCOMES
