@@ -124,7 +124,8 @@ def main() -> None:
 
     print(f"Verdicts in % of {given.studies:,} simulated studies.\n")
     print(
-        "| measure | truth | size | seeds | at the limit: pass | fail | unchanged: pass | twice the limit: fail |"
+        "| measure | truth | size | seeds | at the limit: pass | fail | unchanged: pass "
+        "| twice the limit: fail |"
     )
     print(f"|---|---|---|---|{'--:|' * 4}")
     for measure in given.measure or [*LIMITS, *FURTHER]:

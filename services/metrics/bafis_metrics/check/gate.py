@@ -105,15 +105,17 @@ class FigureChange:
             if limits.exclude(wide.low or 0.0, wide.high or 0.0):
                 return Verdict.FAIL, ""
             return Verdict.UNDECIDED, BY_CHANCE.format(among)
-        if self.no_pass:
-            return Verdict.UNDECIDED, self.no_pass
-        if not limits.hold(found.low, found.high):
-            return Verdict.UNDECIDED, TOO_FEW
-        if self.paired and not self.paired.lost.is_empty():
-            worst = replace(self, paired=self.paired.at_worst()).found
-            if worst.low is None or worst.high is None or not limits.hold(worst.low, worst.high):
-                return Verdict.UNDECIDED, LOST_PROMPTS
-        return Verdict.PASS, ""
+        note = self.no_pass or self._doubt()
+        return Verdict.UNDECIDED if note else Verdict.PASS, note
+
+    def _doubt(self) -> str:
+        """Empty if the whole interval keeps the limit, whatever the lost prompts would show."""
+        low, high = self.found.low, self.found.high
+        if low is None or high is None or not self._limits.hold(low, high):
+            return TOO_FEW
+        if self.paired is None or self.paired.lost.is_empty():
+            return ""
+        return LOST_PROMPTS if replace(self, paired=self.paired.at_worst())._doubt() else ""
 
     def _at(self, among: int) -> BeforeAfter:
         """With an interval that holds together with those of `among` figures."""
@@ -253,7 +255,7 @@ class Gate:
         ours = self.after.samples["sha256"].drop_nulls()
         same = ours.is_in(self.before.samples["sha256"].implode()).sum()
         if changes and same:
-            yield f"{same:,} of the {len(ours):,} images of {self.after.model} are the baseline's too."
+            yield f"The baseline has the very same files as {same:,} of the {len(ours):,} images."
 
 
 def gate_changes(

@@ -49,9 +49,8 @@ def check_instruments(before: Release, old: ResultRow, after: Release, new: Resu
             )
     if find_measure(new.measure).needs == "labour":
         first, second = (side.labour_shares(new.reference)[1] for side in (before, after))
-        if unequal := [
-            name for name in first if abs(second.get(name, first[name]) - first[name]) > 1e-9
-        ]:
+        both = first.keys() & second.keys()
+        if unequal := sorted(name for name in both if abs(first[name] - second[name]) > 1e-9):
             raise InputError(
                 f"The two audits' {new.reference} give different shares for {some(unequal)}.",
                 "Audit both with the same labour statistics.",

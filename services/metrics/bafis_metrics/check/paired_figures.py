@@ -48,7 +48,8 @@ class PairedFigure:
             a, b = (_against_labour(self.after, side, self.labour) for side in (before, after))
         else:
             a, b = (replace(self.after, images=side) for side in (before, after))
-        return next(iter(paired_change(a, b, level=level, generalise=self.generalise)), None)
+        changes = paired_change(a, b, level=level, generalise=self.generalise)
+        return replace(changes[0], prompts=after["cell"].n_unique()) if changes else None
 
     def at_worst(self) -> "PairedFigure":
         """As if the candidate had drawn the worst possible images for the prompts that it lost."""
