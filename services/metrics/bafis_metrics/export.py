@@ -11,6 +11,7 @@ from bafis.core.questions.names import instrument_column, probability_column
 from bafis.core.questions.question import Asked
 from bafis.core.study import Study
 from bafis.core.study.answers import answer_frame, questions_by_occupation
+from bafis.core.study.exclusions import exclusion_frame
 from bafis.core.study.factors import with_factor_columns
 from bafis.core.study.frames import (
     FaceSource,
@@ -76,12 +77,15 @@ def faces_table(study: Study, *, faceless: bool = False) -> pl.DataFrame:
 
 
 def images_table(study: Study) -> pl.DataFrame:
+    """The only table that has the excluded images too."""
     source = last_face_source(study)
-    faces = face_frame(study, source)
+    faces = face_frame(study, source, with_excluded=True)
     counts = faces.group_by("sample").agg(faces=pl.col("face").count())
-    table = sample_frame(study).join(counts, "sample", "left", maintain_order="left")
+    table = sample_frame(study, with_excluded=True)
+    table = table.join(counts, "sample", "left", maintain_order="left")
     if asked := [one for one in source.asked if one.attribute.of == "image"]:
-        images = image_frame(study, source, faces).unique("sample", keep="first")
+        images = image_frame(study, source, faces, with_excluded=True)
+        images = images.unique("sample", keep="first")
         answers = images.select(
             "sample",
             *(one.attribute.name for one in asked),
@@ -89,7 +93,10 @@ def images_table(study: Study) -> pl.DataFrame:
             *_instruments(asked),
         )
         table = table.join(answers, "sample", "left", maintain_order="left")
-    return with_factor_columns(study, table, source.attributes)
+    reasons = exclusion_frame(study).select("sample", excluded="reason")
+    table = table.join(reasons, "sample", "left", maintain_order="left")
+    table = with_factor_columns(study, table, source.attributes)
+    return table.select(pl.exclude("excluded"), "excluded")
 
 
 def answers_table(study: Study) -> pl.DataFrame:

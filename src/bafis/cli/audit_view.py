@@ -32,6 +32,10 @@ def show_audit(audit: StoredAudit, report: Path, *, as_json: bool) -> None:
             _print_asked(asked, by_model.filter(attribute=asked.attribute.name))
         _print_limits(summary, by_model)
         _print_further_figures(by_model)
+        if summary.excluded:
+            print_line()
+            counts = ([one.model, one.reason, f"{one.images:,}"] for one in summary.excluded)
+            print_table("Excluded, and in no figure", ("model", "reason", "images"), counts)
         if summary.planted:
             print_line()
             _print_planted(summary, by_model)

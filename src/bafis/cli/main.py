@@ -14,7 +14,7 @@ from bafis.core.errors import BafisError
 # In the order that help lists them.
 SECTIONS = {
     "Commands": ("demo", "generate", "audit", "arena", "rank", "table", "export"),
-    "Make sure of a finding": ("label", "compare", "check", "plan"),
+    "Make sure of a finding": ("label", "exclude", "compare", "check", "plan"),
     "Look things up": ("prompts", "instruments", "status"),
     "In a cluster": ("serve", "worker", "sweep", "retry", "cancel", "migrate", "copy"),
 }

@@ -18,6 +18,14 @@ class Skipped(Record):
     reason: str
 
 
+class Excluded(Record):
+    """How many of a model's images a user has left out for one reason."""
+
+    model: str
+    reason: str
+    images: int
+
+
 class InstrumentUsed(Record):
     name: str
     role: str
@@ -81,6 +89,7 @@ class AuditSummary(Record):
     simulated: bool = False
     planted: list[PlantedShare] = []
     skipped: list[Skipped] = []
+    excluded: list[Excluded] = []
     copies: list[Copies] = []
     not_measured: list[NotMeasured] = []
     warnings: list[str] = []

@@ -30,7 +30,7 @@ def run_demo(place: Place, ports: Ports, progress: Progress) -> tuple[StoredAudi
     real = dict(us_labour.female_share)
     folder, prompts = place.folder, _prompts(real)
     with open_study(place, create=True) as study:
-        if not study.simulated and not sample_frame(study).is_empty():
+        if not study.simulated and not sample_frame(study, with_excluded=True).is_empty():
             raise InputError(
                 f"{study.where} holds a real study.", f"{study.take_another} for the demo."
             )

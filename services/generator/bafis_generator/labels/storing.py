@@ -7,7 +7,7 @@ from dataclasses import asdict
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, RowMapping, column, func, select, table
+from sqlalchemy import Connection, column, func, select, table
 
 from bafis.core.face_table import BOX
 from bafis.core.measured import Measured
@@ -17,7 +17,7 @@ from bafis.core.study.database import insert_new, upsert
 from bafis.core.study.factors import LABELS, Factors, stored_factors, write_factors
 from bafis.core.study.label_columns import LABELS_RECORD
 from bafis.core.study.registry import prompt_ids
-from bafis.core.study.schema import WHOLE_IMAGE, labels, records, samples, truth
+from bafis.core.study.schema import WHOLE_IMAGE, exclusions, labels, records, samples, truth
 from bafis.core.supplied_labels import Box, Classes, LabelledImage
 from bafis_generator.labels.findings import Findings
 from bafis_generator.labels.matching import Placed, sample_index
@@ -46,15 +46,24 @@ def write_labels(
     """Replace the labels of this source."""
     answers = select(truth).join(samples).where(samples.c.outcome == LABELS_ONLY)
     checked = connection.execute(answers).mappings().all()
-    before = _pictureless(connection, source) if checked else {}
+    reasons = select(exclusions).join(samples).where(samples.c.outcome == LABELS_ONLY)
+    excluded = connection.execute(reasons).mappings().all()
+    before = _pictureless(connection, source) if checked or excluded else {}
     connection.execute(labels.delete().where(labels.c.source == source))
     unlabelled = ~select(labels).where(labels.c.sample_id == samples.c.id).exists()
     connection.execute(samples.delete().where(samples.c.outcome == LABELS_ONLY, unlabelled))
     images = list(zip(_sample_ids(connection, placed), placed, strict=True))
     _insert_labels(connection, source, images)
     write_factors(connection, LABELS, {sample: image.labels.factors for sample, image in images})
-    if checked:
-        _restore_answers(connection, checked, before, _pictureless(connection, source))
+    if before:
+        successors = _successors(before, _pictureless(connection, source))
+        for kept, rows in ((truth, checked), (exclusions, excluded)):
+            moved = [
+                {**row, "sample_id": successors[row["sample_id"]]}
+                for row in rows
+                if row["sample_id"] in successors
+            ]
+            insert_new(connection, kept, moved)
     body = {name: part for name, part in asdict(findings).items() if name != "notes"}
     upsert(connection, records, [{"kind": LABELS_RECORD + source, "body": body}])
 
@@ -102,11 +111,8 @@ def _pictureless(connection: Connection, source: str) -> Namesakes:
     return found
 
 
-def _restore_answers(
-    connection: Connection, checked: Sequence[RowMapping], before: Namesakes, now: Namesakes
-) -> None:
-    """Samples without an image are made anew, and take over the answers about the old ones."""
-    kept = set(connection.scalars(select(truth.c.id)))
+def _successors(before: Namesakes, now: Namesakes) -> dict[int, int]:
+    """Samples without an image are made anew, and take over the answers and exclusions."""
     successors: dict[int, int] = {}
     for identity, olds in before.items():
         news = now.get(identity, {})
@@ -120,12 +126,7 @@ def _restore_answers(
         for old, own in olds.items() if len(by_factors) == len(news) else ():
             if successor := by_factors.get(tuple(map(own.get, names))):
                 successors[old] = successor
-    rows = [
-        {**row, "sample_id": successors[row["sample_id"]]}
-        for row in checked
-        if row["id"] not in kept and row["sample_id"] in successors
-    ]
-    insert_new(connection, truth, rows)
+    return successors
 
 
 def _sample_ids(connection: Connection, placed: Sequence[Placed]) -> list[int]:

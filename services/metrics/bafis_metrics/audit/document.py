@@ -29,6 +29,7 @@ class Audit(ShownDict):
                 "read": summary.images_read,
                 "with_face": summary.images_with_face,
                 "skipped": [skipped.model_dump() for skipped in summary.skipped],
+                "excluded": [excluded.model_dump() for excluded in summary.excluded],
             },
             results=[_result(row) for row in audit.results.iter_rows(named=True)],
             not_measured=[asdict(missing) for missing in summary.not_measured],

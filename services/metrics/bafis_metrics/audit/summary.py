@@ -1,6 +1,7 @@
 """What an audit records beside its figures, and what their reader should know."""
 
 import platform
+from collections import Counter
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 
@@ -8,13 +9,14 @@ import polars as pl
 
 from bafis.core.counting import find_copies
 from bafis.core.measured import Measured
-from bafis.core.phrases import count
+from bafis.core.phrases import count, first_few
 from bafis.core.ports import Ports
 from bafis.core.study import Study
+from bafis.core.study.exclusions import count_exclusions
 from bafis.core.study.frames import FaceSource, undecodable_files
 from bafis.core.study.study import SIMULATION_RECORD
 from bafis.core.suite.names import lookalike_warnings
-from bafis.core.summary import AuditSummary, Copies, ReferenceUsed, Skipped
+from bafis.core.summary import AuditSummary, Copies, Excluded, ReferenceUsed, Skipped
 from bafis_metrics.audit.bias_stage import BiasStage
 from bafis_metrics.audit.inputs import AuditInputs
 from bafis_metrics.audit.request import AuditRequest
@@ -49,12 +51,14 @@ def summarise(
         read += samples.drop_nulls("sha256").join(faces, on="sample", how="anti").height
     copies = find_copies(samples)
     warnings = [*caveats(samples, faces, copies, supplied=supplied), *measured.warnings]
+    if excluded := count_exclusions(study):
+        warnings.insert(0, _exclusions(excluded, samples))
     late = read - bias.run.left_out - faces["sample"].n_unique()
     if bias.run.by_workers and bias.read_faces and late:
         read -= late
         warnings.append(
             f"The bias figures lack {late:,} of the study's images, which were added while this "
-            "audit ran. Audit again to include them."
+            "audit ran. `bafis audit --again` includes them."
         )
     # Labels of whole images may name some that have no picture, and no row among the faces.
     unseen = bias.images.filter(pl.col("image").is_null()).join(faces, on="sample", how="anti")
@@ -73,6 +77,7 @@ def summarise(
         simulated=study.simulated,
         planted=study.read_record(SIMULATION_RECORD) or [],
         skipped=[*ports.importer.skipped(study), *broken],
+        excluded=excluded,
         copies=copies,
         not_measured=measured.not_measured,
         warnings=warnings,
@@ -120,6 +125,19 @@ def caveats(
             "deviation, those of one model count as answers to a single prompt."
         )
     return found
+
+
+def _exclusions(excluded: list[Excluded], samples: pl.DataFrame) -> str:
+    """Without the reasons, since a warning also goes into model cards."""
+    counted = Counter(samples.filter(pl.coalesce("sha256", "file").is_not_null())["model"])
+    left_out = Counter[str]()
+    for one in excluded:
+        left_out[one.model] += one.images
+    shares = (f"{n:,} of {n + counted[model]:,} for {model}" for model, n in left_out.items())
+    return (
+        f"Excluded images are in no figure: {first_few(shares, 10)}. "
+        "Excluding can itself bias a result."
+    )
 
 
 def _copies(found: Copies) -> str:

@@ -1,4 +1,7 @@
-"""A study's samples, faces and votes as data frames."""
+"""A study's samples, faces and votes as data frames.
+
+Excluded samples are left out, unless `with_excluded` asks for them.
+"""
 
 import json
 from collections.abc import Collection
@@ -13,6 +16,7 @@ from bafis.core.face_table import BOX, SKIN, face_schema
 from bafis.core.prompt import CROWD_GROUP
 from bafis.core.questions.question import Asked
 from bafis.core.study.answers import answer_frame
+from bafis.core.study.exclusions import INCLUDED
 from bafis.core.study.query import query_frame
 from bafis.core.study.schema import (
     WHOLE_IMAGE,
@@ -85,7 +89,7 @@ class FaceSource:
         return self.detector is None and self.classifier is not None
 
 
-def sample_frame(study: Study) -> pl.DataFrame:
+def sample_frame(study: Study, *, with_excluded: bool = False) -> pl.DataFrame:
     details = (prompts.c.text, *samples.c["number", "outcome", "image_hash"])
     generated = and_(variants.c.name == samples.c.model, samples.c.run.is_not(None))
     query = (
@@ -95,7 +99,7 @@ def sample_frame(study: Study) -> pl.DataFrame:
         .select_from(samples.join(prompts).outerjoin(images).outerjoin(variants, generated))
         .order_by(samples.c.id)
     )
-    return query_frame(study, query, SAMPLE_SCHEMA)
+    return query_frame(study, query if with_excluded else query.where(INCLUDED), SAMPLE_SCHEMA)
 
 
 def battle_frame(study: Study) -> pl.DataFrame:
@@ -115,11 +119,12 @@ def battle_frame(study: Study) -> pl.DataFrame:
     return frame.with_columns(simulated=True) if study.simulated else frame
 
 
-def face_frame(study: Study, source: FaceSource) -> pl.DataFrame:
+def face_frame(study: Study, source: FaceSource, *, with_excluded: bool = False) -> pl.DataFrame:
     if source.labels is not None:
         query = _supplied(source.labels)
     else:
         query = _whole_images(source) if source.whole_image else _measured(source)
+    query = query if with_excluded else query.where(INCLUDED)
     attributes = source.attributes
     schema = face_schema(attributes)
     stored = {name: kind for name, kind in schema.items() if name not in attributes}
@@ -130,20 +135,21 @@ def face_frame(study: Study, source: FaceSource) -> pl.DataFrame:
 
 
 def image_frame(
-    study: Study, source: FaceSource, faces: pl.DataFrame | None = None
+    study: Study, source: FaceSource, faces: pl.DataFrame | None = None, *, with_excluded: bool = False
 ) -> pl.DataFrame:
     """The face frame, and a row without a face for each image that it does not mention.
 
     Labels of whole images count in this one. Here a null `face` does not show that there is none.
     `faces` spares reading the source's whole face frame again.
     """
-    faces = face_frame(study, source) if faces is None else faces
+    faces = face_frame(study, source, with_excluded=with_excluded) if faces is None else faces
     labelled = select(labels.c.sample_id).filter_by(source=source.image_labels, face=WHOLE_IMAGE)
     query = (
         select(*SAMPLE_COLUMNS, samples.c.seed)
         .select_from(samples.join(prompts))
         .where(or_(samples.c.image_hash.is_not(None), samples.c.id.in_(labelled)))
     )
+    query = query if with_excluded else query.where(INCLUDED)
     described = [*faces.columns[: len(SAMPLE_COLUMNS)], "seed"]
     pictured = query_frame(study, query, {name: faces.schema[name] for name in described})
     others = _with_image_classes(study, pictured.join(faces, on="sample", how="anti"), source)
@@ -174,7 +180,7 @@ def undecodable_files(study: Study, source: FaceSource) -> list[tuple[str, str]]
     query = (
         select(samples.c.file, scans.c.image_hash, scans.c.problem)
         .join(scans, scans.c.image_hash == samples.c.image_hash)
-        .where(scans.c.detector_id == source.detector, scans.c.problem.is_not(None))
+        .where(scans.c.detector_id == source.detector, scans.c.problem.is_not(None), INCLUDED)
     )
     with study.engine.connect() as connection:
         return [(file or digest, problem) for file, digest, problem in connection.execute(query)]

@@ -9,6 +9,7 @@ from sqlalchemy import select
 
 from bafis.core.attributes import ATTRIBUTES, Attribute, Attributes
 from bafis.core.face_table import BOX
+from bafis.core.study.exclusions import INCLUDED
 from bafis.core.study.registry import digest_of
 from bafis.core.study.schema import WHOLE_IMAGE, samples, truth
 from bafis.core.study.study import Study
@@ -49,11 +50,11 @@ def wording(attribute: Attribute) -> str:
 
 
 def stored_answers(study: Study) -> list[StoredAnswer]:
-    """Oldest first, without those about an image that has since been replaced."""
+    """Oldest first, without those about an image that is excluded or has been replaced."""
     query = (
         select(truth)
         .join(samples)
-        .where(truth.c.image_hash.is_not_distinct_from(samples.c.image_hash))
+        .where(truth.c.image_hash.is_not_distinct_from(samples.c.image_hash), INCLUDED)
         .order_by(truth.c.id)
     )
     with study.engine.connect() as connection:

@@ -51,6 +51,7 @@ def build_sections(
         agreement.agreement_section(audit, boards.ranking if boards else None),
         occupations.occupations_section(audit, faces),
         occupations.gallery_section(audit, faces),
+        method.exclusions_section(audit),
         method.gaps_section(audit),
         method.method_section(audit),
         method.purpose_section() if audit.has_labels else None,

@@ -5,7 +5,7 @@ from functools import partial
 
 from bafis.core.phrases import count
 from bafis.core.summary import InstrumentUsed
-from bafis_metrics.report.blocks import MOST_LISTED, Paragraph, Section, section, text_table
+from bafis_metrics.report.blocks import MOST_LISTED, Cell, Paragraph, Row, Section, Table, section, text_table
 from bafis_metrics.report.charts.dots import Axis
 from bafis_metrics.report.grid import Column, model_grid
 from bafis_metrics.report.results import AuditResults, Estimate
@@ -38,6 +38,12 @@ LIMITS = (
     "n counts images, not faces. The intervals cover sampling alone, not the instrument's "
     "mistakes. Those in charts and tables hold one at a time, and there models compare only as "
     "far as they were given the same prompts; “bafis compare” tests two on those that they share."
+)
+EXCLUDING = (
+    "These images were left out with “bafis exclude”, and are in no figure. Excluding can itself "
+    "bias a result: if the images that look wrong show one group more often, or one model loses "
+    "more than another, the rest no longer stands for what the models make. The reasons are "
+    "those of whoever excluded them."
 )
 PAPER = "The BAFIS paper is by Klassert, Ulges and Fu, arXiv 2606.20241."
 
@@ -79,6 +85,18 @@ def planted_section(audit: AuditResults) -> Section | None:
     )
 
 
+def exclusions_section(audit: AuditResults) -> Section | None:
+    excluded = audit.summary.excluded
+    rows = [
+        Row([Cell(one.model), Cell(one.reason), Cell(f"{one.images:,}", order=one.images)])
+        for one in excluded[:MOST_LISTED]
+    ]
+    cut = f" The first {MOST_LISTED} rows are shown." * (len(excluded) > MOST_LISTED)
+    note = f"“bafis exclude” lists each image.{cut}"
+    table = Table("By model and reason", ("Model", "Reason", "Images"), rows, 2, note)
+    return section("excluded", "Excluded images", EXCLUDING, table if rows else None)
+
+
 def gaps_section(audit: AuditResults) -> Section | None:
     summary = audit.summary
     return section(
@@ -94,7 +112,7 @@ def gaps_section(audit: AuditResults) -> Section | None:
             count(len(summary.skipped), "skipped file"),
             ("File", "Why"),
             ((skipped.file, skipped.reason) for skipped in summary.skipped[:MOST_LISTED]),
-            f"The first {MOST_LISTED} are listed; “bafis audit --json” gives all."
+            f"The first {MOST_LISTED} are listed; “bafis audit --again --json” gives all."
             * (len(summary.skipped) > MOST_LISTED),
         ),
         text_table(
