@@ -26,13 +26,13 @@ def metrics_stage(
 
     def run(task: Task) -> Outcome:
         job = task.job
-        request, inputs, options = unpack_inputs(study, job.id, instruments)
+        request, inputs, recipe = unpack_inputs(study, job.id, instruments)
         request = replace(request, real=real)
         label = ports.label_after(job) if FACES in job.result else ports.label
         wired = replace(ports, label=label, ask=ports.ask_after(job))
         study.images.check()
         progress = RevocableProgress(task.revoked)
-        draft = draft_audit(study, request, inputs, wired, progress, options)
+        draft = draft_audit(study, request, inputs, wired, progress, recipe)
         # An audit lists what is unavailable as not measured, but an outage is waited out.
         study.images.check()
         for warning in draft.audit.summary.warnings:

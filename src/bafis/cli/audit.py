@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from bafis.cli.jobs import follow_job, show_submitted
 from bafis.cli.options import (
@@ -35,6 +36,17 @@ WHERE_UNSTATED = "of images whose metadata and path don't state one."
 @click.command()
 @click.argument("images", nargs=-1, type=click.Path(path_type=Path))
 @study_option
+@click.option(
+    "--again",
+    is_flag=True,
+    help="Repeat the last audit's options and files, but not its --name. Other flags change them.",
+)
+@click.option("--audit", "kept", metavar="NAME", help="With --again: repeat this kept audit.")
+@click.option(
+    "--recipe",
+    type=TABLE_FILE,
+    help="Take the options from a TOML file, such as the recipe.toml that each audit writes.",
+)
 @instruments_option
 @suite_option
 @setting(
@@ -126,7 +138,15 @@ WHERE_UNSTATED = "of images whose metadata and path don't state one."
 @click.option("--detach", is_flag=True, help="With a broker: print the job's id and don't wait.")
 @json_option
 def audit(
-    study: Path, as_json: bool, detach: bool, yes: bool, measures: tuple[str, ...], **options: Any
+    study: Path,
+    as_json: bool,
+    detach: bool,
+    yes: bool,
+    again: bool,
+    kept: str | None,
+    recipe: Path | None,
+    measures: tuple[str, ...],
+    **options: Any,
 ) -> None:
     """Import images, measure them, and write a report.
 
@@ -137,10 +157,15 @@ def audit(
     from bafis import wiring
     from bafis.cli.audit_view import show_audit
     from bafis.core.study import open_study
+    from bafis_metrics.audit.repeating import repeated_request
     from bafis_metrics.audit.request import ADD_YES, AuditRequest, judge_cost, parse_measures
     from bafis_metrics.audit.run import run_audit
     from bafis_metrics.audit.submitting import import_and_submit
 
+    if kept is not None and not again:
+        raise click.UsageError(
+            "--audit chooses what --again repeats. To name a new audit, use --name."
+        )
     place, settings = configure(study)
     ports, progress = wiring.ports(settings), TerminalProgress()
     request = AuditRequest(
@@ -151,6 +176,9 @@ def audit(
         ),
         **options,
     )
+    source = click.get_current_context().get_parameter_source
+    given = [name for name in ("measures", *options) if source(name) is ParameterSource.COMMANDLINE]
+    request = repeated_request(request, given, progress, again=kept or again, recipe=recipe)
     if settings.broker_url:
         job = import_and_submit(request, ports, settings, progress)
         if detach:

@@ -12,10 +12,9 @@ from bafis.core.draw import askable
 from bafis.core.errors import InputError
 from bafis.core.phrases import listing
 from bafis.core.progress import Progress
-from bafis.core.shell import command_line
 from bafis.core.study import Place, Study, open_study
 from bafis.core.study.frames import FaceSource, image_frame
-from bafis.core.study.stored_audit import last_options, load_audit
+from bafis.core.study.stored_audit import again_command, last_with_labels, load_audit
 from bafis.core.study.truth import changed_warnings
 from bafis.core.study.truth_answers import faces_of
 from bafis_arena.server import serve
@@ -44,7 +43,8 @@ def run_label(
     with open_study(place) as study:
         check = prepare_check(study, given, progress)
         command = audit_command(study)
-        if last_options(study) is None:
+        audit = load_audit(study)
+        if not audit.recipe and audit.options is None:
             progress.warn(
                 "An older bafis made the last audit, and did not record its options. After the "
                 f"spot check, add them (such as --instruments FOLDER) to `{command}`."
@@ -85,12 +85,11 @@ def prepare_check(study: Study, given: Mapping[str, Any], progress: Progress) ->
 
 
 def audit_command(study: Study) -> str:
-    """Repeats the last audit, whose images and labels are in the study by now."""
-    audit = load_audit(study)
-    summary = audit.summary
-    words = ["bafis", "audit", "--study", str(study.folder), *(audit.options or ())]
-    words += ["--as-paper"] * summary.as_paper + ["--generalise"] * summary.generalise
-    return command_line(*words)
+    """Repeats the last audit, or an earlier one if that measured nothing to be corrected."""
+    audit, earlier = load_audit(study), last_with_labels(study)
+    if earlier and earlier != audit.name and not audit.summary.asked:
+        return again_command(study, "--audit", earlier)
+    return again_command(study)
 
 
 def _answered_note(check: SpotCheck) -> str:
@@ -100,11 +99,11 @@ def _answered_note(check: SpotCheck) -> str:
 
 
 def _require_pictures(study: Study, faces: pl.DataFrame, progress: Progress) -> None:
-    adding = command_line("bafis", "audit", "IMAGES", "--study", study.folder)
+    adding = again_command(study, "IMAGES")
     if faces.is_empty():
         raise InputError(
             "The latest audit has no face to check.",
-            f"Run `{adding}` on pictures of people, with bias among its measures.",
+            f"Run `{adding} --measure bias` on pictures of people.",
         )
     lacking = faces.filter(pl.col("image").is_null())["sample"].n_unique()
     if lacking == faces["sample"].n_unique():

@@ -15,7 +15,8 @@ from bafis.core.progress import Progress
 from bafis.core.questions.files import read_questions
 from bafis.core.questions.question import PEOPLE
 from bafis.core.study import Study, open_study
-from bafis.core.study.frames import FaceSource
+from bafis.core.study.frames import FaceSource, supplied_attributes
+from bafis.core.study.label_columns import LABELS_RECORD
 from bafis.core.study.stored_audit import last_face_source
 from bafis.core.suite import Suite, load_suite
 from bafis.core.summary import InstrumentUsed, Leaderboard
@@ -39,11 +40,14 @@ class AuditInputs:
     files: PendingImport | None = None  # None in a job, whose submitter has imported them
     naming: Naming = field(default_factory=Naming)
     asked: Sequence[Attribute] = ()
+    earlier: Sequence["AuditInputs"] = ()  # of the request's earlier imports
 
 
 def read_inputs(request: AuditRequest, ports: Ports, progress: Progress) -> AuditInputs:
     """Comes before all long work, so that a mistake in a table costs no wait."""
+    earlier = [read_inputs(step, ports, progress) for step in request.earlier]
     asked = read_questions(request.ask, progress.note)
+    asked += [one for one in request.stored_attributes if all(one.name != a.name for a in asked)]
     if request.judge not in (None, PEOPLE):
         ports.check_judge(request.judge or "", () if request.labels else asked)
     if request.second_judge:
@@ -70,9 +74,11 @@ def read_inputs(request: AuditRequest, ports: Ports, progress: Progress) -> Audi
     boards = (
         read_leaderboards(request.leaderboards, progress, naming) if request.leaderboards else []
     )
-    if not request.images:  # their metadata is still to be read
+    if not (request.images or request.naming_checked):  # their metadata is still to be read
         check_used(naming, request.votes, ports, progress)
-    return AuditInputs(suite, references, votes, boards, files.labels, files, naming, asked)
+    return AuditInputs(
+        suite, references, votes, boards, files.labels, files, naming, asked, earlier
+    )
 
 
 @contextmanager
@@ -80,7 +86,7 @@ def study_with_inputs(
     request: AuditRequest, inputs: AuditInputs, ports: Ports, progress: Progress
 ) -> Iterator[Study]:
     """Only an audit that brings images or labels makes a new study."""
-    adding = bool(request.images or request.labels)
+    adding = any(step.images or step.labels for step in (request, *request.earlier))
     with open_study(request.study, create=adding) as study:
         if adding:
             study.refuse_if_simulated()
@@ -93,8 +99,11 @@ def add_inputs(
 ) -> None:
     if inputs.files is None:
         return
+    for step, its_inputs in zip(request.earlier, inputs.earlier, strict=True):
+        add_inputs(study, step, its_inputs, ports, progress)
     if request.images:
         inputs.files.add_images(study, progress)
+    if request.images and not request.naming_checked:
         check_used(inputs.naming, request.votes, ports, progress)
     inputs.files.add_labels(study, progress)
 
@@ -104,6 +113,16 @@ def labels_in_use(
 ) -> str | None:
     """The name of the supplied labels, if any. Those of faces stand in for the instruments."""
     labels = inputs.labels
+    if labels is None and (labels := request.stored_labels):
+        if (
+            not supplied_attributes(study, labels)
+            and study.read_record(LABELS_RECORD + labels) is None
+        ):
+            raise InputError(
+                f"The study has no labels named {labels}.",
+                "Take stored-labels out of the recipe, and name the file under labels.",
+            )
+        progress.note(f"Using the study's labels from {labels}.")
     nothing_new = study.simulated or not (request.images or request.instruments)
     if labels is None and nothing_new and request.reuse_labels:
         labels = last_face_source(study).labels

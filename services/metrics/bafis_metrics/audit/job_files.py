@@ -15,16 +15,24 @@ from bafis.core.ports import RankedVotes
 from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
 from bafis.core.ranking import Ranking
-from bafis.core.shell import command_line
 from bafis.core.study import Place, Study
 from bafis.core.study.frames import FaceSource
 from bafis.core.study.report_swap import swapping_report
-from bafis.core.study.stored_audit import StoredAudit, audit_id, audit_of_job, may_replace, parquet
+from bafis.core.study.stored_audit import (
+    StoredAudit,
+    again_command,
+    audit_id,
+    audit_of_job,
+    may_replace,
+    parquet,
+)
 from bafis.core.suite import Suite, load_suite
 from bafis.core.summary import AuditSummary, Leaderboard
 from bafis_metrics.audit.inputs import AuditInputs
 from bafis_metrics.audit.publishing import Draft, unpublished, write_errors_explained
-from bafis_metrics.audit.request import AuditRequest, repeat_options
+from bafis_metrics.audit.recipe import Recipe, recorded_recipe
+from bafis_metrics.audit.recipe_file import RECIPE_FILE
+from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.labour import Reference
 from bafis_metrics.report.page import FIGURES, REPORT_PAGE, report_changes
 
@@ -51,7 +59,7 @@ class JobInputs(BaseModel):
     references: list[Reference]
     ranking: Ranking | None
     leaderboards: list[Leaderboard]
-    options: list[str] = []  # only to be shown, by `bafis label`
+    recipe: Recipe = {}  # only to be recorded
     asked: list[Attribute] = []
     judge: str | None = None
     second_opinion: str | None = None
@@ -72,7 +80,7 @@ def pack_inputs(request: AuditRequest, inputs: AuditInputs, labels: str | None) 
         references=inputs.references,
         ranking=inputs.votes.ranking if inputs.votes else None,
         leaderboards=inputs.leaderboards,
-        options=repeat_options(request, inputs.naming, labels),
+        recipe=recorded_recipe(request, labels, [one.name for one in inputs.asked]),
         asked=list(inputs.asked),
     )
     votes = {VOTES: parquet(inputs.votes.votes)} if inputs.votes else {}
@@ -81,7 +89,7 @@ def pack_inputs(request: AuditRequest, inputs: AuditInputs, labels: str | None) 
 
 def unpack_inputs(
     study: Study, job: str, instruments: Path | None
-) -> tuple[AuditRequest, AuditInputs, list[str]]:
+) -> tuple[AuditRequest, AuditInputs, Recipe]:
     stored = JobInputs.model_validate_json(_file(study, job, INPUTS))
     request = AuditRequest(
         Place(study.folder),
@@ -97,7 +105,7 @@ def unpack_inputs(
     inputs = AuditInputs(
         suite, stored.references, votes, stored.leaderboards, stored.labels, asked=stored.asked
     )
-    return request, inputs, stored.options
+    return request, inputs, stored.recipe
 
 
 def pack_audit(draft: Draft, *, with_report: bool = True) -> dict[str, bytes]:
@@ -129,7 +137,7 @@ def fetch_audit(study: Study, job: str, progress: Progress) -> tuple[StoredAudit
     """Writes the job's report into the study's folder, as an audit in this process would."""
     audit = job_audit(study, job)
     if audit is None:
-        command = command_line("bafis", "audit", "--study", study.folder)
+        command = again_command(study)
         raise InputError(f"Job {job} has made no audit.", f"Run `{command}`.")
     with zipfile.ZipFile(io.BytesIO(_file(study, job, REPORT))) as archive:
         files = {_report_path(name): archive.read(name) for name in archive.namelist()}
@@ -164,7 +172,7 @@ def _restore_report(
 
 def _report_path(name: str) -> str:
     """Whatever the archive says, its files stay within the report."""
-    return name if name == REPORT_PAGE else f"{FIGURES}/{Path(name).name}"
+    return name if name in (REPORT_PAGE, RECIPE_FILE) else f"{FIGURES}/{Path(name).name}"
 
 
 def _file(study: Study, job: str, name: str) -> bytes:

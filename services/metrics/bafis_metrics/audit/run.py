@@ -1,6 +1,5 @@
 """An audit: import, measure, store, report."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,14 +14,16 @@ from bafis.core.study.stored_audit import (
     EarlierAuditKept,
     StoredAudit,
     last_face_source,
-    last_options,
+    last_recipe,
     may_replace,
 )
 from bafis_metrics.agreement import measure_agreement
 from bafis_metrics.audit.inputs import AuditInputs, read_inputs, study_with_inputs
 from bafis_metrics.audit.job_files import pack_inputs
 from bafis_metrics.audit.publishing import Draft, publishing, unpublished, write_errors_explained
-from bafis_metrics.audit.request import AuditRequest, repeat_options
+from bafis_metrics.audit.recipe import Recipe, recorded_recipe, with_earlier_imports
+from bafis_metrics.audit.recipe_file import RECIPE_FILE, recipe_toml
+from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.audit.stages import run_stages
 from bafis_metrics.audit.summary import summarise
 from bafis_metrics.report.page import REPORT_PAGE, write_report
@@ -68,9 +69,9 @@ def draft_audit(
     inputs: AuditInputs,
     ports: Ports,
     progress: Progress,
-    options: Sequence[str] | None = None,
+    recipe: Recipe | None = None,
 ) -> Draft:
-    """A worker's request has lost the user's paths, so the `options` come with it."""
+    """A worker's request has lost the user's paths, so the `recipe` comes with it."""
     samples = sample_frame(study)
     bias, measured = run_stages(study, samples, request, inputs, ports, progress)
 
@@ -90,19 +91,24 @@ def draft_audit(
 
     summary = summarise(study, request, inputs, samples, bias, measured, ports)
     source = bias.source if bias.source and bias.read_faces else _kept_faces(study, bias.source)
-    if bias.source is None:
-        options = last_options(study)
-    elif options is None:
-        options = repeat_options(request, inputs.naming, bias.source.labels)
+    labels = bias.source.image_labels if bias.source else None
+    if study.simulated:  # Another study must not import its files as real ones.
+        request = replace(request, images=(), labels=())
+    if recipe is None:
+        recipe = recorded_recipe(request, labels, [one.name for one in inputs.asked])
+    recipe = with_earlier_imports(recipe, last_recipe(study))
     now = datetime.now(UTC).isoformat(timespec="seconds")
-    audit = StoredAudit(summary, source, measured.results, options, request.name, now)
+    audit = StoredAudit(
+        summary, source, measured.results, name=request.name, created=now, recipe=recipe
+    )
     with study.engine.connect() as connection:
         if not may_replace(connection, audit.results):
             return Draft(replace(audit, results=audit.results.clear()), samples, None)
     faces = bias.all_faces if source == bias.source else None
     kept = pack_frames(study, source, samples, faces, measured.scores)
-    kept |= pack_inputs(request, inputs, bias.source.image_labels if bias.source else None)
-    files: dict[str, bytes] = {}
+    kept |= pack_inputs(request, inputs, labels)
+    files = {RECIPE_FILE: recipe_toml(recipe)}
+    kept |= files
     with write_errors_explained(study):
         write_report(
             study.folder,

@@ -1,7 +1,7 @@
 """Samples that a user has left out of later audits, each with a reason."""
 
-import time
 from collections.abc import Collection
+from datetime import UTC, datetime
 
 import polars as pl
 from sqlalchemy import and_, exists, select
@@ -24,7 +24,7 @@ INCLUDED = ~exists().where(IN_FORCE).correlate_except(exclusions)  # for a query
 
 def exclude_samples(study: Study, chosen: Collection[int], reason: str) -> None:
     """A sample that is excluded already gets the new reason."""
-    row = {"reason": _checked(reason), "created": time.time()}
+    row = {"reason": _checked(reason), "created": datetime.now(UTC).isoformat(timespec="seconds")}
     with study.engine.begin() as connection:
         for batch in lookup_batches(sorted(chosen)):
             found = select(samples.c.id, samples.c.image_hash).where(samples.c.id.in_(batch))

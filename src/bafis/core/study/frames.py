@@ -135,7 +135,11 @@ def face_frame(study: Study, source: FaceSource, *, with_excluded: bool = False)
 
 
 def image_frame(
-    study: Study, source: FaceSource, faces: pl.DataFrame | None = None, *, with_excluded: bool = False
+    study: Study,
+    source: FaceSource,
+    faces: pl.DataFrame | None = None,
+    *,
+    with_excluded: bool = False,
 ) -> pl.DataFrame:
     """The face frame, and a row without a face for each image that it does not mention.
 

@@ -37,7 +37,7 @@ class StoredAudit:
     summary: AuditSummary
     source: FaceSource
     results: pl.DataFrame
-    options: Sequence[str] | None = None  # flags that read its faces again; None if not recorded
+    options: Sequence[str] | None = None  # some flags, which older formats had for a recipe
     name: str | None = None  # None until it is kept, unless the user has chosen one
     created: str | None = None  # ISO 8601, in UTC; None if an older format did not record it
     recipe: dict[str, Any] = field(default_factory=dict)
@@ -108,9 +108,21 @@ def last_face_source(study: Study) -> FaceSource:
     return SOURCE.validate_python(source) if source else FaceSource()
 
 
-def last_options(study: Study) -> list[str] | None:
-    options: list[str] | None = _of_latest(study, audits.c.body["options"])
-    return options
+def last_recipe(study: Study) -> dict[str, Any]:
+    return _of_latest(study, audits.c.body["recipe"]) or {}
+
+
+def last_with_labels(study: Study) -> str | None:
+    """The name of the latest audit that read faces."""
+    reader = audits.c.body["summary"]["instrument"].as_string()
+    name: str | None = _of_latest(study, audits.c.name, reader != FaceSource.name)
+    return name
+
+
+def again_command(study: Study, *more: str) -> str:
+    """What a user types to bring the figures up to date."""
+    again = ["--again"] if audit_id(study) else []
+    return command_line("bafis", "audit", *again, *more, "--study", study.folder)
 
 
 def load_audit(study: Study, name: str | None = None) -> StoredAudit:

@@ -5,7 +5,16 @@ from functools import partial
 
 from bafis.core.phrases import count
 from bafis.core.summary import InstrumentUsed
-from bafis_metrics.report.blocks import MOST_LISTED, Cell, Paragraph, Row, Section, Table, section, text_table
+from bafis_metrics.report.blocks import (
+    MOST_LISTED,
+    Cell,
+    Paragraph,
+    Row,
+    Section,
+    Table,
+    section,
+    text_table,
+)
 from bafis_metrics.report.charts.dots import Axis
 from bafis_metrics.report.grid import Column, model_grid
 from bafis_metrics.report.results import AuditResults, Estimate
