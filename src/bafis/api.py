@@ -40,12 +40,15 @@ def audit(
     judge: str | None = None,
     second_opinion: str | None = None,
     yes: bool = False,
+    again: bool | str = False,
+    recipe: PathName | None = None,
 ) -> "Audit":
     """Import, measure and report, as `bafis audit` does with the flags of the same names.
 
     `images` are paths, PIL images, dicts with an `image` and its description, pairs of an image
     and such a dict, or a frame with a column of images. `labels`, `truth`, `reference`, `votes`
-    and `leaderboards` are paths, polars or pandas frames, or lists of dicts.
+    and `leaderboards` are paths, polars or pandas frames, or lists of dicts. `again` may be the
+    name of a kept audit.
 
     Returns the command's JSON document as a dict whose `to_frame()` gives the results as a polars
     frame. Raises `bafis.BafisError` for input that can't be read.
@@ -56,6 +59,7 @@ def audit(
     from bafis.notebook.inputs import saved_inputs
     from bafis.notebook.progress import NotebookProgress
     from bafis_metrics.audit.document import Audit
+    from bafis_metrics.audit.repeating import repeated_request
     from bafis_metrics.audit.request import AuditRequest, parse_measures, refuse_paid
     from bafis_metrics.audit.run import run_audit
 
@@ -90,6 +94,11 @@ def audit(
             second_opinion=second_opinion,
             confirm_paid=lambda n: None if yes else refuse_paid(n, "Pass yes=True to go on."),
         )
+        # Only these have a variable to fall back on.
+        passed = {"instruments": instruments, "suite": suite, "measures": measure, "judge": judge}
+        given = [name for name, value in (vars(request) | passed).items() if value]
+        file = Path(recipe) if recipe else None
+        request = repeated_request(request, given, progress, again=again, recipe=file)
         return Audit(*run_audit(request, wiring.ports(settings), progress))
 
 

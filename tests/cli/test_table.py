@@ -100,7 +100,9 @@ def test_changed_samples_are_named(study, tmp_path):
         table(tmp_path / "study", "smiling"),
         compared(tmp_path / "study", "fair", "sexist")[0],
     ):
-        assert "fair, new have changed since the last audit" in document["warnings"][-1]
+        assert (
+            "the present images of fair, new. Run `bafis audit --again" in document["warnings"][-1]
+        )
 
 
 @pytest.mark.parametrize(

@@ -93,10 +93,10 @@ def images_table(study: Study) -> pl.DataFrame:
             *_instruments(asked),
         )
         table = table.join(answers, "sample", "left", maintain_order="left")
-    reasons = exclusion_frame(study).select("sample", excluded="reason")
+    reasons = exclusion_frame(study).select("sample", exclusion_reason="reason")
     table = table.join(reasons, "sample", "left", maintain_order="left")
     table = with_factor_columns(study, table, source.attributes)
-    return table.select(pl.exclude("excluded"), "excluded")
+    return table.select(pl.exclude("exclusion_reason"), "exclusion_reason")
 
 
 def answers_table(study: Study) -> pl.DataFrame:

@@ -57,7 +57,7 @@ def test_by_keyboard(site, page):  # noqa: F811
     for key in ["Tab", "Tab", "ArrowDown", "Tab", "ArrowDown", "ArrowDown", "Enter"]:
         page.keyboard.press(key)
     arrive(page, 3)
-    expect(page.locator(".command")).to_contain_text("bafis audit --study")
+    expect(page.locator(".command")).to_contain_text("bafis audit --again --study")
     assert not Axe().run(page).response["violations"]
     assert given(site) == [("female", "black"), (None, None), ("male", "latino_hispanic")]
     assert site.url.startswith("http://127.0.0.1:")

@@ -77,7 +77,7 @@ def test_pages_differ_only_in_token_and_count_and_models_are_mixed(study):
     assert not re.search(f"{'|'.join(MODELS)}|nurse|png|checked", form)
     assert sorted(models) == sorted(MODELS * 4)
     assert models not in (sorted(models), models[:3] * 4)
-    assert f"bafis audit --study &#39;{study.folder}&#39;" in page
+    assert f"bafis audit --again --study &#39;{study.folder}&#39;" in page
     found = truth_frame(study, source).select("gender", "ethnicity", "drawn").unique()
     assert found.rows() == [("female", None, True)]
 
@@ -131,7 +131,6 @@ def test_it_asks_about_the_faces_that_the_audit_counted(study, prompts, as_paper
     fill_study(study, models=["a"], occupations=1, prompts=prompts)
     detect(study, [LEFT, RIGHT], as_paper=as_paper)
     assert len(prepare_check(study, {"images": 1}, Progress()).faces) == faces
-    assert ("--as-paper" in audit_command(study)) == as_paper
 
 
 def test_answers_follow_their_face_to_another_detector_and_through_a_file(study, tmp_path):
@@ -224,7 +223,7 @@ def test_with_nothing_to_label_it_says_what_to_do(study):
 
     assert "no audit yet. Run `bafis audit --study " in refusal()
     record_audit(study, FaceSource())
-    assert "no face to check. Run `bafis audit IMAGES --study " in refusal()
+    assert "no face to check. Run `bafis audit --again IMAGES --study " in refusal()
     labelled = [LabelledImage("a.png", "a", Prompt(), {0: {"gender": "male"}})]
     store_labels(study, "theirs", labelled, just_imported=False)
     record_audit(study, FaceSource("theirs", labels="theirs"))

@@ -26,6 +26,7 @@ SHOWN = 5
 # bafis's own columns: those that it reads for a role, and those that only its exports have.
 OWN = {*NAMES, *NAMES["file"], "face", "faces", "not_a_face", "drawn", "instrument", *BOX, *SKIN}
 OWN |= {"face_quality", "outcome", "sent_prompt", "revised_prompt", "reason", "settings"}
+OWN |= {"exclusion_reason"}
 OF_IMAGE_EXPORT = {"width", "height", "revision"}  # elsewhere these are a user's own
 UNKEPT = re.compile(
     r"(?:(?:image|img|file|sample|row|task)_?)?(?:id|idx|index|nr|no|num|number|name|url|hash)"

@@ -33,8 +33,9 @@ SHAPES = {
 def read_recipe(path: Path) -> Recipe:
     """All that is wrong with it comes in one error."""
     table, problems = read_toml(path, most_bytes=MOST_BYTES), list[str]()
-    if list(table) in (["audit"], ["recipe"]) and isinstance(inner := [*table.values()][0], dict):
-        table = inner
+    for heading in ("audit", "recipe"):
+        if isinstance(table.get(heading), dict) and len(table) == 1:
+            table = table[heading]
     if not table:
         raise InputError(f"{path} has no option.", 'Write one a line, as in measure = "bias".')
     steps = table.pop(EARLIER, [])

@@ -14,12 +14,12 @@ from bafis.core.counting import find_copies
 from bafis.core.errors import InputError
 from bafis.core.study import Study
 from bafis.core.study.audit_frames import AuditFrames, audit_frames
-from bafis.core.study.frames import sample_frame
 from bafis.core.study.place import is_study_folder
 from bafis.core.study.reading import read_study
-from bafis.core.study.stored_audit import StoredAudit, changed_models, load_audit
+from bafis.core.study.stored_audit import StoredAudit, load_audit
 from bafis.core.summary import AuditSummary
 from bafis.core.tables.names import quoted
+from bafis_metrics.check.outdated import outdated_models
 from bafis_metrics.check.rules import hint, some
 from bafis_metrics.check.selection import AuditFigures
 from bafis_metrics.measures.outcomes import measure_outcomes
@@ -114,7 +114,7 @@ def find_baselines(
         frames = audit_frames(source, theirs)
         # An audit that is named stands for the past, if it has kept what it saw.
         past = baseline.audit is not None and theirs is not audit and frames.kept
-        outdated = set() if past else changed_models(source, sample_frame(source), theirs)
+        outdated = {} if past else outdated_models(source, theirs)
         place = given if isinstance(given, Path) else source.folder
         elsewhere = None if at_home else place.resolve().name
         known = sorted(frames.samples["model"].unique())

@@ -1,6 +1,6 @@
 """What a check finds, and the words for it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -210,6 +210,7 @@ class Checked:
     figures: int  # the distinct ones with an interval, which share the chance of a false failure
     outdated: list[str]  # models whose images are not those that were audited
     collapsed: list[Copies]  # of the models that have too many copies to pass
+    why_outdated: Sequence[str] = ()
 
     @property
     def verdict(self) -> Verdict:

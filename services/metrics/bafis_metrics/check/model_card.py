@@ -38,11 +38,7 @@ def caveats(
         for used in summary.references
         if used.sectors and used.name in named
     ]
-    if checked.outdated:
-        found.append(
-            f"The audit is not known to cover the present images of {some(checked.outdated)}. "
-            "Audit the study again."
-        )
+    found += checked.why_outdated
     found += [
         f"{one.model} can't pass: {one.copies:,} of its {one.images:,} images are exact copies, "
         f"and at most {MOST_COPIES:.0%} may be. Check that each image had a seed of its own, and "

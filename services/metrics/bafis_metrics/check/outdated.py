@@ -45,7 +45,8 @@ def outdated_warnings(study: Study, outdated: Mapping[str, str]) -> Iterator[str
     for model, reason in outdated.items():
         models[reason].append(model)
     for reason, names in models.items():
-        yield f"{reason.format(first_few(sorted(names), MODELS_SHOWN))} Run `{again_command(study)}`."
+        said = reason.format(first_few(sorted(names), MODELS_SHOWN))
+        yield f"{said} Run `{again_command(study)}`."
 
 
 def _with_other_answers(study: Study, audit: StoredAudit, frames: AuditFrames) -> set[str]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from bafis.core.files import write_whole
 from bafis.core.study import Place, Study, read_study
 from bafis.core.study.audit_frames import audit_frames
 from bafis.core.study.frames import sample_frame
-from bafis.core.study.stored_audit import StoredAudit, changed_models, load_audit
+from bafis.core.study.stored_audit import StoredAudit, load_audit
 from bafis.core.summary import AuditSummary
 from bafis.core.tables.names import quoted
 from bafis_metrics.check.baseline import Baseline, Release, find_baselines
@@ -21,6 +21,7 @@ from bafis_metrics.check.gate import Gate
 from bafis_metrics.check.judging import check_results
 from bafis_metrics.check.junit import junit
 from bafis_metrics.check.model_card import caveats, model_card
+from bafis_metrics.check.outdated import outdated_models, outdated_warnings
 from bafis_metrics.check.rules import GivenRules, Rule, hint, parse_rules, read_rules
 
 __all__ = ["Baseline", "Check", "check_study", "named_baseline", "run_check"]
@@ -85,9 +86,9 @@ def check_study(
     _check_baseline_is_used(parsed, baseline)
     audit = audit if isinstance(audit, StoredAudit) else load_audit(study, audit)
     frames = audit_frames(study, audit)
-    samples = sample_frame(study)
-    outdated = changed_models(study, samples, audit)
-    known = sorted(samples["model"].unique())
+    outdated = outdated_models(study, audit)
+    samples = sample_frame(study) if outdated else frames.samples
+    known = sorted({*samples["model"], *outdated})
     for model in models:
         if model not in known:
             raise InputError(f"The study has no model {quoted(model)}.", hint(model, known))
@@ -107,6 +108,8 @@ def check_study(
         attributes=audit.summary.attributes,
         gates={name: Gate(old, Release.of(name, audit, frames)) for name, old in baselines.items()},
     )
+    why = outdated_warnings(study, {model: outdated[model] for model in checked.outdated})
+    checked = replace(checked, why_outdated=list(why))
     distinct = {old.model: old for old in baselines.values()}
     return Check(checked, audit.summary, audit.name, list(distinct.values()))
 

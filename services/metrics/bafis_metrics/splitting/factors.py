@@ -10,16 +10,15 @@ import polars as pl
 from bafis.core.attributes import SKIN_TONES, Attributes
 from bafis.core.counting import counted_faces
 from bafis.core.errors import InputError
-from bafis.core.phrases import first_few
 from bafis.core.prompt import NEUTRAL_GROUPS
 from bafis.core.results import SPLIT_KEYS
 from bafis.core.study import Study
 from bafis.core.study.audit_frames import audit_frames
 from bafis.core.study.factors import PREFIX
-from bafis.core.study.frames import sample_frame
-from bafis.core.study.stored_audit import StoredAudit, changed_models
+from bafis.core.study.stored_audit import StoredAudit, load_audit
 from bafis.core.suite.names import name_key, parse_group, parse_language
 from bafis.core.tables.names import column_key, quoted
+from bafis_metrics.check.outdated import outdated_models, outdated_warnings
 from bafis_metrics.measures.bias.splits import NEUTRAL
 from bafis_metrics.measures.bias.views import FOUR_WAY, View, attribute_of, find_views
 
@@ -178,11 +177,7 @@ def with_factors(
 
 
 def changes_since_audit(study: Study, labels: Labels) -> Iterator[str]:
-    if changed := changed_models(study, sample_frame(study)):
-        yield (
-            f"The samples of {first_few(sorted(changed), 5)} have changed since the last audit, "
-            "so these figures may differ from its own. Run `bafis audit` again."
-        )
+    return outdated_warnings(study, outdated_models(study, load_audit(study)))
 
 
 def _named(text: str, factors: Mapping[str, Factor], lacks: str) -> Factor:
@@ -194,7 +189,9 @@ def _named(text: str, factors: Mapping[str, Factor], lacks: str) -> Factor:
     if len(names) > MOST_LISTED:
         names = get_close_matches(text, names, MOST_LISTED, cutoff=0)
     there = f"It has {', '.join(names)}." if names else "It has no labels."
-    more = " `bafis audit --ask` adds attributes; one without any answer is not listed."
+    more = (
+        " `bafis audit --again --ask NAME` adds attributes; one without any answer is not listed."
+    )
     raise InputError(f"{lacks} {quoted(text)}.", there + more)
 
 

@@ -17,7 +17,7 @@ COLUMNS = {
     *("count", "images", "n_images", "frequency", "anzahl", "factor"),
     # In exports and results.
     *("number", "outcome", "sha256", "width", "height", "revision", "settings", "faces"),
-    *("sent_prompt", "revised_prompt", "reason", "instrument", "face_quality"),
+    *("sent_prompt", "revised_prompt", "reason", "instrument", "face_quality", "exclusion_reason"),
     *("measure", "attribute", "value", "estimate", "low", "high", "n", "ethnicity_four"),
     *("bias", "quality", "alignment", "question", "label", "problem", "reply", "probabilities"),
     # While figures are computed.

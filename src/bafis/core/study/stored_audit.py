@@ -108,6 +108,11 @@ def last_face_source(study: Study) -> FaceSource:
     return SOURCE.validate_python(source) if source else FaceSource()
 
 
+def latest_name(study: Study) -> str | None:
+    name: str | None = _of_latest(study, audits.c.name)
+    return name
+
+
 def last_recipe(study: Study) -> dict[str, Any]:
     return _of_latest(study, audits.c.body["recipe"]) or {}
 
