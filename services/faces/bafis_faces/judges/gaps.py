@@ -18,7 +18,7 @@ from bafis.core.summary import InstrumentUsed
 
 LEAST_ANSWERED = 0.9  # of the pictures; a run that has fewer replies gives no shares
 AUDIT_IMAGES = "Audit generated images: `bafis audit IMAGES`."
-AUDIT_AGAIN = "Audit again to ask for the rest."
+AUDIT_AGAIN = "`bafis audit --again` asks for the rest."
 
 # Rows that can't be asked about: how to tell them, what they are, and the fix.
 OBSTACLES = (

@@ -38,7 +38,7 @@ SURVEYS_KEPT = 4
 NO_ANSWER = "The judge gave no answer for it."
 NOT_ASKED = (
     "The judge workers found nothing to ask: the study changed, or they lack SigLIP 2 for faces.",
-    "Give them the weights that the metrics workers have, and audit again.",
+    "Give them the weights that the metrics workers have, and run `bafis audit --again`.",
 )
 
 Pictures = dict[str, list[Picture]]  # by image
@@ -188,7 +188,7 @@ def _check_before_asking(judge: Judge, request: JudgeRequest, pictures: Sequence
         raise JobError(
             f"The judge would get {needed:,} paid requests, and {request.confirmed:,} were "
             "confirmed. It has got none.",
-            "Audit again: the study's images and faces are now known.",
+            "Run `bafis audit --again`: the study's images and faces are now known.",
         )
     if needed:
         # Not one of the study's images, which might crash this task and so fail the whole job.

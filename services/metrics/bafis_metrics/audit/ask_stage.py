@@ -69,7 +69,7 @@ def _gap(asked: Asked, images: pl.DataFrame, results: pl.DataFrame) -> NotMeasur
         fix = "Use face instruments (see `bafis instruments`), or supply faces with --labels."
         return NotMeasured(name, "It is asked of faces, and the audit has none.", fix)
     if asked.by == "people":
-        fix = "Run `bafis label` or add --truth FILE, then audit again with the same --ask."
+        fix = "Run `bafis label` and then `bafis audit --again`, or add --truth FILE."
         return NotMeasured(name, "It is left to people, and nobody has answered yet.", fix)
     if asked.by == "labels":
         fix = f"Use the classes {', '.join(attribute.classes)}, and name the file with --labels."

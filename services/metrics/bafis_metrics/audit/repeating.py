@@ -59,7 +59,16 @@ def repeated_request(
 
     held = imports_of(audit.recipe) if audit else []
     earlier = [step for step in base.pop(EARLIER, []) if step not in held]
-    base = _giving_way(base, typed, audit)
+    apart = bool(audit and typed.get("images")) and any(
+        typed[key] != base.get(key) for key in DESCRIBING if key in typed
+    )
+    with_old_labels = bool(apart and base.get("labels") and typed.get("labels"))
+    if with_old_labels and not base.get("images") and base.keys() & DESCRIBING:
+        raise InputError(
+            "The repeated labels and the new ones need different descriptions, such as --model.",
+            "Put those in columns of the files, and name all the files with --labels.",
+        )
+    base = _giving_way(base, typed, audit, apart=apart)
     base = _without_lost_imports(base, typed, audit, progress)
     for part in (base, *earlier):
         _require_files(part, recipe, audit, request)
@@ -69,12 +78,15 @@ def repeated_request(
     changed = listing([f"--{key}" if key != "images" else "IMAGES" for key in typed])
     progress.note(f"{origin}{f', with your {changed}' if changed else ''}: {words}")
 
+    if with_old_labels:  # Their rows would take the new description, too.
+        earlier.append({key: options.pop(key, None) for key in ("images", *DESCRIBING)})
+
     plain = AuditRequest(request.study, confirm_paid=request.confirm_paid, reuse_labels=not again)
     # What was typed keeps its own spelling in messages, and bytes that are no text.
     own = {
         OPTIONS[key].field: getattr(request, OPTIONS[key].field)
         for key in typed
-        if not base.get(key)
+        if key in options and not base.get(key)
     }
     built = replace(plain, **request_fields(options) | own)
     of_steps = {key: options.get(key) for key in ("suite", "ask", "column", "value")}
@@ -127,12 +139,15 @@ def _with_variables(
     return base | used
 
 
-def _giving_way(base: Recipe, typed: Recipe, audit: StoredAudit | None) -> Recipe:
-    """Without what the typed options take the place of."""
+def _giving_way(base: Recipe, typed: Recipe, audit: StoredAudit | None, *, apart: bool) -> Recipe:
+    """Without what the typed options take the place of.
+
+    New images are `apart` if they come with another description, which the old ones must not get.
+    """
     gone = {key for key in typed if key not in ADDING and OPTIONS[key].shape is not dict}
     changed = {key for key in typed if typed[key] != base.get(key)}
-    if typed.get("images") and changed & {*DESCRIBING} and audit:
-        gone |= {"images", "labels"} if "labels" not in typed else {"images"}  # described otherwise
+    if apart:
+        gone |= {"images"} if "labels" in typed else {"images", "labels"}
     if "labels" in typed:
         gone |= {"stored-labels"} if typed.get("images") else {"stored-labels", "labels"}
     elif "instruments" in changed and audit and audit.source.labels and not audit.summary.simulated:

@@ -21,7 +21,7 @@ from bafis_metrics.measures.table import MEASURES, find_measure
 # What gives a measure that an audit lacks, by what the measure needs.
 FIXES = {
     "ask": "It needs a judge's answers: audit with --ask.",
-    "spot check": "It needs a spot check: run `bafis label`, then `bafis audit` again.",
+    "spot check": "It needs a spot check: run `bafis label`, then `bafis audit --again`.",
     **{
         name: f"Audit with --measure bias,{name}."
         for name in ("second-opinion", "alignment", "quality")
@@ -102,10 +102,10 @@ class AuditFigures:
         lack = f"The last audit did not ask for {quoted(name)}."
         for built_in in built_in_questions():
             if spelling("attribute", built_in) == key:
-                return f"{lack} Audit again with --ask {built_in}."
+                return f"{lack} Run `bafis audit --again --ask {built_in}`."
         if close := closest(name, [*self.named, *built_in_questions()]):
             lack += f" Did you mean {close!r}?"
-        return f"{lack} For a question of your own, audit again with --ask FILE."
+        return f"{lack} For a question of your own, run `bafis audit --again --ask FILE`."
 
     def _labour_shares(self, rule: Rule) -> list[ResultRow]:
         """The gaps as shares again, with the real share as their target."""
