@@ -108,7 +108,8 @@ def test_new_images_leave_the_old_ones_their_model_and_the_recipe_has_both(first
     with open_study(Path("s")) as study:
         assert dict(sample_frame(study).group_by("model").len().rows()) == {"oak": 12, "elm": 12}
     assert api.audit(recipe="s/recipe.toml", study="new")["results"] == both["results"]
-    assert [step["model"] for step in read_recipe(Path("new/recipe.toml"))["earlier"]] == ["oak"]
+    earlier = read_recipe(Path("new/recipe.toml"))["earlier"]
+    assert [step["model"] for step in earlier] == ["oak", "elm"]
 
 
 def test_given_options_replace_or_add_and_older_audits_give_what_they_recorded(first):
