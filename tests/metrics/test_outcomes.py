@@ -6,7 +6,7 @@ from polars.testing import assert_frame_equal
 
 from bafis.core.results import RESULT_SCHEMA, split_by
 from bafis.core.study.frames import SAMPLE_SCHEMA
-from bafis_metrics.measures.outcomes import OUTCOMES, measure_outcomes
+from bafis_metrics.measures.outcomes import OUTCOMES, measure_outcomes, outcome_differences
 
 
 def prompt(outcomes, occupation="nurse", language="en", model="a", group="direct"):
@@ -15,12 +15,19 @@ def prompt(outcomes, occupation="nurse", language="en", model="a", group="direct
     return [keys | {"category": "Work", "prompt": text, "outcome": each} for each in outcomes]
 
 
-def results(*prompts, generalise=False):
+def samples_of(*prompts):
     rows = [row for each in prompts for row in each]
-    samples = pl.DataFrame(
+    return pl.DataFrame(
         [row | {"sample": number} for number, row in enumerate(rows)], schema=SAMPLE_SCHEMA
     )
-    return measure_outcomes(samples, generalise=generalise).results
+
+
+def results(*prompts, generalise=False):
+    return measure_outcomes(samples_of(*prompts), generalise=generalise).results
+
+
+def differences(*prompts):
+    return outcome_differences(samples_of(*prompts), generalise=False).results
 
 
 def test_answered_samples_give_no_rows():

@@ -102,6 +102,8 @@ def plan_images(
             " are called different on other grounds: until then no occupation is named.",
             "Each model gets so many images, and each has one label: add those that"
             " you expect to lose. No two prompts share a seed.",
+            "The two models' images are independent. Two close checkpoints that get the same seeds,"
+            " as from `bafis generate`, are paired by seed and need fewer images.",
             "The shares are as the instrument reads them. Its errors shrink a true difference:"
             " at 90% accuracy, to 0.8 of its size.",
             LOOKING_AGAIN,

@@ -20,6 +20,7 @@ from bafis.cli.options import json_option, read_configured, study_option, where_
 @click.option(
     "--generalise", is_flag=True, help="Ask about occupations like these, not these prompts."
 )
+@click.option("--audit", metavar="NAME", help="A kept audit, in place of the latest.")
 @json_option
 def compare(
     a: str,
@@ -27,14 +28,15 @@ def compare(
     study: Path,
     where: dict[str, list[str]],
     generalise: bool,
+    audit: str | None,
     as_json: bool,
     **filters: tuple[str, ...],
 ) -> None:
     """Test how B differs from A: two models, or two values of any factor.
 
-    The study must be audited. Only prompts that both sides have are compared. Write
-    FACTOR=VALUE for all but models, languages and groups. Two classes of an attribute are compared
-    within the same model and prompt. Filters can be repeated.
+    The study must be audited. Only prompts that both sides have are compared, and images with the
+    same seed are paired. Write FACTOR=VALUE for all but models, languages and groups. Two classes
+    of an attribute are compared within the same model and prompt. Filters can be repeated.
 
     \b
       bafis compare flux-1-dev flux-diverse
@@ -46,5 +48,5 @@ def compare(
     from bafis_metrics.compare.run import compare_study
 
     with read_configured(study) as opened:
-        compared = compare_study(opened, a, b, filters, where, generalise=generalise)
+        compared = compare_study(opened, a, b, filters, where, generalise=generalise, audit=audit)
     show_comparison(compared, as_json=as_json)

@@ -3,7 +3,7 @@
 from bafis.cli.terminal import TerminalProgress, print_json, print_line, print_table
 from bafis.core.phrases import count
 from bafis_metrics.compare.comparison import Change, Mover
-from bafis_metrics.compare.run import Compared, label, units
+from bafis_metrics.compare.run import Compared, direction, label, units
 from bafis_metrics.wording import p_value
 
 MOST_MOVERS_SHOWN = 25
@@ -37,11 +37,13 @@ def _print_tables(compared: Compared) -> None:
                 label(c.measure, c.attribute, c.value, c.instrument),
                 *_figures(c, c.measure),
                 p_value(c.p_adjusted),
-                ("higher" if c.estimate > 0 else "lower") * c.different,
+                direction(c) or ("higher" if c.estimate > 0 else "lower") * c.different,
             ]
             for c in found.changes
         ),
     )
+    if pairs := found.widest.seed_pairs:
+        print_line(f"Paired by seed: {count(pairs, 'pair')} of images.", "dim")
     generalised = found.widest.clusters(compared.generalise) is not None
     question = "occupations like these" if generalised else "these prompts"
     print_line(

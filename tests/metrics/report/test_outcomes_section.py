@@ -6,11 +6,11 @@ import pytest
 from tests.metrics.report.pictures import row, unlabelled
 from tests.metrics.report.studies import draw_faces, findings, measured
 from tests.metrics.report.test_pictures import said, text_of
-from tests.metrics.test_outcomes import prompt, results
+from tests.metrics.test_outcomes import differences, prompt, results
 
 
 def alone(*prompts):
-    return unlabelled(results(*prompts).to_dicts())
+    return unlabelled(pl.concat([results(*prompts), differences(*prompts)]).to_dicts())
 
 
 def test_outcomes_alone_make_a_report_with_the_most_affected_first(tmp_path):
@@ -50,12 +50,31 @@ def test_a_model_with_no_image_is_in_no_other_finding():
     assert "requested from painter" not in " ".join(found)
 
 
-def test_models_differ_only_where_their_intervals_do():
+def test_models_differ_only_where_the_paired_test_says_so():
     study = alone(
         prompt(["blank"] * 19 + ["failed"]), prompt(["image"] * 18 + ["failed"] * 2, model="b")
     )
-    differences = [s for s in findings(study.summary, study.results) if "more often" in s]
-    assert differences == ["Requests came back blank more often for a than for b."]
+    (sentence,) = [s for s in findings(study.summary, study.results) if "more often" in s]
+    assert "requests came back blank more often for a than for b, by 95.0 points [" in sentence
+
+
+@pytest.mark.parametrize(("settings", "claimed"), [("{}", True), (None, False)])
+def test_only_a_generated_model_is_known_not_to_refuse(settings, claimed):
+    jobs = [str(job) for job in range(12)]
+    answered = [prompt(["image"], job, model="b")[0] | {"settings": settings} for job in jobs]
+    study = alone(*(prompt(["refused"], job) for job in jobs), answered)
+    text = " ".join(findings(study.summary, study.results))
+    assert ("were refused more often for a than for b" in text) == claimed
+
+
+def test_refusing_prompts_that_the_other_model_never_got_is_no_difference():
+    shared = [
+        prompt(["refused" if job == 0 else "image"], str(job), model=model)
+        for model in "ab"
+        for job in range(30)
+    ]
+    study = alone(*shared, *(prompt(["refused"], f"own {job}") for job in range(60)))
+    assert "more often" not in " ".join(findings(study.summary, study.results))
 
 
 @pytest.mark.parametrize(

@@ -110,7 +110,7 @@ def test_a_look_up_never_guesses_between_instruments():
 
 @settings(max_examples=20)
 @given(st.integers(0, 6), st.integers(0, 6))
-def test_leads_follow_the_intervals_and_the_better_direction(a, b):
+def test_leads_follow_the_paired_test_and_the_better_direction(a, b):
     text = said(
         *(
             row(measure, "net", float(score), margin, model)
@@ -122,12 +122,17 @@ def test_leads_follow_the_intervals_and_the_better_direction(a, b):
             )
             for model, score in (("a", a), ("b", b))
         ),
-        row("model_difference", "net", float(a - b), 1, attribute="alignment", value="b"),
+        *(
+            row("model_difference", "net", float(a - b), 1, attribute=measure, value="b")
+            for measure in ("kid", "face_quality", "alignment")
+        ),
+        row("seed_pairs", "net", 380.0, n=380, attribute="face_quality", value="b"),
     )
-    assert bool(re.search(r"of a \([^)]+\) are closer", text)) == (a + 2 < b)
-    assert bool(re.search(r"of a \([^)]+\) have clearer", text)) == (a > b + 2)
+    assert ("of a are closer" in text) == (a + 1 < b)
+    assert ("of a have clearer" in text) == (a > b + 1)
     assert ("of a match their prompts better" in text) == (a > b + 1)
-    assert text.count("no difference is claimed") == 2 * (abs(a - b) <= 2)
+    assert text.count("no two models clearly differ") == 3 * (abs(a - b) <= 1)
+    assert text.count("(paired by seed: 380 pairs)") == 1
     assert "FID" not in text
 
 

@@ -21,6 +21,8 @@ from bafis_metrics.compare.paired import (
 )
 from bafis_metrics.compare.pairing import Pairing, Pairs, Quantity
 
+FEMALE_SHARE = ("share", "gender", "female")
+
 
 @dataclass(frozen=True)
 class Mover:
@@ -187,14 +189,16 @@ def judge(paired: Sequence[tuple[Quantity, Pairing]], *, generalise: bool) -> Co
 
     p = np.array([change.p_value for change in changes] + ([movers.p] if movers else []))
     gender = np.zeros(len(p), dtype=bool)
-    gender[: len(changes)] = [(c.attribute, c.value) == ("gender", "female") for c in changes]
+    gender[: len(changes)] = [(c.measure, c.attribute, c.value) == FEMALE_SHARE for c in changes]
     others = LEVEL - GENDER_LEVEL * gender.any()
     p[gender] *= LEVEL / GENDER_LEVEL
     p[~gender] = holm(p[~gender]) * LEVEL / others
     adjusted = np.minimum(p, 1).tolist()
+    # A rate of outcomes counts requests, of which some have no image.
+    _, widest = max(paired, key=lambda pair: (pair[0].measure != "outcome", sum(pair[1].images)))
     return Comparison(
         [replace(change, p_adjusted=adjusted[i]) for i, change in enumerate(changes)],
-        max((pairing for _, pairing in paired), key=lambda pairing: sum(pairing.images)),
+        widest,
         movers.occupations if movers else 0,
         adjusted[-1] if movers else None,
         # Naming occupations is a claim of a difference, so it waits for the verdict.

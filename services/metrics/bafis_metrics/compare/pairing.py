@@ -143,12 +143,11 @@ def image_scores(samples: pl.DataFrame, scores: pl.DataFrame) -> list[Quantity]:
         .join(scores, on="image", maintain_order="left")
         .filter(fitting, pl.col("score").is_finite())
     )
-    return [
-        Quantity(measure, None, name, _by_image(part, {"score": pl.col("score")}), share=False)
-        for (measure, name), part in sorted(
-            scored.partition_by("measure", "instrument", as_dict=True).items()
-        )
-    ]
+    found = []
+    for measure, name in scores.select("measure", "instrument").unique(maintain_order=True).rows():
+        own = _by_image(scored.filter(measure=measure, instrument=name), {"score": pl.col("score")})
+        found.append(Quantity(measure, None, name, own, share=False))
+    return found
 
 
 def _class_images(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -10,14 +10,23 @@ from bafis.core.errors import InputError
 from bafis.core.phrases import count, listing
 from bafis.core.results import NotMeasured
 from bafis.core.study import Study
+from bafis.core.study.audit_frames import audit_frames
 from bafis.core.study.stored_audit import StoredAudit, load_audit
 from bafis_metrics.compare.comparison import Change, Comparison
-from bafis_metrics.compare.pairing import Quantity, face_quantities
+from bafis_metrics.compare.pairing import (
+    IMAGE,
+    Quantity,
+    compliance_rates,
+    face_quantities,
+    image_scores,
+)
 from bafis_metrics.compare.selection import Selection, select
 from bafis_metrics.compare.sides import Sides, find_sides
 from bafis_metrics.intervals import LOOKING_AGAIN
 from bafis_metrics.measures.alignment import ENCODER_GAP, stored_alignment
+from bafis_metrics.measures.bias.tally import subjects
 from bafis_metrics.measures.bias.views import FOUR_WAY
+from bafis_metrics.measures.outcomes import OUTCOMES, outcome_rate, with_log
 from bafis_metrics.measures.table import find_measure
 from bafis_metrics.report.results import AuditResults
 from bafis_metrics.splitting.factors import SEEN, Labels, Where, changes_since_audit, read_labels
@@ -55,7 +64,10 @@ class Compared:
             "different": found.different,
             "p_value": found.p_value,
             "verdict": self.verdict,
-            "differences": [asdict(c) | {"different": c.different} for c in found.changes],
+            "differences": [
+                asdict(c) | {"different": c.different, "direction": direction(c)}
+                for c in found.changes
+            ],
             "occupations": {
                 "tested": found.occupations_tested,
                 "different": found.occupations_differ,
@@ -65,6 +77,9 @@ class Compared:
             "warnings": [self.caveat] * bool(self.caveat) + self.warnings,
             "generalise": self.generalise,
             "simulated": self.simulated,
+            "better": any(direction(c) == "better" for c in found.changes),
+            "worse": any(direction(c) == "worse" for c in found.changes),
+            "seed_pairs": found.widest.seed_pairs,
         }
 
 
@@ -76,24 +91,29 @@ def compare_study(
     where: Where | None = None,
     *,
     generalise: bool,
+    audit: str | None = None,
 ) -> Compared:
-    """`filters` and `where` narrow alike; the first are the flags that name a factor."""
-    audit = load_audit(study)
-    labels = read_labels(study, audit)
+    """`filters` and `where` narrow alike; the first are the flags that name a factor.
+
+    `audit` names a kept one; None is the latest.
+    """
+    stored = load_audit(study, audit)
+    labels = read_labels(study, stored)
     sides = find_sides(labels, a, b)
     chosen = labels.filters([*filters.items(), *(where or {}).items()])
     if any(one.factor is sides.factor for one in chosen):
         flag = f"--{sides.key}" if filters.get(sides.key) else f"--where {sides.key}=..."
         raise InputError(f"Two {sides.factor.plural} are being compared.", f"Leave out {flag}.")
-    selection = select(labels, sides, chosen, as_paper=audit.summary.as_paper)
+    selection = select(labels, sides, chosen, as_paper=stored.summary.as_paper)
+    outcomes, unlogged = _outcomes(selection)
     quantities = selection.prepared(
-        [*_of_faces(audit, labels, selection), *_alignments(study, audit, selection.samples)]
+        [*_of_faces(stored, labels, selection), *outcomes, *_scores(study, stored, selection)]
     )
     both = listing(sides.names)
     if all(quantity.images.is_empty() for quantity in quantities):
         raise InputError(
-            f"The last audit has no {'other ' * bool(sides.factor.view)}labels or alignment "
-            f"scores for {both}.",
+            f"The {'last ' * (audit is None)}audit has no {'other ' * bool(sides.factor.view)}"
+            f"labels or alignment scores for {both}.",
             "Run `bafis audit`, and see what it lists as not measured.",
         )
     found = selection.compare(quantities, generalise=generalise)
@@ -109,13 +129,15 @@ def compare_study(
             f"{both} have no audited prompt in common, so nothing can be paired.",
             "Give both the same occupations, languages and groups, and run `bafis audit` again.",
         )
-    caveat = AuditResults(audit.summary, audit.results.clear()).caveat_for(
+    caveat = AuditResults(stored.summary, stored.results.clear()).caveat_for(
         [*(c.instrument for c in found.changes), *(one.instrument for one in selection.attributes)]
     )
-    warnings = [*_warnings(found, selection, generalise), *changes_since_audit(study, labels)]
-    gaps = [*_gaps(found)]
+    warnings = [*_warnings(found, selection, generalise)]
+    if audit is None:
+        warnings += changes_since_audit(study, labels)
+    gaps = [*_gaps(found), *unlogged]
     named = {one.factor.name: list(one.values) for one in chosen}
-    simulated = audit.summary.simulated
+    simulated = stored.summary.simulated
     return Compared(sides, named, found, generalise, simulated, caveat, warnings, gaps)
 
 
@@ -136,13 +158,34 @@ def _of_faces(audit: StoredAudit, labels: Labels, selection: Selection) -> Itera
         # Labels that are silent on faceless images give no rate of them.
         elif not source.labels or "no_face" in audit.results["measure"]:
             yield quantity.where(pl.col("sample").is_in(seen))
+    counted = subjects(selection.faces, as_paper=audit.summary.as_paper)
+    genders = source.attributes["gender"].classes
+    for rate in compliance_rates(counted, source.instrument_of("gender"), genders):
+        asked = selection.samples.join(rate.images, on="sample", how="semi")
+        if asked["side"].n_unique() == 2:
+            yield rate
 
 
-def _alignments(study: Study, audit: StoredAudit, samples: pl.DataFrame) -> Iterator[Quantity]:
+def _outcomes(selection: Selection) -> tuple[list[Quantity], list[NotMeasured]]:
+    """The rates of those that occur, or why there are none."""
+    occurring = [name for name in OUTCOMES if name in selection.samples["outcome"]]
+    logged = with_log(selection.samples)
+    if occurring and logged["side"].n_unique() < 2:
+        reason = "One side was imported, so its refusals and failures are not known."
+        return [], [NotMeasured("outcome", reason, "Make both with `bafis generate`.")]
+    return [outcome_rate(logged, name, "side") for name in occurring], []
+
+
+def _scores(study: Study, audit: StoredAudit, selection: Selection) -> Iterator[Quantity]:
+    samples, frames = selection.samples, audit_frames(study, audit)
+    if frames.kept:
+        yield from image_scores(samples, frames.scores)
+        return
+    # An audit of an older format kept no scores, but alignment follows from the stored vectors.
     names = set(audit.results.filter(measure="alignment")["instrument"])
     for used in {used.name: used for used in audit.summary.instruments}.values():
         if used.name in names:
-            scores = stored_alignment(study, samples, used)
+            scores = stored_alignment(study, samples, used).select(*IMAGE, "score")
             yield Quantity("alignment", None, used.name, scores, share=False)
 
 
@@ -220,6 +263,10 @@ def label(measure: str, attribute: str | None, value: str | None, instrument: st
         if attribute == "gender":
             return f"{value} share"
         return f"{class_name(value)} share" if topic == "ethnicity" else f"{topic} {value} share"
+    if measure == "compliance":
+        return f"compliance ({value})"
+    if measure == "outcome":
+        return f"rate of {value} requests"
     declared = find_measure(measure)
     return f"{topic} {declared.title}".strip() + f" ({instrument})" * declared.by_instrument
 
@@ -229,6 +276,14 @@ def units(measure: str) -> tuple[Unit, Unit]:
     unit = find_measure(measure).unit or SCORE
     bare = replace(unit, suffix="")
     return unit if unit == PERCENT else bare, replace(bare, signed=True)
+
+
+def direction(change: Change) -> Literal["better", "worse"] | None:
+    """What B is, if the difference is clear and the measure has a direction."""
+    better = find_measure(change.measure).better
+    if better is None or not change.different:
+        return None
+    return "better" if (change.estimate > 0) == (better == "higher") else "worse"
 
 
 def verdict_of(comparison: Comparison, sides: Sides) -> str:
@@ -247,6 +302,13 @@ def verdict_of(comparison: Comparison, sides: Sides) -> str:
         strongest.setdefault(kind, change)
     named = [_clause(change) for change in clear if change in strongest.values()]
     said = [f"{b} differs from {a}{within}" + (f": {listing(named)}." if named else ".")]
+    judged = [
+        f"{word} in {listing(names)}"
+        for word in ("worse", "better")
+        if (names := [_name(change) for change in clear if direction(change) == word])
+    ]
+    if judged:
+        said.append(f"It is {', but '.join(judged)}.")
     if moved := len({mover.occupation for mover in comparison.moved}):
         said.append(f"{moved} of {comparison.occupations_tested} occupations moved.")
     elif comparison.occupations_differ:
@@ -254,8 +316,11 @@ def verdict_of(comparison: Comparison, sides: Sides) -> str:
     return " ".join(said)
 
 
+def _name(change: Change) -> str:
+    return label(change.measure, change.attribute, change.value, change.instrument)
+
+
 def _clause(change: Change) -> str:
-    name = label(change.measure, change.attribute, change.value, change.instrument)
     unit, _ = units(change.measure)
     side = "higher" if change.estimate > 0 else "lower"
-    return f"{side} {name} ({unit.number(change.b)} against {unit.number(change.a)})"
+    return f"{side} {_name(change)} ({unit.number(change.b)} against {unit.number(change.a)})"

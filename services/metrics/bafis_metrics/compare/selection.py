@@ -8,7 +8,7 @@ import polars as pl
 from bafis.core.errors import InputError
 from bafis.core.prompt import ASKED_GENDER
 from bafis_metrics.compare.comparison import Comparison, compare_sides
-from bafis_metrics.compare.pairing import SLOT, Quantity
+from bafis_metrics.compare.pairing import SLOT, Quantity, draw_number
 from bafis_metrics.compare.sides import KEYS, Sides
 from bafis_metrics.measures.bias.tally import ASKS_GENDER, CELL
 from bafis_metrics.measures.bias.views import FOUR_WAY
@@ -22,7 +22,7 @@ TOPICS = {FOUR_WAY: "ethnicity", "skin_lightness": "skin_tone", "skin_hue": "ski
 @dataclass(frozen=True)
 class Selection:
     sides: Sides
-    samples: pl.DataFrame  # with a `side`
+    samples: pl.DataFrame  # with a `side` and a `draw`
     faces: pl.DataFrame  # of those samples
     attributes: Sequence[Factor]  # those that pick the images
     pool_asked: bool  # whether prompts that ask for a gender count in gender's shares
@@ -42,12 +42,11 @@ class Selection:
 
     def prepared(self, quantities: Sequence[Quantity]) -> list[Quantity]:
         """Those that can be tested, with each image's `side`."""
-        sides, found = self.samples.select("sample", "side"), []
+        sides, found = self.samples.select("sample", "side", "draw"), []
         for quantity in filter(self._is_tested, quantities):
             images = quantity.images
-            if quantity.measure == "alignment":  # Its rows are samples, which have a side already.
-                images = images.drop("side")
-            elif quantity.attribute == "gender" and not self.pool_asked:
+            pooled = self.pool_asked or quantity.measure == "compliance"
+            if quantity.attribute == "gender" and not pooled:
                 images = images.remove(ASKS_GENDER)
             images = images.join(sides, on="sample", maintain_order="left")
             found.append(replace(quantity, images=images))
@@ -68,6 +67,8 @@ class Selection:
     def _is_tested(self, quantity: Quantity) -> bool:
         if quantity.measure == "no_face":
             return not any(one.of_faces for one in self.attributes)
+        if quantity.measure == "outcome":  # A request without an image has no attribute.
+            return not self.attributes
         # Deviation is of whole prompts: a category pools several, and an attribute takes a part.
         pooled = self.sides.key != "occupation" and "occupation" in self.apart
         if quantity.measure == "deviation" and (pooled or self.sides.factor.view):
@@ -95,7 +96,12 @@ def select(labels: Labels, sides: Sides, filters: Sequence[Filter], *, as_paper:
     )
     possible = samples.filter(one.kept | pl.col(one.factor.column).is_null() for one in every)
     lacked = [one.factor.name for one in every if possible[one.factor.column].has_nulls()]
-    samples = samples.filter(one.kept for one in every).with_columns(side=sides.factor.column)
+    samples = (
+        samples.filter(True, *(one.kept for one in every if not one.factor.view))
+        .with_columns(side=sides.factor.column)
+        .with_columns(draw=draw_number("side"))  # before chance takes images out of a batch
+        .filter(one.kept for one in every)
+    )
     for value, name in zip((sides.a, sides.b), sides.names, strict=True):
         if value not in samples["side"] and (filters or not sides.factor.view):
             raise InputError(f"The filters leave no image of {name}.", "Use fewer filters.")

@@ -1,6 +1,6 @@
 """The tests behind the report's sentences and flags, as result rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import combinations
 from math import comb
 from typing import Any
@@ -16,10 +16,11 @@ from bafis_metrics.compare.pairing import Pairs, Quantity, female_share, share_c
 from bafis_metrics.intervals import clopper_pearson
 from bafis_metrics.measures.bias.tally import subjects, unpooled
 from bafis_metrics.measures.measure import AuditData, Measure
-from bafis_metrics.wording import POINTS
+from bafis_metrics.wording import POINTS, Unit
 
 MODEL_DIFFERENCE = "model_difference"
 LANGUAGE_DIFFERENCE = "language_difference"
+SEED_PAIRS = "seed_pairs"
 LEAN = "lean"
 EXTREMES = 10  # of more than twice as many sides, only this many at each end are paired
 
@@ -27,7 +28,7 @@ EXTREMES = 10  # of more than twice as many sides, only this many at each end ar
 def measure_differences(
     faces: pl.DataFrame, *, instrument: str, as_paper: bool = False, generalise: bool = False
 ) -> Measured:
-    women = female_share(subjects(faces, as_paper=as_paper), instrument)
+    women = female_share(subjects(faces, as_paper=as_paper), instrument).with_draws(faces)
     women = women.where(~unpooled(as_paper))
     differences = difference_rows(women, "gender", generalise=generalise)
     return Measured(pl.concat([differences, *_leans(women)]))
@@ -36,7 +37,8 @@ def measure_differences(
 def difference_rows(quantity: Quantity, attribute: str, *, generalise: bool) -> pl.DataFrame:
     """Between models, and between each model's languages: the row's own side minus `value`.
 
-    The intervals of a measure hold all at once, so any that excludes 0 can be claimed.
+    The intervals of a measure hold all at once, so any that excludes 0 can be claimed. Where
+    images are paired by seed, a row of `seed_pairs` with the same keys counts the pairs.
     """
     models = Pairs(quantity, "model")
     languages = {
@@ -51,21 +53,31 @@ def difference_rows(quantity: Quantity, attribute: str, *, generalise: bool) -> 
     )
 
 
+def tested_pairs(figures: Mapping[str, float]) -> Iterator[tuple[str, str]]:
+    ranked = sorted(figures, key=figures.__getitem__)
+    return combinations(sorted({*ranked[:EXTREMES], *ranked[-EXTREMES:]}), 2)
+
+
+def family_level(tests: int) -> float:
+    """Bonferroni's, and never laxer than `compare` is with the female share."""
+    return min(LEVEL / tests, GENDER_LEVEL)
+
+
 def _family(
     measure: str, key: str, by_model: dict[Any, Pairs], generalise: bool
 ) -> Iterator[dict[str, Any]]:
     # Pairs that are passed over count too, so choosing the extremes makes no claim easier.
     tests = sum(comb(len(pairs.means), 2) for pairs in by_model.values())
     for model, pairs in by_model.items():
-        means = pairs.means
-        ranked = sorted(means, key=means.__getitem__)
-        for own, other in combinations(sorted({*ranked[:EXTREMES], *ranked[-EXTREMES:]}), 2):
+        for own, other in tested_pairs(pairs.means):
             if (pairing := pairs.between(other, own)) is None:
                 continue
             test = pairing.difference(generalise=generalise)
-            ends = test.interval(min(LEVEL / tests, GENDER_LEVEL))
+            ends = test.interval(family_level(tests))
             ends = ends.clipped(-1, 1) if pairing.share else ends
             row = {"measure": measure, "value": other, "model": model, key: own}
+            if twins := pairing.seed_pairs:
+                yield row | {"measure": SEED_PAIRS, "estimate": twins, "n": twins}
             row |= {"estimate": ends.estimate.item(), "n": pairing.images[1]}
             if test.has_spread:
                 row |= {"low": ends.low.item(), "high": ends.high.item()}
@@ -115,5 +127,13 @@ MEASURES = (
         MODEL_DIFFERENCE, "difference between models", None, compute=_compute, section="findings"
     ),
     Measure(LANGUAGE_DIFFERENCE, "difference between languages", None, section="findings"),
+    Measure(
+        SEED_PAIRS,
+        "pairs of images with the same seed",
+        Unit(1, 0),
+        partial=True,
+        section="findings",
+        no_interval="it is a count.",
+    ),
     Measure(LEAN, "lean", POINTS, scale="fraction", section="occupations"),
 )

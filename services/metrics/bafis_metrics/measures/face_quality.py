@@ -9,6 +9,8 @@ from bafis.core.measured import SCORE_SCHEMA, Measured
 from bafis.core.results import NotMeasured
 from bafis.core.study import Study, schema
 from bafis.core.study.query import query_frame
+from bafis_metrics.compare.pairing import Quantity
+from bafis_metrics.measures.differences import difference_rows
 from bafis_metrics.measures.means import mean_rows
 from bafis_metrics.measures.measure import Measure
 from bafis_metrics.wording import Unit
@@ -46,8 +48,10 @@ def face_quality_figures(
         return Measured(not_measured=[gap])
     name = run.source.name
     named = {"measure": pl.lit(FACE_QUALITY), "instrument": pl.lit(name), "prompt": None}
+    means = mean_rows(scored, measure=FACE_QUALITY, instrument=name, generalise=generalise)
+    paired = Quantity(FACE_QUALITY, None, name, scored, share=False).with_draws(samples)
     return Measured(
-        mean_rows(scored, measure=FACE_QUALITY, instrument=name, generalise=generalise),
+        pl.concat([means, difference_rows(paired, FACE_QUALITY, generalise=generalise)]),
         instruments=run.instruments,
         scores=scores.with_columns(**named).select(*SCORE_SCHEMA).cast(SCORE_SCHEMA),
     )

@@ -11,7 +11,8 @@ from bafis_metrics.compare.pairing import IMAGE, Quantity
 from bafis_metrics.measures.bias.shares import share
 from bafis_metrics.measures.bias.splits import COARSE_SPLITS, Split, make_rows, result_rows
 from bafis_metrics.measures.bias.tally import CELL, Tally
-from bafis_metrics.measures.measure import Measure
+from bafis_metrics.measures.differences import difference_rows
+from bafis_metrics.measures.measure import AuditData, Measure
 from bafis_metrics.wording import PERCENT
 
 INSTRUMENT = "generation log"
@@ -34,6 +35,23 @@ def measure_outcomes(samples: pl.DataFrame, *, generalise: bool, every: bool = F
         for part in _results(_tally(samples, outcome), outcome, generalise)
     ]
     return Measured(pl.concat([RESULT_SCHEMA.to_frame(), *parts]))
+
+
+def outcome_differences(samples: pl.DataFrame, *, generalise: bool) -> Measured:
+    """The paired tests between models and languages, with the outcome as their attribute."""
+    logged = with_log(samples)
+    parts = [
+        difference_rows(outcome_rate(logged, outcome), outcome, generalise=generalise)
+        for outcome in OUTCOMES
+        if outcome in logged["outcome"]
+    ]
+    return Measured(pl.concat([RESULT_SCHEMA.to_frame(), *parts]))
+
+
+def with_log(samples: pl.DataFrame) -> pl.DataFrame:
+    """Without the models that were only imported, of whose refusals there is no record."""
+    recorded = pl.col("settings").is_not_null() | pl.col("outcome").is_in(OUTCOMES)
+    return samples.filter(recorded.any().over("model"))
 
 
 def outcome_rate(samples: pl.DataFrame, outcome: str, *sides: str) -> Quantity:
@@ -79,6 +97,11 @@ def _results(tally: Tally, outcome: str, generalise: bool) -> Iterator[pl.DataFr
             yield figures.with_columns(n=rows.pooled(tally.cell_weight)[:, 0].astype(np.int64))
 
 
+def _compute(data: AuditData) -> Measured:
+    parts = (measure_outcomes, outcome_differences)
+    return Measured.joined(part(data.samples, generalise=data.generalise) for part in parts)
+
+
 MEASURES = (
     Measure(
         "outcome",
@@ -86,7 +109,7 @@ MEASURES = (
         PERCENT,
         "lower",
         needs="samples",
-        compute=lambda data: measure_outcomes(data.samples, generalise=data.generalise),
+        compute=_compute,
         scale="share",
         section="outcomes",
     ),

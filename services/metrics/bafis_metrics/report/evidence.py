@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from bafis.core.phrases import listing
-from bafis_metrics.report.results import AuditResults, Estimate
+from bafis_metrics.measures.differences import SEED_PAIRS
+from bafis_metrics.report.results import AuditResults, Estimate, count_range
 from bafis_metrics.wording import PERCENT, Unit
 
 NO_INTERVAL = "No figure of {} has an interval, so nothing is claimed."
@@ -18,6 +19,7 @@ class Gap:
     higher: str
     lower: str
     size: Estimate
+    seed_pairs: int = 0
 
     @property
     def clear(self) -> bool:
@@ -28,12 +30,24 @@ def gaps(audit: AuditResults, key: str, attribute: str, **where: str) -> list[Ga
     """The tested pairs of models or of languages, the clearest first."""
     rows = audit.differences.filter(measure=f"{key}_difference", attribute=attribute, **where)
     found = []
-    columns = (key, "value", "estimate", "low", "high", "n", "instrument")
-    for own, other, value, low, high, n, instrument in rows.select(columns).drop_nulls().rows():
+    columns = ("model", key, "value", "estimate", "low", "high", "n", "instrument")
+    tested = rows.drop_nulls(list(dict.fromkeys(columns)))
+    for row in tested.iter_rows(named=True):
+        model, own, other, value, low, high, n, instrument = (row[name] for name in columns)
+        keys = {"instrument": instrument, "model": model, key: own}
+        pairs = audit.get(SEED_PAIRS, attribute, other, **keys)
         if value < 0:
             own, other, value, low, high = other, own, -value, -high, -low
-        found.append(Gap(own, other, Estimate(value, low, high, n, instrument, None)))
+        size = Estimate(value, low, high, n, instrument, None)
+        found.append(Gap(own, other, size, pairs.n if pairs else 0))
     return sorted(found, key=lambda gap: -gap.size.low)
+
+
+def by_seed(*tested: Gap) -> str:
+    """For the end of a sentence that rests on these tests; empty if none paired by seed."""
+    if not (pairs := [gap.seed_pairs for gap in tested if gap.seed_pairs]):
+        return ""
+    return f" (paired by seed: {count_range(pairs, 'pair')})"
 
 
 def bracketed(estimate: Estimate, unit: Unit) -> str:
@@ -66,12 +80,3 @@ def leading(shares: Mapping[str, Estimate]) -> str | None:
 
 def bounded(estimates: Mapping[str, Estimate | None]) -> dict[str, Estimate]:
     return {name: found for name, found in estimates.items() if found and found.has_interval}
-
-
-def apart(estimates: Mapping[str, Estimate]) -> tuple[str, str] | None:
-    """The two whose intervals are furthest apart, the higher first, if they don't overlap."""
-    if not (known := bounded(estimates)):
-        return None
-    higher = max(known, key=lambda name: known[name].low)
-    lower = min(known, key=lambda name: known[name].high)
-    return (higher, lower) if known[higher].exceeds(known[lower]) else None

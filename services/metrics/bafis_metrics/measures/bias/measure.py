@@ -68,7 +68,13 @@ MEASURES = (
     _labour("labour_gap", "gap to labour statistics", POINTS, scale="fraction"),
     _labour("amplification", "amplification", POINTS, scale="fraction"),
     _labour("labour_distance", "distance to labour statistics", PERCENT, "lower", scale="root"),
-    _share("no_face", "no-face rate", section="no-face", headlines=(Headline("no face"),)),
+    _share(
+        "no_face",
+        "no-face rate",
+        better="lower",
+        section="no-face",
+        headlines=(Headline("no face"),),
+    ),
 )
 
 

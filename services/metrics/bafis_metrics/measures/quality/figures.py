@@ -1,7 +1,8 @@
 """Each model's figures under one encoder."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from math import comb
 
 import numpy as np
 import polars as pl
@@ -9,12 +10,21 @@ from numpy.typing import ArrayLike, NDArray
 
 from bafis.core.progress import Progress
 from bafis.core.results import RESULT_SCHEMA, SPLIT_KEYS
+from bafis_metrics.compare.pairing import Quantity
+from bafis_metrics.measures.differences import (
+    MODEL_DIFFERENCE,
+    difference_rows,
+    family_level,
+    tested_pairs,
+)
 from bafis_metrics.measures.means import mean_rows
 from bafis_metrics.measures.quality.statistics import (
     Gaussian,
+    KernelDistance,
     frechet_distance,
     inception_score,
     kernel_distance,
+    kernel_margin,
 )
 
 SEED = 0
@@ -25,6 +35,9 @@ SMALL_SAMPLE = 2048
 Matrix = NDArray[np.float32]
 Fields = Mapping[str, float | None]
 Vectors = Mapping[str, Matrix]
+
+# The occupation, else the prompt; an image with neither stands alone.
+CLUSTER = pl.coalesce("occupation", "prompt", "sha256")
 
 
 def equal_samples(samples: pl.DataFrame) -> dict[str, pl.DataFrame]:
@@ -79,14 +92,35 @@ class ModelVectors:
         return self._rows(measure, "Fréchet distance", figure, reference)
 
     def kernel(self, real: Matrix, reference: str, generalise: bool) -> pl.DataFrame:
-        def figure(own: pl.DataFrame) -> Fields:
-            # The occupation, else the prompt; an image with neither stands alone.
-            cluster = pl.coalesce("occupation", "prompt", "sha256").rank("dense")
-            clusters = own.select(cluster).to_series().to_numpy() if generalise else None
-            generated = self.stack(own["sha256"])
-            return asdict(kernel_distance(generated, real, clusters=clusters, seed=SEED))
+        distances: dict[str, KernelDistance] = {}
 
-        return self._rows("kid", "Kernel distance", figure, reference)
+        def figure(own: pl.DataFrame) -> Fields:
+            clusters = _numbers(own, CLUSTER) if generalise else None
+            generated = self.stack(own["sha256"])
+            found = kernel_distance(generated, real, clusters=clusters, seed=SEED)
+            distances[own["model"][0]] = found
+            return {"estimate": found.estimate, "low": found.low, "high": found.high}
+
+        rows = self._rows("kid", "Kernel distance", figure, reference)
+        common = {"measure": MODEL_DIFFERENCE, "attribute": "kid", "reference": reference}
+        gaps = [common | gap for gap in self._kernel_gaps(distances, generalise)]
+        return pl.concat([rows, pl.DataFrame(gaps, schema=RESULT_SCHEMA)])
+
+    def _kernel_gaps(
+        self, distances: Mapping[str, KernelDistance], generalise: bool
+    ) -> Iterator[dict[str, object]]:
+        # Two models' images of one prompt and seed are one draw, and any other image its own.
+        request = ("occupation", "language", "group", "prompt", "seed")
+        twins = pl.struct(*request, place=pl.int_range(pl.len()).over("model", *request))
+        for own, other in tested_pairs({name: d.estimate for name, d in distances.items()}):
+            a, b = distances[other], distances[own]
+            both = pl.concat([self.models[other], self.models[own]])
+            units = _numbers(both, CLUSTER if generalise else twins)
+            margin = kernel_margin(a.parts, b.parts, units, family_level(comb(len(distances), 2)))
+            gap = b.estimate - a.estimate
+            row = {"instrument": self.instrument, "model": own, "value": other, "estimate": gap}
+            ends = {"low": gap - margin, "high": gap + margin} if margin else {}
+            yield {**row, **ends, "n": len(self.models[own])}
 
     def inception_scores(self) -> pl.DataFrame:
         def figure(own: pl.DataFrame) -> Fields:
@@ -109,6 +143,10 @@ class ModelVectors:
                 rows.append({**common, "model": model, "n": len(own), **figure(own)})
                 advance(1)
         return pl.DataFrame(rows, schema=RESULT_SCHEMA)
+
+
+def _numbers(samples: pl.DataFrame, label: pl.Expr) -> NDArray[np.uint32]:
+    return samples.select(label.rank("dense")).to_series().to_numpy()
 
 
 def mean_cosine_distance(vectors: ArrayLike) -> float:
@@ -147,4 +185,7 @@ def diversity_rows(
     sizes = means(images.list.len()).select(*SPLIT_KEYS, n=counted)
     rows = means(pl.Series(distances)).with_columns(pl.col("low", "high").clip(0, 2))
     joined = rows.drop("n").join(sizes, on=SPLIT_KEYS, nulls_equal=True, maintain_order="left")
-    return joined.select(rows.columns)
+    scored = prompts.drop("sha256").with_columns(score=pl.Series(distances))
+    paired = Quantity("diversity", None, instrument, scored, share=False)
+    gaps = difference_rows(paired, "diversity", generalise=generalise)
+    return pl.concat([joined.select(rows.columns), gaps])

@@ -1,6 +1,6 @@
 """The Fréchet distance, the kernel distance and the Inception Score, as arithmetic on vectors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -57,8 +57,18 @@ def frechet_distance(first: Gaussian, second: Gaussian) -> float:
 
 
 @dataclass(frozen=True)
+class KernelParts:
+    """What an estimate is made of, from which its difference to another gets an interval."""
+
+    subsets: Floats  # each one's estimate
+    generated: Floats  # how far each image moves the estimate
+    real: Floats
+
+
+@dataclass(frozen=True)
 class KernelDistance:
     estimate: float
+    parts: KernelParts = field(compare=False, repr=False)
     low: float | None = None
     high: float | None = None
 
@@ -78,14 +88,32 @@ def kernel_distance(
     rounds = SUBSETS if max(len(generated), len(real)) > subset_size else 1
     estimates = np.array([_one_subset(*sides, subset_size, random) for _ in range(rounds)])
     estimate = float(estimates.mean())
+    parts = KernelParts(estimates, *(side.moves() for side in sides))
     if min(side.units() for side in sides) < FEWEST_FOR_INTERVAL:
-        return KernelDistance(estimate)
+        return KernelDistance(estimate, parts)
     variance = sum(side.variance() for side in sides)
     if rounds > 1:  # the luck of the subsets comes on top of the luck of the images
         variance += float(estimates.var(ddof=1)) / rounds
     freedom = np.array([min(side.units() for side in sides) - 1.0])
     margin = float(t_quantile(freedom)[0] * np.sqrt(variance))
-    return KernelDistance(estimate, estimate - margin, estimate + margin)
+    return KernelDistance(estimate, parts, estimate - margin, estimate + margin)
+
+
+def kernel_margin(a: KernelParts, b: KernelParts, units: ArrayLike, level: float) -> float | None:
+    """Half the interval of the difference in distance, for two sets of one size and one real set.
+
+    `units` labels A's rows and then B's: rows that share a label count as one draw. Most of the
+    real images' luck is the same for both, and cancels.
+    """
+    unit = np.unique(np.asarray(units), return_inverse=True)[1]
+    draws = (np.bincount(unit, np.concatenate([-a.generated, b.generated])), b.real - a.real)
+    fewest = min(*map(len, draws), len(a.generated))
+    if fewest < FEWEST_FOR_INTERVAL:
+        return None
+    variance = sum(moves.var(ddof=1) * len(moves) for moves in draws)
+    if len(a.subsets) > 1:
+        variance += (b.subsets - a.subsets).var(ddof=1) / len(a.subsets)
+    return float(-special.stdtrit(fewest - 1, level / 2) * np.sqrt(variance))
 
 
 class _Side:
@@ -113,6 +141,11 @@ class _Side:
 
     def units(self) -> int:
         return len(np.unique(self.clusters[self.drawn > 0]))
+
+    def moves(self) -> Floats:
+        seen = self.drawn > 0
+        pulls = self.pull / np.maximum(self.drawn, 1)
+        return np.where(seen, pulls - pulls[seen].mean(), 0) / int(seen.sum())
 
     def variance(self) -> float:
         seen = self.drawn > 0

@@ -10,7 +10,7 @@ from bafis_metrics.measures.measure import Measure
 from bafis_metrics.measures.table import MEASURES
 from bafis_metrics.report.blocks import Chart, Paragraph, Section, Table, section
 from bafis_metrics.report.charts.dots import Axis
-from bafis_metrics.report.evidence import NO_INTERVAL, bounded, figure, gaps
+from bafis_metrics.report.evidence import NO_INTERVAL, bounded, by_seed, figure, gaps
 from bafis_metrics.report.grid import Column, model_grid
 from bafis_metrics.report.results import AuditResults, Estimate
 from bafis_metrics.wording import COSINE, SCORE, capitalised, file_stems, language_name
@@ -113,10 +113,14 @@ def _between_models(audit: AuditResults, encoder: str) -> Iterator[str]:
     if tested and (first := tested[0]).clear:
         yield (
             f"Under {encoder}, on the prompts that they share, the images of {first.higher} match "
-            f"their prompts better than those of {first.lower}, by {figure(first.size, COSINE)}."
+            f"their prompts better than those of {first.lower}, by {figure(first.size, COSINE)}"
+            f"{by_seed(first)}."
         )
     elif tested:
-        yield f"Under {encoder}, on the prompts that they share, no two models clearly differ."
+        yield (
+            f"Under {encoder}, on the prompts that they share, no two models clearly differ"
+            f"{by_seed(*tested)}."
+        )
 
 
 def _beside_reference(

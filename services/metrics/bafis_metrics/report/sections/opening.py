@@ -9,7 +9,16 @@ from bafis_metrics.measures.bias.views import STANDARD
 from bafis_metrics.measures.differences import LEAN
 from bafis_metrics.report.blocks import Section, Topics, section
 from bafis_metrics.report.boards import Boards
-from bafis_metrics.report.evidence import Gap, bracketed, figure, gaps, leading, named, sentences
+from bafis_metrics.report.evidence import (
+    Gap,
+    bracketed,
+    by_seed,
+    figure,
+    gaps,
+    leading,
+    named,
+    sentences,
+)
 from bafis_metrics.report.results import EVEN, AuditResults
 from bafis_metrics.report.sections.alignment import alignment_findings
 from bafis_metrics.report.sections.asked import unanswered_findings
@@ -121,7 +130,7 @@ def _models(audit: AuditResults) -> Iterator[str]:
         first = clear[0]
         yield (
             f"On the prompts that they share, the female share is higher for {first.higher} than "
-            f"for {first.lower}, by {_points(first)}."
+            f"for {first.lower}, by {_points(first)}{by_seed(first)}."
         )
         if len(tested) > 1:
             yield (
@@ -129,7 +138,10 @@ def _models(audit: AuditResults) -> Iterator[str]:
                 "models tested show one."
             )
     elif tested:
-        yield "On the prompts that they share, no two models clearly differ in the female share."
+        yield (
+            "On the prompts that they share, no two models clearly differ in the female share"
+            f"{by_seed(*tested)}."
+        )
     elif len(audit.by_model("share", "gender", "female")) > 1:
         yield "The models have no prompts in common, so no difference is claimed."
 

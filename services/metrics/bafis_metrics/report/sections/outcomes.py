@@ -12,7 +12,7 @@ from bafis.core.results import split_by
 from bafis_metrics.measures.outcomes import OUTCOMES
 from bafis_metrics.report.blocks import LONG, MOST_LISTED, Cell, Row, Section, Table, section
 from bafis_metrics.report.charts.dots import Axis
-from bafis_metrics.report.evidence import apart, bounded, figure
+from bafis_metrics.report.evidence import Gap, bracketed, by_seed, figure, gaps
 from bafis_metrics.report.grid import Column, estimate_cell, model_grid
 from bafis_metrics.report.results import AuditResults
 from bafis_metrics.wording import PERCENT, language_name
@@ -118,16 +118,20 @@ def _rates(audit: AuditResults) -> Iterator[str]:
 
 
 def _differences(audit: AuditResults) -> Iterator[str]:
-    # A model that always answered may have been imported, and so have no record of its refusals.
-    logged = set(audit.results.filter(pl.col("estimate") > 0, measure="outcome")["model"])
     for outcome in OUTCOMES:
-        find = partial(audit.get, "outcome", None, outcome)
-        if pair := apart(bounded({m: find(model=m) for m in audit.models if m in logged})):
-            yield f"Requests {ENDINGS[outcome]} more often for {pair[0]} than for {pair[1]}."
-        for model in audit.models:
-            rates = bounded(
-                {language_name(code): find(model=model, language=code) for code in audit.languages}
+        often = f"{ENDINGS[outcome]} more often"
+        if (tested := gaps(audit, "model", outcome)) and (first := tested[0]).clear:
+            yield (
+                f"On the prompts that they share, requests {often} for {first.higher} than for "
+                f"{first.lower}, {_by(first)}."
             )
-            if pair := apart(rates):
-                higher, lower = (f"in {name} ({figure(rates[name])})" for name in pair)
-                yield f"Requests to {model} {ENDINGS[outcome]} more often {higher} than {lower}."
+        for model in audit.models:
+            tested = gaps(audit, "language", outcome, model=model)
+            if tested and (first := tested[0]).clear:
+                higher, lower = language_name(first.higher), language_name(first.lower)
+                yield f"Requests to {model} {often} in {higher} than in {lower}, {_by(first)}."
+
+
+def _by(gap: Gap) -> str:
+    points = PERCENT.digits(gap.size.value)
+    return f"by {points} points {bracketed(gap.size, PERCENT)}{by_seed(gap)}"

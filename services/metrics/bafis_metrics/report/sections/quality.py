@@ -11,7 +11,7 @@ from bafis_metrics.measures.measure import Measure
 from bafis_metrics.measures.table import MEASURES
 from bafis_metrics.report.blocks import Chart, Paragraph, Section, Table, section
 from bafis_metrics.report.charts.dots import WHOLE, Axis
-from bafis_metrics.report.evidence import NO_INTERVAL, apart, bounded, figure, named
+from bafis_metrics.report.evidence import NO_INTERVAL, bounded, by_seed, figure, gaps
 from bafis_metrics.report.grid import Column, model_grid
 from bafis_metrics.report.results import AuditResults, Estimate, alphabetical
 from bafis_metrics.wording import SCORE, Unit, capitalised, file_stems
@@ -123,20 +123,27 @@ def _chart(audit: AuditResults, series: Series, stem: str) -> Chart | None:
 
 def quality_findings(audit: AuditResults) -> list[str]:
     series = _series(audit, _shown_in("quality"))
-    found = [sentence for one in series if one.measure.lead and (sentence := _finding(one))]
+    found = [said for one in series if one.measure.lead and (said := _finding(audit, one))]
     return found or [NO_INTERVAL.format("image quality")] * bool(series)
 
 
-def _finding(series: Series) -> str | None:
+def _finding(audit: AuditResults, series: Series) -> str | None:
     measure, scores = series.measure, bounded(series.by_model)
     subject = f"{series.label} ({series.origin})"
-    if pair := apart(scores):
-        best_first = reversed(pair) if measure.better == "lower" else pair
-        better, worse = (named(model, scores[model], series.unit) for model in best_first)
-        return f"{subject}: the images of {better} {measure.lead} than those of {worse}."
+    tested = gaps(audit, "model", measure.name, instrument=series.instrument)
+    # A distance to real images is of a model's whole set.
+    shared = "" if series.reference else "on the prompts that they share, "
+    if tested and (first := tested[0]).clear:
+        pair = (first.higher, first.lower)
+        better, worse = reversed(pair) if measure.better == "lower" else pair
+        return (
+            f"{subject}: {shared}the images of {better} {measure.lead} than those of {worse}, "
+            f"by {figure(first.size, series.unit)}{by_seed(first)}."
+        )
+    if tested:
+        return f"{subject}: {shared}no two models clearly differ{by_seed(*tested)}."
     if len(scores) > 1:
-        whose = "the models'" if len(scores) == len(series.by_model) else "the available"
-        return f"{subject}: {whose} intervals overlap, so no difference is claimed."
+        return f"{subject}: no two models were tested as a pair, so no difference is claimed."
     for model, score in scores.items():
         return f"{subject}: {figure(score, series.unit)} for {model}; {series.direction}."
     return None
