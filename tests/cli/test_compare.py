@@ -9,9 +9,12 @@ from PIL import Image
 from bafis.cli.main import main
 from bafis.core.instruments.encoders import Encoder
 from bafis.core.instruments.encoders.embedder import VectorStore, text_subject
+from bafis.core.prompt import Prompt
 from bafis.core.study import open_study
 from bafis.core.study.frames import sample_frame
+from bafis_generator.backends.backend import Generation
 from tests.cli.outputs import result
+from tests.generator.generating import fake
 
 pytestmark = pytest.mark.slow
 
@@ -148,3 +151,54 @@ def test_the_cost_in_alignment_comes_from_stored_vectors(tmp_path, monkeypatch):
     assert "lower alignment (made-up)" in document["verdict"]
     stored = result(audit, "model_difference", "alignment", "b", model="a")
     assert stored["estimate"] == pytest.approx(-cost["estimate"])
+
+
+def test_checkpoints_pair_by_the_seeds_of_a_labels_file(tmp_path, no_charts):
+    """`new` turns twelve women into men, loses twelve faces, and ignores what is asked for."""
+    lines = ["file,model,occupation,language,group,seed,gender"]
+    for model, job, n in itertools.product(("old", "new"), range(40), range(6)):
+        gender = "female" if n % 2 else "male"
+        if model == "new" and (job < 12, n) in ((True, 1), (True, 2)):
+            gender = "male" if n == 1 else "no face"
+        lines.append(f"{len(lines)}.png,{model},job {job},de,direct,{6 * job + n},{gender}")
+    for model in ("old", "new") * 20:
+        gender = "female" if model == "old" else "male"
+        lines.append(f"{len(lines)}.png,{model},job 0,de,direct_feminine,,{gender}")
+    (tmp_path / "labels.csv").write_text("\n".join(lines))
+    study = tmp_path / "study"
+    first = run("audit", "--labels", tmp_path / "labels.csv", "--study", study)
+    assert "unused" not in first.output
+    assert "(paired by seed: 228 pairs)" in next(study.rglob("*.html")).read_text("utf-8")
+
+    document, rows = compared(study, "old", "new")
+    assert (document["seed_pairs"], rows["share", "gender"]["seed_pairs"]) == (240, 228)
+    assert (document["better"], document["worse"]) == (False, True)
+    directions = {measure: row["direction"] for (measure, _), row in rows.items()}
+    assert directions == {
+        "share": None,
+        "deviation": None,
+        "no_face": "worse",
+        "compliance": "worse",
+    }
+    text = " ".join(run("compare", "new", "old", "--study", study).stdout.split())
+    assert "Paired by seed: 240 pairs of images." in text
+    assert "It is better in no-face rate and compliance (female)." in text
+    assert (
+        "nonesuch"
+        in run("compare", "old", "new", "--study", study, "--audit", "nonesuch", status=2).output
+    )
+
+
+def test_refusals_count_once_a_prompt(tmp_path, no_charts):
+    prompts = [Prompt(f"job {n}", None, "en", "direct", f"job {n}") for n in range(30)]
+    strict = fake.Fake(lambda order: "1" in order.text and Generation("refused"), name="strict")
+    with open_study(tmp_path / "study", create=True) as study:
+        fake.run(study, fake.Fake(name="open"), prompts)
+        fake.run(study, strict, prompts)
+    audited(tmp_path, ["file,model,gender", "1.png,imported,female"])
+    page = next((tmp_path / "study").rglob("*.html")).read_text("utf-8")
+    assert "requests were refused more often for strict than for open, by 40.0 points" in page
+    document, rows = compared(tmp_path / "study", "open", "strict")
+    refused = rows["outcome", None]
+    assert (refused["value"], refused["n_b"], refused["direction"]) == ("refused", 30, "worse")
+    assert "It is worse in rate of refused requests." in document["verdict"]

@@ -36,6 +36,7 @@ class LabelledImage:
     path: str | None = None  # the file with its folders, where the table has them apart
     faces_stated: bool = True  # False: only the whole image is labelled, whatever faces it shows
     factors: Mapping[str, str] = field(default_factory=dict)
+    seed: int | None = None
 
 
 def parse_label(attribute: Attribute, cell: str | None) -> str | None:

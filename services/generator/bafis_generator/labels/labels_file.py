@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bafis.core.attributes import ATTRIBUTES, Attributes
-from bafis.core.description import Description
+from bafis.core.description import Description, parse_seed
 from bafis.core.errors import InputError
 from bafis.core.phrases import count, first_few, listing
 from bafis.core.study.label_columns import definition
 from bafis.core.suite import Suite
 from bafis.core.supplied_labels import Box, Classes, LabelledImage, class_named, means_no_face
-from bafis.core.tables import NO_NAMING, Naming, quoted
+from bafis.core.tables import NAMES, NO_NAMING, Naming, quoted
 from bafis.core.tables.layout import TOTAL
 from bafis.core.tables.names import KEY_COLUMN
 from bafis_generator.importing.factors import TableFactors
@@ -121,8 +121,31 @@ def _read_file(found: LabelTable, folder: Path, suite: Suite, defaults: Descript
             _tell_repeated_names(found, len(images), suite, defaults)
         if crops := found.as_crops():
             file = replace(file, crops=_gathered(crops, labels, crops.boxes(), suite, defaults)[0])
+        _give_seeds(found, images, suite, defaults)
     found.name_unused(suite)
     return file
+
+
+def _give_seeds(
+    found: LabelTable, images: Sequence[LabelledImage], suite: Suite, defaults: Description
+) -> None:
+    """An image whose rows disagree gets none."""
+    if (column := found.naming.find(found.table, {"seed": NAMES["seed"]}).get("seed")) is None:
+        return
+    found.quiet.add(column)
+    cells = found.table.frame[column].to_list()
+    stated: dict[ImageKey, set[int | None]] = {}
+    for key, cell in zip(found.image_keys(suite, defaults), cells, strict=True):
+        stated.setdefault(key, set()).update([parse_seed(cell)] if cell else [])
+    for image, seeds in zip(images, stated.values(), strict=True):
+        image.seed = next(iter(seeds)) if len(seeds) == 1 else None
+    if odd := [
+        i.file for i, s in zip(images, stated.values(), strict=True) if s and i.seed is None
+    ]:
+        found.findings.warnings.append(
+            f"{found.table.name}: no seed was read for {count(len(odd), 'image')}, such as "
+            f"{quoted(odd[0])}. An image has one seed, a whole number of up to 64 bits."
+        )
 
 
 def _tell_repeated_names(

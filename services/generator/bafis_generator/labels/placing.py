@@ -147,6 +147,7 @@ def _merged(files: Sequence[LabelFile], placed: list[list[Placed]]) -> list[Plac
                 },
                 boxes=one.boxes or other.boxes,
                 classes={**other.classes, **one.classes},
+                seed=other.seed if one.seed is None else one.seed,
                 # Such as `annotator`: where the files differ, it does not describe the image.
                 factors={
                     name: value

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, column, func, select, table
+from sqlalchemy import Connection, bindparam, column, func, select, table
 
 from bafis.core.face_table import BOX
 from bafis.core.measured import Measured
@@ -54,6 +54,7 @@ def write_labels(
     connection.execute(samples.delete().where(samples.c.outcome == LABELS_ONLY, unlabelled))
     images = list(zip(_sample_ids(connection, placed), placed, strict=True))
     _insert_labels(connection, source, images)
+    _write_seeds(connection, images)
     write_factors(connection, LABELS, {sample: image.labels.factors for sample, image in images})
     if before:
         successors = _successors(before, _pictureless(connection, source))
@@ -90,6 +91,16 @@ def _insert_labels(
     for rows in filter(None, (plain, boxed)):
         # Columns without types take the JSON as the text that it already is.
         connection.execute(table(labels.name, *map(column, rows[0])).insert(), rows)
+
+
+def _write_seeds(connection: Connection, images: Iterable[tuple[int, Placed]]) -> None:
+    """A generated image keeps the seed that it was made with."""
+    seeds = ({"sample": sample, "stated": image.labels.seed} for sample, image in images)
+    if rows := [row for row in seeds if row["stated"] is not None]:
+        update = samples.update().where(
+            samples.c.id == bindparam("sample"), samples.c.run.is_(None)
+        )
+        connection.execute(update.values(seed=bindparam("stated")), rows)
 
 
 def _parts(image: LabelledImage) -> Iterator[tuple[int | None, Classes, Box | None]]:
