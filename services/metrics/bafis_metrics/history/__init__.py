@@ -1,0 +1,1 @@
+"""The audits that a study has kept."""
