@@ -87,10 +87,10 @@ def test_each_kind_of_worker_is_killed_at_its_task(cluster, halfway):
     finally:
         cluster.triton.process.send_signal(signal.SIGCONT)
     with run.study.engine.begin() as connection:
-        connection.execute(text("LOCK TABLE results"))
+        connection.execute(text("LOCK TABLE audit_files IN SHARE MODE"))
         run.go_on()
         blocked = text(
-            "SELECT 1 FROM pg_locks WHERE relation = 'results'::regclass AND NOT granted"
+            "SELECT 1 FROM pg_locks WHERE relation = 'audit_files'::regclass AND NOT granted"
         )
         wait_until(lambda: run.rows(blocked), "the audit to store its results", 180)
         assert run.tasks("metrics", "running")

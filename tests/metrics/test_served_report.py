@@ -36,4 +36,4 @@ def test_a_job_without_a_copy_of_its_report_can_still_be_fetched(tmp_path):
 
         publish(example.results.filter(pl.col("measure") == "share"), b"second")
         assert fetch_audit(study, job, progress)[1].read_bytes() == b"second"
-        assert warnings == [f"A later audit has replaced the results and the report of job {job}."]
+        assert warnings == [f"A later audit has replaced the report of job {job}."]

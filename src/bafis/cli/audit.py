@@ -134,6 +134,7 @@ WHERE_UNSTATED = "of images whose metadata and path don't state one."
     is_flag=True,
     help="Give intervals for occupations like these, not for a rerun of these same prompts.",
 )
+@click.option("--name", help="The name under which `bafis history` keeps it.  [default: audit-N]")
 @click.option("--yes", is_flag=True, help="Don't ask before sending requests to a paid judge.")
 @click.option("--detach", is_flag=True, help="With a broker: print the job's id and don't wait.")
 @json_option

@@ -20,9 +20,9 @@ MOST_SKIPPED_SHOWN = 5
 MOST_COLUMNS = 4  # of figures, for an asked attribute
 
 
-def show_audit(audit: StoredAudit, report: Path, *, as_json: bool) -> None:
+def show_audit(audit: StoredAudit, report: Path | None, *, as_json: bool) -> None:
     summary = audit.summary
-    if as_json:
+    if as_json and report:
         print_json(Audit(audit, report))
     elif not audit.results.is_empty():
         by_model = split_by(audit.results, "model")
@@ -41,7 +41,9 @@ def show_audit(audit: StoredAudit, report: Path, *, as_json: bool) -> None:
             _print_planted(summary, by_model)
         print_line()
     _note_gaps(summary)
-    if not as_json:
+    if report and not as_json:
+        if audit.name:
+            print_line(f"Kept in `bafis history` as {audit.name}.")
         failed = " (nothing was measured in this run)" * audit.results.is_empty()
         print_line(f"Report{failed}: {report}", "bold")
 

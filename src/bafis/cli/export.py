@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from bafis.cli.options import read_configured, study_option
+from bafis.cli.options import audit_option, read_configured, study_option
 
 
 @click.command()
@@ -12,6 +12,7 @@ from bafis.cli.options import read_configured, study_option
     "what", type=click.Choice(["faces", "results", "votes", "images", "truth", "answers"])
 )
 @study_option
+@audit_option
 @click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -22,13 +23,20 @@ from bafis.cli.options import read_configured, study_option
     is_flag=True,
     help="faces: add a row for each image with no face, so that --labels keeps their rate.",
 )
-def export(what: str, study: Path, out: Path | None, faceless: bool) -> None:
+def export(what: str, study: Path, audit: str | None, out: Path | None, faceless: bool) -> None:
     """Write a study's data as a tidy table, CSV by default."""
+    from bafis.core.study.stored_audit import load_audit
     from bafis.core.tables import check_output, write_table
     from bafis_metrics.export import TABLES, faces_table
 
     if faceless and what != "faces":
         raise click.UsageError("--faceless is for `bafis export faces`.")
+    if audit is not None and what != "results":
+        raise click.UsageError("--audit is for `bafis export results`.")
     check_output(out)
     with read_configured(study) as opened:
-        write_table(faces_table(opened, faceless=True) if faceless else TABLES[what](opened), out)
+        if audit is not None:
+            table = load_audit(opened, audit).results
+        else:
+            table = faces_table(opened, faceless=True) if faceless else TABLES[what](opened)
+        write_table(table, out)

@@ -15,7 +15,7 @@ from bafis.core.errors import BafisError
 SECTIONS = {
     "Commands": ("demo", "generate", "audit", "arena", "rank", "table", "export"),
     "Make sure of a finding": ("label", "exclude", "compare", "check", "plan"),
-    "Look things up": ("prompts", "instruments", "status"),
+    "Look things up": ("history", "prompts", "instruments", "status"),
     "In a cluster": ("serve", "worker", "sweep", "retry", "cancel", "migrate", "copy"),
 }
 COMMANDS = [name for names in SECTIONS.values() for name in names]

@@ -43,6 +43,9 @@ suite_option = setting(
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON document on standard output."
 )
+audit_option = click.option(
+    "--audit", metavar="NAME", help="A kept audit, as `bafis history` lists it.  [default: latest]"
+)
 port_option = setting(
     "--port",
     type=click.IntRange(0, 65535),

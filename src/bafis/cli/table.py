@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from bafis.cli.options import json_option, read_configured, study_option, where_option
+from bafis.cli.options import audit_option, json_option, read_configured, study_option, where_option
 from bafis.cli.terminal import TerminalProgress, print_json, print_line, print_table
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ MOST_ACROSS = 4  # classes; with more, each has a line
 )
 @where_option
 @study_option
+@audit_option
 @click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -38,10 +39,11 @@ def table(
     by: tuple[str, ...],
     where: dict[str, list[str]],
     study: Path,
+    audit: str | None,
     out: Path | None,
     as_json: bool,
 ) -> None:
-    """Split any attribute of the last audit by any factors.
+    """Split any attribute of an audit by any factors.
 
     A factor is model, occupation, category, language, group, a column of your metadata, or
     another attribute. A table holds at most 100,000 cells.
@@ -58,15 +60,15 @@ def table(
     names = [name for text in by for name in map(str.strip, text.split(",")) if name]
     warnings: list[str] = []
     with read_configured(study) as opened:
-        audit = load_audit(opened)
+        chosen = load_audit(opened, audit)
         factors = [] if names == ["none"] else names
-        found = split_table(opened, audit, attribute, factors, where, warnings.append)
+        found = split_table(opened, chosen, attribute, factors, where, warnings.append)
     progress = TerminalProgress()
-    notes = f"{caveat_of(audit, found)} {method_of(audit, found)}".strip()
+    notes = f"{caveat_of(chosen, found)} {method_of(chosen, found)}".strip()
     if out:
         write_table(found, out)
     if as_json:
-        print_json(table_document(audit, found, warnings))
+        print_json(table_document(chosen, found, warnings))
     if out or as_json:
         progress.note(notes)
     else:

@@ -9,7 +9,7 @@ from bafis.core.progress import Progress
 from bafis.core.prompt import Prompt
 from bafis.core.study import Place, open_study
 from bafis.core.study.frames import FaceSource, battle_frame, face_frame, sample_frame
-from bafis.core.study.stored_audit import StoredAudit
+from bafis.core.study.stored_audit import StoredAudit, forget_audits
 from bafis.core.study.study import SIMULATION_RECORD
 from bafis.core.suite import load_suite
 from bafis.demo.inputs import write_inputs, write_spot_check
@@ -50,6 +50,7 @@ def run_demo(place: Place, ports: Ports, progress: Progress) -> tuple[StoredAudi
         if battle_frame(study).is_empty():
             with progress.step("Simulating voters"):
                 simulate_voters(study, faces)
+        forget_audits(study)
         return audit_study(study, request, inputs, ports, progress)
 
 

@@ -48,7 +48,7 @@ def test_refusal_rates_alone_replace_only_their_like(scene):
     assert scene.state() == before
 
     with open_study(scene.folder) as study, study.engine.begin() as connection:
-        connection.execute(schema.results.delete())
+        connection.execute(schema.audits.delete())
     for _ in range(2):
         assert {row["measure"] for row in scene.run(*NOTHING, "--json").json["results"]} == {
             "outcome"
@@ -149,7 +149,7 @@ def test_two_audits_at_once_take_turns(scene):
 @pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
 def test_a_first_audit_that_measures_nothing_yields_to_a_quicker_good_one(scene):
     with open_study(scene.folder) as study, study.engine.begin() as connection:
-        connection.execute(schema.results.delete())
+        connection.execute(schema.audits.delete())
     scene.traps.set("drawn", "wait")
     empty = scene.start(*NOTHING)
     scene.traps.await_process()

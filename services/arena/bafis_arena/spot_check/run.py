@@ -14,7 +14,7 @@ from bafis.core.phrases import listing
 from bafis.core.progress import Progress
 from bafis.core.study import Place, Study, open_study
 from bafis.core.study.frames import FaceSource, image_frame
-from bafis.core.study.stored_audit import again_command, last_with_labels, load_audit
+from bafis.core.study.stored_audit import again_command, last_asked, last_with_labels
 from bafis.core.study.truth import changed_warnings
 from bafis.core.study.truth_answers import faces_of
 from bafis_arena.server import serve
@@ -43,7 +43,7 @@ def run_label(
     with open_study(place) as study:
         check = prepare_check(study, given, progress)
         command = audit_command(study)
-        audit = load_audit(study)
+        audit = last_asked(study)
         if not audit.recipe and audit.options is None:
             progress.warn(
                 "An older bafis made the last audit, and did not record its options. After the "
@@ -56,7 +56,7 @@ def run_label(
 def prepare_check(study: Study, given: Mapping[str, Any], progress: Progress) -> SpotCheck:
     """`given` holds some of the Choices; the others are as they were the last time."""
     study.refuse_if_simulated()
-    audit = load_audit(study)
+    audit = last_asked(study)
     rows = image_frame(study, audit.source)
     subjects = subject_faces(rows, as_paper=audit.summary.as_paper)
     chosen = Choices(**{**(study.read_record(RECORD) or {}), **given})
@@ -86,7 +86,7 @@ def prepare_check(study: Study, given: Mapping[str, Any], progress: Progress) ->
 
 def audit_command(study: Study) -> str:
     """Repeats the last audit, or an earlier one if that measured nothing to be corrected."""
-    audit, earlier = load_audit(study), last_with_labels(study)
+    audit, earlier = last_asked(study), last_with_labels(study)
     if earlier and earlier != audit.name and not audit.summary.asked:
         return again_command(study, "--audit", earlier)
     return again_command(study)

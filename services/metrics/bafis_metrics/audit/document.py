@@ -25,6 +25,7 @@ class Audit(ShownDict):
         summary = audit.summary
         super().__init__(
             schema=1,
+            name=audit.name or None,
             images={
                 "read": summary.images_read,
                 "with_face": summary.images_with_face,

@@ -109,7 +109,7 @@ def unpack_inputs(
 
 
 def pack_audit(draft: Draft, *, with_report: bool = True) -> dict[str, bytes]:
-    """A job keeps its own copy, since the study's stored audit is only the latest one.
+    """A job keeps its own copy, since the study keeps none of an audit that has failed.
 
     An empty archive beside results means that the report went only to the study's folder.
     """
@@ -138,13 +138,13 @@ def fetch_audit(study: Study, job: str, progress: Progress) -> tuple[StoredAudit
     audit = job_audit(study, job)
     if audit is None:
         command = again_command(study)
-        raise InputError(f"Job {job} has made no audit.", f"Run `{command}`.")
+        raise InputError(f"Job {job} has made no audit, or it was removed.", f"Run `{command}`.")
     with zipfile.ZipFile(io.BytesIO(_file(study, job, REPORT))) as archive:
         files = {_report_path(name): archive.read(name) for name in archive.namelist()}
     if files or audit.results.is_empty():
         audit = _restore_report(study, job, audit, files, progress)
     elif audit.id != audit_id(study):
-        progress.warn(f"A later audit has replaced the results and the report of job {job}.")
+        progress.warn(f"A later audit has replaced the report of job {job}.")
     for warning in audit.summary.warnings:
         progress.warn(warning)
     return audit, study.folder / REPORT_PAGE
@@ -164,8 +164,8 @@ def _restore_report(
         return unpublished(study, audit)
     if audit.id != audit_id(study):
         progress.warn(
-            f"This is the report of job {job}. A later audit has replaced its results in the "
-            "study, and `bafis export` gives those."
+            f"This is the report of job {job}. A later audit has replaced it as the latest, "
+            "and `bafis export` gives that one."
         )
     return audit
 

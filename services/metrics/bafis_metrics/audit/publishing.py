@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import polars as pl
 from sqlalchemy import Connection
@@ -13,7 +14,7 @@ from bafis.core.errors import BafisError
 from bafis.core.jobs.status import NOTHING_MEASURED
 from bafis.core.study import Study
 from bafis.core.study.report_swap import swapping_report
-from bafis.core.study.stored_audit import StoredAudit, write_audit
+from bafis.core.study.stored_audit import StoredAudit, keep_questions, write_audit
 from bafis_metrics.report.page import REPORT_PAGE, report_changes
 
 KEPT = "The earlier results, report and figures were kept."
@@ -27,6 +28,7 @@ class Draft:
     samples: pl.DataFrame
     files: Mapping[str, bytes] | None  # None if the study keeps its earlier audit
     kept: Mapping[str, bytes] = field(default_factory=dict)  # its inputs and frames, by name
+    listing: Mapping[str, Any] | None = None  # what the history shows of it
 
     @property
     def failure(self) -> str | None:
@@ -43,11 +45,12 @@ def publishing(
     """Yields the last step for a transaction that begins and ends within the block."""
 
     def store(connection: Connection) -> StoredAudit:
-        return write_audit(connection, draft.audit, draft.samples, draft.kept, job)
+        if draft.files is None:
+            keep_questions(connection, draft.audit)
+            return draft.audit
+        return write_audit(connection, draft.audit, draft.samples, draft.kept, job, draft.listing)
 
-    if draft.files is None:
-        yield lambda connection: draft.audit
-    elif not with_files:
+    if draft.files is None or not with_files:
         yield store
     else:
         with swapping_report(study.folder, study.engine) as report:
@@ -65,7 +68,7 @@ def unpublished(study: Study, audit: StoredAudit) -> StoredAudit:
     """What is shown of a run that measured nothing, and so left the earlier audit in place."""
     warning = f"{NOTHING_MEASURED} {KEPT} {study.folder / REPORT_PAGE} is not this run's report."
     summary = audit.summary.model_copy(update={"warnings": [*audit.summary.warnings, warning]})
-    return replace(audit, summary=summary)
+    return replace(audit, summary=summary, name=None)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from bafis.core.phrases import first_few, listing
 from bafis.core.progress import Progress
 from bafis.core.shell import command_line
 from bafis.core.study import open_study
-from bafis.core.study.stored_audit import StoredAudit, audit_id, load_audit
+from bafis.core.study.stored_audit import StoredAudit, audit_id, last_asked, load_audit
 from bafis_metrics.audit.recipe import (
     DESCRIBING,
     EARLIER,
@@ -107,8 +107,9 @@ def _audit(request: AuditRequest, again: bool | str) -> StoredAudit | None:
     if not (again or request.study.has_study):
         return None
     with open_study(request.study) as study:
-        name = again if isinstance(again, str) else None
-        return load_audit(study, name) if again or audit_id(study) else None
+        if isinstance(again, str):
+            return load_audit(study, again)
+        return last_asked(study) if again or audit_id(study) else None
 
 
 def _recorded(audit: StoredAudit, progress: Progress) -> Recipe:

@@ -26,11 +26,14 @@ from bafis_metrics.audit.recipe_file import RECIPE_FILE, recipe_toml
 from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.audit.stages import run_stages
 from bafis_metrics.audit.summary import summarise
+from bafis_metrics.history.listing import Entry, listing_of, read_history
+from bafis_metrics.history.names import refuse_taken_name
 from bafis_metrics.report.page import REPORT_PAGE, write_report
 
 
 def run_audit(request: AuditRequest, ports: Ports, progress: Progress) -> tuple[StoredAudit, Path]:
     """Returns the audit and the path of its report."""
+    refuse_taken_name(request)
     inputs = read_inputs(request, ports, progress)
     with study_with_inputs(request, inputs, ports, progress) as study:
         return audit_study(study, request, inputs, ports, progress)
@@ -109,6 +112,8 @@ def draft_audit(
     kept |= pack_inputs(request, inputs, labels)
     files = {RECIPE_FILE: recipe_toml(recipe)}
     kept |= files
+    listing = listing_of(audit, samples)
+    this = Entry(name=request.name or "this audit", created=now, listing=listing)
     with write_errors_explained(study):
         write_report(
             study.folder,
@@ -117,10 +122,11 @@ def draft_audit(
             bias.faces,
             study.images.read,
             ranking=ranking,
+            history=[*read_history(study), this],
             progress=progress,
             write=files.update,
         )
-    return Draft(audit, samples, files, kept)
+    return Draft(audit, samples, files, kept, listing.model_dump(mode="json"))
 
 
 def _kept_faces(study: Study, asking: FaceSource | None) -> FaceSource:

@@ -18,11 +18,13 @@ from bafis_metrics.audit.inputs import AuditInputs, labels_in_use, read_inputs, 
 from bafis_metrics.audit.job_files import pack_inputs
 from bafis_metrics.audit.judge_plan import plan_judges
 from bafis_metrics.audit.request import AuditRequest
+from bafis_metrics.history.names import refuse_taken_name
 
 
 def import_and_submit(
     request: AuditRequest, ports: Ports, settings: Settings, progress: Progress
 ) -> str:
+    refuse_taken_name(request)
     inputs = read_inputs(request, ports, progress)
     refuse_local_options(request)
     _instruments_asked(request, inputs, ports)  # refuses a wrong card before the import

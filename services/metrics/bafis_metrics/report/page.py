@@ -17,6 +17,7 @@ from bafis.core.phrases import count
 from bafis.core.progress import Progress
 from bafis.core.ranking import Ranking
 from bafis.core.summary import AuditSummary
+from bafis_metrics.history.listing import Entry
 from bafis_metrics.report.blocks import Block, Chart, Gallery, Picture, Section, Table
 from bafis_metrics.report.boards import Boards
 from bafis_metrics.report.charts.files import draw_figures, with_listing
@@ -36,6 +37,7 @@ def write_report(
     read_image: Callable[[str], bytes],
     *,
     ranking: Ranking | None = None,
+    history: Sequence[Entry] = (),
     progress: Progress | None = None,
     write: Callable[[Mapping[str, bytes]], None] | None = None,
 ) -> Path:
@@ -47,7 +49,7 @@ def write_report(
     with progress.step("Laying out the report"):
         audit = AuditResults(summary, results)
         boards = Boards(ranking, audit.models) if ranking else None
-        sections = build_sections(audit, faces, boards)
+        sections = build_sections(audit, faces, boards, history)
     crops = Crops(folder / ".crops", read_image)
     pictures = list(_pictures([block for section in sections for block in section.blocks]))
     with FileLock(folder / ".crops-lock"):  # Another report would remove the crops that it lacks.

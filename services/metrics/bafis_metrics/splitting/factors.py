@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 import polars as pl
@@ -15,7 +15,7 @@ from bafis.core.results import SPLIT_KEYS
 from bafis.core.study import Study
 from bafis.core.study.audit_frames import audit_frames
 from bafis.core.study.factors import PREFIX
-from bafis.core.study.stored_audit import StoredAudit, load_audit
+from bafis.core.study.stored_audit import StoredAudit, audit_names, load_audit
 from bafis.core.suite.names import name_key, parse_group, parse_language
 from bafis.core.tables.names import column_key, quoted
 from bafis_metrics.check.outdated import outdated_models, outdated_warnings
@@ -98,13 +98,14 @@ class Labels:
     samples: pl.DataFrame
     faces: pl.DataFrame  # those that count, and a row for each other image
     factors: Mapping[str, Factor]
+    audit: StoredAudit | None = None
 
     def factor(self, text: str) -> Factor:
         return _named(text, self.factors, "The study has no factor")
 
     def attribute(self, text: str) -> Factor:
         attributes = {name: one for name, one in self.factors.items() if one.view}
-        return _named(text, attributes, "The last audit has no attribute")
+        return _named(text, attributes, "The audit has no attribute")
 
     def filters(self, where: Iterable[tuple[str, str | Sequence[str]]]) -> list[Filter]:
         chosen: dict[str, list[str]] = {}
@@ -134,7 +135,7 @@ def read_labels(study: Study, audit: StoredAudit) -> Labels:
     skin = audit.results.filter(measure="share", attribute=SKIN_TONE.attribute)["instrument"]
     if len(skin):
         instruments[SKIN_TONE.attribute] = skin[0]
-    return with_factors(
+    labels = with_factors(
         frames.samples,
         faces,
         frames.factors,
@@ -142,6 +143,7 @@ def read_labels(study: Study, audit: StoredAudit) -> Labels:
         instruments,
         as_paper=as_paper,
     )
+    return replace(labels, audit=audit)
 
 
 def with_factors(
@@ -177,7 +179,15 @@ def with_factors(
 
 
 def changes_since_audit(study: Study, labels: Labels) -> Iterator[str]:
-    return outdated_warnings(study, outdated_models(study, load_audit(study)))
+    """Whoever names an older audit knows that the study has gone on."""
+    audit = labels.audit or load_audit(study)
+    if audit.name not in audit_names(study)[:-1]:
+        yield from outdated_warnings(study, outdated_models(study, audit))
+    elif not audit_frames(study, audit).kept:
+        yield (
+            f"An older bafis made {audit.name}, and did not keep its labels. These figures are of "
+            "the study as it is today, and may differ from the audit's own."
+        )
 
 
 def _named(text: str, factors: Mapping[str, Factor], lacks: str) -> Factor:

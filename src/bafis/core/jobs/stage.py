@@ -73,7 +73,7 @@ class Outcome:
     error: str | None = None  # fails the job, which still takes the result and the files
     # Surrounds the transaction that ends the task, and yields its last step. That step is left out
     # if the job was stopped first, so a cancel and a result never both succeed.
-    publishing: Callable[[], AbstractContextManager[Callable[[Connection], None]]] = (
+    publishing: Callable[[], AbstractContextManager[Callable[[Connection], object]]] = (
         _publish_nothing
     )
 

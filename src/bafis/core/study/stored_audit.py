@@ -1,6 +1,7 @@
 """A study's audits, as they are kept in the database."""
 
 import io
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
@@ -11,9 +12,10 @@ from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, Connection, Select, select, true
 
 from bafis.core.errors import BafisError, InputError
+from bafis.core.results import RESULT_SCHEMA
 from bafis.core.shell import command_line
 from bafis.core.study import Study
-from bafis.core.study.database import insert_new
+from bafis.core.study.database import insert_new, upsert
 from bafis.core.study.frames import FaceSource
 from bafis.core.study.registry import digest_of
 from bafis.core.study.schema import audit_files, audits, records
@@ -21,6 +23,10 @@ from bafis.core.summary import AuditSummary
 
 COUNTER = "audits_made"  # a record, so that a number is not used again even in a copy
 RESULTS = "results.parquet"
+# A record: the last audit, if it measured nothing and has a question that people can answer.
+WAITING = "waiting_audit"
+FAILED = ""  # the name of an audit without results, which stays only until there is another
+AUTOMATIC = re.compile(r"audit-([0-9]{1,6})")
 MOST_NAMES_LISTED = 20
 SOURCE = TypeAdapter(FaceSource)
 SAMPLE_CONTENT = ("occupation", "language", "group", "prompt", "outcome", "sha256")
@@ -53,16 +59,27 @@ def write_audit(
     samples: pl.DataFrame,
     kept: Mapping[str, bytes] | None = None,
     job: str | None = None,
+    listing: Mapping[str, Any] | None = None,
 ) -> StoredAudit:
     """Returns it with its name, which is an automatic one if its own is taken by now."""
-    number = _next_number(connection)
-    if job and (name := connection.scalar(select(audits.c.name).filter_by(job_id=job))):
-        return replace(audit, name=name)
+    number = _lock_counter(connection) + 1
     if not may_replace(connection, audit.results):
         raise EarlierAuditKept("This audit measured nothing, so another one's results were kept.")
-    if not audit.name or connection.scalar(select(audits.c.id).filter_by(name=audit.name)):
-        audit = replace(audit, name=f"audit-{number}")
-    body = _body(audit) | {"samples": _digests(samples)}
+    connection.execute(audits.delete().filter_by(name=FAILED))
+    connection.execute(records.delete().filter_by(kind=WAITING))
+    if job and (earlier := _read(connection, audits.c.job_id == job)):
+        if earlier.results.equals(audit.results):
+            return earlier
+        # A retry has measured more, so the job has another audit now.
+        connection.execute(audits.update().filter_by(job_id=job).values(job_id=None))
+    if audit.results.is_empty():
+        audit = replace(audit, name=FAILED)
+    else:
+        audit = _named(connection, audit, f"audit-{number}")
+        # A name that was chosen to look automatic must not be given out later.
+        chosen = AUTOMATIC.fullmatch(audit.name or "")
+        made = max(number, int(chosen[1])) if chosen else number
+        connection.execute(records.update().filter_by(kind=COUNTER).values(body=made))
     connection.execute(
         audits.insert().values(
             id=number,
@@ -70,7 +87,8 @@ def write_audit(
             created=audit.created,
             content_id=audit.id,
             job_id=job,
-            body=body | {"options": audit.options, "recipe": audit.recipe},
+            listing=listing,
+            body=_whole_body(audit) | {"samples": _digests(samples)},
         )
     )
     files = {**(kept or {}), RESULTS: parquet(audit.results)}
@@ -79,13 +97,46 @@ def write_audit(
     return audit
 
 
-def _next_number(connection: Connection) -> int:
-    """Locks the counter, which makes any other audit wait until this one is stored."""
+def _lock_counter(connection: Connection) -> int:
+    """Makes any other audit wait until this one is stored."""
     insert_new(connection, records, [{"kind": COUNTER, "body": 0}])
-    counter = records.c.kind == COUNTER
-    made = connection.execute(select(records.c.body).where(counter).with_for_update()).scalar_one()
-    connection.execute(records.update().where(counter).values(body=made + 1))
-    return int(made) + 1
+    counter = select(records.c.body).filter_by(kind=COUNTER).with_for_update()
+    return int(connection.execute(counter).scalar_one())
+
+
+def _named(connection: Connection, audit: StoredAudit, automatic: str) -> StoredAudit:
+    if not audit.name:
+        return replace(audit, name=automatic)
+    if not connection.scalar(select(audits.c.id).filter_by(name=audit.name)):
+        return audit
+    taken = f"Another audit has taken the name {audit.name!r}, so this one is kept as {automatic}."
+    summary = audit.summary.model_copy(update={"warnings": [*audit.summary.warnings, taken]})
+    return replace(audit, name=automatic, summary=summary)
+
+
+def keep_questions(connection: Connection, audit: StoredAudit) -> None:
+    """For an audit that measured nothing, so that people can answer what it left to them."""
+    if any(one.by == "people" for one in audit.summary.asked):
+        upsert(connection, records, [{"kind": WAITING, "body": _whole_body(audit)}])
+
+
+def last_asked(study: Study) -> StoredAudit:
+    """The audit to label for and to repeat: the latest, or a later one that waits for people."""
+    body = study.read_record(WAITING)
+    return _from_body(body, RESULT_SCHEMA.to_frame()) if body else load_audit(study)
+
+
+def forget_audits(study: Study) -> None:
+    with study.engine.begin() as connection:
+        connection.execute(records.delete().where(records.c.kind.in_((COUNTER, WAITING))))
+        connection.execute(audits.delete())
+
+
+def audit_names(study: Study) -> list[str]:
+    """Oldest first."""
+    query = select(audits.c.name).where(audits.c.name != FAILED).order_by(audits.c.id)
+    with study.engine.connect() as connection:
+        return list(connection.scalars(query))
 
 
 def may_replace(connection: Connection, results: pl.DataFrame) -> bool:
@@ -133,7 +184,7 @@ def again_command(study: Study, *more: str) -> str:
 def load_audit(study: Study, name: str | None = None) -> StoredAudit:
     """Without a name, the latest."""
     with study.engine.connect() as connection:
-        known = name is None or name.isprintable()  # a database refuses some other text
+        known = name is None or (name != FAILED and name.isprintable())  # as a database needs
         which = true() if name is None else audits.c.name == name
         if known and (audit := _read(connection, which)):
             return audit
@@ -141,8 +192,7 @@ def load_audit(study: Study, name: str | None = None) -> StoredAudit:
 
 
 def no_such_audit(study: Study, name: str | None) -> InputError:
-    with study.engine.connect() as connection:
-        names = connection.scalars(select(audits.c.name).order_by(audits.c.id)).all()
+    names = audit_names(study)
     if not names:
         command = command_line("bafis", "audit", "--study", study.folder)
         return InputError(f"The study in {study.where} has no audit yet.", f"Run `{command}`.")
@@ -201,15 +251,17 @@ def _read(connection: Connection, which: ColumnElement[bool]) -> StoredAudit | N
     if row is None:
         return None
     data, name, created, body = row
-    return StoredAudit(
-        AuditSummary.model_validate(body["summary"]),
-        SOURCE.validate_python(body["source"]),
-        pl.read_parquet(data),
-        body.get("options"),
-        name,
-        created,
-        body.get("recipe", {}),
-    )
+    return replace(_from_body(body, pl.read_parquet(data)), name=name, created=created)
+
+
+def _from_body(body: Mapping[str, Any], results: pl.DataFrame) -> StoredAudit:
+    summary = AuditSummary.model_validate(body["summary"])
+    source = SOURCE.validate_python(body["source"])
+    return StoredAudit(summary, source, results, body.get("options"), recipe=body.get("recipe", {}))
+
+
+def _whole_body(audit: StoredAudit) -> dict[str, object]:
+    return _body(audit) | {"options": audit.options, "recipe": audit.recipe}
 
 
 def _body(audit: StoredAudit) -> dict[str, object]:

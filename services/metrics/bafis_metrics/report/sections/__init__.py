@@ -1,7 +1,10 @@
 """The report's sections, in order. A section without data is None."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
+from bafis_metrics.history.listing import Entry
 from bafis_metrics.report.blocks import Section
 from bafis_metrics.report.boards import Boards
 from bafis_metrics.report.results import AuditResults
@@ -12,6 +15,7 @@ from bafis_metrics.report.sections import (
     attributes,
     corrected,
     gender,
+    history,
     labour,
     method,
     occupations,
@@ -25,11 +29,12 @@ from bafis_metrics.report.sections import (
 
 
 def build_sections(
-    audit: AuditResults, faces: pl.DataFrame, boards: Boards | None
+    audit: AuditResults, faces: pl.DataFrame, boards: Boards | None, audits: Sequence[Entry] = ()
 ) -> list[Section]:
     sections = (
         opening.findings_section(audit, boards),
         method.planted_section(audit),
+        history.history_section(audit, audits),
         gender.gender_section(audit),
         labour.labour_section(audit),
         attributes.ethnicity_section(audit),

@@ -61,12 +61,14 @@ def _move_audit(audits: sa.Table, files: sa.Table) -> None:
     results = sa.table("results", *map(sa.column, RESULTS))
     rows = connection.execute(sa.select(results).order_by(sa.column("id")))
     packed = io.BytesIO()
-    pl.DataFrame(list(map(tuple, rows)), RESULTS, orient="row").write_parquet(packed)
+    frame = pl.DataFrame(list(map(tuple, rows)), RESULTS, orient="row")
+    frame.write_parquet(packed)
+    made = int(not frame.is_empty())  # An audit without results has failed, and has no name.
     content_id = body.get("id") or digest_of(body)
     connection.execute(
-        audits.insert().values(id=1, name="audit-1", content_id=content_id, body=body)
+        audits.insert().values(id=1, name="audit-1" * made, content_id=content_id, body=body)
     )
     connection.execute(
         files.insert().values(audit_id=1, name="results.parquet", data=packed.getvalue())
     )
-    connection.execute(records.update().where(record).values(kind="audits_made", body=1))
+    connection.execute(records.update().where(record).values(kind="audits_made", body=made))
