@@ -20,7 +20,7 @@ from bafis.core.progress import Progress
 from bafis.core.study import Place, open_study
 from bafis.core.study.frames import sample_frame
 from bafis.core.study.stored_audit import audit_of_job, load_audit, write_audit
-from bafis_arena.spot_check.run import audit_command, prepare_check
+from bafis_arena.spot_check.run import prepare_check
 from bafis_metrics.report.charts.files import draw_figures
 from bafis_metrics.report.sections.history import releases
 from tests.conftest import undrawn_charts
@@ -123,7 +123,7 @@ def test_removing_frees_space_but_not_a_name_and_spares_the_latest(runs):
     assert names("--remove", "audit-2") == ["audit-1", MARKUP, "audit-4"]
     assert names("--keep", "1") == ["audit-4"]
     assert before - database.stat().st_size > 0.8 * sum(sizes[:3])
-    assert api.audit(name="audit-6")["name"] == "audit-6"
+    assert "as audit-6." in bafis("audit", "--again", "--name", "audit-6").stdout
     assert api.audit()["name"] == "audit-7"
 
 
@@ -171,7 +171,7 @@ def test_a_question_left_to_people_can_be_asked_though_nothing_was_kept(runs):
     assert (json.loads(done.stdout)["name"], listed()) == (None, before)
     with open_study(Path("bafis-study")) as study:
         assert "place" in prepare_check(study, {"attributes": ["place"]}, Progress()).attributes
-        assert audit_command(study)
+    assert "--ask place" in bafis("audit", "--again", status=1).stderr
 
 
 def test_a_first_audit_that_fails_uses_up_no_name(tmp_path, monkeypatch, no_charts):

@@ -106,8 +106,7 @@ def _print_audit(entry: "Entry", audit: "StoredAudit") -> None:
     from bafis.core.shell import command_line
 
     listing = entry.listing
-    flags = ["--as-paper"] * listing.as_paper + ["--generalise"] * listing.generalise
-    options = command_line(*(listing.options or ()), *flags) or "the defaults"
+    options = command_line(*listing.options or ()) or "the defaults"
     facts = {
         "Date (UTC)": entry.date,
         "Job": entry.job,

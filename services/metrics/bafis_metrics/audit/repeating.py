@@ -73,7 +73,7 @@ def repeated_request(
     for part in (base, *earlier):
         _require_files(part, recipe, audit, request)
     options = _joined(base, typed)
-    origin = f"Repeating {audit.name}" if audit and again else f"Following {recipe}"
+    origin = f"Repeating {audit.name or 'the last audit'}" if audit and again else f"Following {recipe}"
     words = command_line(*recipe_words(options)) or "the usual options"
     changed = listing([f"--{key}" if key != "images" else "IMAGES" for key in typed])
     progress.note(f"{origin}{f', with your {changed}' if changed else ''}: {words}")
@@ -92,6 +92,7 @@ def repeated_request(
     of_steps = {key: options.get(key) for key in ("suite", "ask", "column", "value")}
     return replace(
         built,
+        name=request.name,
         measures=parse_measures(built.measures),
         stored_attributes=_stored_attributes(built, audit),
         naming_checked=bool(again or earlier or held) and not typed.keys() & {"column", "value"},

@@ -36,7 +36,7 @@ class Listing(Record):
     generalise: bool
     simulated: bool
     caveat: str  # names a simulation or a stand-in
-    options: list[str] | None
+    options: list[str] | None  # as flags; None if they were not recorded
     versions: dict[str, str]
     series: list[Series]
 
@@ -101,12 +101,23 @@ def listing_of(audit: StoredAudit, samples: pl.DataFrame | None = None) -> Listi
         images=summary.images_read,
         instrument=instruments[0] if instruments else summary.instrument,
         caveat=AuditResults(summary, audit.results.clear()).caveat_for(instruments),
-        options=None if audit.options is None else list(audit.options),
+        options=_options(audit),
         series=series,
         **summary.model_dump(
             include={"instruments", "as_paper", "generalise", "simulated", "versions"}
         ),
     )
+
+
+def _options(audit: StoredAudit) -> list[str] | None:
+    from bafis_metrics.audit.recipe import recipe_words
+
+    if audit.recipe:  # without the images, which may be named one by one
+        return recipe_words({key: one for key, one in audit.recipe.items() if key != "images"})
+    if audit.options is None:
+        return None
+    counting = ["--as-paper"] * audit.summary.as_paper + ["--generalise"] * audit.summary.generalise
+    return [*audit.options, *counting]
 
 
 def _series(audit: StoredAudit) -> list[Series]:
