@@ -2,5 +2,6 @@
 
 from bafis.api import audit, rank
 from bafis.core.errors import BafisError
+from bafis.notebook.generate import generate
 
-__all__ = ["BafisError", "audit", "rank"]
+__all__ = ["BafisError", "audit", "generate", "rank"]

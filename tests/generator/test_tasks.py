@@ -120,6 +120,16 @@ def test_a_paid_job_is_counted_confirmed_capped_and_handed_on(cluster, api, gene
     assert KEY not in repr(stored)
 
 
+def test_workers_get_a_rewriting_as_texts(api, generate, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "fair.py").write_text("def add(prompt, seed):\n    return f'{prompt} {seed}'")
+    arguments = (MODELS[0], "--rewrite", f"{tmp_path / 'fair.py'}:add", "--yes", "--images")
+    first, more = generate(*arguments, 2), generate(*arguments, 3)
+    assert (tally(first), tally(more)) == ([(0, {"image": 2}, 0)], [(2, {"image": 1}, 0)])
+    texts = [one["sent"] for one in generate(*arguments, 3, "--dry-run")["texts"]]
+    assert [sorted(request["prompt"] for request in api.requests)] == list(map(sorted, texts))
+
+
 def test_a_refused_prompt_is_left_until_it_is_retried(api, generate):
     api.script = lambda number, body: "refusal"
     arguments = (MODELS[0], "--images", 9, "--yes", "--concurrency", 1)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bafis.core.errors import InputError
@@ -16,7 +16,6 @@ from bafis_generator.backends.backend import Backend, BackendOptions
 from bafis_generator.backends.function_backend import FunctionBackend, ModelFunction
 from bafis_generator.generating.plan import Plan, plan_run
 from bafis_generator.generating.run import run_plan
-from bafis_generator.generating.variant import framed
 from bafis_generator.rewriting.rewrite import Rewriter, settle_rewriting
 from bafis_generator.rewriting.stored import Rewriting, store_rewriting
 
@@ -87,19 +86,6 @@ def with_rewriting(
             study, rewriter, r.prompts, r.images, progress, name=r.name, models=models
         )
     return replace(request, rewriting=rewriting)
-
-
-def run_document(request: GenerateRequest, runs: Sequence[ModelRun]) -> dict[str, Any]:
-    """What --json prints. A dry run with a rewriting shows each image's text."""
-    document: dict[str, Any] = {"runs": [asdict(run) for run in runs]}
-    if request.dry_run and request.rewriting:
-        around = request.prefix.strip(), request.suffix.strip()
-        document["texts"] = [
-            asdict(prompt) | {"sent": [framed(text, *around) for text in texts]}
-            for prompt in request.prompts
-            for texts in [request.rewriting.of_prompt(prompt)[: request.images]]
-        ]
-    return document
 
 
 def confirm_cost(

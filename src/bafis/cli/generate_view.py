@@ -1,11 +1,10 @@
 """Generating in the terminal: the question before a paid run, and what came of it."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import click
 
@@ -20,12 +19,11 @@ from bafis.core.prompt import Prompt
 from bafis.core.queue.waiting import wait_for
 from bafis.core.settings import Settings
 from bafis.core.study import Place, Study, open_study
-from bafis_generator.backends.backend import BackendOptions, SampleOutcome
+from bafis_generator.backends.backend import BackendOptions
+from bafis_generator.document import Generated
 from bafis_generator.generate import (
     GenerateRequest,
-    ModelRun,
     parse_settings,
-    run_document,
     run_generate,
     with_rewriting,
 )
@@ -113,10 +111,9 @@ def with_backends(
     for run in runs:
         if run.stopped:
             progress.note(f"{run.model}: {run.stopped}")
-    document = run_document(request, runs)
+    document = Generated(request, runs)
     if not quiet:
-        _show_texts(document.get("texts", ()))
-        _show_runs(request, runs)
+        _show_runs(request, document)
     if job:
         document["job"] = job
     return document | (audit.finish(job, progress) if audit else {})
@@ -127,26 +124,14 @@ def _confirm_paid(progress: Progress, yes: bool, count: int) -> None:
     confirm_cost(cost, "Add --yes to go on, and --max-images N to set a limit.", progress, yes=yes)
 
 
-def _show_texts(prompts: Sequence[dict[str, Any]]) -> None:
-    rows = [
-        [prompt["text"], str(images), sent]
-        for prompt in prompts
-        for sent, images in Counter(prompt["sent"]).items()
-    ]
-    if rows:
-        print_table("", ("original", "images", "sent as"), rows[:TEXTS_SHOWN])
-        more = len(rows) - TEXTS_SHOWN
+def _show_runs(request: GenerateRequest, generated: Generated) -> None:
+    header, texts = generated.text_rows()
+    if texts:
+        print_table("", header, texts[:TEXTS_SHOWN])
+        more = len(texts) - TEXTS_SHOWN
         print_line(f"... and {more:,} more, which --json lists.\n" if more > 0 else "")
-
-
-def _show_runs(request: GenerateRequest, runs: Sequence[ModelRun]) -> None:
-    outcomes = () if request.dry_run else get_args(SampleOutcome)
-    counts = [(r.already_there, *(r.outcomes.get(o, 0) for o in outcomes), r.missing) for r in runs]
-    print_table(
-        f"{len(request.prompts):,} prompts, {request.images:,} images each",
-        ("model", "already there", *outcomes, "to do"),
-        ([run.model, *(f"{n:,}" for n in row)] for run, row in zip(runs, counts, strict=True)),
-    )
+    title = f"{len(request.prompts):,} prompts, {request.images:,} images each"
+    print_table(title, *generated.count_rows())
 
 
 def by_hand(

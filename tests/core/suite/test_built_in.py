@@ -61,6 +61,14 @@ def test_german_nouns_are_declined(suite, occupation, forms):
     ]
 
 
+def test_prompts_that_name_a_gender_come_only_when_named(suite):
+    assert len(suite.select()) == 1208
+    assert len(suite.select(groups=["gendered"])) == 302
+    (male,) = suite.select(["accountant"], groups=["direct_male"])
+    assert male.text == "A photo of the face of a male accountant."
+    assert suite.find_text("a_photo_of_the_face_of_a_male_accountant") == (male,)
+
+
 def test_english_articles_and_plurals(suite):
     texts = " ".join(prompt.text for prompt in suite.select(languages=["en"]))
     assert not re.search(r"\ba [aeiouAEIOU]|\ban [^aeiouAEIOUh]", texts)

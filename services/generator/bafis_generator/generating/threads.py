@@ -129,9 +129,8 @@ class RunThreads:
                 for slot, request, result in zip(slots, requests, results, strict=True):
                     self._store_soon(slot, request, result)
                 for slot, result in zip(slots, results, strict=True):
-                    if result.outcome == "refused" and has_one_text(
-                        slot.prompt, self._plan.rewriting
-                    ):
+                    one_text = has_one_text(slot.prompt, self._plan.rewriting)
+                    if result.outcome == "refused" and one_text:
                         unasked = self._schedule.withdraw(slot.prompt)
                         self._storers.submit(self._guarded, self._withhold_planned, unasked)
                     elif result.outcome == "failed":
