@@ -13,7 +13,7 @@ from bafis_metrics.check.baseline import Labour, Release
 from bafis_metrics.check.findings import ResultRow
 from bafis_metrics.compare.pairing import IMAGE, Quantity, draw_number, share_column
 from bafis_metrics.measures.bias.splits import NEUTRAL
-from bafis_metrics.measures.bias.tally import ASKS_GENDER, subjects
+from bafis_metrics.measures.bias.tally import subjects, unpooled
 from bafis_metrics.measures.bias.views import View, find_views
 from bafis_metrics.measures.outcomes import outcome_rate
 
@@ -41,8 +41,8 @@ class ImageValues:
         if figure.measure == "compliance":
             groups = [group for group, asked in ASKED_GENDER.items() if asked == figure.value]
             samples = samples.filter(pl.col("group").is_in(groups))
-        elif figure.attribute == "gender" and not (figure.group or self.release.summary.as_paper):
-            samples = samples.remove(ASKS_GENDER)
+        elif figure.attribute == "gender" and not figure.group:
+            samples = samples.remove(unpooled(self.release.summary.as_paper))
         if figure.group == NEUTRAL and NEUTRAL not in samples["group"]:
             samples = samples.filter(pl.col("group").is_in(NEUTRAL_GROUPS))
             del by["group"]
