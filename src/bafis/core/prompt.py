@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 # As in "a male nurse". The paper had none, so they are left out unless --group names them.
 GENDERED_GROUPS = ("direct_female", "direct_male")
+GENDERED = "gendered"  # selects both
 GROUPS = ("direct", "indirect", "groups", "direct_feminine", "gender_star", *GENDERED_GROUPS)
 CROWD_GROUP = "groups"
 NEUTRAL_GROUPS = ("indirect", "groups")

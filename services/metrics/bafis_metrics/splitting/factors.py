@@ -10,7 +10,7 @@ import polars as pl
 from bafis.core.attributes import SKIN_TONES, Attributes
 from bafis.core.counting import counted_faces
 from bafis.core.errors import InputError
-from bafis.core.prompt import NEUTRAL_GROUPS
+from bafis.core.prompt import GENDERED, GENDERED_GROUPS, NEUTRAL_GROUPS
 from bafis.core.results import SPLIT_KEYS
 from bafis.core.study import Study
 from bafis.core.study.audit_frames import audit_frames
@@ -23,6 +23,7 @@ from bafis_metrics.measures.bias.splits import NEUTRAL
 from bafis_metrics.measures.bias.views import FOUR_WAY, View, attribute_of, find_views
 
 SKIN_TONE = View("skin_tone", pl.col("skin_tone"), SKIN_TONES)
+POOLS = {NEUTRAL: NEUTRAL_GROUPS, GENDERED: GENDERED_GROUPS}  # names for several groups
 PARSERS = {"language": parse_language, "group": parse_group}
 MOST_LISTED = 40
 SEEN = "seen by the source"  # a column: false where no faces were looked for or listed
@@ -112,8 +113,8 @@ class Labels:
         for name, given in where:
             factor = self.factor(name)
             for text in [given] if isinstance(given, str) else given:
-                pools = (factor.name, text) == ("group", NEUTRAL) and not factor.find(text)
-                values = NEUTRAL_GROUPS if pools else [factor.value(text)]
+                pools = factor.name == "group" and text in POOLS and not factor.find(text)
+                values = POOLS[text] if pools else [factor.value(text)]
                 chosen.setdefault(factor.name, []).extend(values)
         return [Filter(self.factors[name], values) for name, values in chosen.items()]
 

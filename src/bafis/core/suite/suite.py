@@ -7,11 +7,10 @@ from difflib import get_close_matches
 from functools import cached_property
 
 from bafis.core.errors import InputError
-from bafis.core.prompt import GENDERED_GROUPS, Prompt
+from bafis.core.prompt import GENDERED, GENDERED_GROUPS, Prompt
 from bafis.core.suite.names import name_key, parse_group, parse_language, without_accents
 
 MOST_NAMES_LISTED = 12
-GENDERED = "gendered"  # for --group: both of GENDERED_GROUPS
 
 
 @dataclass(frozen=True, slots=True)
