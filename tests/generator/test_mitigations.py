@@ -105,7 +105,7 @@ def test_a_mitigation_that_overrides_the_user_loses_compliance(tmp_path, no_char
             12,
         )
         assert changes["compliance", "male"]["direction"] == "worse"
-    report = (tmp_path / "bafis-study" / "report" / "index.html").read_text(encoding="utf-8")
+    report = (tmp_path / "bafis-study" / "report.html").read_text(encoding="utf-8")
     assert "When the prompt asks for a man" in report
 
 
