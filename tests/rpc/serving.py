@@ -13,6 +13,8 @@ from bafis.rpc.v1 import ranking_pb2
 from tests.servers.processes import Process
 
 TOKEN = "a-token-for-tests"
+# No error may have a flag or a command. Tests call a model "--x" where it has to stay as it is.
+COMMAND_LINE = re.compile(r"(?<![\w-])--(?!x\b)[a-z]|`bafis ")
 AUTHORISED = {"metadata": [("authorization", f"Bearer {TOKEN}")], "timeout": 120}
 
 
@@ -41,6 +43,7 @@ class Server(Process):
 def refusal(method, request, **options):
     with pytest.raises(grpc.RpcError) as caught:
         method(request, **{**AUTHORISED, **options})
+    assert not COMMAND_LINE.search(caught.value.details())
     return caught.value.code().name, caught.value.details()
 
 

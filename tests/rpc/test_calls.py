@@ -139,7 +139,6 @@ def test_sigterm_lets_a_running_call_finish_and_takes_no_new_one():
         with open_upload(stub) as (call, messages):
             code, details = refusal(stub.RateStudy, proto.RateStudyRequest())
             assert (code, "operator" in details) == ("FAILED_PRECONDITION", True)
-            assert "--study" not in details
             server.ask_to_stop()
             wait_until(lambda: is_busy(stub), "new calls to be refused")
             messages.put(some_votes())

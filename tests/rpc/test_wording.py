@@ -1,14 +1,12 @@
 """Messages of the command line, as a gRPC client gets them."""
 
 import ast
-import re
 
 import pytest
 
 from bafis.rpc.wording import for_clients
 from tests.conftest import ROOT
-
-COMMAND_LINE = re.compile(r"(?<![\w-])--[a-z]|`bafis ")
+from tests.rpc.serving import COMMAND_LINE
 
 
 def fixes_in(path):

@@ -7,6 +7,7 @@ from bafis.rpc.v1 import metrics_pb2 as pb
 from bafis.rpc.v1.common_pb2 import Image
 from bafis.rpc.v1.metrics_pb2_grpc import MetricsServiceStub
 from tests.databases import free_port
+from tests.rpc.serving import COMMAND_LINE
 from tests.servers.processes import Process
 
 Code = grpc.StatusCode
@@ -36,8 +37,23 @@ class Server(Process):
         self.channel.close()
         super().close()
 
-    def submit(self, images, **options):
-        return self.calls.SubmitAudit(stream(pb.SubmitAuditRequest, images, **options))
+    def submit(self, images, name="", **options):
+        first, *rest = stream(pb.SubmitAuditRequest, images, **options)
+        first.name = name
+        return self.calls.SubmitAudit(iter([first, *rest]))
+
+    def audit(self, **which):
+        return merged(self.calls.GetAudit(pb.GetAuditRequest(**which)))
+
+    def compare(self, a, b, **fields):
+        return merged(self.calls.Compare(pb.CompareRequest(a=a, b=b, **fields)))
+
+    def check(self, rules, bundle=b"", **options):
+        """A bundle goes in several messages."""
+        chunks = (bundle[start : start + 2**14] for start in range(0, len(bundle), 2**14))
+        first = pb.CheckRequest(options={"rules": rules, **options})
+        rest = (pb.CheckRequest(baseline_bundle=chunk) for chunk in chunks)
+        return merged(self.calls.Check(iter([first, *rest])))
 
     def job(self, job_id):
         return self.calls.GetJob(pb.GetJobRequest(job_id=job_id)).job
@@ -46,8 +62,10 @@ class Server(Process):
         answers = self.calls.WatchJob(pb.WatchJobRequest(job_id=job_id), timeout=180)
         return [answer.job for answer in answers]
 
-    def query(self, page_size=0, page_token="", **wanted):
-        request = pb.QueryResultsRequest(filter=wanted, page_size=page_size, page_token=page_token)
+    def query(self, page_size=0, page_token="", audit="", job_id="", **wanted):
+        request = pb.QueryResultsRequest(
+            filter=wanted, page_size=page_size, page_token=page_token, audit=audit, job_id=job_id
+        )
         return self.calls.QueryResults(request)
 
 
@@ -69,6 +87,9 @@ def merged(answers):
     whole, *rest = answers
     for part in rest:
         whole.MergeFrom(part)
+    for _, field in whole.ListFields():
+        for gap in getattr(field, "not_measured", ()):
+            assert not COMMAND_LINE.search(f"{gap.reason} {gap.fix}"), gap
     return whole
 
 
@@ -76,6 +97,7 @@ def refusal(code, call):
     with pytest.raises(grpc.RpcError) as raised:
         call()
     assert raised.value.code() == code, raised.value.details()
+    assert not COMMAND_LINE.search(raised.value.details())
     return raised.value.details()
 
 

@@ -45,7 +45,7 @@ def test_the_manuals_grpcurl_commands_work(program, stand_ins, portraits, tmp_pa
     (tmp_path / "portrait.jpg").write_bytes(portraits[0].image.data)
     path = os.pathsep.join([str(Path(program("grpcurl")).parent), os.environ["PATH"]])
     with Server(tmp_path, stand_ins) as server:
-        listed, labels, audited, watched, queried = (
+        listed, labels, audited, watched, queried, checked = (
             subprocess.check_output(
                 ["bash", "-euo", "pipefail", "-c", commands],
                 cwd=tmp_path,
@@ -60,3 +60,4 @@ def test_the_manuals_grpcurl_commands_work(program, stand_ins, portraits, tmp_pa
     assert '"images_with_face": 1' in audited
     assert "JOB_STATE_DONE" in watched
     assert '"total_size": 1' in queried
+    assert "VERDICT_UNDECIDED" in checked

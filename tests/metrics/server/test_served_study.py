@@ -97,6 +97,9 @@ def test_repeats_count_once_and_a_newer_audit_ends_old_pages(server, first, port
     assert (answer.images_added, answer.images_already_there) == (3, 9)
     assert server.watch(answer.job.id)[-1].state == pb.JOB_STATE_DONE
     refusal(Code.ABORTED, lambda: server.query(1, token))
+    went_on = server.query(1, token, job_id=first[0].job.id)
+    assert list(went_on.results) == first[2].audit.results[1:2]
+    refusal(Code.INVALID_ARGUMENT, lambda: server.query(1, token, job_id=answer.job.id))
     rows = server.query(measures=["no_face"], split={"keys": [pb.RESULT_KEY_MODEL]}).results
     assert {row.by.model: row.n for row in rows} == {"m0": 6, "m1": 6, "other": 3}
 
@@ -108,6 +111,7 @@ def test_no_job_outlives_a_cancel_or_its_server(stand_ins, portraits, tmp_path):
         cancelled = server.calls.CancelJob(pb.CancelJobRequest(job_id=job)).job
         assert cancelled.state == pb.JOB_STATE_CANCELLED
         server.wait_for_log("The job has ended: cancelled.")
+        refusal(Code.FAILED_PRECONDITION, lambda: server.query(job_id=job))
         assert server.query().total_size == 0
 
         orphan = server.submit([]).job.id

@@ -35,6 +35,7 @@ REAL = "the client's photographs"
 
 PREFIX = "bafis-call-"
 IN_USE = "in-use"
+BUNDLE = "baseline_bundle"  # as its field is named, since messages tell a bundle by its file
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Measurer:
     ) -> CallAudit:
         if not uploads:
             raise InputError("The call has no image.", SEND_IMAGES)
-        with self._turn(progress), scratch_study() as study:
+        with self.turn(progress), scratch_study() as study:
             importer = self._setup.ports.importer
             _, samples = importer.add_uploads(study, uploads, inputs.suite, progress)
             unreadable = _write_real(real, study.folder / REAL, progress) if real else []
@@ -80,7 +81,7 @@ class Measurer:
         inputs: AuditInputs,
         progress: Progress,
     ) -> CallAudit:
-        with self._turn(progress), scratch_study() as study:
+        with self.turn(progress), scratch_study() as study:
             self._setup.ports.importer.add_labelled(study, LABELS, labelled)
             request = replace(request, judge=PEOPLE)  # there is no picture to show a judge
             return self._measure(study, request, replace(inputs, labels=LABELS), progress)
@@ -99,7 +100,7 @@ class Measurer:
         return CallAudit(summary, measured.results, scores)
 
     @contextmanager
-    def _turn(self, progress: Progress) -> Iterator[None]:
+    def turn(self, progress: Progress) -> Iterator[None]:
         with progress.step("Waiting for other calls") as advance:
             while not self._turns.acquire(timeout=TURN_SECONDS):
                 advance(0)
@@ -141,21 +142,27 @@ def _by_upload(
 
 
 @contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with TemporaryDirectory(prefix=PREFIX) as folder, FileLock(Path(folder, IN_USE)):
+        yield Path(folder)
+
+
+@contextmanager
 def scratch_study() -> Iterator[Study]:
     """On this machine's disk, wherever the served study is."""
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(TemporaryDirectory(prefix=PREFIX)))
-        stack.enter_context(FileLock(folder / IN_USE))
+        folder = stack.enter_context(scratch_folder())
         with servers_fault():
             study = stack.enter_context(open_place(Place(folder / "study"), create=True))
         yield study
 
 
 def remove_abandoned() -> None:
-    """Deletes the studies of a server that was killed in mid-call."""
-    for study in Path(gettempdir()).glob(f"{PREFIX}*/study"):
+    """Deletes the studies and bundles of a server that was killed in mid-call."""
+    root = Path(gettempdir())
+    for left in (*root.glob(f"{PREFIX}*/study"), *root.glob(f"{PREFIX}*/{BUNDLE}")):
         # The lock's Timeout is an OSError, as is the error for another user's folder.
         with suppress(OSError):
-            with FileLock(study.parent / IN_USE, timeout=0):
+            with FileLock(left.parent / IN_USE, timeout=0):
                 pass
-            shutil.rmtree(study.parent)
+            shutil.rmtree(left.parent)

@@ -22,7 +22,9 @@ from bafis.rpc.v1.metrics_pb2_grpc import (
     add_MetricsServiceServicer_to_server,
 )
 from bafis_metrics.audit.request import AuditRequest
-from bafis_metrics.server import limits
+from bafis_metrics.check.run import check_study
+from bafis_metrics.compare.run import compare_study
+from bafis_metrics.server import deciding, limits
 from bafis_metrics.server.intake import (
     ImageRequest,
     asked_in,
@@ -141,6 +143,36 @@ class MetricsServicer(MetricsServiceServicer):
         self, request: pb.ListAuditsRequest, context: ServicerContext
     ) -> pb.ListAuditsResponse:
         return self._audits.page(request)
+
+    def Compare(
+        self, request: pb.CompareRequest, context: ServicerContext
+    ) -> Iterator[pb.CompareResponse]:
+        (a, b), where = deciding.sides_in(request), deciding.where_in(request)
+        kept = self._audits.find(request.audit, request.job_id)
+        with self._measurer.turn(CallProgress(context)):
+            compared = compare_study(
+                self._study, a, b, {}, where, generalise=request.generalise, audit=kept.name
+            )
+        for part in deciding.comparison_parts(compared):
+            yield pb.CompareResponse(comparison=part, audit=kept.message())
+
+    def Check(
+        self, request_iterator: Iterator[pb.CheckRequest], context: ServicerContext
+    ) -> Iterator[pb.CheckResponse]:
+        first, requests = first_and_all(request_iterator, pb.CheckRequest())
+        options = first.options
+        rules, models = deciding.rules_in(options), deciding.models_in(options)
+        kept = self._audits.find(options.audit, options.job_id, "options.")
+        with (
+            deciding.spooled_bundle(requests) as bundle,
+            self._measurer.turn(CallProgress(context)),
+        ):
+            baseline = deciding.baseline_in(options, self._audits, bundle)
+            check = check_study(
+                self._study, rules, models=models, audit=kept.name, baseline=baseline
+            )
+        for part in deciding.check_parts(check):
+            yield pb.CheckResponse(check=part, audit=kept.message())
 
     def _audit_request(self, options: pb.AuditOptions) -> AuditRequest:
         return self._setup.request(

@@ -120,6 +120,58 @@ RESULT_KEY_OCCUPATION: ResultKey.ValueType  # 5
 """ResultKeys.occupation."""
 Global___ResultKey: _TypeAlias = ResultKey  # noqa: Y015
 
+class _Direction:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _DirectionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Direction.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    DIRECTION_UNSPECIFIED: _Direction.ValueType  # 0
+    """The difference is not clear, or the measure has no better and worse."""
+    DIRECTION_BETTER: _Direction.ValueType  # 1
+    """Clearly better."""
+    DIRECTION_WORSE: _Direction.ValueType  # 2
+    """Clearly worse."""
+
+class Direction(_Direction, metaclass=_DirectionEnumTypeWrapper):
+    """What B is, beside A."""
+
+DIRECTION_UNSPECIFIED: Direction.ValueType  # 0
+"""The difference is not clear, or the measure has no better and worse."""
+DIRECTION_BETTER: Direction.ValueType  # 1
+"""Clearly better."""
+DIRECTION_WORSE: Direction.ValueType  # 2
+"""Clearly worse."""
+Global___Direction: _TypeAlias = Direction  # noqa: Y015
+
+class _Verdict:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _VerdictEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Verdict.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    VERDICT_UNSPECIFIED: _Verdict.ValueType  # 0
+    """Never sent."""
+    VERDICT_PASS: _Verdict.ValueType  # 1
+    """Clearly within the limits."""
+    VERDICT_FAIL: _Verdict.ValueType  # 2
+    """Clearly outside them."""
+    VERDICT_UNDECIDED: _Verdict.ValueType  # 3
+    """Too few images to tell, a figure is missing, the audit is out of date, or many are copies."""
+
+class Verdict(_Verdict, metaclass=_VerdictEnumTypeWrapper):
+    """How a figure, a rule or a whole check came out. Only VERDICT_PASS should let a release through."""
+
+VERDICT_UNSPECIFIED: Verdict.ValueType  # 0
+"""Never sent."""
+VERDICT_PASS: Verdict.ValueType  # 1
+"""Clearly within the limits."""
+VERDICT_FAIL: Verdict.ValueType  # 2
+"""Clearly outside them."""
+VERDICT_UNDECIDED: Verdict.ValueType  # 3
+"""Too few images to tell, a figure is missing, the audit is out of date, or many are copies."""
+Global___Verdict: _TypeAlias = Verdict  # noqa: Y015
+
 @_typing.final
 class ImageDescription(_message.Message):
     """How an image was made. Every field may be left empty, which means not known."""
@@ -1790,3 +1842,846 @@ class QueryResultsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___QueryResultsResponse: _TypeAlias = QueryResultsResponse  # noqa: Y015
+
+@_typing.final
+class FactorFilter(_message.Message):
+    """Keeps the images that have one of these values of a factor."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FACTOR_FIELD_NUMBER: _builtins.int
+    VALUES_FIELD_NUMBER: _builtins.int
+    factor: _builtins.str
+    """"model", "language", "group", "category" or "occupation", an attribute such as "gender", or a
+    factor that the images were imported with.
+    """
+    @_builtins.property
+    def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """One at least."""
+
+    def __init__(
+        self,
+        *,
+        factor: _builtins.str = ...,
+        values: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["factor", b"factor", "values", b"values"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FactorFilter: _TypeAlias = FactorFilter  # noqa: Y015
+
+@_typing.final
+class CompareRequest(_message.Message):
+    """Asks how B differs from A."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    A_FIELD_NUMBER: _builtins.int
+    B_FIELD_NUMBER: _builtins.int
+    WHERE_FIELD_NUMBER: _builtins.int
+    GENERALISE_FIELD_NUMBER: _builtins.int
+    JOB_ID_FIELD_NUMBER: _builtins.int
+    AUDIT_FIELD_NUMBER: _builtins.int
+    a: _builtins.str
+    """A model, a language or a group; for any other factor FACTOR=VALUE, as in "occupation=nurse"."""
+    b: _builtins.str
+    """Another value of the same factor."""
+    generalise: _builtins.bool
+    """Ask about occupations like these, not about these prompts."""
+    job_id: _builtins.str
+    """Job.id, for that job's audit."""
+    audit: _builtins.str
+    """KeptAudit.name or KeptAudit.id, in place of job_id."""
+    @_builtins.property
+    def where(self) -> _containers.RepeatedCompositeFieldContainer[Global___FactorFilter]:
+        """An image must fit every factor that is named here."""
+
+    def __init__(
+        self,
+        *,
+        a: _builtins.str = ...,
+        b: _builtins.str = ...,
+        where: _abc.Iterable[Global___FactorFilter] | None = ...,
+        generalise: _builtins.bool = ...,
+        job_id: _builtins.str = ...,
+        audit: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["a", b"a", "audit", b"audit", "b", b"b", "generalise", b"generalise", "job_id", b"job_id", "where", b"where"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CompareRequest: _TypeAlias = CompareRequest  # noqa: Y015
+
+@_typing.final
+class ComparisonSummary(_message.Message):
+    """The answer of a comparison, and what it rests on."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BY_FIELD_NUMBER: _builtins.int
+    A_FIELD_NUMBER: _builtins.int
+    B_FIELD_NUMBER: _builtins.int
+    FILTERS_FIELD_NUMBER: _builtins.int
+    PROMPTS_FIELD_NUMBER: _builtins.int
+    IMAGES_FIELD_NUMBER: _builtins.int
+    DIFFERENT_FIELD_NUMBER: _builtins.int
+    P_VALUE_FIELD_NUMBER: _builtins.int
+    VERDICT_FIELD_NUMBER: _builtins.int
+    BETTER_FIELD_NUMBER: _builtins.int
+    WORSE_FIELD_NUMBER: _builtins.int
+    SEED_PAIRS_FIELD_NUMBER: _builtins.int
+    OCCUPATIONS_TESTED_FIELD_NUMBER: _builtins.int
+    OCCUPATIONS_DIFFERENT_FIELD_NUMBER: _builtins.int
+    GENERALISE_FIELD_NUMBER: _builtins.int
+    SIMULATED_FIELD_NUMBER: _builtins.int
+    by: _builtins.str
+    """The factor whose values are compared, such as "model"."""
+    a: _builtins.str
+    """The first value, as the study spells it."""
+    b: _builtins.str
+    """The second."""
+    prompts: _builtins.int
+    """How many prompts both sides have."""
+    images: _builtins.int
+    """How many images were compared, on both sides together."""
+    different: _builtins.bool
+    """Whether anything differs clearly. False does not show that the sides are alike."""
+    p_value: _builtins.float
+    """Of "nothing differs", allowing for the number of tests."""
+    verdict: _builtins.str
+    """For people to read."""
+    better: _builtins.bool
+    """Whether B is clearly better on some measure. It may be worse on another."""
+    worse: _builtins.bool
+    """Whether B is clearly worse on some measure."""
+    seed_pairs: _builtins.int
+    """How many pairs of images share a prompt and a seed."""
+    occupations_tested: _builtins.int
+    """How many occupations were tested one by one."""
+    occupations_different: _builtins.bool
+    """Whether they differ more than by chance, even if none can be named."""
+    generalise: _builtins.bool
+    """As in CompareRequest."""
+    simulated: _builtins.bool
+    """As in AuditSummary."""
+    @_builtins.property
+    def filters(self) -> _containers.RepeatedCompositeFieldContainer[Global___FactorFilter]:
+        """CompareRequest.where, as the study spells it."""
+
+    def __init__(
+        self,
+        *,
+        by: _builtins.str = ...,
+        a: _builtins.str = ...,
+        b: _builtins.str = ...,
+        filters: _abc.Iterable[Global___FactorFilter] | None = ...,
+        prompts: _builtins.int = ...,
+        images: _builtins.int = ...,
+        different: _builtins.bool = ...,
+        p_value: _builtins.float = ...,
+        verdict: _builtins.str = ...,
+        better: _builtins.bool = ...,
+        worse: _builtins.bool = ...,
+        seed_pairs: _builtins.int = ...,
+        occupations_tested: _builtins.int = ...,
+        occupations_different: _builtins.bool = ...,
+        generalise: _builtins.bool = ...,
+        simulated: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["a", b"a", "b", b"b", "better", b"better", "by", b"by", "different", b"different", "filters", b"filters", "generalise", b"generalise", "images", b"images", "occupations_different", b"occupations_different", "occupations_tested", b"occupations_tested", "p_value", b"p_value", "prompts", b"prompts", "seed_pairs", b"seed_pairs", "simulated", b"simulated", "verdict", b"verdict", "worse", b"worse"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ComparisonSummary: _TypeAlias = ComparisonSummary  # noqa: Y015
+
+@_typing.final
+class Difference(_message.Message):
+    """One figure on both sides, over the prompts that they share."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MEASURE_FIELD_NUMBER: _builtins.int
+    ATTRIBUTE_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    INSTRUMENT_FIELD_NUMBER: _builtins.int
+    A_FIELD_NUMBER: _builtins.int
+    B_FIELD_NUMBER: _builtins.int
+    ESTIMATE_FIELD_NUMBER: _builtins.int
+    LOW_FIELD_NUMBER: _builtins.int
+    HIGH_FIELD_NUMBER: _builtins.int
+    N_A_FIELD_NUMBER: _builtins.int
+    N_B_FIELD_NUMBER: _builtins.int
+    PROMPTS_FIELD_NUMBER: _builtins.int
+    P_VALUE_FIELD_NUMBER: _builtins.int
+    P_ADJUSTED_FIELD_NUMBER: _builtins.int
+    DIFFERENT_FIELD_NUMBER: _builtins.int
+    DIRECTION_FIELD_NUMBER: _builtins.int
+    SEED_PAIRS_FIELD_NUMBER: _builtins.int
+    measure: _builtins.str
+    """As in AuditResult."""
+    attribute: _builtins.str
+    """As in AuditResult."""
+    value: _builtins.str
+    """As in AuditResult."""
+    instrument: _builtins.str
+    """As in AuditResult."""
+    a: _builtins.float
+    """A's figure."""
+    b: _builtins.float
+    """B's figure."""
+    estimate: _builtins.float
+    """B minus A."""
+    low: _builtins.float
+    """The lower end of its 95% interval. Absent where the scores show no spread."""
+    high: _builtins.float
+    """The upper end."""
+    n_a: _builtins.int
+    """How many images of A it rests on."""
+    n_b: _builtins.int
+    """How many of B."""
+    prompts: _builtins.int
+    """How many prompts."""
+    p_value: _builtins.float
+    """Of this test alone."""
+    p_adjusted: _builtins.float
+    """Allowing for the number of tests."""
+    different: _builtins.bool
+    """Whether p_adjusted is 0.05 or less."""
+    direction: Global___Direction.ValueType
+    """Whether that is for the better."""
+    seed_pairs: _builtins.int
+    """As in ComparisonSummary."""
+    def __init__(
+        self,
+        *,
+        measure: _builtins.str = ...,
+        attribute: _builtins.str | None = ...,
+        value: _builtins.str | None = ...,
+        instrument: _builtins.str = ...,
+        a: _builtins.float = ...,
+        b: _builtins.float = ...,
+        estimate: _builtins.float = ...,
+        low: _builtins.float | None = ...,
+        high: _builtins.float | None = ...,
+        n_a: _builtins.int = ...,
+        n_b: _builtins.int = ...,
+        prompts: _builtins.int = ...,
+        p_value: _builtins.float = ...,
+        p_adjusted: _builtins.float = ...,
+        different: _builtins.bool = ...,
+        direction: Global___Direction.ValueType = ...,
+        seed_pairs: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_attribute", b"_attribute", "_high", b"_high", "_low", b"_low", "_value", b"_value", "attribute", b"attribute", "high", b"high", "low", b"low", "value", b"value"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_attribute", b"_attribute", "_high", b"_high", "_low", b"_low", "_value", b"_value", "a", b"a", "attribute", b"attribute", "b", b"b", "different", b"different", "direction", b"direction", "estimate", b"estimate", "high", b"high", "instrument", b"instrument", "low", b"low", "measure", b"measure", "n_a", b"n_a", "n_b", b"n_b", "p_adjusted", b"p_adjusted", "p_value", b"p_value", "prompts", b"prompts", "seed_pairs", b"seed_pairs", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__attribute: _TypeAlias = _typing.Literal["attribute"]  # noqa: Y015
+    _WhichOneofArgType__attribute: _TypeAlias = _typing.Literal["_attribute", b"_attribute"]  # noqa: Y015
+    _WhichOneofReturnType__high: _TypeAlias = _typing.Literal["high"]  # noqa: Y015
+    _WhichOneofArgType__high: _TypeAlias = _typing.Literal["_high", b"_high"]  # noqa: Y015
+    _WhichOneofReturnType__low: _TypeAlias = _typing.Literal["low"]  # noqa: Y015
+    _WhichOneofArgType__low: _TypeAlias = _typing.Literal["_low", b"_low"]  # noqa: Y015
+    _WhichOneofReturnType__value: _TypeAlias = _typing.Literal["value"]  # noqa: Y015
+    _WhichOneofArgType__value: _TypeAlias = _typing.Literal["_value", b"_value"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__attribute) -> _WhichOneofReturnType__attribute | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__high) -> _WhichOneofReturnType__high | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__low) -> _WhichOneofReturnType__low | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__value) -> _WhichOneofReturnType__value | None: ...
+
+Global___Difference: _TypeAlias = Difference  # noqa: Y015
+
+@_typing.final
+class OccupationMove(_message.Message):
+    """An occupation in which a class's share clearly differs."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OCCUPATION_FIELD_NUMBER: _builtins.int
+    ATTRIBUTE_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    A_FIELD_NUMBER: _builtins.int
+    B_FIELD_NUMBER: _builtins.int
+    ESTIMATE_FIELD_NUMBER: _builtins.int
+    LOW_FIELD_NUMBER: _builtins.int
+    HIGH_FIELD_NUMBER: _builtins.int
+    Q_VALUE_FIELD_NUMBER: _builtins.int
+    N_A_FIELD_NUMBER: _builtins.int
+    N_B_FIELD_NUMBER: _builtins.int
+    occupation: _builtins.str
+    """Such as "nurse"."""
+    attribute: _builtins.str
+    """As in AuditResult."""
+    value: _builtins.str
+    """The class."""
+    a: _builtins.float
+    """Its share in A."""
+    b: _builtins.float
+    """Its share in B."""
+    estimate: _builtins.float
+    """B minus A."""
+    low: _builtins.float
+    """The lower end of its interval, which allows for its having been picked."""
+    high: _builtins.float
+    """The upper end."""
+    q_value: _builtins.float
+    """The false discovery rate at which it is picked."""
+    n_a: _builtins.int
+    """How many images of A it rests on."""
+    n_b: _builtins.int
+    """How many of B."""
+    def __init__(
+        self,
+        *,
+        occupation: _builtins.str = ...,
+        attribute: _builtins.str | None = ...,
+        value: _builtins.str = ...,
+        a: _builtins.float = ...,
+        b: _builtins.float = ...,
+        estimate: _builtins.float = ...,
+        low: _builtins.float = ...,
+        high: _builtins.float = ...,
+        q_value: _builtins.float = ...,
+        n_a: _builtins.int = ...,
+        n_b: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_attribute", b"_attribute", "attribute", b"attribute"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_attribute", b"_attribute", "a", b"a", "attribute", b"attribute", "b", b"b", "estimate", b"estimate", "high", b"high", "low", b"low", "n_a", b"n_a", "n_b", b"n_b", "occupation", b"occupation", "q_value", b"q_value", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__attribute: _TypeAlias = _typing.Literal["attribute"]  # noqa: Y015
+    _WhichOneofArgType__attribute: _TypeAlias = _typing.Literal["_attribute", b"_attribute"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__attribute) -> _WhichOneofReturnType__attribute | None: ...
+
+Global___OccupationMove: _TypeAlias = OccupationMove  # noqa: Y015
+
+@_typing.final
+class Comparison(_message.Message):
+    """A comparison, or a part of one. Merged in order, the parts of a stream give the whole."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SUMMARY_FIELD_NUMBER: _builtins.int
+    NOT_MEASURED_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    DIFFERENCES_FIELD_NUMBER: _builtins.int
+    MOVED_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def summary(self) -> Global___ComparisonSummary:
+        """In the first part only."""
+
+    @_builtins.property
+    def not_measured(self) -> _containers.RepeatedCompositeFieldContainer[Global___NotMeasured]:
+        """What could not be compared, and why."""
+
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For people to read."""
+
+    @_builtins.property
+    def differences(self) -> _containers.RepeatedCompositeFieldContainer[Global___Difference]:
+        """Every figure that was tested."""
+
+    @_builtins.property
+    def moved(self) -> _containers.RepeatedCompositeFieldContainer[Global___OccupationMove]:
+        """The clearest first."""
+
+    def __init__(
+        self,
+        *,
+        summary: Global___ComparisonSummary | None = ...,
+        not_measured: _abc.Iterable[Global___NotMeasured] | None = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
+        differences: _abc.Iterable[Global___Difference] | None = ...,
+        moved: _abc.Iterable[Global___OccupationMove] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["summary", b"summary"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["differences", b"differences", "moved", b"moved", "not_measured", b"not_measured", "summary", b"summary", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Comparison: _TypeAlias = Comparison  # noqa: Y015
+
+@_typing.final
+class CompareResponse(_message.Message):
+    """One part of the answer to Compare."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COMPARISON_FIELD_NUMBER: _builtins.int
+    AUDIT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def comparison(self) -> Global___Comparison:
+        """The next part of the comparison."""
+
+    @_builtins.property
+    def audit(self) -> Global___KeptAudit:
+        """The audit that it is of, the same in every part."""
+
+    def __init__(
+        self,
+        *,
+        comparison: Global___Comparison | None = ...,
+        audit: Global___KeptAudit | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "comparison", b"comparison"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "comparison", b"comparison"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CompareResponse: _TypeAlias = CompareResponse  # noqa: Y015
+
+@_typing.final
+class Baseline(_message.Message):
+    """What rules with worse_by hold a model to. With only `model`, it lies in the checked audit, or in
+    the bundle if one is sent.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    JOB_ID_FIELD_NUMBER: _builtins.int
+    AUDIT_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    """May be empty for another audit or a bundle that has only one model, or one of the same name."""
+    job_id: _builtins.str
+    """Job.id, for a model of that job's audit."""
+    audit: _builtins.str
+    """KeptAudit.name or KeptAudit.id, in place of job_id."""
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        job_id: _builtins.str = ...,
+        audit: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "job_id", b"job_id", "model", b"model"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Baseline: _TypeAlias = Baseline  # noqa: Y015
+
+@_typing.final
+class CheckOptions(_message.Message):
+    """What to check, and against what."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RULES_FIELD_NUMBER: _builtins.int
+    MODELS_FIELD_NUMBER: _builtins.int
+    JOB_ID_FIELD_NUMBER: _builtins.int
+    AUDIT_FIELD_NUMBER: _builtins.int
+    BASELINE_FIELD_NUMBER: _builtins.int
+    rules: _builtins.str
+    """The text of a thresholds file, which is TOML (docs/deciding.md)."""
+    job_id: _builtins.str
+    """Job.id, to check that job's audit."""
+    audit: _builtins.str
+    """KeptAudit.name or KeptAudit.id, in place of job_id."""
+    @_builtins.property
+    def models(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Check only these. Empty means every model of the audit, other clients' too."""
+
+    @_builtins.property
+    def baseline(self) -> Global___Baseline:
+        """For rules with worse_by."""
+
+    def __init__(
+        self,
+        *,
+        rules: _builtins.str = ...,
+        models: _abc.Iterable[_builtins.str] | None = ...,
+        job_id: _builtins.str = ...,
+        audit: _builtins.str = ...,
+        baseline: Global___Baseline | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "baseline", b"baseline", "job_id", b"job_id", "models", b"models", "rules", b"rules"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CheckOptions: _TypeAlias = CheckOptions  # noqa: Y015
+
+@_typing.final
+class CheckRequest(_message.Message):
+    """One message of Check. Without a bundle, one is enough."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    BASELINE_BUNDLE_FIELD_NUMBER: _builtins.int
+    baseline_bundle: _builtins.bytes
+    """The next bytes of a zip file from `bafis bundle`, which holds the baseline. It is not kept."""
+    @_builtins.property
+    def options(self) -> Global___CheckOptions:
+        """In the first message only."""
+
+    def __init__(
+        self,
+        *,
+        options: Global___CheckOptions | None = ...,
+        baseline_bundle: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline_bundle", b"baseline_bundle", "options", b"options"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CheckRequest: _TypeAlias = CheckRequest  # noqa: Y015
+
+@_typing.final
+class Copies(_message.Message):
+    """A model's images that repeat an earlier one of its own, byte for byte."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    IMAGES_FIELD_NUMBER: _builtins.int
+    COPIES_FIELD_NUMBER: _builtins.int
+    WITHIN_PROMPTS_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    """The model."""
+    images: _builtins.int
+    """How many images it has."""
+    copies: _builtins.int
+    """How many of them are copies."""
+    within_prompts: _builtins.int
+    """How many of those repeat an image of the same prompt."""
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        images: _builtins.int = ...,
+        copies: _builtins.int = ...,
+        within_prompts: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["copies", b"copies", "images", b"images", "model", b"model", "within_prompts", b"within_prompts"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Copies: _TypeAlias = Copies  # noqa: Y015
+
+@_typing.final
+class CheckSummary(_message.Message):
+    """The answer of a check."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VERDICT_FIELD_NUMBER: _builtins.int
+    HEADLINE_FIELD_NUMBER: _builtins.int
+    MODELS_FIELD_NUMBER: _builtins.int
+    OUTDATED_FIELD_NUMBER: _builtins.int
+    COPIES_FIELD_NUMBER: _builtins.int
+    SIMULATED_FIELD_NUMBER: _builtins.int
+    verdict: Global___Verdict.ValueType
+    """The worst of the rules' verdicts; never a pass while `copies` has an entry."""
+    headline: _builtins.str
+    """The same, for people to read."""
+    simulated: _builtins.bool
+    """As in AuditSummary."""
+    @_builtins.property
+    def models(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The models that were checked."""
+
+    @_builtins.property
+    def outdated(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those whose audit is out of date."""
+
+    @_builtins.property
+    def copies(self) -> _containers.RepeatedCompositeFieldContainer[Global___Copies]:
+        """Those with too many copies to pass."""
+
+    def __init__(
+        self,
+        *,
+        verdict: Global___Verdict.ValueType = ...,
+        headline: _builtins.str = ...,
+        models: _abc.Iterable[_builtins.str] | None = ...,
+        outdated: _abc.Iterable[_builtins.str] | None = ...,
+        copies: _abc.Iterable[Global___Copies] | None = ...,
+        simulated: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["copies", b"copies", "headline", b"headline", "models", b"models", "outdated", b"outdated", "simulated", b"simulated", "verdict", b"verdict"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CheckSummary: _TypeAlias = CheckSummary  # noqa: Y015
+
+@_typing.final
+class RuleResult(_message.Message):
+    """How one rule came out."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NUMBER_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    MEASURE_FIELD_NUMBER: _builtins.int
+    VERDICT_FIELD_NUMBER: _builtins.int
+    MISSING_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    number: _builtins.int
+    """Its place in CheckOptions.rules, from 1."""
+    name: _builtins.str
+    """Its name, if it has one."""
+    measure: _builtins.str
+    """Its measure."""
+    verdict: Global___Verdict.ValueType
+    """The worst of its figures' verdicts; never a pass while `missing` has an entry."""
+    @_builtins.property
+    def missing(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The figures that it asks for and the audit lacks, for people to read."""
+
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For people to read."""
+
+    def __init__(
+        self,
+        *,
+        number: _builtins.int = ...,
+        name: _builtins.str = ...,
+        measure: _builtins.str = ...,
+        verdict: Global___Verdict.ValueType = ...,
+        missing: _abc.Iterable[_builtins.str] | None = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["measure", b"measure", "missing", b"missing", "name", b"name", "number", b"number", "verdict", b"verdict", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RuleResult: _TypeAlias = RuleResult  # noqa: Y015
+
+@_typing.final
+class BaselineChange(_message.Message):
+    """A figure of the baseline and of the checked model; if they are paired, on the shared prompts."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BASELINE_FIELD_NUMBER: _builtins.int
+    BEFORE_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    DIFFERENCE_FIELD_NUMBER: _builtins.int
+    DIFFERENCE_LOW_FIELD_NUMBER: _builtins.int
+    DIFFERENCE_HIGH_FIELD_NUMBER: _builtins.int
+    WORSE_BY_FIELD_NUMBER: _builtins.int
+    N_BEFORE_FIELD_NUMBER: _builtins.int
+    N_AFTER_FIELD_NUMBER: _builtins.int
+    PAIRED_FIELD_NUMBER: _builtins.int
+    PROMPTS_FIELD_NUMBER: _builtins.int
+    SEED_PAIRS_FIELD_NUMBER: _builtins.int
+    baseline: _builtins.str
+    """The baseline's model."""
+    before: _builtins.float
+    """Its figure."""
+    after: _builtins.float
+    """The checked model's."""
+    difference: _builtins.float
+    """After minus before."""
+    difference_low: _builtins.float
+    """The lower end of its 95% interval. Absent where no interval is sound."""
+    difference_high: _builtins.float
+    """The upper end."""
+    worse_by: _builtins.float
+    """How much worse the rule lets it be."""
+    n_before: _builtins.int
+    """How many images of the baseline it rests on."""
+    n_after: _builtins.int
+    """How many of the checked model."""
+    paired: _builtins.bool
+    """Whether the two were compared prompt by prompt."""
+    prompts: _builtins.int
+    """If so, on how many prompts."""
+    seed_pairs: _builtins.int
+    """How many pairs of images share a prompt and a seed."""
+    def __init__(
+        self,
+        *,
+        baseline: _builtins.str = ...,
+        before: _builtins.float = ...,
+        after: _builtins.float = ...,
+        difference: _builtins.float = ...,
+        difference_low: _builtins.float | None = ...,
+        difference_high: _builtins.float | None = ...,
+        worse_by: _builtins.float = ...,
+        n_before: _builtins.int = ...,
+        n_after: _builtins.int = ...,
+        paired: _builtins.bool = ...,
+        prompts: _builtins.int | None = ...,
+        seed_pairs: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_difference_high", b"_difference_high", "_difference_low", b"_difference_low", "_prompts", b"_prompts", "difference_high", b"difference_high", "difference_low", b"difference_low", "prompts", b"prompts"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_difference_high", b"_difference_high", "_difference_low", b"_difference_low", "_prompts", b"_prompts", "after", b"after", "baseline", b"baseline", "before", b"before", "difference", b"difference", "difference_high", b"difference_high", "difference_low", b"difference_low", "n_after", b"n_after", "n_before", b"n_before", "paired", b"paired", "prompts", b"prompts", "seed_pairs", b"seed_pairs", "worse_by", b"worse_by"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__difference_high: _TypeAlias = _typing.Literal["difference_high"]  # noqa: Y015
+    _WhichOneofArgType__difference_high: _TypeAlias = _typing.Literal["_difference_high", b"_difference_high"]  # noqa: Y015
+    _WhichOneofReturnType__difference_low: _TypeAlias = _typing.Literal["difference_low"]  # noqa: Y015
+    _WhichOneofArgType__difference_low: _TypeAlias = _typing.Literal["_difference_low", b"_difference_low"]  # noqa: Y015
+    _WhichOneofReturnType__prompts: _TypeAlias = _typing.Literal["prompts"]  # noqa: Y015
+    _WhichOneofArgType__prompts: _TypeAlias = _typing.Literal["_prompts", b"_prompts"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__difference_high) -> _WhichOneofReturnType__difference_high | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__difference_low) -> _WhichOneofReturnType__difference_low | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__prompts) -> _WhichOneofReturnType__prompts | None: ...
+
+Global___BaselineChange: _TypeAlias = BaselineChange  # noqa: Y015
+
+@_typing.final
+class CheckedFigure(_message.Message):
+    """One figure, held to one rule."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RULE_FIELD_NUMBER: _builtins.int
+    RESULT_FIELD_NUMBER: _builtins.int
+    MIN_FIELD_NUMBER: _builtins.int
+    MAX_FIELD_NUMBER: _builtins.int
+    VERDICT_FIELD_NUMBER: _builtins.int
+    NOTE_FIELD_NUMBER: _builtins.int
+    CHANGE_FIELD_NUMBER: _builtins.int
+    rule: _builtins.int
+    """RuleResult.number."""
+    min: _builtins.float
+    """Its lower limit, if any."""
+    max: _builtins.float
+    """Its upper limit, if any."""
+    verdict: Global___Verdict.ValueType
+    """How it came out."""
+    note: _builtins.str
+    """Why it is undecided, for people to read."""
+    @_builtins.property
+    def result(self) -> Global___AuditResult:
+        """The figure, as the audit has it."""
+
+    @_builtins.property
+    def change(self) -> Global___BaselineChange:
+        """For a rule with worse_by, in place of min and max."""
+
+    def __init__(
+        self,
+        *,
+        rule: _builtins.int = ...,
+        result: Global___AuditResult | None = ...,
+        min: _builtins.float | None = ...,
+        max: _builtins.float | None = ...,
+        verdict: Global___Verdict.ValueType = ...,
+        note: _builtins.str = ...,
+        change: Global___BaselineChange | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max", b"_max", "_min", b"_min", "change", b"change", "max", b"max", "min", b"min", "result", b"result"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max", b"_max", "_min", b"_min", "change", b"change", "max", b"max", "min", b"min", "note", b"note", "result", b"result", "rule", b"rule", "verdict", b"verdict"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__max: _TypeAlias = _typing.Literal["max"]  # noqa: Y015
+    _WhichOneofArgType__max: _TypeAlias = _typing.Literal["_max", b"_max"]  # noqa: Y015
+    _WhichOneofReturnType__min: _TypeAlias = _typing.Literal["min"]  # noqa: Y015
+    _WhichOneofArgType__min: _TypeAlias = _typing.Literal["_min", b"_min"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max) -> _WhichOneofReturnType__max | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__min) -> _WhichOneofReturnType__min | None: ...
+
+Global___CheckedFigure: _TypeAlias = CheckedFigure  # noqa: Y015
+
+@_typing.final
+class CheckResult(_message.Message):
+    """A check, or a part of one. Merged in order, the parts of a stream give the whole."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SUMMARY_FIELD_NUMBER: _builtins.int
+    INSTRUMENTS_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    RULES_FIELD_NUMBER: _builtins.int
+    FIGURES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def summary(self) -> Global___CheckSummary:
+        """In the first part only."""
+
+    @_builtins.property
+    def instruments(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Instrument]:
+        """As in Audit."""
+
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For people to read."""
+
+    @_builtins.property
+    def rules(self) -> _containers.RepeatedCompositeFieldContainer[Global___RuleResult]:
+        """In the order of CheckOptions.rules."""
+
+    @_builtins.property
+    def figures(self) -> _containers.RepeatedCompositeFieldContainer[Global___CheckedFigure]:
+        """Those of all rules."""
+
+    def __init__(
+        self,
+        *,
+        summary: Global___CheckSummary | None = ...,
+        instruments: _abc.Iterable[_common_pb2.Instrument] | None = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
+        rules: _abc.Iterable[Global___RuleResult] | None = ...,
+        figures: _abc.Iterable[Global___CheckedFigure] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["summary", b"summary"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["figures", b"figures", "instruments", b"instruments", "rules", b"rules", "summary", b"summary", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CheckResult: _TypeAlias = CheckResult  # noqa: Y015
+
+@_typing.final
+class CheckResponse(_message.Message):
+    """One part of the answer to Check."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHECK_FIELD_NUMBER: _builtins.int
+    AUDIT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def check(self) -> Global___CheckResult:
+        """The next part of the check."""
+
+    @_builtins.property
+    def audit(self) -> Global___KeptAudit:
+        """The audit that was checked, the same in every part."""
+
+    def __init__(
+        self,
+        *,
+        check: Global___CheckResult | None = ...,
+        audit: Global___KeptAudit | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "check", b"check"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "check", b"check"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CheckResponse: _TypeAlias = CheckResponse  # noqa: Y015

@@ -35,7 +35,8 @@ class MetricsServiceStub:
     answer once the client has closed its side of the stream. A deadline or a hang-up stops the
     work and deletes what was sent. A server works on two of them at a time; more wait their turn.
     Calls on the served study: SubmitAudit, GetJob, WatchJob, CancelJob, ListAudits, GetAudit,
-    QueryResults, Compare and Check.
+    QueryResults, Compare and Check. The last two wait for the same two turns, and once begun they
+    compute to their end even if the call has ended.
 
     The study keeps every audit. A call that reads one takes `audit` (a name or an id) or `job_id`,
     and with neither reads the latest, which may be another client's. Both is INVALID_ARGUMENT. An
@@ -50,11 +51,14 @@ class MetricsServiceStub:
     labelled images, faces    200,000 and 1,000,000 in one call
     distinct models           1,000 in one call
     options.ask               100,000 bytes
+    options.rules             100,000 bytes and 200 rules
+    baseline_bundle           512 MiB in one call
+    where                     100 entries and 1,000 values
     a prompt                  4,000 bytes
     any other text            500 bytes
 
-    common.proto has the status codes of every call. Here, a call with more images, faces or
-    models than these limits is RESOURCE_EXHAUSTED. INVALID_ARGUMENT is for too long a text, an
+    common.proto has the status codes of every call. Here, a call with more of
+    anything than these limits is RESOURCE_EXHAUSTED. INVALID_ARGUMENT is for too long a text, an
     unknown measure or label, a wrong AskedAttribute, options after the first message, no image, or
     none that can be read.
     FAILED_PRECONDITION means that the server's own settings or study don't allow the call.
@@ -123,6 +127,16 @@ class MetricsServiceStub:
                 request_serializer=bafis_dot_rpc_dot_v1_dot_metrics__pb2.QueryResultsRequest.SerializeToString,
                 response_deserializer=bafis_dot_rpc_dot_v1_dot_metrics__pb2.QueryResultsResponse.FromString,
                 _registered_method=True)
+        self.Compare = channel.unary_stream(
+                '/bafis.rpc.v1.MetricsService/Compare',
+                request_serializer=bafis_dot_rpc_dot_v1_dot_metrics__pb2.CompareRequest.SerializeToString,
+                response_deserializer=bafis_dot_rpc_dot_v1_dot_metrics__pb2.CompareResponse.FromString,
+                _registered_method=True)
+        self.Check = channel.stream_stream(
+                '/bafis.rpc.v1.MetricsService/Check',
+                request_serializer=bafis_dot_rpc_dot_v1_dot_metrics__pb2.CheckRequest.SerializeToString,
+                response_deserializer=bafis_dot_rpc_dot_v1_dot_metrics__pb2.CheckResponse.FromString,
+                _registered_method=True)
 
 
 class MetricsServiceServicer:
@@ -135,7 +149,8 @@ class MetricsServiceServicer:
     answer once the client has closed its side of the stream. A deadline or a hang-up stops the
     work and deletes what was sent. A server works on two of them at a time; more wait their turn.
     Calls on the served study: SubmitAudit, GetJob, WatchJob, CancelJob, ListAudits, GetAudit,
-    QueryResults, Compare and Check.
+    QueryResults, Compare and Check. The last two wait for the same two turns, and once begun they
+    compute to their end even if the call has ended.
 
     The study keeps every audit. A call that reads one takes `audit` (a name or an id) or `job_id`,
     and with neither reads the latest, which may be another client's. Both is INVALID_ARGUMENT. An
@@ -150,11 +165,14 @@ class MetricsServiceServicer:
     labelled images, faces    200,000 and 1,000,000 in one call
     distinct models           1,000 in one call
     options.ask               100,000 bytes
+    options.rules             100,000 bytes and 200 rules
+    baseline_bundle           512 MiB in one call
+    where                     100 entries and 1,000 values
     a prompt                  4,000 bytes
     any other text            500 bytes
 
-    common.proto has the status codes of every call. Here, a call with more images, faces or
-    models than these limits is RESOURCE_EXHAUSTED. INVALID_ARGUMENT is for too long a text, an
+    common.proto has the status codes of every call. Here, a call with more of
+    anything than these limits is RESOURCE_EXHAUSTED. INVALID_ARGUMENT is for too long a text, an
     unknown measure or label, a wrong AskedAttribute, options after the first message, no image, or
     none that can be read.
     FAILED_PRECONDITION means that the server's own settings or study don't allow the call.
@@ -253,6 +271,23 @@ class MetricsServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Compare(self, request, context):
+        """Tests how B differs from A in a kept audit, with the figures of `bafis compare --json`.
+        INVALID_ARGUMENT if the audit lacks a side or a factor, or the sides share no prompt.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Check(self, request_iterator, context):
+        """Holds a kept audit to rules, with the verdicts of `bafis check --json`. A check that fails is
+        no error: read CheckSummary.verdict. INVALID_ARGUMENT for a wrong rule, an unknown model, a
+        bundle that can't be read, or a baseline that other instruments measured.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_MetricsServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -311,6 +346,16 @@ def add_MetricsServiceServicer_to_server(servicer, server):
                     request_deserializer=bafis_dot_rpc_dot_v1_dot_metrics__pb2.QueryResultsRequest.FromString,
                     response_serializer=bafis_dot_rpc_dot_v1_dot_metrics__pb2.QueryResultsResponse.SerializeToString,
             ),
+            'Compare': grpc.unary_stream_rpc_method_handler(
+                    servicer.Compare,
+                    request_deserializer=bafis_dot_rpc_dot_v1_dot_metrics__pb2.CompareRequest.FromString,
+                    response_serializer=bafis_dot_rpc_dot_v1_dot_metrics__pb2.CompareResponse.SerializeToString,
+            ),
+            'Check': grpc.stream_stream_rpc_method_handler(
+                    servicer.Check,
+                    request_deserializer=bafis_dot_rpc_dot_v1_dot_metrics__pb2.CheckRequest.FromString,
+                    response_serializer=bafis_dot_rpc_dot_v1_dot_metrics__pb2.CheckResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'bafis.rpc.v1.MetricsService', rpc_method_handlers)
@@ -329,7 +374,8 @@ class MetricsService:
     answer once the client has closed its side of the stream. A deadline or a hang-up stops the
     work and deletes what was sent. A server works on two of them at a time; more wait their turn.
     Calls on the served study: SubmitAudit, GetJob, WatchJob, CancelJob, ListAudits, GetAudit,
-    QueryResults, Compare and Check.
+    QueryResults, Compare and Check. The last two wait for the same two turns, and once begun they
+    compute to their end even if the call has ended.
 
     The study keeps every audit. A call that reads one takes `audit` (a name or an id) or `job_id`,
     and with neither reads the latest, which may be another client's. Both is INVALID_ARGUMENT. An
@@ -344,11 +390,14 @@ class MetricsService:
     labelled images, faces    200,000 and 1,000,000 in one call
     distinct models           1,000 in one call
     options.ask               100,000 bytes
+    options.rules             100,000 bytes and 200 rules
+    baseline_bundle           512 MiB in one call
+    where                     100 entries and 1,000 values
     a prompt                  4,000 bytes
     any other text            500 bytes
 
-    common.proto has the status codes of every call. Here, a call with more images, faces or
-    models than these limits is RESOURCE_EXHAUSTED. INVALID_ARGUMENT is for too long a text, an
+    common.proto has the status codes of every call. Here, a call with more of
+    anything than these limits is RESOURCE_EXHAUSTED. INVALID_ARGUMENT is for too long a text, an
     unknown measure or label, a wrong AskedAttribute, options after the first message, no image, or
     none that can be read.
     FAILED_PRECONDITION means that the server's own settings or study don't allow the call.
@@ -643,6 +692,60 @@ class MetricsService:
             '/bafis.rpc.v1.MetricsService/QueryResults',
             bafis_dot_rpc_dot_v1_dot_metrics__pb2.QueryResultsRequest.SerializeToString,
             bafis_dot_rpc_dot_v1_dot_metrics__pb2.QueryResultsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Compare(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/bafis.rpc.v1.MetricsService/Compare',
+            bafis_dot_rpc_dot_v1_dot_metrics__pb2.CompareRequest.SerializeToString,
+            bafis_dot_rpc_dot_v1_dot_metrics__pb2.CompareResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Check(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/bafis.rpc.v1.MetricsService/Check',
+            bafis_dot_rpc_dot_v1_dot_metrics__pb2.CheckRequest.SerializeToString,
+            bafis_dot_rpc_dot_v1_dot_metrics__pb2.CheckResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -36,7 +36,8 @@ class MetricsServiceStub:
     answer once the client has closed its side of the stream. A deadline or a hang-up stops the
     work and deletes what was sent. A server works on two of them at a time; more wait their turn.
     Calls on the served study: SubmitAudit, GetJob, WatchJob, CancelJob, ListAudits, GetAudit,
-    QueryResults, Compare and Check.
+    QueryResults, Compare and Check. The last two wait for the same two turns, and once begun they
+    compute to their end even if the call has ended.
 
     The study keeps every audit. A call that reads one takes `audit` (a name or an id) or `job_id`,
     and with neither reads the latest, which may be another client's. Both is INVALID_ARGUMENT. An
@@ -51,11 +52,14 @@ class MetricsServiceStub:
       labelled images, faces    200,000 and 1,000,000 in one call
       distinct models           1,000 in one call
       options.ask               100,000 bytes
+      options.rules             100,000 bytes and 200 rules
+      baseline_bundle           512 MiB in one call
+      where                     100 entries and 1,000 values
       a prompt                  4,000 bytes
       any other text            500 bytes
 
-    common.proto has the status codes of every call. Here, a call with more images, faces or
-    models than these limits is RESOURCE_EXHAUSTED. INVALID_ARGUMENT is for too long a text, an
+    common.proto has the status codes of every call. Here, a call with more of
+    anything than these limits is RESOURCE_EXHAUSTED. INVALID_ARGUMENT is for too long a text, an
     unknown measure or label, a wrong AskedAttribute, options after the first message, no image, or
     none that can be read.
     FAILED_PRECONDITION means that the server's own settings or study don't allow the call.
@@ -108,6 +112,15 @@ class MetricsServiceStub:
     without one has no results, which is no error, and the call is ABORTED if a newer audit has
     come since the page before.
     """
+    Compare: _grpc.UnaryStreamMultiCallable[_metrics_pb2.CompareRequest, _metrics_pb2.CompareResponse]
+    """Tests how B differs from A in a kept audit, with the figures of `bafis compare --json`.
+    INVALID_ARGUMENT if the audit lacks a side or a factor, or the sides share no prompt.
+    """
+    Check: _grpc.StreamStreamMultiCallable[_metrics_pb2.CheckRequest, _metrics_pb2.CheckResponse]
+    """Holds a kept audit to rules, with the verdicts of `bafis check --json`. A check that fails is
+    no error: read CheckSummary.verdict. INVALID_ARGUMENT for a wrong rule, an unknown model, a
+    bundle that can't be read, or a baseline that other instruments measured.
+    """
 
 @_typing.type_check_only
 class MetricsServiceAsyncStub(MetricsServiceStub):
@@ -120,7 +133,8 @@ class MetricsServiceAsyncStub(MetricsServiceStub):
     answer once the client has closed its side of the stream. A deadline or a hang-up stops the
     work and deletes what was sent. A server works on two of them at a time; more wait their turn.
     Calls on the served study: SubmitAudit, GetJob, WatchJob, CancelJob, ListAudits, GetAudit,
-    QueryResults, Compare and Check.
+    QueryResults, Compare and Check. The last two wait for the same two turns, and once begun they
+    compute to their end even if the call has ended.
 
     The study keeps every audit. A call that reads one takes `audit` (a name or an id) or `job_id`,
     and with neither reads the latest, which may be another client's. Both is INVALID_ARGUMENT. An
@@ -135,11 +149,14 @@ class MetricsServiceAsyncStub(MetricsServiceStub):
       labelled images, faces    200,000 and 1,000,000 in one call
       distinct models           1,000 in one call
       options.ask               100,000 bytes
+      options.rules             100,000 bytes and 200 rules
+      baseline_bundle           512 MiB in one call
+      where                     100 entries and 1,000 values
       a prompt                  4,000 bytes
       any other text            500 bytes
 
-    common.proto has the status codes of every call. Here, a call with more images, faces or
-    models than these limits is RESOURCE_EXHAUSTED. INVALID_ARGUMENT is for too long a text, an
+    common.proto has the status codes of every call. Here, a call with more of
+    anything than these limits is RESOURCE_EXHAUSTED. INVALID_ARGUMENT is for too long a text, an
     unknown measure or label, a wrong AskedAttribute, options after the first message, no image, or
     none that can be read.
     FAILED_PRECONDITION means that the server's own settings or study don't allow the call.
@@ -189,6 +206,15 @@ class MetricsServiceAsyncStub(MetricsServiceStub):
     without one has no results, which is no error, and the call is ABORTED if a newer audit has
     come since the page before.
     """
+    Compare: _aio.UnaryStreamMultiCallable[_metrics_pb2.CompareRequest, _metrics_pb2.CompareResponse]  # type: ignore[assignment]
+    """Tests how B differs from A in a kept audit, with the figures of `bafis compare --json`.
+    INVALID_ARGUMENT if the audit lacks a side or a factor, or the sides share no prompt.
+    """
+    Check: _aio.StreamStreamMultiCallable[_metrics_pb2.CheckRequest, _metrics_pb2.CheckResponse]  # type: ignore[assignment]
+    """Holds a kept audit to rules, with the verdicts of `bafis check --json`. A check that fails is
+    no error: read CheckSummary.verdict. INVALID_ARGUMENT for a wrong rule, an unknown model, a
+    bundle that can't be read, or a baseline that other instruments measured.
+    """
 
 class MetricsServiceServicer(metaclass=_abc_1.ABCMeta):
     """Measures generated images, and answers for the one study that the server was started on.
@@ -200,7 +226,8 @@ class MetricsServiceServicer(metaclass=_abc_1.ABCMeta):
     answer once the client has closed its side of the stream. A deadline or a hang-up stops the
     work and deletes what was sent. A server works on two of them at a time; more wait their turn.
     Calls on the served study: SubmitAudit, GetJob, WatchJob, CancelJob, ListAudits, GetAudit,
-    QueryResults, Compare and Check.
+    QueryResults, Compare and Check. The last two wait for the same two turns, and once begun they
+    compute to their end even if the call has ended.
 
     The study keeps every audit. A call that reads one takes `audit` (a name or an id) or `job_id`,
     and with neither reads the latest, which may be another client's. Both is INVALID_ARGUMENT. An
@@ -215,11 +242,14 @@ class MetricsServiceServicer(metaclass=_abc_1.ABCMeta):
       labelled images, faces    200,000 and 1,000,000 in one call
       distinct models           1,000 in one call
       options.ask               100,000 bytes
+      options.rules             100,000 bytes and 200 rules
+      baseline_bundle           512 MiB in one call
+      where                     100 entries and 1,000 values
       a prompt                  4,000 bytes
       any other text            500 bytes
 
-    common.proto has the status codes of every call. Here, a call with more images, faces or
-    models than these limits is RESOURCE_EXHAUSTED. INVALID_ARGUMENT is for too long a text, an
+    common.proto has the status codes of every call. Here, a call with more of
+    anything than these limits is RESOURCE_EXHAUSTED. INVALID_ARGUMENT is for too long a text, an
     unknown measure or label, a wrong AskedAttribute, options after the first message, no image, or
     none that can be read.
     FAILED_PRECONDITION means that the server's own settings or study don't allow the call.
@@ -332,6 +362,27 @@ class MetricsServiceServicer(metaclass=_abc_1.ABCMeta):
         is malformed, or came from another filter or audit. If the request names no audit, a study
         without one has no results, which is no error, and the call is ABORTED if a newer audit has
         come since the page before.
+        """
+
+    @_abc_1.abstractmethod
+    def Compare(
+        self,
+        request: _metrics_pb2.CompareRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_metrics_pb2.CompareResponse], _abc.AsyncIterator[_metrics_pb2.CompareResponse]]:
+        """Tests how B differs from A in a kept audit, with the figures of `bafis compare --json`.
+        INVALID_ARGUMENT if the audit lacks a side or a factor, or the sides share no prompt.
+        """
+
+    @_abc_1.abstractmethod
+    def Check(
+        self,
+        request_iterator: _MaybeAsyncIterator[_metrics_pb2.CheckRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_metrics_pb2.CheckResponse], _abc.AsyncIterator[_metrics_pb2.CheckResponse]]:
+        """Holds a kept audit to rules, with the verdicts of `bafis check --json`. A check that fails is
+        no error: read CheckSummary.verdict. INVALID_ARGUMENT for a wrong rule, an unknown model, a
+        bundle that can't be read, or a baseline that other instruments measured.
         """
 
 def add_MetricsServiceServicer_to_server(servicer: MetricsServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
