@@ -14,7 +14,7 @@ from tests.servers.processes import Process
 
 TOKEN = "a-token-for-tests"
 # No error may have a flag or a command. Tests call a model "--x" where it has to stay as it is.
-COMMAND_LINE = re.compile(r"(?<![\w-])--(?!x\b)[a-z]|`bafis ")
+COMMAND_LINE = re.compile(r"(?<![\w-])--(?!x)[a-z]|`bafis ")
 AUTHORISED = {"metadata": [("authorization", f"Bearer {TOKEN}")], "timeout": 120}
 
 

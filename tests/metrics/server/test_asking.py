@@ -7,6 +7,7 @@ from PIL import Image
 
 from bafis.rpc.v1 import metrics_pb2 as pb
 from tests.chat_api import chat_api
+from tests.conftest import run_bafis
 from tests.metrics.server.client import Code, Server, described, merged, refusal, stream
 
 pytestmark = pytest.mark.slow
@@ -28,9 +29,9 @@ def server(api, stand_ins, tmp_path_factory):
         yield started
 
 
-def plain(level):
+def plain(level, model="m"):
     Image.new("L", (64, 64), level).save(file := io.BytesIO(), "PNG")
-    return described(file.getvalue(), model="m")
+    return described(file.getvalue(), model=model)
 
 
 IMAGES = [plain(level) for level in (0, 200, 220, 255)]
@@ -83,14 +84,45 @@ def test_the_servers_judge_answers_a_call(server):
     assert shares(answers, "hat") == {"yes": 0.75, "no": 0.25}
 
 
-def test_each_client_gets_the_audit_of_its_own_job(server):
-    def audit(job):
-        return list(server.calls.GetAudit(pb.GetAuditRequest(job_id=job)))
+def test_one_teams_job_never_changes_what_another_reads(server):
+    rule = '[[rule]]\nmeasure = "share"\nattribute = "hat"\nvalue = "yes"\nmin = 0.01'
 
-    first, second = (server.submit(IMAGES, ask=[one]).job.id for one in (HAT, OTHER_HAT))
-    assert "has made no audit" in refusal(Code.FAILED_PRECONDITION, lambda: audit(second))
-    ended = server.watch(second)[-1]
-    assert ended.state == pb.JOB_STATE_DONE, ended.error
-    assert ("judge", 4) in [(stage.stage, stage.done) for stage in ended.stages]
-    assert shares(audit(first), "hat") == {"yes": 0.75, "no": 0.25}
-    assert shares(audit(second), "hat") == shares(audit(""), "hat") == {"cap": 0.25, "helmet": 0.75}
+    def reading(**which):
+        return (
+            server.audit(**which),
+            server.query(2, server.query(2, **which).next_page_token, **which),
+            server.compare("m", "n", **which),
+            server.check(rule, **which),
+        )
+
+    def listed(**page):
+        return server.calls.ListAudits(pb.ListAuditsRequest(**page))
+
+    images = [*IMAGES, *(plain(level, "n") for level in (1, 201, 221, 254))]
+    ours = server.submit(images, name="ours", ask=[HAT]).job.id
+    assert "has made no audit" in refusal(Code.FAILED_PRECONDITION, lambda: reading(job_id=ours))
+    ended = server.watch(ours)[-1]
+    assert (ended.state, ended.audit.name) == (pb.JOB_STATE_DONE, "ours"), ended.error
+    assert ("judge", 8) in [(stage.stage, stage.done) for stage in ended.stages]
+    before = reading()
+    assert shares([before[0]], "hat") == {"yes": 0.75, "no": 0.25}
+    assert before[3].check.summary.verdict == pb.VERDICT_PASS
+
+    # The other team asks another question under the same name, and adds to the same model.
+    theirs = server.submit([plain(7), plain(8)], ask=[OTHER_HAT]).job.id
+    assert reading(job_id=ours) == before
+    other = server.watch(theirs)[-1].audit
+    assert reading(job_id=ours) == reading(audit="ours") == reading(audit=ended.audit.id) == before
+    assert server.audit() == server.audit(job_id=theirs)
+    assert shares([server.audit()], "hat").keys() == {"cap", "helmet"}
+
+    first = listed(page_size=1)
+    last = listed(page_size=1, page_token=first.next_page_token)
+    assert [*first.audits, *last.audits] == [other, ended.audit]
+    assert (first.total_size, last.next_page_token) == (2, "")
+    refusal(Code.INVALID_ARGUMENT, lambda: listed(page_token="-1"))
+
+    run_bafis("history", "--remove", "ours", "--study", server.study, cwd=server.scratch)
+    for which in ({"job_id": ours}, {"audit": "ours"}, {"audit": ended.audit.id}):
+        refusal(Code.NOT_FOUND, lambda which=which: server.query(**which))
+    assert not server.job(ours).HasField("audit")
