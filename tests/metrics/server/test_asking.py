@@ -104,7 +104,7 @@ def test_one_teams_job_never_changes_what_another_reads(server):
     ended = server.watch(ours)[-1]
     assert (ended.state, ended.audit.name) == (pb.JOB_STATE_DONE, "ours"), ended.error
     assert ("judge", 8) in [(stage.stage, stage.done) for stage in ended.stages]
-    before = reading()
+    before = reading(job_id=ours)
     assert shares([before[0]], "hat") == {"yes": 0.75, "no": 0.25}
     assert before[3].check.summary.verdict == pb.VERDICT_PASS
 

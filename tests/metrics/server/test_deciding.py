@@ -35,7 +35,7 @@ def folders(tmp_path_factory):
         audit(made[3], release_rows(1, ODD), "earlier")
         audit(made[3], release_rows(1, ODD) + release_rows(3), "both")
     for release in (1, 2):
-        run_bafis("bundle", "--study", "study", "--out", "bundle.zip", cwd=made[release])
+        run_bafis("bundle", "bundle.zip", "--study", "study", cwd=made[release])
     return made
 
 
@@ -100,7 +100,9 @@ def test_limits_give_the_commands_verdicts_on_any_audit(servers, folders):
     check = servers[3].check(LIMIT, audit="earlier").check
     assert check.summary.models == [ODD]
     assert len({figure.verdict for figure in check.figures}) == 3
-    assert_same_check(check, command(folders[3], "check", "limit.toml", "--audit", "earlier", status=1))
+    assert_same_check(
+        check, command(folders[3], "check", "limit.toml", "--audit", "earlier", status=1)
+    )
 
 
 def test_a_comparison_has_the_commands_figures(servers, folders):
@@ -115,7 +117,9 @@ def test_a_comparison_has_the_commands_figures(servers, folders):
         gap["measure"] for gap in document.pop("not_measured")
     ]
     assert {one.factor: one.values for one in found.summary.filters} == document.pop("filters")
-    assert_same_rows([fields(found.summary) | {"schema": 1, "warnings": found.warnings}], [document])
+    assert_same_rows(
+        [fields(found.summary) | {"schema": 1, "warnings": found.warnings}], [document]
+    )
     assert found.summary.worse
 
 

@@ -73,7 +73,9 @@ def repeated_request(
     for part in (base, *earlier):
         _require_files(part, recipe, audit, request)
     options = _joined(base, typed)
-    origin = f"Repeating {audit.name or 'the last audit'}" if audit and again else f"Following {recipe}"
+    origin = (
+        f"Repeating {audit.name or 'the last audit'}" if audit and again else f"Following {recipe}"
+    )
     words = command_line(*recipe_words(options)) or "the usual options"
     changed = listing([f"--{key}" if key != "images" else "IMAGES" for key in typed])
     progress.note(f"{origin}{f', with your {changed}' if changed else ''}: {words}")

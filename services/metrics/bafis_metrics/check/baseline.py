@@ -98,7 +98,7 @@ class Release:
 
 
 def find_baselines(
-    baseline: Baseline, study: Study, audit: StoredAudit, models: Sequence[str]
+    baseline: Baseline, study: Study, audit: StoredAudit, models: Sequence[str], as_audited: bool
 ) -> dict[str, Release]:
     """For each of the checked models."""
     with _opened(baseline.study or study) as source:
@@ -114,6 +114,7 @@ def find_baselines(
         frames = audit_frames(source, theirs)
         # An audit that is named stands for the past, if it has kept what it saw.
         past = baseline.audit is not None and theirs is not audit and frames.kept
+        past = past or (as_audited and theirs is audit)
         outdated = {} if past else outdated_models(source, theirs)
         place = given if isinstance(given, Path) else source.folder
         elsewhere = None if at_home else place.resolve().name

@@ -79,14 +79,19 @@ def check_study(
     models: Sequence[str] = (),
     audit: StoredAudit | str | None = None,
     baseline: Baseline | str | None = None,
+    as_audited: bool = False,
 ) -> Check:
-    """Text as `rules` is TOML, and as `baseline` a model's name; it is never taken for a path."""
+    """Text as `rules` is TOML, and as `baseline` a model's name; it is never taken for a path.
+
+    With `as_audited` not even the latest audit is out of date, as where others add to the study.
+    """
     parsed = parse_rules(rules)
     baseline = Baseline(baseline) if isinstance(baseline, str) else baseline
     _check_baseline_is_used(parsed, baseline)
     audit = audit if isinstance(audit, StoredAudit) else load_audit(study, audit)
     frames = audit_frames(study, audit)
-    outdated = outdated_models(study, audit)
+    as_audited = as_audited and frames.kept
+    outdated = {} if as_audited else outdated_models(study, audit)
     samples = sample_frame(study) if outdated else frames.samples
     known = sorted({*samples["model"], *outdated})
     for model in models:
@@ -95,7 +100,7 @@ def check_study(
     if baseline and baseline.study is None and baseline.audit is None:
         known = [model for model in known if model != baseline.model] or known
     models = list(dict.fromkeys(models)) or known
-    baselines = find_baselines(baseline, study, audit, models) if baseline else {}
+    baselines = find_baselines(baseline, study, audit, models, as_audited) if baseline else {}
     checked = check_results(
         parsed,
         audit.results,

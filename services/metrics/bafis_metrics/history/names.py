@@ -9,16 +9,20 @@ from bafis_metrics.audit.request import AuditRequest
 LONGEST = 100
 
 
-def refuse_taken_name(request: AuditRequest) -> None:
-    """Comes before any work. It refuses a name that can't be typed again, too."""
-    if (name := request.name) is None:
-        return
+def refuse_unusable_name(name: str) -> None:
     usable = name.isprintable() and name == name.strip() and not name.startswith("-")
     if not (usable and 0 < len(name) <= LONGEST):
         raise InputError(
             f"An audit can't be named {name[:LONGEST]!r}.",
             f"Use 1 to {LONGEST} printable characters, with no '-' first and no space at the ends.",
         )
+
+
+def refuse_taken_name(request: AuditRequest) -> None:
+    """Comes before any work. It refuses a name that can't be typed again, too."""
+    if (name := request.name) is None:
+        return
+    refuse_unusable_name(name)
     if request.study.has_study:
         with open_study(request.study) as study:
             if name in audit_names(study):

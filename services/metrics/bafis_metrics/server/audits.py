@@ -10,7 +10,7 @@ from bafis.core.errors import InputError
 from bafis.core.jobs import read_job
 from bafis.core.study import Study
 from bafis.core.study.schema import audits
-from bafis.core.study.stored_audit import StoredAudit, load_audit
+from bafis.core.study.stored_audit import FAILED, StoredAudit, load_audit
 from bafis.core.tables.names import quoted
 from bafis.rpc.calls import Refusal
 from bafis.rpc.v1 import metrics_pb2 as pb
@@ -19,6 +19,7 @@ from bafis_metrics.server import limits
 IN_MEMORY = 4  # audits, so that paging reads each only once
 SEE_LIST = "ListAudits gives those that it keeps."
 COLUMNS = audits.c["id", "name", "content_id", "job_id", "created"]
+LISTED = audits.c.name != FAILED  # one without results can be read only as the latest
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class KeptAudits:
         return next(iter(self._newest_first(audits.c.name == name)), None)
 
     def of_job(self, job_id: str) -> Kept | None:
-        return next(iter(self._newest_first(audits.c.job_id == job_id)), None)
+        return next(iter(self._newest_first(audits.c.job_id == job_id, LISTED)), None)
 
     def find(self, audit: str, job_id: str, within: str = "") -> Kept:
         """`within` is the path to the two fields in the request."""
@@ -62,7 +63,7 @@ class KeptAudits:
         if found := self.named(audit):
             return found
         # The first with these contents, so that a later one does not change the answer.
-        if alike := self._newest_first(audits.c.content_id == audit):
+        if alike := self._newest_first(audits.c.content_id == audit, LISTED):
             return alike[-1]
         raise Refusal(StatusCode.NOT_FOUND, f"The study has no audit {quoted(audit)}.", SEE_LIST)
 
@@ -70,9 +71,10 @@ class KeptAudits:
         size, token = limits.page_size(request.page_size), request.page_token
         if token and not (token.isascii() and token.isdecimal() and len(token) < 10):
             raise limits.wrong_token()
-        found = self._newest_first(*([audits.c.id < int(token)] if token else []), most=size + 1)
+        older = [audits.c.id < int(token)] if token else []
+        found = self._newest_first(LISTED, *older, most=size + 1)
         with self._study.engine.connect() as connection:
-            total = connection.scalar(select(func.count()).select_from(audits))
+            total = connection.scalar(select(func.count()).select_from(audits).where(LISTED))
         return pb.ListAuditsResponse(
             audits=[kept.message() for kept in found[:size]],
             next_page_token=str(found[size - 1].number) if len(found) > size else "",
@@ -95,7 +97,7 @@ class KeptAudits:
 
     def _load(self, kept: Kept) -> StoredAudit:
         try:
-            return load_audit(self._study, kept.name)
+            return load_audit(self._study, None if kept.name == FAILED else kept.name)
         except InputError as error:
             reason = f"The audit {quoted(kept.name)} has just been removed."
             raise Refusal(StatusCode.NOT_FOUND, reason, SEE_LIST) from error

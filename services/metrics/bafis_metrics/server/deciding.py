@@ -8,15 +8,16 @@ from typing import Any
 from google.protobuf.json_format import ParseDict
 
 from bafis.core.errors import InputError, UnavailableError
+from bafis.core.study import Study
 from bafis.core.summary import InstrumentUsed
 from bafis.rpc.instruments import instrument_message
 from bafis.rpc.v1 import metrics_pb2 as pb
 from bafis.rpc.wording import for_clients
 from bafis_metrics.check.rules import MAX_FILE_BYTES, Rule, parse_rules
 from bafis_metrics.check.run import Baseline, Check
-from bafis_metrics.compare.run import Compared
+from bafis_metrics.compare.run import Compared, compare_study
 from bafis_metrics.server import limits
-from bafis_metrics.server.audits import KeptAudits
+from bafis_metrics.server.audits import Kept, KeptAudits
 from bafis_metrics.server.measuring import BUNDLE, scratch_folder
 from bafis_metrics.server.results import gap_message, in_parts
 
@@ -25,7 +26,19 @@ MOST_FACTORS = 100
 BUNDLE_MEBIBYTES = 512
 
 
-def where_in(request: pb.CompareRequest) -> dict[str, list[str]]:
+def compare_audit(
+    study: Study, audits: KeptAudits, request: pb.CompareRequest
+) -> tuple[Kept, Compared]:
+    (a, b), where = _sides(request), _where(request)
+    while True:
+        kept = audits.find(request.audit, request.job_id)
+        name = kept.name if request.audit or request.job_id else None
+        compared = compare_study(study, a, b, {}, where, generalise=request.generalise, audit=name)
+        if name or audits.latest() == kept:  # else another audit has come meanwhile
+            return kept, compared
+
+
+def _where(request: pb.CompareRequest) -> dict[str, list[str]]:
     limits.refuse_over(len(request.where), MOST_FACTORS, "entries in `where`")
     values = sum(len(one.values) for one in request.where)
     limits.refuse_over(values, limits.MOST_FILTER_ENTRIES, "values in `where`")
@@ -38,7 +51,7 @@ def where_in(request: pb.CompareRequest) -> dict[str, list[str]]:
     return where
 
 
-def sides_in(request: pb.CompareRequest) -> tuple[str, str]:
+def _sides(request: pb.CompareRequest) -> tuple[str, str]:
     if not (request.a and request.b):
         raise InputError("The request lacks `a` or `b`.", "Give two models, or FACTOR=VALUE twice.")
     return limits.short(request.a, "`a`"), limits.short(request.b, "`b`")
@@ -108,7 +121,9 @@ def spooled_bundle(requests: Iterable[pb.CheckRequest]) -> Iterator[Path | None]
             raise InputError(*said) from error
 
 
-def baseline_in(options: pb.CheckOptions, audits: KeptAudits, bundle: Path | None) -> Baseline | None:
+def baseline_in(
+    options: pb.CheckOptions, audits: KeptAudits, bundle: Path | None
+) -> Baseline | None:
     given = options.baseline
     model = limits.short(given.model, "options.baseline.model") or None
     if not (given.audit or given.job_id):
@@ -129,6 +144,10 @@ def check_parts(check: Check) -> Iterator[pb.CheckResult]:
             outdated=document["outdated"],
             copies=document["copies"],
             simulated=document["simulated"],
+            baselines=(
+                ParseDict(one, pb.BaselineUsed(), ignore_unknown_fields=True)
+                for one in document["baselines"]
+            ),
         ),
         instruments=(instrument_message(InstrumentUsed(**u)) for u in document["instruments"]),
     )

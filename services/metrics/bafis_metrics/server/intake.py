@@ -21,6 +21,7 @@ from bafis.core.suite import Suite
 from bafis.core.supplied_labels import Classes, LabelledImage, parse_label
 from bafis.rpc.v1 import metrics_pb2 as pb
 from bafis.rpc.v1.common_pb2 import Image
+from bafis_metrics.history.names import refuse_unusable_name
 from bafis_metrics.server import limits
 
 FAMILIES = {
@@ -54,7 +55,9 @@ def _without_options(request: Request) -> Request:
 
 
 def name_in(first: pb.SubmitAuditRequest) -> str | None:
-    return limits.plain(first.name, "`name`") or None
+    if first.name:
+        refuse_unusable_name(limits.plain(first.name, "`name`"))
+    return first.name or None
 
 
 def measures_in(options: pb.AuditOptions) -> tuple[str, ...]:

@@ -23,7 +23,6 @@ from bafis.rpc.v1.metrics_pb2_grpc import (
 )
 from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.check.run import check_study
-from bafis_metrics.compare.run import compare_study
 from bafis_metrics.server import deciding, limits
 from bafis_metrics.server.intake import (
     ImageRequest,
@@ -147,12 +146,8 @@ class MetricsServicer(MetricsServiceServicer):
     def Compare(
         self, request: pb.CompareRequest, context: ServicerContext
     ) -> Iterator[pb.CompareResponse]:
-        (a, b), where = deciding.sides_in(request), deciding.where_in(request)
-        kept = self._audits.find(request.audit, request.job_id)
         with self._measurer.turn(CallProgress(context)):
-            compared = compare_study(
-                self._study, a, b, {}, where, generalise=request.generalise, audit=kept.name
-            )
+            kept, compared = deciding.compare_audit(self._study, self._audits, request)
         for part in deciding.comparison_parts(compared):
             yield pb.CompareResponse(comparison=part, audit=kept.message())
 
@@ -169,7 +164,12 @@ class MetricsServicer(MetricsServiceServicer):
         ):
             baseline = deciding.baseline_in(options, self._audits, bundle)
             check = check_study(
-                self._study, rules, models=models, audit=kept.name, baseline=baseline
+                self._study,
+                rules,
+                models=models,
+                audit=self._audits.load(kept),
+                baseline=baseline,
+                as_audited=bool(options.audit or options.job_id),
             )
         for part in deciding.check_parts(check):
             yield pb.CheckResponse(check=part, audit=kept.message())

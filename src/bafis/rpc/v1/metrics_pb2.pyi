@@ -1301,8 +1301,8 @@ class SubmitAuditRequest(_message.Message):
     IMAGE_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """The name to keep the audit under, in the first message only. If it is empty, or another job
-    takes it first, the audit gets an automatic one: see Job.audit.
+    """The name to keep the audit under, of up to 100 characters; in the first message only. If it is
+    empty, or another job takes it first, the audit gets an automatic one: see Job.audit.
     """
     @_builtins.property
     def options(self) -> Global___AuditOptions:
@@ -2381,6 +2381,44 @@ class Copies(_message.Message):
 Global___Copies: _TypeAlias = Copies  # noqa: Y015
 
 @_typing.final
+class BaselineUsed(_message.Message):
+    """A model that served as a baseline."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    AUDIT_FIELD_NUMBER: _builtins.int
+    CREATED_FIELD_NUMBER: _builtins.int
+    OUTDATED_FIELD_NUMBER: _builtins.int
+    SIMULATED_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    """The model."""
+    audit: _builtins.str
+    """The name of its audit."""
+    created: _builtins.str
+    """As in KeptAudit."""
+    outdated: _builtins.bool
+    """Whether that audit is out of date."""
+    simulated: _builtins.bool
+    """As in AuditSummary."""
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        audit: _builtins.str = ...,
+        created: _builtins.str = ...,
+        outdated: _builtins.bool = ...,
+        simulated: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "created", b"created", "model", b"model", "outdated", b"outdated", "simulated", b"simulated"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BaselineUsed: _TypeAlias = BaselineUsed  # noqa: Y015
+
+@_typing.final
 class CheckSummary(_message.Message):
     """The answer of a check."""
 
@@ -2392,6 +2430,7 @@ class CheckSummary(_message.Message):
     OUTDATED_FIELD_NUMBER: _builtins.int
     COPIES_FIELD_NUMBER: _builtins.int
     SIMULATED_FIELD_NUMBER: _builtins.int
+    BASELINES_FIELD_NUMBER: _builtins.int
     verdict: Global___Verdict.ValueType
     """The worst of the rules' verdicts; never a pass while `copies` has an entry."""
     headline: _builtins.str
@@ -2404,11 +2443,17 @@ class CheckSummary(_message.Message):
 
     @_builtins.property
     def outdated(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Those whose audit is out of date."""
+        """Those whose audit is out of date. An audit that the request names never is, unless an older
+        bafis made it.
+        """
 
     @_builtins.property
     def copies(self) -> _containers.RepeatedCompositeFieldContainer[Global___Copies]:
         """Those with too many copies to pass."""
+
+    @_builtins.property
+    def baselines(self) -> _containers.RepeatedCompositeFieldContainer[Global___BaselineUsed]:
+        """What rules with worse_by held them to."""
 
     def __init__(
         self,
@@ -2419,10 +2464,11 @@ class CheckSummary(_message.Message):
         outdated: _abc.Iterable[_builtins.str] | None = ...,
         copies: _abc.Iterable[Global___Copies] | None = ...,
         simulated: _builtins.bool = ...,
+        baselines: _abc.Iterable[Global___BaselineUsed] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["copies", b"copies", "headline", b"headline", "models", b"models", "outdated", b"outdated", "simulated", b"simulated", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baselines", b"baselines", "copies", b"copies", "headline", b"headline", "models", b"models", "outdated", b"outdated", "simulated", b"simulated", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
