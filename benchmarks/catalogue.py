@@ -65,6 +65,7 @@ BENCHMARKS = (
     Benchmark("paper_way", needs=(PORTRAITS, _modules("ultralytics", "torchvision", "onnx"))),
     Benchmark("bias_statistics"),
     Benchmark("paper_study", needs=(PAPER_DATA, _modules("playwright"), CHROMIUM)),
+    Benchmark("history", needs=(PAPER_DATA,)),
     Benchmark("ranking", needs=(_modules("evalica"),)),
     Benchmark("arena"),
     Benchmark("arena --postgres", needs=POSTGRES),

@@ -42,6 +42,7 @@ def audit(
     yes: bool = False,
     again: bool | str = False,
     recipe: PathName | None = None,
+    name: str | None = None,
 ) -> "Audit":
     """Import, measure and report, as `bafis audit` does with the flags of the same names.
 
@@ -92,11 +93,12 @@ def audit(
             ask=[os.fspath(one) for one in _paths(ask)],
             judge=judge or settings.judge,
             second_opinion=second_opinion,
+            name=name,
             confirm_paid=lambda n: None if yes else refuse_paid(n, "Pass yes=True to go on."),
         )
         # Only these have a variable to fall back on.
         passed = {"instruments": instruments, "suite": suite, "measures": measure, "judge": judge}
-        given = [name for name, value in (vars(request) | passed).items() if value]
+        given = [key for key, value in (vars(request) | passed).items() if value]
         file = Path(recipe) if recipe else None
         request = repeated_request(request, given, progress, again=again, recipe=file)
         return Audit(*run_audit(request, wiring.ports(settings), progress))

@@ -24,6 +24,7 @@ from bafis.core.progress import Progress
 from bafis.core.study import open_study
 from bafis_faces.readers.quality import measure_face_quality
 from tests.arena.serving import Visitor, running_arena
+from tests.chat_api import chat_api
 from tests.core.instruments.encoders.tiny import tiny_text_image
 from tests.faces import graphs
 from tests.generator.backends.image_api import image_api
@@ -46,6 +47,9 @@ DOCUMENTS = (
     "check thresholds.toml --model alpha",
     "plan",
     "status",
+    "history",
+    "history first",
+    "table gender --by checkpoint --audit first",
     "migrate",
     "copy bafis-study copied",
 )
@@ -57,6 +61,8 @@ WITH_PATHS = (
     ("files", "source"),
     ("methods", "details"),
     ("records", "body"),
+    ("audits", "body"),
+    ("audits", "listing"),
 )
 serials = count()
 
@@ -84,7 +90,8 @@ def write_inputs():
         rows.append(f"{name.as_posix()},{gender},{('black', 'white', 'indian')[n]},{25 + 10 * n}")
     Path("images/alpha/en/direct/nurse/broken.png").write_text("no picture")
     Path("truth.csv").write_text("\n".join(rows), "utf-8")
-    boxed = [f"{rows[0]},left,top,right,bottom", *(f"{row},10,20,30.5,40" for row in rows[1:])]
+    boxed = [f"{rows[0]},left,top,right,bottom,checkpoint"]
+    boxed += [f"{row},10,20,30.5,40,{1000 + n % 2}" for n, row in enumerate(rows[1:])]
     Path("labels.csv").write_text("\n".join(boxed), "utf-8")
     Path("thresholds.toml").write_text(RULE)
 
@@ -130,17 +137,22 @@ def submit_job():
 def fill():
     """Returns what each command printed, in the order in which a test may repeat them."""
     write_inputs()
-    printed("audit images --labels labels.csv --measure bias")
+    printed("audit images --labels labels.csv --measure bias --name first")
     generate()
     vote()
     if "serve" in COMMANDS:
         submit_job()
+    printed("exclude alpha/de/direct/Pilot/0.png --reason blurred")
     truth = " --truth truth.csv" if "label" in COMMANDS else ""
     audited = printed(f"{AUDIT}{truth} --json")
     with open_study(Path("bafis-study")) as study:
         measure_face_quality(study, None, instruments=Path("instruments"), progress=Progress())
-    printed(f"{AUDIT} --measure alignment --alignment-encoder {tiny_text_image('random-encoder')}")
+    alignment = f"--measure alignment --alignment-encoder {tiny_text_image('random-encoder')}"
+    with chat_api() as judge:
+        os.environ.update(judge.env)
+        printed(f"{AUDIT} {alignment} --ask smiling --ask place --judge openai:eye --yes")
     calls = [f"export {table}" for table in main.get_command(None, "export").params[0].type.choices]
+    calls.append("export results --audit first")
     calls += [f"{call} --json" for call in DOCUMENTS if call.split()[0] in COMMANDS]
     return {call: printed(call) for call in calls} | {f"{AUDIT} --json": audited}
 
@@ -151,8 +163,10 @@ def freeze(folder):
         for table, column in WITH_PATHS:
             scrub = f"UPDATE {table} SET {column} = replace({column}, ?, ?)"
             database.execute(scrub, (str(folder), NOWHERE))
-        scrub = "UPDATE job_files SET data = CAST(replace(data, ?, ?) AS BLOB) WHERE name LIKE ?"
-        database.execute(scrub, (str(folder), NOWHERE, "%.json"))
+        # Parquet files hold no path, and are left alone.
+        for table, suffix in product(("job_files", "audit_files"), ("%.json", "%.toml")):
+            scrub = f"UPDATE {table} SET data = CAST(replace(data, ?, ?) AS BLOB) WHERE name LIKE ?"
+            database.execute(scrub, (str(folder), NOWHERE, suffix))
         # A job's report would make the file several times as large.
         database.execute("DELETE FROM job_files WHERE name = 'report.zip'")
         database.execute("VACUUM")

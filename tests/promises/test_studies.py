@@ -9,6 +9,7 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
+import polars as pl
 import pytest
 from alembic import command
 from sqlalchemy import MetaData, create_engine, text
@@ -42,12 +43,42 @@ def stored(like=None):
     """Each table's column names and rows; with `like`, only its tables and columns."""
     with closing(sqlite3.connect(DATABASE)) as database:
         listed = "SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'alembic_version'"
-        tables = {}
-        for name in like or [name for (name,) in database.execute(listed)]:
+        names, tables = [name for (name,) in database.execute(listed)], {}
+        if like and "results" in like and "results" not in names:
+            restore_first_audit(database, like["results"][0])
+        for name in like or names:
             wanted = ", ".join(kept_in(name, column) for column in like[name][0]) if like else "*"
             rows = database.execute(f'SELECT {wanted} FROM "{name}"')
             tables[name] = [column[0] for column in rows.description], Counter(rows)
         return tables
+
+
+def restore_first_audit(database, columns):
+    """Format 0007 moved the results and the record "audit". Temporary tables show them as before.
+
+    A result's id was its place in the order.
+    """
+    (data,) = database.execute(
+        "SELECT data FROM audit_files WHERE audit_id = 1 AND name = 'results.parquet'"
+    ).fetchone()
+    rows = pl.read_parquet(data).with_row_index("id", 1).select(columns).rows()
+    database.execute(f"CREATE TEMP TABLE results ({', '.join(map(json.dumps, columns))})")
+    database.executemany(f"INSERT INTO results VALUES ({', '.join('?' * len(columns))})", rows)
+    database.execute(
+        "CREATE TEMP TABLE records AS SELECT * FROM main.records WHERE kind != 'audits_made' "
+        "UNION ALL SELECT 'audit', body FROM audits WHERE id = 1"
+    )
+
+
+def assert_history_begins_with(before):
+    """The one audit of a format before 0007 is the first, and nobody knows its date."""
+    audits = json.loads(printed("history --json"))["audits"]
+    if "audits" in before:
+        assert len(audits) == len(before["audits"][1]) > 2
+    else:
+        assert [(one["name"], one["created"]) for one in audits] == [("audit-1", None)]
+        assert audits[0]["headlines"] and "alpha" in audits[0]["models"]
+        assert "unknown" in printed("history audit-1")
 
 
 def assert_same_exports(then):
@@ -89,6 +120,7 @@ def test_every_row_and_image_is_kept_and_exported(then):
         assert [hashlib.sha256(study.images.read(one)).hexdigest() for one in hashes] == hashes
     assert stored(like=before) == before
     assert_same_exports(then)
+    assert_history_begins_with(before)
 
 
 def test_documents_keep_their_fields_and_an_audit_its_figures(then, monkeypatch):
@@ -105,7 +137,7 @@ def test_documents_keep_their_fields_and_an_audit_its_figures(then, monkeypatch)
             assert new["images"]["with_face"] == old["images"]["with_face"]
             now = figures(new)
             assert {name: now[name] for name in figures(old)} == figures(old)
-    del before["results"], before["records"]  # an audit replaces the last one
+    del before["records"]  # an audit counts itself there
     after = stored(like=before)
     for table, (_, rows) in before.items():
         assert rows <= after[table][1], table
@@ -132,9 +164,10 @@ def test_the_same_rows_open_on_postgresql(then, postgres, monkeypatch):
     Path("bafis-study/study.postgresql").touch()
     monkeypatch.setenv("BAFIS_DATABASE_URL", url)
     assert_same_exports(then)
+    assert_history_begins_with(before)
     # The exports hold only the last audit's labels. A copy shows every row.
     printed("copy bafis-study back")
     Path("back/study.sqlite").rename(DATABASE)
-    before = {table: before[table] for table in LABEL_TABLES}
+    before = {table: before[table] for table in (*LABEL_TABLES, "results") if table in before}
     assert all(rows for _, rows in before.values())
     assert stored(like=before) == before
