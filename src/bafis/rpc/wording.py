@@ -8,6 +8,9 @@ PHRASES = {
     r"Make one with `bafis audit IMAGES`": "Call SubmitAudit",
     r"`bafis audit IMAGES`": "send them to AuditImages or SubmitAudit",
     r"what `bafis audit` lists": "what GetAudit lists",
+    r"Run `bafis audit --again --ask (\w+)`": r"Call SubmitAudit with \1 in options.ask",
+    r"run `bafis audit --again --ask FILE`": "call SubmitAudit with it in options.ask",
+    r"`bafis audit --again` (asks|includes)": r"Another SubmitAudit \1",
     r"Run `bafis audit[^`]*`": "Call SubmitAudit",
     r"(run|then) `bafis audit[^`]*`": "call SubmitAudit",
     r"`bafis check --help`": "The manual's docs/deciding.md",
@@ -17,7 +20,7 @@ PHRASES = {
     r"`bafis label` has images": "the spot check has images",
     r"See `bafis table [^`]*`": "See QueryResults",
     r" `bafis table [^`]*` gives the plain shares\.": "",
-    r"`bafis audit --ask`": "options.ask",
+    r"`bafis audit --again --ask NAME`": "options.ask",
     r"in a metadata file(, by folder, or with --occupation| or by folder)": (
         "in description.occupation"
     ),

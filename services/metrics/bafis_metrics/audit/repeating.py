@@ -58,7 +58,10 @@ def repeated_request(
     base = _with_variables(base, variables, progress, complete=complete)
 
     held = imports_of(audit.recipe) if audit else []
-    earlier = [step for step in base.pop(EARLIER, []) if step not in held]
+    imports, earlier = (
+        imports_of(base),
+        [step for step in base.pop(EARLIER, []) if step not in held],
+    )
     apart = bool(audit and typed.get("images")) and any(
         typed[key] != base.get(key) for key in DESCRIBING if key in typed
     )
@@ -70,6 +73,9 @@ def repeated_request(
         )
     base = _giving_way(base, typed, audit, apart=apart)
     base = _without_lost_imports(base, typed, audit, progress)
+    if imports and not any(part.get(key) for part in (base, typed) for key in ("images", "labels")):
+        base = {key: value for key, value in base.items() if key not in DESCRIBING}
+    all_read = not again and imports == imports_of(base)
     for part in (base, *earlier):
         _require_files(part, recipe, audit, request)
     options = _joined(base, typed)
@@ -97,7 +103,7 @@ def repeated_request(
         name=request.name,
         measures=parse_measures(built.measures),
         stored_attributes=_stored_attributes(built, audit),
-        naming_checked=bool(again or earlier or held) and not typed.keys() & {"column", "value"},
+        naming_checked=not (all_read or typed.keys() & {"column", "value"}),
         earlier=[
             replace(plain, naming_checked=True, **request_fields(_joined(of_steps, step)))
             for step in earlier
@@ -178,15 +184,21 @@ def _without_lost_imports(
     for key in IMPORTED:
         in_study = {file for step in held for file in step.get(key, [])}
         lost = [file for file in files_of(key, base) if file in in_study and not _exists(file)]
-        if not lost or (key == "labels" and typed.get(key)):  # One set of labels is read whole.
-            continue
+        if not lost or (key == "labels" and (typed.get(key) or not _used(base[key], audit))):
+            continue  # A set of labels is read whole, or taken from the study whole.
         progress.note(f"Not on disk any more, so taken from the study: {first_few(lost, 3)}.")
         base[key] = [file for file in base[key] if file not in lost]
         if key == "labels" and audit:
             base |= {key: [], "stored-labels": audit.source.image_labels}
-    if held and not any(part.get(key) for part in (base, typed) for key in ("images", "labels")):
-        return {key: value for key, value in base.items() if key not in DESCRIBING}
     return base
+
+
+def _used(labels: list[str], audit: StoredAudit | None) -> bool:
+    """Whether these files gave the audit's labels, which are stored under the files' names."""
+    stored = audit.source.image_labels if audit else None
+    if not (audit and stored):
+        return False
+    return labels == audit.recipe.get("labels") or all(Path(one).name in stored for one in labels)
 
 
 def _require_files(

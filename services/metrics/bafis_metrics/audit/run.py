@@ -17,6 +17,7 @@ from bafis.core.study.stored_audit import (
     last_recipe,
     may_replace,
 )
+from bafis.core.study.truth_answers import stored_answers
 from bafis_metrics.agreement import measure_agreement
 from bafis_metrics.audit.inputs import AuditInputs, read_inputs, study_with_inputs
 from bafis_metrics.audit.job_files import pack_inputs
@@ -75,7 +76,8 @@ def draft_audit(
     recipe: Recipe | None = None,
 ) -> Draft:
     """A worker's request has lost the user's paths, so the `recipe` comes with it."""
-    samples = sample_frame(study)
+    # Read first, so that `check` notices what is added or answered while this audit runs.
+    samples, answers = sample_frame(study), stored_answers(study)
     bias, measured = run_stages(study, samples, request, inputs, ports, progress)
 
     ranked = inputs.votes or ports.ranker.rank_study(study, progress)
@@ -108,7 +110,7 @@ def draft_audit(
         if not may_replace(connection, audit.results):
             return Draft(replace(audit, results=audit.results.clear()), samples, None)
     faces = bias.all_faces if source == bias.source else None
-    kept = pack_frames(study, source, samples, faces, measured.scores)
+    kept = pack_frames(study, source, samples, faces, measured.scores, answers)
     kept |= pack_inputs(request, inputs, labels)
     files = {RECIPE_FILE: recipe_toml(recipe)}
     kept |= files

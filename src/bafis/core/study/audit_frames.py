@@ -1,6 +1,6 @@
 """The samples and labels that an audit counted, as it saw them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import polars as pl
@@ -11,6 +11,7 @@ from bafis.core.study.frames import FaceSource, face_frame, image_frame, sample_
 from bafis.core.study.stored_audit import StoredAudit, audit_file, parquet
 from bafis.core.study.study import Study
 from bafis.core.study.truth import truth_frame
+from bafis.core.study.truth_answers import StoredAnswer
 
 
 class AuditFrames:
@@ -69,6 +70,7 @@ def pack_frames(
     samples: pl.DataFrame,
     faces: pl.DataFrame | None,
     scores: pl.DataFrame,
+    answers: Sequence[StoredAnswer] | None = None,
 ) -> dict[str, bytes]:
     """`faces` is the source's whole face frame, if the audit has read it."""
     faces = face_frame(study, source) if faces is None else faces
@@ -78,7 +80,7 @@ def pack_frames(
         "faces": faces,
         "other_images": images.join(faces, on="sample", how="anti"),
         "factors": factor_frame(study),
-        "truth": truth_frame(study, source, images),
+        "truth": truth_frame(study, source, images, answers),
         "scores": scores,
     }
     return {f"{name}.parquet": parquet(frame) for name, frame in frames.items()}

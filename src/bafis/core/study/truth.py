@@ -35,10 +35,15 @@ def checked_apart(source: FaceSource) -> list[str]:
     return [name for name, one in source.attributes.items() if name in asked or one.of == "image"]
 
 
-def truth_frame(study: Study, source: FaceSource, rows: pl.DataFrame | None = None) -> pl.DataFrame:
-    """`rows` spares reading the source's image frame again."""
+def truth_frame(
+    study: Study,
+    source: FaceSource,
+    rows: pl.DataFrame | None = None,
+    stored: Sequence[StoredAnswer] | None = None,
+) -> pl.DataFrame:
+    """`rows` spares reading the source's image frame again. `stored` are answers read earlier."""
     attributes = source.attributes
-    answers = current_answers(study, attributes)
+    answers = current_answers(study, attributes, stored)
     if not answers:
         return truth_schema(attributes).to_frame()
     rows = image_frame(study, source) if rows is None else rows

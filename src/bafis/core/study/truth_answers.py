@@ -75,7 +75,9 @@ def stored_answers(study: Study) -> list[StoredAnswer]:
     ]
 
 
-def current_answers(study: Study, attributes: Attributes) -> list[StoredAnswer]:
+def current_answers(
+    study: Study, attributes: Attributes, stored: Sequence[StoredAnswer] | None = None
+) -> list[StoredAnswer]:
     """With only the labels that these attributes have today. The others stay in the study."""
 
     def current(answer: StoredAnswer) -> StoredAnswer:
@@ -87,7 +89,7 @@ def current_answers(study: Study, attributes: Attributes) -> list[StoredAnswer]:
         }
         return replace(answer, labels=fitting, outdated=tuple(labels.keys() - fitting.keys()))
 
-    return list(map(current, stored_answers(study)))
+    return list(map(current, stored_answers(study) if stored is None else stored))
 
 
 def latest_labels(given: Sequence[StoredAnswer]) -> dict[str, str | None]:
