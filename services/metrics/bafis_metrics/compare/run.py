@@ -33,7 +33,9 @@ from bafis_metrics.splitting.factors import SEEN, Labels, Where, changes_since_a
 from bafis_metrics.wording import PERCENT, SCORE, Unit, class_name
 
 UNDESCRIBED = pl.col("occupation").is_null() & pl.col("prompt").is_null()
-MORE_IMAGES = "Generate at least two images of the same prompts on both sides, and audit again."
+MORE_IMAGES = (
+    "Generate at least two images of the same prompts a side, and run `bafis audit --again`."
+)
 
 
 @dataclass(frozen=True)
@@ -114,7 +116,7 @@ def compare_study(
         raise InputError(
             f"The {'last ' * (audit is None)}audit has no {'other ' * bool(sides.factor.view)}"
             f"labels or alignment scores for {both}.",
-            "Run `bafis audit`, and see what it lists as not measured.",
+            "Run `bafis audit --again`, and see what it lists as not measured.",
         )
     found = selection.compare(quantities, generalise=generalise)
     if found is None and sides.factor.view:
@@ -127,7 +129,7 @@ def compare_study(
     if found is None:
         raise InputError(
             f"{both} have no audited prompt in common, so nothing can be paired.",
-            "Give both the same occupations, languages and groups, and run `bafis audit` again.",
+            "Give both the same occupations, languages and groups, and run `bafis audit --again`.",
         )
     caveat = AuditResults(stored.summary, stored.results.clear()).caveat_for(
         [*(c.instrument for c in found.changes), *(one.instrument for one in selection.attributes)]
