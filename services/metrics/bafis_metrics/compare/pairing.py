@@ -16,11 +16,10 @@ from bafis.core.attributes import (
     uniform,
 )
 from bafis.core.counting import without_copies
-from bafis.core.prompt import ASKED_GENDER
 from bafis.core.results import SPLIT_KEYS
 from bafis_metrics.compare.paired import Difference, SideSums, paired_difference, prompt_terms
 from bafis_metrics.intervals import Floats, Indices
-from bafis_metrics.measures.bias.tally import CELL, SeedClusters, number_seeds, subjects
+from bafis_metrics.measures.bias.tally import CELL, SeedClusters, asks_for, number_seeds, subjects
 from bafis_metrics.measures.bias.views import View, attribute_of, find_views, finest
 
 IMAGE = ("sample", *SPLIT_KEYS, "prompt", "seed")
@@ -122,11 +121,8 @@ def compliance_rates(
 ) -> list[Quantity]:
     """One for each gender that a prompt asks for."""
     view, found = View("gender", pl.col("gender"), tuple(genders)), []
-    for asked in sorted(set(ASKED_GENDER.values())):
-        groups = [group for group, gender in ASKED_GENDER.items() if gender == asked]
-        images = _class_images(
-            counted.filter(pl.col("group").is_in(groups)), view, genders, [asked]
-        )
+    for asked in GENDERS:
+        images = _class_images(counted.filter(asks_for(asked)), view, genders, [asked])
         if not images.is_empty():
             found.append(
                 Quantity("compliance", "gender", instrument, images, (asked,), value=asked)

@@ -10,7 +10,7 @@ from bafis.core.prompt import ASKED_GENDER
 from bafis_metrics.compare.comparison import Comparison, compare_sides
 from bafis_metrics.compare.pairing import SLOT, Quantity, draw_number
 from bafis_metrics.compare.sides import KEYS, Sides
-from bafis_metrics.measures.bias.tally import ASKS_GENDER, CELL
+from bafis_metrics.measures.bias.tally import CELL, unpooled
 from bafis_metrics.measures.bias.views import FOUR_WAY
 from bafis_metrics.splitting.factors import Factor, Filter, Labels
 
@@ -25,7 +25,7 @@ class Selection:
     samples: pl.DataFrame  # with a `side` and a `draw`
     faces: pl.DataFrame  # of those samples
     attributes: Sequence[Factor]  # those that pick the images
-    pool_asked: bool  # whether prompts that ask for a gender count in gender's shares
+    asked: pl.Expr  # the prompts that ask for a gender and so don't count in gender's shares
     apart: Sequence[str]  # the keys by which the sides can't be paired
     lacking: int  # samples without a value of a factor that is used
     lacked: str  # those factors
@@ -45,9 +45,8 @@ class Selection:
         sides, found = self.samples.select("sample", "side", "draw"), []
         for quantity in filter(self._is_tested, quantities):
             images = quantity.images
-            pooled = self.pool_asked or quantity.measure == "compliance"
-            if quantity.attribute == "gender" and not pooled:
-                images = images.remove(ASKS_GENDER)
+            if quantity.attribute == "gender" and quantity.measure != "compliance":
+                images = images.remove(self.asked)
             images = images.join(sides, on="sample", maintain_order="left")
             found.append(replace(quantity, images=images))
         return found
@@ -85,10 +84,10 @@ def select(labels: Labels, sides: Sides, filters: Sequence[Filter], *, as_paper:
     every = [Filter(sides.factor, [sides.a, sides.b]), *filters]
     picking = [one for one in every if one.factor.view]
     groups = [value for one in every if one.factor.name == "group" for value in one.values]
-    pool_asked = as_paper or bool(ASKED_GENDER.keys() & groups)
+    asked = pl.lit(False) if ASKED_GENDER.keys() & groups else unpooled(as_paper)
     samples, faces = labels.samples, labels.faces
-    if not pool_asked and any(one.factor.name == "gender" for one in picking):
-        samples, faces = samples.remove(ASKS_GENDER), faces.remove(ASKS_GENDER)
+    if any(one.factor.name == "gender" for one in picking):
+        samples, faces = samples.remove(asked), faces.remove(asked)
 
     columns = [one.factor.column for one in picking]
     samples = samples.join(
@@ -117,7 +116,7 @@ def select(labels: Labels, sides: Sides, filters: Sequence[Filter], *, as_paper:
         samples,
         faces.join(samples, on="sample", how="semi", maintain_order="left"),
         [one.factor for one in picking],
-        pool_asked,
+        asked,
         [] if sides.factor.view or sides.key in KEYS else _unshared(samples),
         len(possible) - len(samples),
         " or ".join(lacked),
