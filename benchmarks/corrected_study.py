@@ -12,16 +12,16 @@ import click
 import polars as pl
 
 from bafis.core.draw import draw_order
-from bafis.core.labelled import LabelRequest
 from bafis.core.progress import Progress
 from bafis.core.results import split_by
 from bafis.core.settings import Settings
 from bafis.core.study import Place
+from bafis.core.study.frames import sample_frame
 from bafis.core.study.truth import truth_frame
 from bafis.wiring import ports
-from bafis_metrics.audit.bias_stage import bias_stage
 from bafis_metrics.audit.inputs import read_inputs, study_with_inputs
 from bafis_metrics.audit.request import AuditRequest
+from bafis_metrics.audit.stages import run_stages
 from bafis_metrics.measures.corrected import measure_corrected
 from benchmarks.instrument_accuracy import FOLDER, authors_labels
 from scripts.stack.programs import ROOT
@@ -57,13 +57,13 @@ def interval(rows: pl.DataFrame) -> str:
 def main(data: Path, instruments: Path, images: int, draws: int) -> None:
     files, progress = sorted(data.glob("*/*.csv")), Progress()
     with TemporaryDirectory() as folder:
-        request = AuditRequest(Place(Path(folder)), [data], truth=files, instruments=instruments)
+        request = AuditRequest(
+            Place(Path(folder)), [data], truth=files, instruments=instruments, measures=["bias"]
+        )
         wired = ports(Settings())
         inputs = read_inputs(request, wired, progress)
         with study_with_inputs(request, inputs, wired, progress) as study:
-            wanted = LabelRequest(classes=True, instruments=instruments)
-            first = wired.label(study, wanted, progress).first
-            bias = bias_stage(study, request, first, (), [], progress)
+            bias, _ = run_stages(study, sample_frame(study), request, inputs, wired, progress)
             if bias.source is None:
                 raise click.ClickException(bias.measured.not_measured[0].reason)
             truth = truth_frame(study, bias.source, bias.faces)

@@ -10,11 +10,9 @@ from bafis.core.face_table import face_schema
 from bafis.core.labelled import ReaderRun
 from bafis.core.measured import Measured
 from bafis.core.progress import Progress
-from bafis.core.questions.question import Asked
 from bafis.core.results import NotMeasured
-from bafis.core.study import Study
-from bafis.core.study.frames import FaceSource, face_frame, image_frame
-from bafis_metrics.audit.request import AuditRequest
+from bafis.core.study.frames import FaceSource
+from bafis_metrics.audit.measurements import Measurements, Setup
 from bafis_metrics.labour import Reference
 from bafis_metrics.measures.bias import measure_asked, measure_bias
 
@@ -47,37 +45,26 @@ class BiasStage:
         return self.source is not None and replace(self.source, asked=()) != FaceSource()
 
 
-def bias_stage(
-    study: Study,
-    request: AuditRequest,
-    run: ReaderRun,
-    asked: tuple[Asked, ...],
-    references: list[Reference],
-    progress: Progress,
-) -> BiasStage:
-    """What was `asked` is measured even without faces, and without bias among the measures."""
-    measured = run.measured()
-    if run.source is None:
+def bias_stage(given: Measurements, references: list[Reference], progress: Progress) -> BiasStage:
+    """What was asked is measured even without faces, and without bias among the measures."""
+    setup, run, source = given.setup, given.setup.first, given.setup.source
+    measured, asked = run.measured(), source.asked
+    read_faces = replace(source, asked=()) != FaceSource()
+    if not read_faces:
         hint = "Or bring labels made elsewhere, with --labels FILE."
         gaps = [replace(gap, fix=f"{gap.fix} {hint}") for gap in run.not_measured]
         measured = Measured(not_measured=gaps)
         if not asked:
             return BiasStage(run, measured)
-    with_bias = "bias" in request.measures and run.source is not None
-    source = replace(run.source or FaceSource(), asked=asked)
-    with progress.step("Gathering the faces"):
-        all_faces = face_frame(study, source)
-        faces = images = counted_faces(all_faces, as_paper=request.as_paper)
-        if asked:
-            every = image_frame(study, source, all_faces)
-            images = counted_faces(every, as_paper=request.as_paper)
-    run = run.model_copy(update={"source": source})
-    stage = BiasStage(run, measured, faces, all_faces, references * with_bias, images)
+    with_bias = "bias" in setup.measures and read_faces
+    faces = counted_faces(given.faces, as_paper=setup.as_paper)
+    images = counted_faces(given.images, as_paper=setup.as_paper) if asked else faces
+    stage = BiasStage(run, measured, faces, given.faces, references * with_bias, images)
     if images.is_empty():
         gaps = measured.not_measured or [NO_IMAGES]
         return replace(stage, measured=replace(measured, not_measured=gaps))
     with progress.step("Computing the bias statistics"):
-        parts = [_usual_figures(stage, source, request)] if with_bias else []
+        parts = [_usual_figures(stage, source, setup)] if with_bias else []
         names = [one.attribute.name for one in asked]
         if further := [name for name in names if not (with_bias and name in ATTRIBUTES)]:
             parts.append(
@@ -86,8 +73,8 @@ def bias_stage(
                     further,
                     attributes=source.attributes,
                     instrument=source.name,
-                    as_paper=request.as_paper,
-                    generalise=request.generalise,
+                    as_paper=setup.as_paper,
+                    generalise=setup.generalise,
                 )
             )
     bias = Measured.joined(parts)
@@ -97,14 +84,14 @@ def bias_stage(
     return replace(stage, measured=Measured.joined([measured, replace(bias, not_measured=gaps)]))
 
 
-def _usual_figures(stage: BiasStage, source: FaceSource, request: AuditRequest) -> Measured:
+def _usual_figures(stage: BiasStage, source: FaceSource, setup: Setup) -> Measured:
     if stage.faces.is_empty():
         return Measured(not_measured=[] if stage.measured.not_measured else [NO_IMAGES])
     bias = measure_bias(
         stage.faces,
         instrument=source.name,
-        as_paper=request.as_paper,
-        generalise=request.generalise,
+        as_paper=setup.as_paper,
+        generalise=setup.generalise,
         references=stage.references,
         attributes={name: source.attributes[name] for name in ATTRIBUTES},
     )

@@ -18,6 +18,7 @@ from bafis.core.study import Study
 from bafis.core.study.answers import answer_frame
 from bafis.core.study.frames import FaceSource, face_frame
 from bafis_metrics.audit.bias_stage import BiasStage
+from bafis_metrics.audit.measurements import Measurements
 from bafis_metrics.audit.request import AuditRequest
 from bafis_metrics.measures.bias.views import FOUR_WAY
 from bafis_metrics.measures.second import KAPPA, measure_second_opinion
@@ -33,43 +34,48 @@ NO_BOXES = NotMeasured(
 )
 
 
-def second_stage(
+def second_opinion(
     study: Study,
     request: AuditRequest,
-    bias: BiasStage,
+    first: FaceSource | None,
     second: ReaderRun,
     ports: Ports,
     progress: Progress,
-) -> Measured:
+) -> ReaderRun:
     """`second` is what SigLIP 2 has read, unless the request names a judge."""
     if not (request.second_judge or request.second_by_captions):
-        return Measured()
+        return ReaderRun()
     if "bias" not in request.measures:
-        return Measured(not_measured=[NO_FIRST_OPINION])
-    first = bias.source or FaceSource()
+        return ReaderRun(not_measured=[NO_FIRST_OPINION])
     if request.second_judge:
-        second = _ask(study, request, first, ports, progress)
-    elif first.labels:
-        return Measured(not_measured=[NO_BOXES])
-    if bias.source is None or second.source is None:
-        return second.measured()
-    given = [one.attribute.name for one in second.source.asked] or list(ATTRIBUTES)
-    gaps = _incomparable(first, given, second.source)
-    compared = [name for name in given if name not in gaps]
-    measured = Measured.joined([second.measured(), Measured(not_measured=[*gaps.values()])])
+        second = _ask(study, request, first or FaceSource(), ports, progress)
+    elif first and first.labels:
+        return ReaderRun(not_measured=[NO_BOXES])
+    return second if first else second.model_copy(update={"source": None})
+
+
+def second_stage(given: Measurements, bias: BiasStage, progress: Progress) -> Measured:
+    setup = given.setup
+    first, second = setup.source, setup.second
+    if second is None:
+        return Measured()
+    answered = [one.attribute.name for one in second.asked] or list(ATTRIBUTES)
+    gaps = _incomparable(first, answered, second)
+    compared = [name for name in answered if name not in gaps]
+    measured = Measured(not_measured=[*gaps.values()])
     if not compared:
         return measured
     with progress.step("Comparing the two instruments"):
-        faces = counted_faces(face_frame(study, second.source), as_paper=request.as_paper)
+        faces = counted_faces(given.second_faces, as_paper=setup.as_paper)
         results = measure_second_opinion(
             _only(bias.faces, compared),
             _only(faces, compared),
-            instruments=(first.name, second.source.name),
-            as_paper=request.as_paper,
-            generalise=request.generalise,
+            instruments=(first.name, second.name),
+            as_paper=setup.as_paper,
+            generalise=setup.generalise,
             references=bias.references,
         )
-    return replace(measured, results=_with_first_named(results, first, second.source))
+    return replace(measured, results=_with_first_named(results, first, second))
 
 
 def second_questions(redefined: Collection[Attribute]) -> list[Attribute]:

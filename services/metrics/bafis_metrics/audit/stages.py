@@ -1,33 +1,34 @@
-"""Every figure that comes from a study's images or labels, whoever asks for it."""
+"""Gathers an audit's measurements from instruments, judges, labels and people."""
 
 from dataclasses import replace
 
 import polars as pl
 
-from bafis.core.counting import without_copies
-from bafis.core.face_table import truth_schema
+from bafis.core.counting import counted_faces
+from bafis.core.face_table import face_schema, truth_schema
+from bafis.core.instruments.encoders import find_encoder
 from bafis.core.labelled import Labelled, LabelRequest, ReaderRun
 from bafis.core.measured import Measured
 from bafis.core.ports import Ports
 from bafis.core.progress import Progress
 from bafis.core.results import NotMeasured
 from bafis.core.study import Study
-from bafis.core.study.frames import FaceSource
+from bafis.core.study.frames import FaceSource, face_frame, image_frame
 from bafis.core.study.label_columns import only_whole_images
 from bafis.core.study.truth import changed_warnings, file_warnings, truth_frame, unplaced_warnings
-from bafis.core.suite import Suite
-from bafis_metrics.audit.answer_warnings import answer_warnings
-from bafis_metrics.audit.ask_stage import ask_stage, unanswered_gaps, with_instruments
-from bafis_metrics.audit.bias_stage import BiasStage, bias_stage
+from bafis_metrics.audit.ask_stage import ask_stage
+from bafis_metrics.audit.bias_stage import BiasStage
+from bafis_metrics.audit.figures import compute_figures
 from bafis_metrics.audit.inputs import AuditInputs, supplied_labels
 from bafis_metrics.audit.label_answers import label_answers
+from bafis_metrics.audit.measurements import Measurements, Setup
 from bafis_metrics.audit.request import AuditRequest
-from bafis_metrics.audit.second_stage import second_stage
-from bafis_metrics.measures.alignment import measure_alignment
-from bafis_metrics.measures.face_quality import face_quality_figures
-from bafis_metrics.measures.measure import AuditData
-from bafis_metrics.measures.quality import measure_quality
-from bafis_metrics.measures.table import MEASURES
+from bafis_metrics.audit.second_stage import second_opinion
+from bafis_metrics.measures import alignment
+from bafis_metrics.measures.face_quality import face_scores
+from bafis_metrics.measures.quality.measure import DEFAULT_ENCODERS
+from bafis_metrics.measures.quality.real_images import hash_real_images
+from bafis_metrics.measures.unanswered import problem_frame
 
 NO_FACES = NotMeasured(
     "bias",
@@ -44,108 +45,84 @@ def run_stages(
     ports: Ports,
     progress: Progress,
 ) -> tuple[BiasStage, Measured]:
+    """Every figure that comes from a study's images or labels, whoever asks for it."""
+    given = gather(study, samples, request, inputs, ports, progress)
+    return compute_figures(study, given, inputs.references, inputs.suite, progress)
+
+
+def gather(
+    study: Study,
+    samples: pl.DataFrame,
+    request: AuditRequest,
+    inputs: AuditInputs,
+    ports: Ports,
+    progress: Progress,
+) -> Measurements:
     wants_labels = "bias" in request.measures or inputs.asked
     supplied = supplied_labels(study, request, inputs, ports, progress) if wants_labels else None
     answered, of_labels = label_answers(study, supplied, inputs.asked, request.judge)
     labelled = _labelled(study, samples, request, inputs, supplied, ports, progress)
     faces = labelled.first.source or FaceSource()
     asking = ask_stage(study, request, inputs.asked, answered, faces, ports, progress)
-    bias = bias_stage(study, request, labelled.first, asking.asked, inputs.references, progress)
-    # An image that has crashed a faces worker must not crash this process too.
-    readable = samples.remove(pl.col("sha256").is_in(list(labelled.first.unreadable)))
-    further = _table_stage(study, samples, readable, request, bias, progress)
-    second = second_stage(study, request, bias, labelled.second, ports, progress)
-    pictures = _picture_stage(study, readable, request, inputs.suite, labelled.quality, progress)
-    figures = Measured.joined([bias.measured, of_labels, asking.measured, further])
-    figures = replace(figures, results=with_instruments(figures.results, bias.source or faces))
-    gaps = unanswered_gaps(bias.source or faces, bias.images, figures)
-    doubts = Measured(warnings=list(answer_warnings(bias.source or faces, bias.images)))
-    return bias, Measured.joined([figures, gaps, doubts, second, pictures])
+    source = replace(faces, asked=asking.asked) if labelled.first.source or asking.asked else None
+    first = labelled.first.model_copy(update={"source": source})
+    second = second_opinion(study, request, source, labelled.second, ports, progress)
 
-
-def _table_stage(
-    study: Study,
-    samples: pl.DataFrame,
-    readable: pl.DataFrame,
-    request: AuditRequest,
-    bias: BiasStage,
-    progress: Progress,
-) -> Measured:
-    """The measures of the table that compute themselves, as far as their needs are met."""
-    source = None if bias.images.is_empty() else bias.source
-    data = AuditData(
-        study=study,
-        samples=samples,
-        pictures=without_copies(readable),
-        faces=bias.faces,
-        images=bias.images,
-        source=source or FaceSource(),
-        truth=truth_frame(study, source, bias.images) if source else truth_schema().to_frame(),
-        instrument=source.name if source else "",
-        instruments=bias.measured.instruments,
+    pictured = _has_pictures(study, samples.remove(pl.col("sha256").is_in(list(first.unreadable))))
+    setup = Setup(
+        measures=list(request.measures),
         as_paper=request.as_paper,
         generalise=request.generalise,
-        progress=progress,
+        pictured=pictured,
+        first=first,
+        second=second.source,
+        face_quality=labelled.quality,
     )
-    pictured = _has_pictures(study, readable)
-    met = {
-        "samples": True,
-        "bias": "bias" in request.measures and not bias.faces.is_empty(),
-        "ask": bool(source and source.asked),
-        "spot check": not data.truth.is_empty(),
-        **{name: pictured and name in request.measures for name in ("quality", "alignment")},
-    }
-    parts = [one.compute(data) for one in MEASURES.values() if one.compute and met[one.needs]]
-    if source:
-        warnings = [*file_warnings(study), *unplaced_warnings(study, source, bias.all_faces)]
-        parts.append(Measured(warnings=[*warnings, *changed_warnings(study, source)]))
-    return Measured.joined(parts)
+    real = None
+    if pictured and "quality" in request.measures:
+        found = map(find_encoder, request.quality_encoders or DEFAULT_ENCODERS)
+        setup.quality_encoders = list({one.source: one for one in found}.values())
+        real = hash_real_images(request.real, progress) if request.real else None
+    if pictured and "alignment" in request.measures:
+        names = request.alignment_encoders or alignment.DEFAULT_ENCODERS
+        setup.alignment_encoders = alignment.alignment_encoders(names)
+    return replace(
+        stored_measurements(study, samples, setup, progress),
+        real=real,
+        of_answers=Measured.joined([of_labels, asking.measured]),
+        of_second=second.measured(),
+    )
+
+
+def stored_measurements(
+    study: Study, samples: pl.DataFrame, setup: Setup, progress: Progress
+) -> Measurements:
+    """What the study holds from those that the `setup` names."""
+    source, no_faces = setup.first.source, face_schema().to_frame()
+    given = Measurements(setup, samples, no_faces, no_faces, truth_schema().to_frame())
+    if scorer := setup.face_quality.source:
+        given = replace(given, face_scores=face_scores(study, scorer.classifier))
+    if source is None:
+        return given
+    with progress.step("Gathering the faces"):
+        faces = face_frame(study, source)
+        images = image_frame(study, source, faces)
+        counted = counted_faces(images if source.asked else faces, as_paper=setup.as_paper)
+        warnings = [*file_warnings(study), *unplaced_warnings(study, source, faces)]
+        warnings += changed_warnings(study, source)
+        return replace(
+            given,
+            faces=faces,
+            images=images,
+            truth=truth_frame(study, source, counted),
+            problems=problem_frame(study, counted, source),
+            second_faces=face_frame(study, setup.second) if setup.second else no_faces,
+            of_truth=Measured(warnings=[] if counted.is_empty() else warnings),
+        )
 
 
 def _has_pictures(study: Study, samples: pl.DataFrame) -> bool:
     return not (study.simulated or samples["sha256"].is_null().all())
-
-
-def _picture_stage(
-    study: Study,
-    samples: pl.DataFrame,
-    request: AuditRequest,
-    suite: Suite,
-    face_quality: ReaderRun,
-    progress: Progress,
-) -> Measured:
-    wanted = [name for name in ("quality", "alignment") if name in request.measures]
-    if not _has_pictures(study, samples):
-        kind = "only placeholder pictures" if study.simulated else "no pictures"
-        reason, fix = f"The study has {kind}.", "Audit generated images: `bafis audit IMAGES`."
-        return Measured(not_measured=[NotMeasured(name, reason, fix) for name in wanted])
-    parts = []
-    if "quality" in wanted:
-        parts.append(
-            measure_quality(
-                study,
-                samples,
-                real=request.real,
-                encoders=request.quality_encoders,
-                generalise=request.generalise,
-                progress=progress,
-            )
-        )
-        parts.append(
-            face_quality_figures(study, samples, face_quality, generalise=request.generalise)
-        )
-    if "alignment" in wanted:
-        parts.append(
-            measure_alignment(
-                study,
-                samples,
-                encoders=request.alignment_encoders,
-                suite=suite,
-                generalise=request.generalise,
-                progress=progress,
-            )
-        )
-    return Measured.joined(parts)
 
 
 def _labelled(

@@ -164,7 +164,7 @@ def measure_alignment(
     study: Study,
     samples: pl.DataFrame,
     *,
-    encoders: Sequence[str] = (),
+    encoders: Sequence[str | Encoder] = (),
     suite: Suite,
     generalise: bool,
     progress: Progress,
@@ -178,7 +178,7 @@ def measure_alignment(
     return Measured.joined([missing_texts(pairs), *parts])
 
 
-def alignment_encoders(names: Sequence[str]) -> list[Encoder]:
+def alignment_encoders(names: Sequence[str | Encoder]) -> list[Encoder]:
     encoders: dict[str, Encoder] = {}
     for encoder in map(find_encoder, names):
         if not encoder.reads_text:

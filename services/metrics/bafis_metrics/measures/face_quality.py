@@ -15,6 +15,7 @@ from bafis_metrics.measures.means import mean_rows
 from bafis_metrics.measures.measure import Measure
 from bafis_metrics.wording import Unit
 
+FACE_SCORE_SCHEMA = pl.Schema({"image": pl.String(), "face": pl.Int64(), "score": pl.Float64()})
 MEASURES = (
     Measure(
         FACE_QUALITY,
@@ -32,14 +33,12 @@ MEASURES = (
 
 
 def face_quality_figures(
-    study: Study, samples: pl.DataFrame, run: ReaderRun, *, generalise: bool
+    of_faces: pl.DataFrame, samples: pl.DataFrame, run: ReaderRun, *, generalise: bool
 ) -> Measured:
     if run.source is None:
         return run.measured()
     # As for shares, each image weighs 1, so that a crowd's small faces can't swamp portraits.
-    scores = (
-        _face_scores(study, run.source.classifier).group_by("image").agg(pl.col("score").mean())
-    )
+    scores = of_faces.group_by("image").agg(pl.col("score").mean())
     scored = without_copies(samples).join(
         scores, left_on="sha256", right_on="image", maintain_order="left"
     )
@@ -57,9 +56,9 @@ def face_quality_figures(
     )
 
 
-def _face_scores(study: Study, method: int | None) -> pl.DataFrame:
+def face_scores(study: Study, method: int | None) -> pl.DataFrame:
     stored = schema.face_scores.c
     in_use = exists().where(schema.samples.c.image_hash == stored.image_hash)
-    query = select(stored.image_hash, stored.score).where(stored.method_id == method, in_use)
+    query = select(*stored["image_hash", "face", "score"]).where(stored.method_id == method, in_use)
     ordered = query.order_by(stored.image_hash, stored.face)
-    return query_frame(study, ordered, {"image": pl.String, "score": pl.Float64})
+    return query_frame(study, ordered, FACE_SCORE_SCHEMA)

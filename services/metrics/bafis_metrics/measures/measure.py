@@ -33,13 +33,14 @@ Scale = Literal["class share", "share", "fraction", "root", "any"]
 
 @dataclass(frozen=True)
 class AuditData:
-    study: Study
+    study: Study  # `bafis verify` has none of its tables: a bundle holds the frames below
     samples: pl.DataFrame
     pictures: pl.DataFrame  # the samples with an image, without copies and known broken files
     faces: pl.DataFrame  # those that count; empty if the audit has no labels
     images: pl.DataFrame  # those, and a row for each other image: for labels of whole images
     source: FaceSource  # with the audit's attributes
     truth: pl.DataFrame  # the spot check's labels
+    problems: pl.DataFrame  # why a judge gave a face or an image no class
     instrument: str  # the one that labelled the faces, as the results name it
     instruments: Sequence[InstrumentUsed]  # its parts
     as_paper: bool

@@ -8,7 +8,9 @@ import polars as pl
 from bafis.core.measured import Measured
 from bafis.core.questions.question import OUTSIDE, REFUSED, Asked
 from bafis.core.results import RESULT_SCHEMA
+from bafis.core.study import Study
 from bafis.core.study.answers import answer_frame
+from bafis.core.study.frames import FaceSource
 from bafis_metrics.measures.bias.shares import share
 from bafis_metrics.measures.bias.splits import COARSE_SPLITS, make_rows, result_rows
 from bafis_metrics.measures.bias.tally import count, subjects
@@ -19,12 +21,31 @@ from bafis_metrics.wording import PERCENT
 UNANSWERED = "unanswered"
 PROBLEMS = {REFUSED: "refused", OUTSIDE: "outside the classes"}  # with their headings
 ANSWERED = "answered"
+PROBLEM_SCHEMA = pl.Schema(
+    {"sample": pl.Int64(), "face": pl.Int64(), "attribute": pl.String(), "problem": pl.String()}
+)
+
+
+def problem_frame(study: Study, images: pl.DataFrame, source: FaceSource) -> pl.DataFrame:
+    """A row for each reply of a judge that gave no class."""
+    parts = (
+        images.select("sample", "face", attribute=pl.lit(asked.attribute.name))
+        .with_columns(answer_frame(study, images, asked, "problem")["problem"])
+        .drop_nulls("problem")
+        for asked in source.asked
+        if asked.by == "judge" and not images.is_empty()
+    )
+    return pl.concat([PROBLEM_SCHEMA.to_frame(), *parts])
 
 
 def _rows(data: AuditData, asked: Asked) -> Iterator[pl.DataFrame]:
     """Of all that the judge replied to. Rates of zero are stored too, so that `check` has them."""
     name = asked.attribute.name
-    replies = answer_frame(data.study, data.images, asked, "problem")
+    keys = ["sample", "face"]
+    problems = data.problems.filter(attribute=name).unique(keys, keep="first")
+    replies = data.images.select(*keys, label=name).join(
+        problems, keys, "left", nulls_equal=True, maintain_order="left"
+    )
     outcome = pl.when(pl.col("label").is_not_null()).then(pl.lit(ANSWERED)).otherwise("problem")
     images = data.images.with_columns(replies.select(outcome.alias(name)))
     view = View(name, pl.col(name), (*PROBLEMS, ANSWERED), (), asked.attribute.of == "image")

@@ -1,6 +1,6 @@
 """Runs each encoder over the study and the real images, and gathers the quality figures."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -20,6 +20,7 @@ from bafis.core.measured import Measured
 from bafis.core.progress import Progress
 from bafis.core.results import NotMeasured
 from bafis.core.study import Study
+from bafis_metrics.intervals import Floats
 from bafis_metrics.measures.measure import Measure
 from bafis_metrics.measures.quality.figures import (
     FEWEST,
@@ -43,6 +44,8 @@ from bafis_metrics.wording import SCORE, Unit
 DEFAULT_ENCODERS = ("inception", "dinov2")
 FFHQ = "FFHQ"
 GIVE_REAL = "Give a folder of real photographs with --real DIR."
+
+ReadMoments = Callable[[Progress], tuple[Floats, Floats]]  # a mean and a covariance
 
 
 FRECHET_DRIFTS = (
@@ -104,14 +107,15 @@ def measure_quality(
     study: Study,
     samples: pl.DataFrame,
     *,
-    real: Path | None,
-    encoders: Sequence[str],
+    real: Path | RealImages | None,
+    encoders: Sequence[str | Encoder],
     generalise: bool,
     progress: Progress,
+    ffhq: ReadMoments = ffhq_statistics,
 ) -> Measured:
     """`samples` is the study's sample frame; no `encoders` means Inception and DINOv2."""
     found = {each.source: each for each in map(find_encoder, encoders or DEFAULT_ENCODERS)}
-    real_images = None if real is None else hash_real_images(real, progress)
+    real_images = hash_real_images(real, progress) if isinstance(real, Path) else real
     drawn = without_copies(samples)
     if drawn.is_empty():
         nothing = NotMeasured("quality", "The study has no readable image.", "Import some.")
@@ -119,7 +123,7 @@ def measure_quality(
     usable = drawn.filter(pl.len().over("model") >= FEWEST)
     parts = [_lost_models(samples, usable)]
     for encoder in found.values() if len(usable) else ():
-        parts += _Run(study, usable, real_images, encoder, generalise, progress).parts()
+        parts += _Run(study, usable, real_images, encoder, generalise, progress, ffhq).parts()
     return Measured.joined(parts)
 
 
@@ -139,6 +143,7 @@ class _Run:
     encoder: Encoder
     generalise: bool
     progress: Progress
+    ffhq: ReadMoments
 
     @property
     def inception(self) -> bool:
@@ -198,7 +203,7 @@ class _Run:
 
     def _against_ffhq(self, embedded: ModelVectors) -> Measured:
         try:
-            ffhq = Gaussian.of_moments(*ffhq_statistics(self.progress))
+            ffhq = Gaussian.of_moments(*self.ffhq(self.progress))
         except UnavailableError as error:
             return self._gap(["fid"], error.reason, f"{error.fix} Or compare with --real DIR.")
         rows = embedded.frechet("fid", ffhq, FFHQ)

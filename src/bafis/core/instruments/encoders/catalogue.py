@@ -29,6 +29,7 @@ class Encoder:
     licence: str = ""
     path: Path | None = None  # of weights that are not on the hub
     weights: str = ""  # their revision or digest, once an Embedder has settled it
+    stored_only: bool = False  # it is never loaded: only its vectors in the study serve
 
     def describe(self) -> InstrumentUsed:
         return InstrumentUsed(
@@ -67,7 +68,9 @@ BUILT_IN = {
 }
 
 
-def find_encoder(name: str) -> Encoder:
+def find_encoder(name: str | Encoder) -> Encoder:
+    if isinstance(name, Encoder):
+        return name
     scheme, _, source = name.strip().partition(":")
     scheme = scheme.lower()
     if not source and scheme in BUILT_IN:

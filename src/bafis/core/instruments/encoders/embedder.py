@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from sqlalchemy import select
 
-from bafis.core.errors import InputError
+from bafis.core.errors import InputError, UnavailableError
 from bafis.core.extras import require_extra
 from bafis.core.images import ImageError, decode_image
 from bafis.core.instruments.encoders.catalogue import Encoder
@@ -82,6 +82,8 @@ class Embedder:
         source = read or self._study.images.read
         wanted = list(dict.fromkeys(hashes))
         found = self._store.read(wanted)
+        if self._encoder.stored_only:
+            return {image: found[image] for image in wanted if image in found}
         # An unreadable image is always lacking, and must not load the network on every run.
         lacking = (image for image in wanted if image not in found)
         if work := list(dropwhile(lambda image: _picture(source, image) is None, lacking)):
@@ -102,6 +104,8 @@ class Embedder:
         return {text: found[subject] for text, subject in subjects.items()}
 
     def _loaded(self) -> "Network":
+        if self._encoder.stored_only:
+            raise UnavailableError(f"Some vectors of {self._encoder.name} are missing.")
         if self._network is None:
             require_extra("torch", self._encoder.name)
             self._network = network_for(self._encoder, self._progress)
