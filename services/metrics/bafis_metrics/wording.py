@@ -22,6 +22,8 @@ LANGUAGES = {
 CLASSES = {"latino_hispanic": "Latino Hispanic"}
 RANGE = re.compile(r"(?<=\d)-(?=\d)")
 
+WITHHELD = "(withheld)"  # in a bundle, in place of an address or a key
+
 
 @dataclass(frozen=True)
 class Unit:

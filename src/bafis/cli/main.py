@@ -14,13 +14,14 @@ from bafis.core.errors import BafisError
 # In the order that help lists them.
 SECTIONS = {
     "Commands": ("demo", "generate", "audit", "arena", "rank", "table", "export"),
-    "Make sure of a finding": ("label", "exclude", "compare", "check", "plan"),
+    "Make sure of a finding": ("label", "exclude", "compare", "check", "plan", "bundle", "verify"),
     "Look things up": ("history", "prompts", "instruments", "status"),
     "In a cluster": ("serve", "worker", "sweep", "retry", "cancel", "migrate", "copy"),
 }
 COMMANDS = [name for names in SECTIONS.values() for name in names]
 # A command is the function of its name, in the module of its name unless that is given here.
 MODULES = {
+    "verify": "bundle",
     **dict.fromkeys(("status", "retry", "cancel"), "jobs"),
     **dict.fromkeys(("serve", "worker", "sweep", "migrate", "copy"), "cluster"),
 }
@@ -75,12 +76,13 @@ class Commands(click.Group):
                 " Split the largest input, or allow more memory, and run the command again."
             ) from error
         except BafisError as error:
+            from bafis.cli.terminal import CONTROL_CHARACTERS
             from bafis.core.operations.logs import log, logs_are_json
 
             if logs_are_json():
                 log.error("%s", error)
                 ctx.exit(error.exit_status)
-            failure = click.ClickException(str(error))
+            failure = click.ClickException(str(error).translate(CONTROL_CHARACTERS))
             failure.exit_code = error.exit_status  # type: ignore[misc]
             raise failure from error
 

@@ -107,8 +107,8 @@ def _is_text(value: Any) -> bool:
     return isinstance(value, str) and "\0" not in value
 
 
-def recipe_toml(recipe: Recipe) -> bytes:
-    lines = [HEADER, *_lines(recipe)]
+def recipe_toml(recipe: Recipe, header: str = HEADER) -> bytes:
+    lines = [header, *_lines(recipe)]
     for step in recipe.get(EARLIER, []):
         lines += ["", f"[[{EARLIER}]]  # imported by an earlier audit of the study", *_lines(step)]
     return "\n".join([*lines, ""]).encode()

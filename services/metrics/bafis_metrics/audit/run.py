@@ -4,7 +4,6 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from bafis.core.measured import Measured
 from bafis.core.ports import Ports
 from bafis.core.progress import Progress
 from bafis.core.study import Study
@@ -18,14 +17,15 @@ from bafis.core.study.stored_audit import (
     may_replace,
 )
 from bafis.core.study.truth_answers import stored_answers
-from bafis_metrics.agreement import measure_agreement
+from bafis_metrics.audit.figures import compute_figures, with_agreement
 from bafis_metrics.audit.inputs import AuditInputs, read_inputs, study_with_inputs
 from bafis_metrics.audit.job_files import pack_inputs
+from bafis_metrics.audit.kept_measurements import pack_measurements
 from bafis_metrics.audit.publishing import Draft, publishing, unpublished, write_errors_explained
 from bafis_metrics.audit.recipe import Recipe, recorded_recipe, with_earlier_imports
 from bafis_metrics.audit.recipe_file import RECIPE_FILE, recipe_toml
 from bafis_metrics.audit.request import AuditRequest
-from bafis_metrics.audit.stages import run_stages
+from bafis_metrics.audit.stages import gather
 from bafis_metrics.audit.summary import summarise
 from bafis_metrics.history.listing import Entry, listing_of, read_history
 from bafis_metrics.history.names import refuse_taken_name
@@ -78,21 +78,10 @@ def draft_audit(
     """A worker's request has lost the user's paths, so the `recipe` comes with it."""
     # Read first, so that `check` notices what is added or answered while this audit runs.
     samples, answers = sample_frame(study), stored_answers(study)
-    bias, measured = run_stages(study, samples, request, inputs, ports, progress)
-
+    given = gather(study, samples, request, inputs, ports, progress)
+    bias, measured = compute_figures(study, given, inputs.references, inputs.suite, progress)
     ranked = inputs.votes or ports.ranker.rank_study(study, progress)
-    votes, ranking = (ranked.votes, ranked.ranking) if ranked else (None, None)
-    if ranked or inputs.leaderboards:
-        agreement = measure_agreement(
-            measured.results,
-            ranking,
-            votes,
-            measured.scores,
-            bias.images,
-            inputs.leaderboards,
-            (bias.source or FaceSource()).attributes,
-        )
-        measured = Measured.joined([measured, agreement])
+    measured = with_agreement(measured, bias, ranked, inputs.leaderboards)
 
     summary = summarise(study, request, inputs, samples, bias, measured, ports)
     source = bias.source if bias.source and bias.read_faces else _kept_faces(study, bias.source)
@@ -112,6 +101,7 @@ def draft_audit(
     faces = bias.all_faces if source == bias.source else None
     kept = pack_frames(study, source, samples, faces, measured.scores, answers)
     kept |= pack_inputs(request, inputs, labels)
+    kept |= pack_measurements(study, given, ranked, with_images=source != given.setup.source)
     files = {RECIPE_FILE: recipe_toml(recipe)}
     kept |= files
     listing = listing_of(audit, samples)
@@ -123,7 +113,7 @@ def draft_audit(
             audit.results,
             bias.faces,
             study.images.read,
-            ranking=ranking,
+            ranking=ranked.ranking if ranked else None,
             history=[*read_history(study), this],
             progress=progress,
             write=files.update,

@@ -85,12 +85,12 @@ def summarise(
         references=[ReferenceUsed.model_validate(r, from_attributes=True) for r in bias.references],
         leaderboards=inputs.leaderboards,
         settings={"suite": inputs.suite.name, **measured.settings},
-        versions=_versions(),
+        versions=installed_versions(),
         asked=list(source.asked),
     )
 
 
-def _versions() -> dict[str, str]:
+def installed_versions() -> dict[str, str]:
     versions = {"python": platform.python_version()}
     for library in LIBRARIES:
         with suppress(PackageNotFoundError):

@@ -22,7 +22,7 @@ MODELS_SHOWN = 5
 
 def outdated_models(study: Study, audit: StoredAudit) -> dict[str, str]:
     """Each with the reason. An older audit is a record of its day, and is never out of date."""
-    if audit.name != latest_name(study):
+    if audit.name != latest_name(study) or study.from_bundle:
         return {}
     frames, samples = audit_frames(study, audit), sample_frame(study)
     excluded = exclusion_frame(study)

@@ -75,12 +75,24 @@ def pack_frames(
     """`faces` is the source's whole face frame, if the audit has read it."""
     faces = face_frame(study, source) if faces is None else faces
     images = image_frame(study, source, faces)
+    truth = truth_frame(study, source, images, answers)
+    return frame_files(samples, faces, images, factor_frame(study), truth, scores)
+
+
+def frame_files(
+    samples: pl.DataFrame,
+    faces: pl.DataFrame,
+    images: pl.DataFrame,
+    factors: pl.DataFrame,
+    truth: pl.DataFrame,
+    scores: pl.DataFrame,
+) -> dict[str, bytes]:
     frames = {
         "samples": samples,
         "faces": faces,
         "other_images": images.join(faces, on="sample", how="anti"),
-        "factors": factor_frame(study),
-        "truth": truth_frame(study, source, images, answers),
+        "factors": factors,
+        "truth": truth,
         "scores": scores,
     }
     return {f"{name}.parquet": parquet(frame) for name, frame in frames.items()}

@@ -23,6 +23,7 @@ from bafis.core.study.upgrade import upgrade
 
 NO_STUDY_FIX = "Make one with `bafis audit IMAGES`, or name another with --study."
 SIMULATION_RECORD = "simulation"  # the planted truth; only the demo's study has one
+BUNDLE_RECORD = "bundle"  # of a temporary study, which holds one audit and no samples
 POLL_SECONDS = 0.5
 
 
@@ -48,6 +49,10 @@ class Study:
     @property
     def simulated(self) -> bool:
         return self.read_record(SIMULATION_RECORD) is not None
+
+    @property
+    def from_bundle(self) -> bool:
+        return self.read_record(BUNDLE_RECORD) is not None
 
     def refuse_if_simulated(self) -> None:
         """Comes before anything real is added."""
