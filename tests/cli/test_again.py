@@ -117,6 +117,7 @@ def test_given_options_replace_or_add_and_older_audits_give_what_they_recorded(f
     assert request.ask == [str(Path("hat.toml").absolute()), "smiling"]
     assert (request.measures, request.generalise, request.name) == (("quality",), True, None)
     assert request.columns == {"gender": "sex", "age": "years"}
+    assert asked(name="v2").name == "v2"
     assert asked(labels=[Path("other.csv")]).labels == [Path("other.csv")]
     with pytest.raises(InputError, match="no audit 'v9'"):
         asked("v9")

@@ -42,7 +42,7 @@ def test_excluded_images_are_in_no_figure_until_they_are_restored_or_replaced(ba
 
     done = bafis("audit", "--again", "--json")
     fewer = json.loads(done.stdout)
-    assert fewer["images"]["excluded"] == [{"model": "oak", "reason": REASON, "images": 2}]
+    assert fewer["excluded"] == [{"model": "oak", "reason": REASON, "images": 2}]
     assert "2 of 12 for oak. Excluding can itself bias a result." in done.stderr
     assert "&lt;b&gt;no&lt;/b&gt; {person}" in Path(fewer["report"]).read_text("utf-8")
     shutil.copytree("a", "less/a", ignore=lambda at, _: ["a0.png", "a1.png"] * ("nurse" in at))

@@ -100,7 +100,6 @@ def repeated_request(
     of_steps = {key: options.get(key) for key in ("suite", "ask", "column", "value")}
     return replace(
         built,
-        name=request.name,
         measures=parse_measures(built.measures),
         stored_attributes=_stored_attributes(built, audit),
         naming_checked=not (all_read or typed.keys() & {"column", "value"}),
