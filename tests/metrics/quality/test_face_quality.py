@@ -4,13 +4,15 @@ import numpy as np
 import pytest
 
 import bafis
+from bafis.core.study import open_study
+from bafis_metrics.compare.run import compare_study
 from tests.cli.outputs import result
 from tests.faces.graphs import magface, write_magface
 
 pytestmark = pytest.mark.slow
 
 
-def test_copies_count_once_in_face_quality(shared, stand_ins, tmp_path, monkeypatch):
+def test_copies_count_once_in_face_quality(shared, stand_ins, tmp_path, monkeypatch, no_charts):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     instruments = shutil.copytree(stand_ins, tmp_path / "instruments")
     write_magface(instruments, magface(np.full((3, 112, 112, 4), 1e-3)))
@@ -31,3 +33,8 @@ def test_copies_count_once_in_face_quality(shared, stand_ins, tmp_path, monkeypa
     assert audit["images"]["read"] == 6
     plain, copying = (result(audit, "face_quality", model=model) for model in ("plain", "copying"))
     assert (copying["n"], copying["estimate"]) == (2, pytest.approx(plain["estimate"]))
+    gap = result(audit, "model_difference", "face_quality", "plain", model="copying")
+    assert (gap["n"], gap["estimate"]) == (2, pytest.approx(0))
+    with open_study(tmp_path / "study") as study:
+        compared = compare_study(study, "plain", "copying", {}, generalise=False).comparison.changes
+    assert [c.estimate for c in compared if c.measure == "face_quality"] == [pytest.approx(0)]

@@ -193,17 +193,19 @@ class Pairing:
     @cached_property
     def twins(self) -> tuple[Indices, Indices]:
         """The places, on each side, of the images that have the same prompt, seed and draw."""
-        if self.a.draw is None or self.b.draw is None:
+        a, b = self.a, self.b
+        if a.seed is None or b.seed is None or a.draw is None or b.draw is None:
             return np.zeros(0, np.int64), np.zeros(0, np.int64)
-        key = ["prompt", "seed", "draw"]
-        a, b = (
-            pl.DataFrame({"prompt": side.prompt, "seed": side.seed, "draw": side.draw})
-            .with_row_index()
-            .unique(key, keep="none", maintain_order=True)
-            for side in (self.a, self.b)
-        )
-        both = a.join(b, key, maintain_order="left").cast(pl.Int64)
-        return both["index"].to_numpy(), both["index_right"].to_numpy()
+        seed, draw = pl.concat([a.seed, b.seed]), pl.concat([a.draw, b.draw])
+        parts = (np.concatenate([a.prompt, b.prompt]), seed.fill_null(0), draw.fill_null(0))
+        keys = np.array([np.asarray(part, np.int64) for part in parts])
+        known = np.flatnonzero(seed.is_not_null().to_numpy())
+        order = known[np.lexsort(keys[:, known])]  # stable, so A's image comes first
+        starts = np.flatnonzero(np.r_[True, np.diff(keys[:, order]).any(axis=0), True])
+        twice = starts[:-1][np.diff(starts) == 2]
+        first, second = order[twice], order[twice + 1] - len(a.prompt)
+        across = (first < len(a.prompt)) & (second >= 0)
+        return first[across], second[across]
 
     @property
     def seed_pairs(self) -> int:
