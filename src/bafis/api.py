@@ -5,13 +5,17 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bafis.core.arguments import checked
+
 if TYPE_CHECKING:
     from bafis.core.ranking import Ratings
+    from bafis.notebook.opened import OpenedStudy
     from bafis_metrics.audit.document import Audit
 
 PathName = str | os.PathLike[str]
 
 
+@checked
 def audit(
     images: Any = (),
     *,
@@ -66,9 +70,10 @@ def audit(
 
     settings = read_settings()
     progress = NotebookProgress()
-    with saved_inputs(progress) as saved:
+    place = Place.configured(Path(study or settings.study), settings)
+    with saved_inputs(place.folder, progress) as saved:
         request = AuditRequest(
-            study=Place.configured(Path(study or settings.study), settings),
+            study=place,
             images=saved.images(images),
             labels=saved.tables(labels, "labels"),
             truth=saved.tables(truth, "truth"),
@@ -104,6 +109,7 @@ def audit(
         return Audit(*run_audit(request, wiring.ports(settings), progress))
 
 
+@checked
 def rank(
     votes: Any = None,
     *,
@@ -152,6 +158,17 @@ def rank(
         elo=elo,
     )
     return Ratings(wiring.ranker(settings).rank(request, NotebookProgress()).ranking)
+
+
+@checked
+def open(study: PathName | None = None, audit: str | None = None) -> "OpenedStudy":
+    """Read a study's folder or a bundle, or else the configured study, and change nothing.
+
+    `audit` names a kept audit; without it, the latest is read. A `with` block is optional.
+    """
+    from bafis.notebook.opened import OpenedStudy
+
+    return OpenedStudy(study, audit)
 
 
 def _names(given: str | Iterable[str]) -> list[str]:

@@ -14,6 +14,7 @@ import bafis
 from bafis.cli.main import main
 from bafis.core.progress import Progress
 from bafis.core.study import open_study
+from bafis.notebook.opened import OpenedStudy
 from bafis_arena import settings
 from bafis_arena.app import create_app
 from bafis_arena.cookie import SECRET_VARIABLE
@@ -71,11 +72,16 @@ def variables():
 
 
 def api():
-    for name in bafis.__all__:
+    public = {name: getattr(bafis, name) for name in (*bafis.__all__, "open")}
+    public |= {f"open().{n}": one for n, one in vars(OpenedStudy).items() if n[0] != "_"}
+    for name, function in public.items():
         yield (owner := f"python bafis.{name}")
-        if not inspect.isfunction(function := getattr(bafis, name)):
+        if not inspect.isfunction(function):
             continue
-        for position, one in enumerate(inspect.signature(function).parameters.values(), 1):
+        parameters = [
+            p for p in inspect.signature(function).parameters.values() if p.name != "self"
+        ]
+        for position, one in enumerate(parameters, 1):
             if one.kind is not one.POSITIONAL_ONLY:
                 yield f"{owner} takes {one.name}"
             if one.kind is not one.KEYWORD_ONLY:

@@ -11,6 +11,7 @@ from bafis.core.questions.names import instrument_column, probability_column
 from bafis.core.questions.question import Asked
 from bafis.core.study import Study
 from bafis.core.study.answers import answer_frame, questions_by_occupation
+from bafis.core.study.audit_frames import audit_frames
 from bafis.core.study.exclusions import exclusion_frame
 from bafis.core.study.factors import with_factor_columns
 from bafis.core.study.frames import (
@@ -22,7 +23,7 @@ from bafis.core.study.frames import (
     image_frame,
     sample_frame,
 )
-from bafis.core.study.stored_audit import last_face_source, load_audit
+from bafis.core.study.stored_audit import StoredAudit, last_face_source, load_audit
 from bafis.core.study.truth import as_written, truth_frame
 
 DESCRIPTION = ("file", "model", "occupation", "category", "language", "group", "prompt")
@@ -35,17 +36,22 @@ ANSWER_SCHEMA = pl.Schema(
 )
 
 
-def faces_table(study: Study, *, faceless: bool = False) -> pl.DataFrame:
-    """With `faceless`, an image that shows no face has a row too, as in a labels file."""
-    audit = load_audit(study)
-    source = audit.source
-    texts = sample_frame(study).select("sample", "prompt")
+def faces_table(
+    study: Study, kept: StoredAudit | None = None, *, faceless: bool = False
+) -> pl.DataFrame:
+    """Today's, or those that a `kept` audit saw.
+
+    With `faceless`, an image that shows no face has a row too, as in a labels file.
+    """
+    audit = kept or load_audit(study)
+    source, then = audit.source, kept and audit_frames(study, kept)
+    texts = (then.samples if then else sample_frame(study)).select("sample", "prompt")
     asked = {one.attribute.name: one for one in source.asked}
     # Where someone else gave an attribute's labels, the classifier's probabilities don't apply.
     probabilities = face_probabilities(study, source).drop(
         cs.starts_with(probability_column(name, "")) for name in asked if name in ATTRIBUTES
     )
-    faces = face_frame(study, source)
+    faces = then.faces if then else face_frame(study, source)
     judged = _judges_probabilities(study, faces, source.asked)
     chances = [*probabilities.drop("image", "face").columns, *(column.name for column in judged)]
     early = {probability_column(n, c) for n, one in ATTRIBUTES.items() for c in one.known_classes}
@@ -73,18 +79,19 @@ def faces_table(study: Study, *, faceless: bool = False) -> pl.DataFrame:
             *_instruments(source.asked),
         )
     )
-    return with_factor_columns(study, table, source.attributes)
+    return with_factor_columns(study, table, source.attributes, then.factors if then else None)
 
 
-def images_table(study: Study) -> pl.DataFrame:
-    """The only table that has the excluded images too."""
-    source = last_face_source(study)
-    faces = face_frame(study, source, with_excluded=True)
+def images_table(study: Study, kept: StoredAudit | None = None) -> pl.DataFrame:
+    """Those that a `kept` audit counted, or else today's, with the excluded ones too."""
+    source = kept.source if kept else last_face_source(study)
+    then = kept and audit_frames(study, kept)
+    faces = then.faces if then else face_frame(study, source, with_excluded=True)
     counts = faces.group_by("sample").agg(faces=pl.col("face").count())
-    table = sample_frame(study, with_excluded=True)
+    table = then.samples if then else sample_frame(study, with_excluded=True)
     table = table.join(counts, "sample", "left", maintain_order="left")
     if asked := [one for one in source.asked if one.attribute.of == "image"]:
-        images = image_frame(study, source, faces, with_excluded=True)
+        images = then.images if then else image_frame(study, source, faces, with_excluded=True)
         images = images.unique("sample", keep="first")
         answers = images.select(
             "sample",
@@ -94,8 +101,10 @@ def images_table(study: Study) -> pl.DataFrame:
         )
         table = table.join(answers, "sample", "left", maintain_order="left")
     reasons = exclusion_frame(study).select("sample", exclusion_reason="reason")
-    table = table.join(reasons, "sample", "left", maintain_order="left")
-    table = with_factor_columns(study, table, source.attributes)
+    table = table.join(
+        reasons.clear() if then else reasons, "sample", "left", maintain_order="left"
+    )
+    table = with_factor_columns(study, table, source.attributes, then.factors if then else None)
     return table.select(pl.exclude("exclusion_reason"), "exclusion_reason")
 
 

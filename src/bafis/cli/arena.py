@@ -11,6 +11,7 @@ from bafis.cli.options import (
     open_configured,
     ops_options,
     port_option,
+    read_configured,
     setting,
     study_option,
 )
@@ -87,7 +88,7 @@ def reports(study: Path) -> None:
     """List the images that voters have reported, and those withdrawn."""
     from bafis_arena.battles import reported_images
 
-    with open_configured(study) as opened:
+    with read_configured(study) as opened:
         rows = [
             [
                 entry.image[:HASH_SHOWN],

@@ -27,10 +27,10 @@ def status(job: str | None, study: Path, wait: bool, as_json: bool) -> None:
     if wait and job is None:
         raise click.UsageError("--wait follows one job. Name it: `bafis status JOB --wait`.")
     from bafis.core.jobs.status import job_document, study_document
-    from bafis.core.study import open_study
+    from bafis.core.study import open_study, read_study
 
     place, settings = configure(study)
-    with open_study(place) as opened:
+    with open_study(place) if wait else read_study(place) as opened:
         if job is None:
             show_study(study_document(opened), as_json=as_json)
         elif wait:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from hashlib import sha256
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,8 +11,10 @@ from typing import Any
 
 import polars as pl
 
+from bafis.core.arguments import kind_of
 from bafis.core.description import UNNAMED_MODEL
 from bafis.core.errors import BafisError, InputError
+from bafis.core.files import write_whole
 from bafis.notebook.pictures import (
     is_picture,
     picture_key,
@@ -21,9 +24,11 @@ from bafis.notebook.pictures import (
     told_apart,
 )
 from bafis.notebook.progress import NotebookProgress
-from bafis.notebook.rows import is_frame, kind_of, rows_of, text_frame
+from bafis.notebook.rows import is_frame, rows_of, text_frame
+from bafis_metrics.audit.recipe import IMPORTED
 
 FRAME = "data frame"
+KEPT_FRAMES = "frames"
 DESCRIPTIONS = "Metadata.Parquet"  # spelled as no user's file is, since messages rename it
 IMAGES_FIX = (
     "Give paths, PIL images, dicts such as {'image': image, 'model': ..., 'occupation': ...}, "
@@ -60,8 +65,8 @@ def as_frame(given: Any, argument: str) -> pl.DataFrame:
 
 
 class SavedInputs:
-    def __init__(self, folder: Path, progress: NotebookProgress) -> None:
-        self._folder, self._progress = folder, progress
+    def __init__(self, folder: Path, study: Path, progress: NotebookProgress) -> None:
+        self._folder, self._study, self._progress = folder, study, progress
 
     def images(self, given: Any) -> list[Path]:
         paths, rows, names = [], [], []
@@ -119,11 +124,24 @@ class SavedInputs:
         paths = (folder / (FRAME if n == 1 else f"{FRAME} {n}") for n in count(1))
         path = next(path for path in paths if not path.exists())
         frame.write_parquet(path)
-        return path
+        return path if argument in IMPORTED else self._kept(path)
+
+    def _kept(self, path: Path) -> Path:
+        """In the study's folder, since `--again` reads such a table anew."""
+        data = path.read_bytes()
+        kept = self._study / KEPT_FRAMES / sha256(data).hexdigest()[:16] / path.name
+        try:
+            write_whole(kept, data)
+        except OSError as error:
+            raise InputError(
+                f"The study folder {self._study} can't be written: {error.strerror}.",
+                "Name another with study=.",
+            ) from error
+        return kept
 
 
 @contextmanager
-def saved_inputs(progress: NotebookProgress) -> Iterator[SavedInputs]:
+def saved_inputs(study: Path, progress: NotebookProgress) -> Iterator[SavedInputs]:
     """Messages leave out the folder, which the user never named."""
     with TemporaryDirectory(prefix="bafis-") as name:
         progress.renamed = {
@@ -132,7 +150,7 @@ def saved_inputs(progress: NotebookProgress) -> Iterator[SavedInputs]:
             str(Path(name, UNNAMED_MODEL)): "the images given",
         }
         try:
-            yield SavedInputs(Path(name), progress)
+            yield SavedInputs(Path(name), study, progress)
         except BafisError as error:
             error.args = error.reason, error.fix = progress.plain(error.reason), error.fix
             raise

@@ -14,10 +14,6 @@ from bafis.core.tables.names import KEY_COLUMN
 Row = Mapping[Any, Any]
 
 
-def kind_of(value: object) -> str:
-    return f"a value of type {type(value).__name__}"
-
-
 def is_frame(given: object) -> bool:
     pandas = sys.modules.get("pandas")  # whoever has one of its frames has imported it
     return isinstance(given, pl.DataFrame | pl.LazyFrame) or bool(

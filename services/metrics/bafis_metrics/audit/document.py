@@ -21,7 +21,7 @@ OPTIONAL_FIELDS = ("reference", "target")
 class Audit(ShownDict):
     """What `bafis audit --json` prints."""
 
-    def __init__(self, audit: StoredAudit, report: Path) -> None:
+    def __init__(self, audit: StoredAudit, report: Path | None) -> None:
         summary = audit.summary
         super().__init__(
             schema=1,
@@ -40,7 +40,7 @@ class Audit(ShownDict):
             generalise=summary.generalise,
             simulated=summary.simulated,
             planted=[share.model_dump() for share in summary.planted],
-            report=str(report),
+            report=report and str(report),
         )
         self._results = audit.results
         self._summary = summary
@@ -106,7 +106,7 @@ class Audit(ShownDict):
             else uncorrected_line(self._summary, shown),
             *(f"Not measured, {m.measure}: {m.reason} {m.fix}" for m in self._summary.not_measured),
             *(f"Warning: {warning}" for warning in self._summary.warnings),
-            f".to_frame() has every result. Report: {self.get('report')}",
+            self["report"] and f".to_frame() has every result. Report: {self['report']}",
         ]
         return [note for note in notes if note]
 

@@ -29,9 +29,11 @@ def factor_frame(study: Study) -> pl.DataFrame:
     )
 
 
-def with_factor_columns(study: Study, rows: pl.DataFrame, taken: Collection[str]) -> pl.DataFrame:
+def with_factor_columns(
+    study: Study, rows: pl.DataFrame, taken: Collection[str], kept: pl.DataFrame | None = None
+) -> pl.DataFrame:
     """With the factors in place of `sample`, last, and under names that read back as factors."""
-    own = factor_frame(study)
+    own = factor_frame(study) if kept is None else kept
     taken = {*taken, *rows.columns, *built_in_questions()} - {"sample"}
     names = {name: PREFIX + name for name in own.columns if name in taken}
     return rows.join(own.rename(names), "sample", "left", maintain_order="left").drop("sample")

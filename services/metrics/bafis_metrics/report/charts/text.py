@@ -1,6 +1,7 @@
 """The text of charts: its fonts, and names wrapped to the room that they have."""
 
 import atexit
+import logging
 import shutil
 import tempfile
 import textwrap
@@ -23,6 +24,9 @@ FALLBACKS = (
     "Noto Sans Thai",
 )
 _LATIN = frozenset(map(chr, (*range(0x20, 0x7F), *range(0xA1, 0x100)))) | frozenset("\n–−…’“”")
+
+# It would list every glyph of every chart in a notebook that logs at INFO.
+logging.getLogger("fontTools.subset").setLevel(logging.WARNING)
 
 
 def families() -> list[str]:

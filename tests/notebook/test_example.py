@@ -1,0 +1,34 @@
+"""The example notebook runs in a real kernel, and so within a running event loop."""
+
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+NOTEBOOK = Path(__file__).parents[2] / "examples" / "notebook.ipynb"
+
+
+@pytest.mark.slow
+def test_it_runs_and_shows_short_results(tmp_path, monkeypatch):
+    for name in ("IPYTHONDIR", "JUPYTER_RUNTIME_DIR", "JUPYTER_DATA_DIR", "TMPDIR"):
+        monkeypatch.setenv(name, str(tmp_path))
+    notebook = nbformat.read(NOTEBOOK, as_version=4)
+    assert "simulation" in notebook.cells[0].source
+    assert not any(cell.get("outputs") for cell in notebook.cells)
+    NotebookClient(notebook, timeout=300).execute(cwd=tmp_path)
+    nbformat.write(notebook, tmp_path / "executed.ipynb")
+
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    (progress,) = (output.data for output in outputs if output.output_type == "display_data")
+    assert "Imported 320 new images" in progress["text/html"]
+    assert str(tmp_path) not in progress["text/html"]
+    audit, _, _, figure, compared, checked, verdict = (
+        output.data for output in outputs if output.output_type == "execute_result"
+    )
+    for result in (audit, compared, checked):
+        assert len(result["text/plain"]) < 600
+        assert "<table>" in result["text/html"]
+        assert "supplied labels" in result["text/html"]
+    assert "image/png" in figure
+    assert verdict["text/plain"] == "'fail'"
