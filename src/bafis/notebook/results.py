@@ -1,5 +1,6 @@
 """A comparison and a check: the commands' JSON documents, and how a notebook shows them."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -64,7 +65,7 @@ class Check(ShownDict):
     """What `bafis check --json` prints."""
 
     def __init__(self, done: Checked) -> None:
-        super().__init__(done.document())
+        super().__init__(json.loads(json.dumps(done.document())))  # verdicts as plain text
         self._said, self._advice = done.checked.headline, done.checked.advice
         self._caveat = AuditResults(done.summary, RESULT_SCHEMA.to_frame()).caveat
         self._baselines = [f"Baseline: {baseline.title}" for baseline in done.baselines]
