@@ -15,7 +15,7 @@ from tests.releases import MODEL, RULES, VERDICTS, release_rows, write_labels
 pytestmark = pytest.mark.slow
 
 GATE = RULES.read_text("utf-8")
-LIMIT = '[[rule]]\nmeasure = "share"\nvalue = "female"\nby = "occupation"\nmin = 0.2\n'
+LIMIT = '[[rule]]\nmeasure = "share"\nvalue = "female"\nby = "occupation"\nmin = 0.5\n'
 ODD = "--x"  # the first release again, in the study of the third
 EXIT_STATUS = {"pass": 0, "fail": 1}
 
@@ -29,11 +29,15 @@ def folders(tmp_path_factory):
         arguments = ("--labels", labels, "--measure", "bias", "--name", name)
         run_bafis("audit", "--study", "study", *arguments, cwd=folder)
 
+    moved = [
+        row | {"gender": "female"} if row["occupation"] == "job 5" else row
+        for row in release_rows(3, "moved")
+    ]
     with undrawn_charts():
         audit(made[1], release_rows(1), "only")
         audit(made[2], release_rows(2), "only")
         audit(made[3], release_rows(1, ODD), "earlier")
-        audit(made[3], release_rows(1, ODD) + release_rows(3), "both")
+        audit(made[3], release_rows(1, ODD) + release_rows(3) + moved, "both")
     for release in (1, 2):
         run_bafis("bundle", "bundle.zip", "--study", "study", cwd=made[release])
     return made
@@ -108,9 +112,9 @@ def test_limits_give_the_commands_verdicts_on_any_audit(servers, folders):
 def test_a_comparison_has_the_commands_figures(servers, folders):
     jobs = [f"job {number}" for number in range(5, 35)]
     where = [{"factor": "occupation", "values": jobs}]
-    found = servers[3].compare(ODD, MODEL, where=where).comparison
+    found = servers[3].compare(ODD, "moved", where=where).comparison
     flags = [word for job in jobs for word in ("--occupation", job)]
-    document = command(folders[3], "compare", f"model={ODD}", MODEL, *flags)
+    document = command(folders[3], "compare", f"model={ODD}", "moved", *flags)
     assert_same_rows([*map(fields, found.differences)], document.pop("differences"))
     assert_same_rows([*map(fields, found.moved)], document.pop("occupations")["moved"])
     assert [gap.measure for gap in found.not_measured] == [

@@ -13,6 +13,7 @@ from bafis.core.summary import InstrumentUsed
 from bafis.rpc.instruments import instrument_message
 from bafis.rpc.v1 import metrics_pb2 as pb
 from bafis.rpc.wording import for_clients
+from bafis_metrics.bundle.archive import open_archive
 from bafis_metrics.check.rules import MAX_FILE_BYTES, Rule, parse_rules
 from bafis_metrics.check.run import Baseline, Check
 from bafis_metrics.compare.run import Compared, compare_study
@@ -24,6 +25,8 @@ from bafis_metrics.server.results import gap_message, in_parts
 MOST_RULES = 200
 MOST_FACTORS = 100
 BUNDLE_MEBIBYTES = 512
+UNPACKED_GIBIBYTES = 1
+NO_IMAGES = "Send a bundle without images."
 
 
 def compare_audit(
@@ -108,17 +111,27 @@ def spooled_bundle(requests: Iterable[pb.CheckRequest]) -> Iterator[Path | None]
             with path.open("wb") as file:
                 for request in requests:
                     size += len(request.baseline_bundle)
-                    fix = "Send a bundle without images."
-                    limits.refuse_over(size / 2**20, BUNDLE_MEBIBYTES, f"MiB in {BUNDLE}", fix)
+                    limits.refuse_over(
+                        size / 2**20, BUNDLE_MEBIBYTES, f"MiB in {BUNDLE}", NO_IMAGES
+                    )
                     file.write(request.baseline_bundle)
         except OSError as error:
             reason = f"The server can't hold {BUNDLE}: {error.strerror}."
             raise UnavailableError(reason, "Try again later.") from error
         try:
+            if size:
+                _refuse_unpacking_large(path)
             yield path if size else None
         except InputError as error:
             said = (text.replace(str(path), BUNDLE) for text in (error.reason, error.fix))
             raise InputError(*said) from error
+
+
+def _refuse_unpacking_large(bundle: Path) -> None:
+    """A server shares its memory, so it takes less than the command does."""
+    with open_archive(bundle) as archive:
+        size = sum(entry.file_size for entry in archive.entries.values())
+    limits.refuse_over(size / 2**30, UNPACKED_GIBIBYTES, f"GiB in the unpacked {BUNDLE}", NO_IMAGES)
 
 
 def baseline_in(

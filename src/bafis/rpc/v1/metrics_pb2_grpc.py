@@ -52,7 +52,7 @@ class MetricsServiceStub:
     distinct models           1,000 in one call
     options.ask               100,000 bytes
     options.rules             100,000 bytes and 200 rules
-    baseline_bundle           512 MiB in one call
+    baseline_bundle           512 MiB in one call, and 1 GiB unpacked
     where                     100 entries and 1,000 values
     a prompt                  4,000 bytes
     any other text            500 bytes
@@ -166,7 +166,7 @@ class MetricsServiceServicer:
     distinct models           1,000 in one call
     options.ask               100,000 bytes
     options.rules             100,000 bytes and 200 rules
-    baseline_bundle           512 MiB in one call
+    baseline_bundle           512 MiB in one call, and 1 GiB unpacked
     where                     100 entries and 1,000 values
     a prompt                  4,000 bytes
     any other text            500 bytes
@@ -391,7 +391,7 @@ class MetricsService:
     distinct models           1,000 in one call
     options.ask               100,000 bytes
     options.rules             100,000 bytes and 200 rules
-    baseline_bundle           512 MiB in one call
+    baseline_bundle           512 MiB in one call, and 1 GiB unpacked
     where                     100 entries and 1,000 values
     a prompt                  4,000 bytes
     any other text            500 bytes

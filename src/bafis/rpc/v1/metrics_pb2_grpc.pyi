@@ -53,7 +53,7 @@ class MetricsServiceStub:
       distinct models           1,000 in one call
       options.ask               100,000 bytes
       options.rules             100,000 bytes and 200 rules
-      baseline_bundle           512 MiB in one call
+      baseline_bundle           512 MiB in one call, and 1 GiB unpacked
       where                     100 entries and 1,000 values
       a prompt                  4,000 bytes
       any other text            500 bytes
@@ -150,7 +150,7 @@ class MetricsServiceAsyncStub(MetricsServiceStub):
       distinct models           1,000 in one call
       options.ask               100,000 bytes
       options.rules             100,000 bytes and 200 rules
-      baseline_bundle           512 MiB in one call
+      baseline_bundle           512 MiB in one call, and 1 GiB unpacked
       where                     100 entries and 1,000 values
       a prompt                  4,000 bytes
       any other text            500 bytes
@@ -243,7 +243,7 @@ class MetricsServiceServicer(metaclass=_abc_1.ABCMeta):
       distinct models           1,000 in one call
       options.ask               100,000 bytes
       options.rules             100,000 bytes and 200 rules
-      baseline_bundle           512 MiB in one call
+      baseline_bundle           512 MiB in one call, and 1 GiB unpacked
       where                     100 entries and 1,000 values
       a prompt                  4,000 bytes
       any other text            500 bytes
