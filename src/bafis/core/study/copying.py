@@ -35,6 +35,7 @@ from bafis.core.study.database import connected, sqlite_engine, upsert
 from bafis.core.study.image_store import ImageStore, image_hash
 from bafis.core.study.place import DATABASE_NAME, ELSEWHERE_MARK, PAIRING_RECORD, Place
 from bafis.core.study.reading import read_study
+from bafis.core.study.stored_audit import load_audit
 from bafis.core.study.study import Study, open_place
 from bafis.core.study.upgrade import upgrade
 
@@ -161,6 +162,8 @@ def _copy(source: Study, target: Study, progress: Progress) -> Copied:
             _refuse_unless_empty(target, connection)
             rows = _copy_tables(snapshot, connection, progress)
             _carry_arena_settings(source, target, connection, progress)
+    # A released field of --json, from when the latest audit's results were a table.
+    rows["results"] = load_audit(target).results.height if rows["audits"] else 0
     return Copied(source.where, target.where, images, rows)
 
 

@@ -21,7 +21,7 @@ MOST_PANELS = 6
 SPREAD = 0.4  # of a step, over which an audit's models stand side by side
 VERSION = re.compile(r"(\d{1,18})(k(?![a-z]))?", re.IGNORECASE)
 NUMBERS = re.compile(r"#(?:[._-]#)*")
-NO_TEST = "The intervals are not a test of a change; `bafis compare` and `bafis check` are."
+NO_TEST = "Overlapping intervals do not rule out a change. The command bafis compare tests one."
 
 
 def history_section(audit: AuditResults, history: Sequence[Entry]) -> Section | None:
@@ -172,8 +172,9 @@ def _panel(
     runs: Sequence[Sequence[Point]],
     breaks: Sequence[float] = (),
 ) -> Panel:
-    target = None
-    if series.attribute in audit.attributes and series.attribute and series.value:
+    target, own = None, audit.attributes.keys() - {"ethnicity"}
+    # Ethnicity's even share depends on the number of classes, which audits need not share.
+    if series.attribute and series.value and series.attribute in own:
         target = audit.target(series.attribute, series.value)
     return Panel(capitalised(series.heading), _unit(series), runs, target, breaks)
 
