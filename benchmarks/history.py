@@ -1,6 +1,5 @@
 """Time keeping an audit of the paper's size, and reading a study that has 100 of them."""
 
-import os
 import resource
 import subprocess
 import sys
@@ -92,7 +91,7 @@ def main(data: Path, audits: int) -> None:
         audit, folder = audit_labels(data / "paper" / "prompts", Path(scratch)), f"{scratch}/study"
         with open_study(Path(folder)) as study:
             keep_copies(study, audit, audits)
-        print(f"{audits} audits: {os.path.getsize(f'{folder}/study.sqlite') / 1e6:.0f} MB.")
+        print(f"{audits} audits: {Path(folder, 'study.sqlite').stat().st_size / 1e6:.0f} MB.")
         start = cpu_seconds("-c", OPEN)
         print(f"\n| seconds of CPU | all | beyond start-up ({start:.2f}) |\n|---|--:|--:|")
         history = ("-m", "bafis", "history", "--study", folder)

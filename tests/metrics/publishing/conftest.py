@@ -1,4 +1,5 @@
 import os
+import re
 from multiprocessing import forkserver
 from pathlib import Path
 
@@ -56,6 +57,7 @@ class Scene:
         with open_study(self.folder) as study:
             stored = set(load_audit(study).results["model"].drop_nulls())
         page = (self.folder / "report.html").read_text("utf-8")
+        page = re.sub(r'(?s)<section[^>]* id="history".*?</section>', "", page)  # has earlier ones
         return stored, {model for model in ("oak", "elm") if f">{model}<" in page}
 
 
