@@ -11,7 +11,6 @@ PHRASES = {
     r"Run `bafis audit --again --ask (\w+)`": r"Call SubmitAudit with \1 in options.ask",
     r"run `bafis audit --again --ask FILE`": "call SubmitAudit with it in options.ask",
     r"`bafis audit --again` (asks|includes)": r"Another SubmitAudit \1",
-    r"Run `bafis audit --again --ask (\w+)`": r"Call SubmitAudit with \1 in options.ask",
     r"run `bafis label`, then `bafis audit --again`": "ask the server's operator for one",
     r"Run `bafis audit[^`]*`": "Call SubmitAudit",
     r"(run|then) `bafis audit[^`]*`": "call SubmitAudit",
