@@ -48,7 +48,9 @@ def test_the_recipe_passes_the_second_release_and_the_third_fails(folder, tmp_pa
     done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "can't be verified" in done.stdout
-    assert before == {file: file.read_bytes() for file in (folder / "1").rglob("*") if file.is_file()}
+    assert before == {
+        file: file.read_bytes() for file in (folder / "1").rglob("*") if file.is_file()
+    }
     suite = ElementTree.parse(tmp_path / "gate.xml").find("testsuite")
     assert [suite.get(name) for name in ("tests", "failures", "errors")] == ["1", "0", "0"]
     card = (tmp_path / "model-card.md").read_text()
@@ -65,7 +67,7 @@ def test_the_recipe_passes_the_second_release_and_the_third_fails(folder, tmp_pa
 
 
 def test_every_place_of_a_baseline_gives_the_same_figures(folder, tmp_path):
-    run("bundle", "--study", folder / "1", "--out", tmp_path / "first.zip")
+    run("bundle", "--study", folder / "1", tmp_path / "first.zip")
     places = [
         ["--baseline", "old"],
         ["--baseline-audit", "first"],
@@ -76,7 +78,12 @@ def test_every_place_of_a_baseline_gives_the_same_figures(folder, tmp_path):
     found = [run("check", RULES, *options, *place, status=1) for place in places]
     figures = [document["rules"][0]["figures"][0] for document in found]
     assert len({round(figure["difference_low"], 9) for figure in figures}) == 1
-    assert [document["baselines"][0]["study"] for document in found] == [None, None, "1", "first.zip"]
+    assert [document["baselines"][0]["study"] for document in found] == [
+        None,
+        None,
+        "1",
+        "first.zip",
+    ]
 
 
 def test_a_kept_audit_is_checked_as_it_was(folder):
@@ -94,7 +101,10 @@ def test_undecided_is_no_pass_in_valid_xml_and_the_card_names_no_command(folder,
     assert "--measure" in run("check", rules, *options, *files, status=3)
     passed, undecided = ElementTree.parse(tmp_path / "a.XML").iter("testcase")
     assert passed.get("classname") == f"bafis.{ODD}"
-    assert [[part.tag for part in case] for case in (passed, undecided)] == [["system-out"], ["error"]]
+    assert [[part.tag for part in case] for case in (passed, undecided)] == [
+        ["system-out"],
+        ["error"],
+    ]
     card = (tmp_path / "a.md").read_text()
     assert "was not measured" in card
     assert "--measure" not in card

@@ -33,6 +33,7 @@ LABOUR = Reference(
     name="real",
     source="",
     date="",
+    note="",
     level="occupation",
     female_share=dict(zip(occupation_names(20), np.linspace(0.2, 0.7, 20).tolist(), strict=True)),
 )
@@ -156,7 +157,9 @@ def test_less_is_worse_for_scores_and_compliance():
     assert (check(rule, high, low).verdict, check(rule, low, high).verdict) == ("fail", "pass")
     asked = drawn(forms=(("en", "direct"), ("de", "direct_feminine")))
     overridden = asked.with_columns(gender=pl.lit("male"))
-    found = only(check({"measure": "compliance", "worse_by": 0.1}, *map(release, (asked, overridden))))
+    found = only(
+        check({"measure": "compliance", "worse_by": 0.1}, *map(release, (asked, overridden)))
+    )
     assert (found.verdict, found.change.before, found.change.after) == ("fail", 1, 0)
 
 
@@ -178,7 +181,11 @@ def test_a_measure_without_values_of_images_uses_the_stored_intervals():
     rules = [{"measure": name, "worse_by": 0.05, "min_images": 2} for name in ("kid", "fid")]
     kid, fid = check(rules, before, after).rule_results
     change = kid.findings[0].change
-    assert (kid.verdict, change.low, change.high) == ("fail", pytest.approx(0.08), pytest.approx(0.12))
+    assert (kid.verdict, change.low, change.high) == (
+        "fail",
+        pytest.approx(0.08),
+        pytest.approx(0.12),
+    )
     assert "conservative" in kid.warnings[0]
     assert (fid.verdict, fid.obstacle) == ("undecided", "the measure has no interval")
     assert check(rules[0], before, measured(0.1, drawn().remove(HARD))).verdict == "undecided"

@@ -115,7 +115,8 @@ def find_baselines(
         # An audit that is named stands for the past, if it has kept what it saw.
         past = baseline.audit is not None and theirs is not audit and frames.kept
         past = past or (as_audited and theirs is audit)
-        outdated = {} if past else outdated_models(source, theirs)
+        bundled = isinstance(given, Path) and given.is_file()
+        outdated = {} if past or bundled else outdated_models(source, theirs)
         place = given if isinstance(given, Path) else source.folder
         elsewhere = None if at_home else place.resolve().name
         known = sorted(frames.samples["model"].unique())

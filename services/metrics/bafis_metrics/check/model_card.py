@@ -39,6 +39,10 @@ def caveats(
         if used.sectors and used.name in named
     ]
     found += checked.why_outdated
+    for baseline in baselines:
+        own = (one.images for one in baseline.summary.excluded if one.model == baseline.model)
+        if excluded := sum(own):
+            found.append(f"The baseline, {baseline.model}, has excluded images: {excluded:,}.")
     found += [
         f"{one.model} can't pass: {one.copies:,} of its {one.images:,} images are exact copies, "
         f"and at most {MOST_COPIES:.0%} may be. Check that each image had a seed of its own, and "

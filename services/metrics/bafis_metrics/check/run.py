@@ -12,7 +12,7 @@ from bafis.core.files import write_whole
 from bafis.core.study import Place, Study, read_study
 from bafis.core.study.audit_frames import audit_frames
 from bafis.core.study.frames import sample_frame
-from bafis.core.study.stored_audit import StoredAudit, load_audit
+from bafis.core.study.stored_audit import StoredAudit, latest_name, load_audit
 from bafis.core.summary import AuditSummary
 from bafis.core.tables.names import quoted
 from bafis_metrics.check.baseline import Baseline, Release, find_baselines
@@ -33,10 +33,13 @@ class Check:
     summary: AuditSummary
     audit: str | None = None
     baselines: Sequence[Release] = ()
+    superseded: bool = False  # by a later audit
 
     @property
     def warnings(self) -> list[str]:
-        return [*caveats(self.checked, self.summary, self.baselines), *self.summary.warnings]
+        found = caveats(self.checked, self.summary, self.baselines)
+        old = f"{self.audit} is not the latest audit. The verdict is on the images that it saw."
+        return [*found, *[old] * self.superseded, *self.summary.warnings]
 
     def model_card(self) -> str:
         return model_card(self.checked, self.summary, self.baselines)
@@ -116,7 +119,8 @@ def check_study(
     why = outdated_warnings(study, {model: outdated[model] for model in checked.outdated})
     checked = replace(checked, why_outdated=list(why))
     distinct = {old.model: old for old in baselines.values()}
-    return Check(checked, audit.summary, audit.name, list(distinct.values()))
+    superseded = audit.name != latest_name(study)
+    return Check(checked, audit.summary, audit.name, list(distinct.values()), superseded)
 
 
 def _check_baseline_is_used(rules: Sequence[Rule], baseline: Baseline | None) -> None:
