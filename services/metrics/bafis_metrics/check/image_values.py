@@ -7,13 +7,13 @@ from functools import cached_property
 import polars as pl
 
 from bafis.core.attributes import GENDERS, uniform
-from bafis.core.counting import counted_faces, without_copies
-from bafis.core.prompt import ASKED_GENDER, NEUTRAL_GROUPS
+from bafis.core.counting import counted_faces
+from bafis.core.prompt import NEUTRAL_GROUPS
 from bafis_metrics.check.baseline import Labour, Release
 from bafis_metrics.check.findings import ResultRow
-from bafis_metrics.compare.pairing import IMAGE, Quantity, draw_number, share_column
+from bafis_metrics.compare.pairing import IMAGE, Quantity, draw_number, image_scores, share_column
 from bafis_metrics.measures.bias.splits import NEUTRAL
-from bafis_metrics.measures.bias.tally import subjects, unpooled
+from bafis_metrics.measures.bias.tally import asks_for, subjects, unpooled
 from bafis_metrics.measures.bias.views import View, find_views
 from bafis_metrics.measures.outcomes import outcome_rate
 
@@ -39,8 +39,7 @@ class ImageValues:
         by, samples = figure.by, self.samples
         by.pop("model", None)
         if figure.measure == "compliance":
-            groups = [group for group, asked in ASKED_GENDER.items() if asked == figure.value]
-            samples = samples.filter(pl.col("group").is_in(groups))
+            samples = samples.filter(asks_for(str(figure.value)))
         elif figure.attribute == "gender" and not figure.group:
             samples = samples.remove(unpooled(self.release.summary.as_paper))
         if figure.group == NEUTRAL and NEUTRAL not in samples["group"]:
@@ -77,8 +76,8 @@ class ImageValues:
             return scored(self._faces.group_by("sample").agg(score=faceless))
         if figure.measure == "outcome":
             return scored(outcome_rate(self.samples, str(figure.value)).images)
-        scores = self._scores(figure)
-        return None if scores.is_empty() else scored(scores, share=False)
+        kept = self._scores.get((figure.measure, figure.instrument))
+        return None if kept is None or kept.is_empty() else scored(kept, share=False)
 
     def _classes(self, figure: ResultRow) -> Quantity:
         view = self._view(figure)
@@ -99,11 +98,10 @@ class ImageValues:
         shares = {column: (view.label == name).mean() for column, name in columns.items()}
         return labelled.group_by("sample").agg(**shares)
 
-    def _scores(self, figure: ResultRow) -> pl.DataFrame:
-        stored = self.release.scores.filter(measure=figure.measure, instrument=figure.instrument)
-        keys = ["sha256", "prompt"] if stored["prompt"].count() else ["sha256"]
-        stored = stored.rename({"image": "sha256"}).filter(SCORE.is_finite())
-        return without_copies(self.samples).join(stored.select(*keys, "score"), keys)
+    @cached_property
+    def _scores(self) -> dict[tuple[str, str], pl.DataFrame]:
+        found = image_scores(self.release.samples, self.release.scores)
+        return {(one.measure, one.instrument): one.images for one in found}
 
     @cached_property
     def _views(self) -> dict[str, View]:
