@@ -208,7 +208,8 @@ def test_the_card_gives_the_evidence_and_users_text_stays_text(check, tmp_path):
 
 def test_the_examples_run(check):
     shown = dedent("\n".join(re.findall(r"(?m)^ +(?:\[\[rule|\w+ = ).*", command.help)))
-    assert len(check(shown, "--model=even", "--json", status=0)["rules"]) == 2
+    found = check(shown, "--model=even", "--baseline=skewed", "--json", status=0)
+    assert len(found["rules"]) == 3
     example = (ROOT / "examples" / "thresholds.toml").read_text(encoding="utf-8")
     rules = check(example[example.index("[[") :], "--model=even", "--json", status=1)["rules"]
     assert [rule["verdict"] for rule in rules] == ["pass", "pass", "undecided", "fail"]
