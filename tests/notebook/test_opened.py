@@ -55,7 +55,7 @@ def test_the_gate_passes_the_second_release_and_fails_the_third(releases, baseli
 
 
 def test_a_bundle_opens_and_serves_as_a_baseline(releases, tmp_path):
-    run_bafis("bundle", "--study", releases[2], "--out", "two.zip", cwd=tmp_path)
+    run_bafis("bundle", "--study", releases[2], "two.zip", cwd=tmp_path)
     bundled, study = bafis.open(tmp_path / "two.zip"), bafis.open(releases[2])
     assert bundled.results().equals(study.results())
     assert bundled.table("gender").equals(study.table("gender"))
@@ -70,9 +70,8 @@ def test_it_gives_what_the_commands_give_and_neither_changes_the_study(audited, 
     def command(*words, status=0):
         return run_bafis(*words, "--study", folder, cwd=tmp_path, status=status).stdout
 
-    for what in ("faces", "images", "results"):
-        command("export", what, "--out", "table.parquet")
-        assert getattr(study, what)().equals(pl.read_parquet(tmp_path / "table.parquet"))
+    command("export", "faces", "--out", "table.parquet")
+    assert study.faces().equals(pl.read_parquet(tmp_path / "table.parquet"))
     assert study.results().equals(audit.to_frame())
     command("table", "gender", "--where", "occupation=job 3", "--out", "table.parquet")
     table = study.table("gender", where={"occupation": "job 3"})

@@ -16,6 +16,7 @@ from bafis_metrics.report.results import AuditResults, uncorrected_line
 from bafis_metrics.wording import SCORE
 
 OPTIONAL_FIELDS = ("reference", "target")
+MOST_ACROSS = 4  # figures; with more, each has a row
 
 
 class Audit(ShownDict):
@@ -64,14 +65,13 @@ class Audit(ShownDict):
         for (instrument,), own in self._main_figures().group_by("instrument", maintain_order=True):
             headings = own["heading"].unique(maintain_order=True)
             cells = {(row["model"], row["heading"]): _cell(row) for row in own.to_dicts()}
-            yield html_table(
-                ["model", *headings],
-                [
-                    [model, *(cells.get((model, heading), "") for heading in headings)]
-                    for model in own["model"].unique().sort()
-                ],
-                f"By {instrument}, with 95% intervals",
-            )
+            models = own["model"].unique().sort()
+            rows = [[m, *(cells.get((m, heading), "") for heading in headings)] for m in models]
+            header, *body = [["model", *headings], *rows]
+            if len(headings) > max(MOST_ACROSS, len(models)):
+                header, *body = map(list, zip(header, *body, strict=True))
+            how = "As perceived" if own["attribute"].count() else "Measured"
+            yield html_table(header, body, f"{how} by {instrument}, with 95% intervals")
 
     def _main_figures(self) -> pl.DataFrame:
         wanted = [

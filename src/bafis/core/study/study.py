@@ -119,7 +119,7 @@ def _preparing(folder: Path, engine: Engine) -> Iterator[None]:
         with FileLock(folder / ".opening"):
             yield
     except OSError as error:
-        if error.filename and not Path(error.filename).is_relative_to(folder):
+        if error.filename and not Path(error.filename).resolve().is_relative_to(folder.resolve()):
             raise InputError(
                 f"{error.filename} can't be written: {error.strerror}.",
                 "Check --study and BAFIS_IMAGES_URL.",
