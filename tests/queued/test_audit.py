@@ -87,6 +87,8 @@ def test_workers_give_the_laptops_audit(bafis, cluster, portraits, stand_ins, tm
         for study in ("laptop", "bafis-study")
     ]
     assert figures[0] == figures[1] != {}
+    recipe = (tmp_path / "bafis-study" / "recipe.toml").read_text("utf-8")
+    assert f'votes = "{files["votes"]}"' in recipe
 
     on_laptop = json.loads(bafis("status", "--study", "laptop", "--json").stdout)
     assert on_laptop["stages"]["faces"] == {"done": 6, "pending": 0, "failed": 0}

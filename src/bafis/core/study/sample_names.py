@@ -65,7 +65,7 @@ class _Index:
         query = select(*samples.c["id", "model", "file", "image_hash"]).order_by(samples.c.id)
         with study.engine.connect() as connection:
             every = [NamedSample(*row) for row in connection.execute(query)]
-            self._imported = dict(
+            self._imported: dict[str, int | None] = dict(
                 connection.execute(select(*files.c["location", "sample_id"])).all()
             )
         models = sorted({one.model for one in every})
