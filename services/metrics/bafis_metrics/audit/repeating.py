@@ -204,6 +204,8 @@ def _require_files(
     options: Recipe, recipe: Path | None, audit: StoredAudit | None, request: AuditRequest
 ) -> None:
     lost = [(key, file) for key in OPTIONS for file in files_of(key, options) if not _exists(file)]
+    if options.get("labels") or options.get("stored-labels"):  # They stand in for instruments.
+        lost = [(key, file) for key, file in lost if key != "instruments"]
     if not lost:
         return
     named = first_few((f"{file} ({key})" for key, file in lost), 5)
