@@ -9,7 +9,8 @@ from typing import Any, ParamSpec, TypeVar, Union, get_args, get_origin
 
 from bafis.core.errors import InputError
 
-Given, Result = ParamSpec("Given"), TypeVar("Result")
+Given = ParamSpec("Given")
+Result = TypeVar("Result")
 WORDS = {str: "text", os.PathLike: "a path", Mapping: "a dict", Iterable: "a list of those"}
 
 
