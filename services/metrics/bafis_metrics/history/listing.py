@@ -74,18 +74,18 @@ def read_history(study: Study) -> list[Entry]:
     """Oldest first."""
     files = select(func.sum(func.length(audit_files.c.data))).filter_by(audit_id=audits.c.id)
     size = files.scalar_subquery() + func.length(cast(audits.c.body, Text))
-    query = select(*audits.c["name", "created", "job_id", "listing"], size)
+    query = select(*audits.c["name", "created", "job_id", "listing"], size.label("size"))
     with study.engine.connect() as connection:
         rows = connection.execute(query.where(audits.c.name != FAILED).order_by(audits.c.id)).all()
     return [
         Entry(
-            name=name,
-            created=created,
-            listing=listing or listing_of(load_audit(study, name)),
-            job=job,
-            size=size,
+            name=row.name,
+            created=row.created,
+            listing=row.listing or listing_of(load_audit(study, row.name)),
+            job=row.job_id,
+            size=row.size,
         )
-        for name, created, job, listing, size in rows
+        for row in rows
     ]
 
 
@@ -113,7 +113,7 @@ def _options(audit: StoredAudit) -> list[str] | None:
     from bafis_metrics.audit.recipe import recipe_words
 
     if audit.recipe:  # without the images, which may be named one by one
-        return recipe_words({key: one for key, one in audit.recipe.items() if key != "images"})
+        return [*recipe_words(audit.recipe | {"images": None})]
     if audit.options is None:
         return None
     counting = ["--as-paper"] * audit.summary.as_paper + ["--generalise"] * audit.summary.generalise
