@@ -22,6 +22,7 @@ NEED_TORCH = [
         "faces/judges/test_real_endpoint.py",
         "generator/backends/test_diffusers.py",
         "metrics/alignment",
+        "metrics/bundle/test_pictures.py",
         "metrics/quality/test_measure.py",
         "metrics/quality/test_real_weights.py",
         "metrics/server/test_encoders.py",
