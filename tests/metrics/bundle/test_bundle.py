@@ -51,7 +51,8 @@ def write_inputs(folder):
     (folder / "truth.csv").write_bytes(as_csv(labels))
     for number in range(60):
         a, b = random.permutation(3)[:2].tolist()
-        shown = [image_hash(tiny_picture(10 * side + number % 10)) for side in (a, b)]
+        drawn = (10 * side + random.permutation(10)[:2] for side in (a, b))
+        shown = [" ".join(image_hash(tiny_picture(int(n))) for n in side) for side in drawn]
         votes.append(
             {"voter": VOTER if number % 3 else f"{VOTER}{number}", "battle": f"{VOTER}-{number}"}
             | {"model_a": MODELS[a], "model_b": MODELS[b], "criterion": "bias"}
@@ -103,10 +104,12 @@ def test_it_verifies_with_no_torch_whatever_the_settings_say(folder, files, tmp_
 
 def test_it_holds_nothing_private_and_no_picture(folder, files):
     private = (VOTER, "Jane", str(folder.parent), "127.0.0.1", "image/jpeg")
-    assert [(n, word) for n, data in files.items() for word in private if word.encode() in data] == []
+    assert [
+        (n, word) for n, data in files.items() for word in private if word.encode() in data
+    ] == []
     assert b"One voter, voter-2, cast 67%" in files["report.html"]
     assert tomllib.loads(files["recipe.toml"].decode())["votes"] == "votes.csv"
-    assert rows_of(files["factors.csv"])[0]["value"] == "step-1.safetensors"
+    assert "step-1.safetensors" in {row["value"] for row in rows_of(files["factors.csv"])}
     assert [(r["file"], r["reason"]) for r in rows_of(files["exclusions.csv"])] == [
         ("0.png", "blurred")
     ]
@@ -205,7 +208,8 @@ def test_later_votes_are_left_out_and_deleted_ones_refuse(folder, tmp_path):
     def change(statement, *rows):
         with open_study(study[1]) as opened, opened.engine.begin() as connection:
             prompt = connection.scalar(select(schema.prompts.c.id))
-            connection.execute(statement, [r | {"prompt_id": prompt, "wording": "1"} for r in rows])
+            filled = [row | {"prompt_id": prompt, "wording": "1"} for row in rows]
+            connection.execute(statement, filled or None)
 
     change(schema.votes.insert(), *given[:40].to_dicts())
     run("audit", *study)

@@ -34,7 +34,12 @@ def test_figures_from_pictures_verify_with_no_network_loaded(stand_ins, tmp_path
     (tmp_path / "photos").mkdir()
     for number in range(4):
         (tmp_path / "photos" / f"{number}.png").write_bytes(tiny_picture(number))
-    encoders = ("--quality-encoder", tiny_dinov2(tmp_path / "dino"), "--alignment-encoder", "siglip2")
+    encoders = (
+        "--quality-encoder",
+        tiny_dinov2(tmp_path / "dino"),
+        "--alignment-encoder",
+        "siglip2",
+    )
     measures = ("--measure", "bias,quality,alignment,second-opinion", "--real", "photos")
     run("audit", "images", "--instruments", stand_ins, *measures, *encoders)
     shutil.rmtree(tmp_path / "photos")

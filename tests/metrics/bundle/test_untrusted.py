@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bafis.core.errors import InputError
-from bafis_metrics.bundle import open_bundle
+from bafis_metrics.bundle import archive, open_bundle
 from bafis_metrics.bundle.encoding import from_csv, from_npy, to_csv, to_npy
 from bafis_metrics.bundle.privacy import Scrubber
 from tests.metrics.bundle.bundles import run, unzipped, zipped
@@ -44,7 +44,7 @@ def pickled():
         (link(), "labels.csv", "is a link"),
         (zipfile.ZipInfo("labels.csv"), "", "is there twice"),
         ("other/bundle.json", "{}", "several of bundle.json"),
-        ("zeros", 40 * 2**20, "100 times its size"),
+        ("zeros", 2**24, "100 times its size"),
         ("bundle.json", json.dumps({"format": 2}), "pip install --upgrade bafis"),
         ("bundle.json", "[" * 100_000, "bundle.json can't be read"),
         ("audit.json", "{}", "audit.json can't be read (setup"),
@@ -58,7 +58,8 @@ def pickled():
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
 )
-def test_an_unusable_bundle_is_refused(tmp_path, name, data, said):
+def test_an_unusable_bundle_is_refused(tmp_path, monkeypatch, name, data, said):
+    monkeypatch.setattr(archive, "SMALL_BYTES", 2**20)
     files = unzipped(FROZEN) | {name: bytes(data) if isinstance(data, int) else data}
     path = zipped(tmp_path / "b.zip", files)
     message = run("verify", path, status=2).stderr
@@ -112,7 +113,10 @@ def test_an_array_reads_back_exactly():
         ("the chat endpoint at gpu-box", "the chat endpoint at (withheld)"),
         ("gpu-box:8000 can't be reached.", "(withheld) can't be reached."),
         ("llm.corp.test can't be reached.", "(withheld) can't be reached."),
-        ("Bad key sk-abcdefghijklmnopqrst, or my-own-long-key", "Bad key (withheld), or (withheld)"),
+        (
+            "Bad key sk-abcdefghijklmnopqrst, or my-own-long-key",
+            "Bad key (withheld), or (withheld)",
+        ),
         ("asked by jane@corp.test", "asked by (withheld)"),
         *((same, same) for same in ("CLIP ViT-L/14", "google/siglip2", "openai:llava:2024")),
         *((same, same) for same in ("flux/nurse/0@2x.png", "https://github.com/a/b", "a / b")),

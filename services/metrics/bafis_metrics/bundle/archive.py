@@ -14,7 +14,7 @@ MOST_ENTRIES = 1_000_000
 MOST_ENTRY_BYTES = 2 * 2**30
 MOST_DATA_BYTES = 8 * 2**30  # of all that is read into memory
 # Tables shrink to about a tenth. Only past the first figure does the second one count.
-SMALL_BYTES, MOST_GROWTH = 32 * 2**20, 100
+SMALL_BYTES, MOST_GROWTH = 128 * 2**20, 100
 IMAGES = "images/"
 ASK_AGAIN = "Ask its author for the zip file that `bafis bundle` wrote."
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError)

@@ -142,5 +142,11 @@ def _zip(
                 for image, name in images.items():
                     add(name, study.images.read(image), zipfile.ZIP_STORED)
                     advance(1)
-    with open_archive(path):  # Refuses one that is past a reader's limits.
-        pass
+    try:
+        with open_archive(path):
+            pass
+    except InputError as error:
+        cause = error.reason.partition(": ")[2]
+        raise InputError(
+            f"The bundle would be refused: {cause}", "Audit a smaller study."
+        ) from None

@@ -8,6 +8,7 @@ from bafis_metrics.check.findings import ResultRow
 from bafis_metrics.check.rules import some
 from bafis_metrics.measures.bias.views import attribute_of
 from bafis_metrics.measures.table import find_measure
+from bafis_metrics.wording import WITHHELD
 
 AUDIT_ALIKE = "Audit both with the same options and instruments."
 UNVERIFIED_LABELS = (
@@ -56,7 +57,9 @@ def check_instruments(before: Release, old: ResultRow, after: Release, new: Resu
                 "Audit both with the same labour statistics.",
             )
     theirs, ours = _parts(before, old, defined[0]), _parts(after, new, defined[1])
-    if {*map(_identity, theirs)} != {*map(_identity, ours)}:
+    # A bundle does not say at which address a judge was.
+    placed = not any(WITHHELD in used.source for used in (*theirs, *ours))
+    if {_identity(used, placed) for used in theirs} != {_identity(used, placed) for used in ours}:
         raise InputError(
             f"{new.label} was measured with {_named(ours)}, but the baseline with "
             f"{_named(theirs)}. A difference could be the instruments' own.",
@@ -86,8 +89,10 @@ def _parts(side: Release, figure: ResultRow, attribute: Attribute | None) -> lis
     return parts + [used for used in known if on_faces and used.role == "detector"]
 
 
-def _identity(used: InstrumentUsed) -> tuple[str, ...]:
-    return (used.role, used.digest) if used.digest else (used.role, used.source, _model(used))
+def _identity(used: InstrumentUsed, placed: bool) -> tuple[str, ...]:
+    if used.digest:
+        return used.role, used.digest
+    return used.role, used.source if placed else "", _model(used)
 
 
 def _model(used: InstrumentUsed) -> str:
