@@ -107,6 +107,6 @@ def _show(found: "Verification") -> None:
     else:
         verdict = (
             f"Not verified: of the {total:,} figures of {audit}, {differs:,} differ and "
-            f"{missing:,} can't be computed again; {extra:,} more come out that it does not state"
-        )
+            f"{missing:,} can't be computed again"
+        ) + f"; {extra:,} more come out that it does not state" * bool(extra)
     print_line(f"{verdict}. The tolerance is {TOLERANCE}.", "bold")

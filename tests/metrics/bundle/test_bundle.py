@@ -177,11 +177,11 @@ def test_it_opens_as_the_audit_that_it_was(folder):
 
 
 def test_it_serves_a_notebook_and_a_gate(folder):
-    rule = {"measure": "share", "attribute": "smiling", "value": "yes", "target": 0.5}
+    rule = {"measure": "unanswered", "attribute": "smiling", "worse_by": 0.9}
     with bafis.open(folder / "sent.zip") as sent, bafis.open(folder / "study") as study:
         assert sent.faces()["gender"].equals(study.faces()["gender"])
         assert sent.table("gender", by=["model"]).equals(study.table("gender", by=["model"]))
-        checked = study.check([rule | {"worse_by": 0.9}], baseline=folder / "sent.zip")
+        checked = study.check([rule], baseline=folder / "sent.zip")
     assert checked["verdict"] == "pass"
 
 

@@ -10,6 +10,7 @@ from bafis.core.instruments.encoders import catalogue, find_encoder, resident
 from bafis.core.instruments.encoders.clean_fid import FFHQ_FILE
 from tests.arena.studies import tiny_picture
 from tests.core.instruments.encoders.tiny import tiny_dinov2, tiny_inception, tiny_text_image
+from tests.faces.graphs import magface, write_magface
 from tests.metrics.bundle.bundles import as_csv, differing, forged, rows_of, run, unzipped, verify
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_charts")]
@@ -41,14 +42,16 @@ def test_figures_from_pictures_verify_with_no_network_loaded(stand_ins, tmp_path
         "siglip2",
     )
     measures = ("--measure", "bias,quality,alignment,second-opinion", "--real", "photos")
-    run("audit", "images", "--instruments", stand_ins, *measures, *encoders)
+    cards = shutil.copytree(stand_ins, tmp_path / "cards")
+    write_magface(cards, magface(np.full((3, 112, 112, 4), 1e-3)))
+    run("audit", "images", "--instruments", cards, *measures, *encoders)
     shutil.rmtree(tmp_path / "photos")
     monkeypatch.setattr(resident, "_load", lambda *_: pytest.fail("A network was loaded."))
     run("bundle", "b.zip", "--images")
     assert verify("b.zip")["figures"]["scores"] >= 6
 
     files = unzipped("b.zip")
-    wanted = {"kappa", "second_share", "skin_lightness", "kid", "diversity", "alignment"}
+    wanted = {"kappa", "second_share", "skin_lightness", "kid", "face_quality", "alignment"}
     assert wanted <= {row["measure"] for row in rows_of(files["results.csv"])}
     assert not any(str(tmp_path).encode() in data for data in files.values())
 
