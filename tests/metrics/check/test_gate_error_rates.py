@@ -8,6 +8,7 @@ from benchmarks.gate import Design, verdicts
 
 POLARISED = np.array([0.02, 0.05, 0.3, 0.9, 1.0])
 STUDIES = 60
+MOST = 7  # a true rate of 5% stays within this in 99% of runs
 
 
 @pytest.mark.parametrize(
@@ -21,7 +22,7 @@ STUDIES = 60
 )
 def test_a_model_at_the_limit_rarely_passes_or_fails(measure, truth, images, seeds):
     found = verdicts(Design(measure, truth, images, seeds), 1, STUDIES)
-    assert max(found[Verdict.PASS], found[Verdict.FAIL]) <= 0.05 * STUDIES
+    assert max(found[Verdict.PASS], found[Verdict.FAIL]) <= MOST
 
 
 def test_shared_seeds_let_an_unchanged_model_pass_more_often():
