@@ -31,7 +31,9 @@ class Kept:
     created: str | None
 
     def message(self) -> pb.KeptAudit:
-        return pb.KeptAudit(name=self.name, id=self.id, job_id=self.job_id, created=self.created)
+        return pb.KeptAudit(
+            name=self.name, id=self.id, job_id=self.job_id or "", created=self.created or ""
+        )
 
 
 class KeptAudits:
@@ -78,7 +80,7 @@ class KeptAudits:
         return pb.ListAuditsResponse(
             audits=[kept.message() for kept in found[:size]],
             next_page_token=str(found[size - 1].number) if len(found) > size else "",
-            total_size=total,
+            total_size=total or 0,
         )
 
     def _of_ended_job(self, job_id: str) -> Kept:

@@ -190,5 +190,5 @@ def _figure(rule: int, row: Mapping[str, Any]) -> pb.CheckedFigure:
     return ParseDict(fields, pb.CheckedFigure(), ignore_unknown_fields=True)
 
 
-def _verdict(judged: Mapping[str, Any]) -> str:
-    return f"VERDICT_{judged['verdict'].upper()}"
+def _verdict(judged: Mapping[str, Any]) -> "pb.Verdict.ValueType":
+    return pb.Verdict.Value(f"VERDICT_{judged['verdict'].upper()}")
