@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -61,7 +62,7 @@ class Design:
         worst = 1.0 if self.measure == "no_face" else 1.0 * (truth >= self._target)
         for goal, sign in ((worst, 1), (0 if self.measure == "no_face" else self._target, -1)):
 
-            def gap(step: float, goal: Floats | float = goal, sign: int = sign) -> float:
+            def gap(step: float, goal: Any = goal, sign: int = sign) -> float:
                 moved = self.figure(truth + step * (goal - truth))
                 return sign * (moved - self.figure(truth)) - worse_by
 
@@ -107,7 +108,8 @@ def verdicts(design: Design, times: float, studies: int, seed: int = 0) -> Count
 
 def spread(truth: Floats, prompts: int) -> Floats:
     """So many shares, at even steps through the sorted truth."""
-    return np.sort(truth)[((np.arange(prompts) + 0.5) * len(truth) / prompts).astype(int)]
+    chosen: Floats = np.sort(truth)[((np.arange(prompts) + 0.5) * len(truth) / prompts).astype(int)]
+    return chosen
 
 
 def main() -> None:
