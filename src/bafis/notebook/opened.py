@@ -101,7 +101,7 @@ class OpenedStudy:
         return f"<Study in {self._where}: {said.strip()}>"
 
     def _repr_html_(self) -> str | None:
-        return self._chosen and Audit(self._chosen, None)._repr_html_()
+        return Audit(self._chosen, None)._repr_html_() if self._chosen else None
 
     def faces(self, *, faceless: bool = False) -> pl.DataFrame:
         """As `bafis export faces`: a row for each face."""
