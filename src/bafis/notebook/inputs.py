@@ -69,7 +69,8 @@ class SavedInputs:
         self._folder, self._study, self._progress = folder, study, progress
 
     def images(self, given: Any) -> list[Path]:
-        paths, rows, names = [], [], []
+        paths, names = [], []
+        rows: list[dict[Any, Any]] = []
         unfiled = self._folder / "unfiled"
         unfiled.mkdir()
         with self._progress.step("Reading the images") as advance:
