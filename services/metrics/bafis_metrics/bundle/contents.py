@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -196,7 +196,7 @@ def _description(data: bytes) -> Description:
     return description
 
 
-def _parsed(path: Path, name: str, data: bytes, parse: Callable[[bytes], Any]) -> Any:
+def _parsed(path: Path, name: str, data: bytes, parse: Callable[[bytes], Parsed]) -> Parsed:
     try:
         return parse(data)
     except ValidationError as error:

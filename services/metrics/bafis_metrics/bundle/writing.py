@@ -94,7 +94,8 @@ def _shown_images(study: Study, contents: Contents, progress: Progress) -> dict[
     """By digest, the name in the bundle. What was withdrawn from the arena is not passed on."""
     wanted = {*contents.tables["samples"]["sha256"], *contents.tables["exclusions"]["sha256"]}
     with study.engine.connect() as connection:
-        formats = dict(connection.execute(select(*schema.images.c["hash", "format"])).all())
+        stored = select(schema.images.c.hash, schema.images.c.format)
+        formats: dict[str, str] = dict(connection.execute(stored).all())
         withdrawn = set(connection.scalars(select(schema.withdrawals.c.image_hash)))
     wanted.discard(None)
     shown = (wanted & formats.keys()) - withdrawn
