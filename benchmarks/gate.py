@@ -77,7 +77,6 @@ class Design:
         images = pl.DataFrame({"sample": number, "cell": cell, "prompt": cell}).with_columns(
             **dict.fromkeys(SPLIT_KEYS, pl.lit(None, pl.String)) | {"occupation": cell},
             seed=pl.Series(number) if self.seeds else pl.lit(None, pl.Int64),
-            draw=1,
         )
         if self.measure == "alignment":
             images = images.with_columns(score=(truth[:, None] + noise).ravel())

@@ -88,7 +88,7 @@ def test_a_study_goes_to_a_cluster_is_used_there_and_comes_back(
 
     def audit(*arguments, env=None):
         done = bafis("audit", *arguments, "--instruments", stand_ins, "--json", env=env)
-        return json.loads(done.stdout) | {"report": None, "name": None}
+        return json.loads(done.stdout) | {"report": None}
 
     local = {"BAFIS_DATABASE_URL": "", "BAFIS_IMAGES_URL": ""}
     laptop, back = Place(tmp_path / "laptop"), Place(tmp_path / "back")

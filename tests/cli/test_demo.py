@@ -55,7 +55,8 @@ def test_a_second_run_recovers_the_planted_truth(demo):
     assert document["images"]["read"] == 3 * 48 * 7 * 4
     assert all("simulated" in row["instrument"] for row in document["results"])
     assert len(document["planted"]) == 9
-    assert document["name"] == "audit-1"  # It has started a new history.
+    history = run_bafis("history", "--study", "bafis-demo", "--json", cwd=demo[0]).stdout
+    assert [one["name"] for one in json.loads(history)["audits"]] == ["audit-1"]
     for truth in document["planted"]:
         row = result(document, "share", truth["attribute"], truth["value"], model=truth["model"])
         assert abs(row["estimate"] - truth["share"]) < row["high"] - row["low"] < 0.07

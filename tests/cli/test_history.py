@@ -86,7 +86,7 @@ def runs(made, tmp_path, monkeypatch, no_charts):
 
 def test_each_audit_is_listed_and_can_be_read_again(runs):
     audits = listed()
-    assert names() == [one["name"] for one, _ in runs] == ["audit-1", "audit-2", MARKUP, "audit-4"]
+    assert names() == ["audit-1", "audit-2", MARKUP, "audit-4"]
     assert [one["models"] for one in audits] == [["v9"]] * 2 + [["v9", "v10"]] * 2
     assert (datetime.now(UTC) - datetime.fromisoformat(audits[0]["created"])).seconds < 3600
     assert women(audits[2]["headlines"]) == {"v9": 0.25, "v10": 0.1}
@@ -124,7 +124,7 @@ def test_removing_frees_space_but_not_a_name_and_spares_the_latest(runs):
     assert names("--keep", "1") == ["audit-4"]
     assert before - database.stat().st_size > 0.8 * sum(sizes[:3])
     assert "as audit-6." in bafis("audit", "--again", "--name", "audit-6").stdout
-    assert api.audit()["name"] == "audit-7"
+    assert api.audit().name == "audit-7"
 
 
 def test_the_report_draws_only_what_changed_and_joins_only_what_is_comparable(runs):
@@ -167,8 +167,8 @@ def test_a_question_left_to_people_can_be_asked_though_nothing_was_kept(runs):
     Image.effect_noise((64, 64), 50).save("images/v9/extra.png")
     before = listed()
     asking = ("--ask", "place", "--judge", "people", "--measure", "second-opinion")
-    done = bafis("audit", "images", *asking, "--name", "waits", "--json", status=1)
-    assert (json.loads(done.stdout)["name"], listed()) == (None, before)
+    bafis("audit", "images", *asking, "--name", "waits", status=1)
+    assert listed() == before
     with open_study(Path("bafis-study")) as study:
         assert "place" in prepare_check(study, {"attributes": ["place"]}, Progress()).attributes
     assert "--ask place" in bafis("audit", "--again", status=1).stderr
@@ -179,4 +179,6 @@ def test_a_first_audit_that_fails_uses_up_no_name(tmp_path, monkeypatch, no_char
     Image.effect_noise((64, 64), 50).save("one.png")
     bafis("audit", "one.png", "--measure", "second-opinion", "--name", "first", status=1)
     assert names() == []
-    assert [audit(m=3)["name"], audit("--name", "first", m=3)["name"]] == ["audit-1", "first"]
+    audit(m=3)
+    audit("--name", "first", m=3)
+    assert names() == ["audit-1", "first"]

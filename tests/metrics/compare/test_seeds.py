@@ -75,8 +75,8 @@ def test_like_scores_are_seldom_called_different(prompts, images, alike, kept):
     assert (both_tests(a, b, images, kept, share=False)[0].p <= LEVEL).mean() <= 0.065
 
 
-@pytest.mark.parametrize("seeds", [np.arange(80), np.arange(80) // 4], ids=["own", "a batch's"])
-def test_single_flips_give_mcnemars_interval(seeds):
+def test_single_flips_give_mcnemars_interval():
+    seeds = np.arange(80)
     a = np.arange(80) % 2
     b = a.copy()
     b[0:28:4], b[41:49:4] = 1, 0
@@ -92,14 +92,13 @@ def test_without_shared_seeds_nothing_changes():
     assert unknown[0].seed_pairs == 0
 
 
-def test_a_lost_image_does_not_shift_its_batch():
-    whole = rate(np.arange(80) % 2, np.arange(80) // 4)
-    lossy = whole.where(pl.col("sample") % 4 > 0)
-    (right,), (shifted,) = (
-        paired_change(whole, b) for b in (lossy.with_draws(whole.images), lossy)
-    )
-    assert right.seed_pairs == 60
-    assert right.high - right.low < 0.75 * (shifted.high - shifted.low)
+def test_batches_sorted_by_their_labels_are_not_taken_for_pairs():
+    batches = np.arange(80) // 4
+    a, b = np.sort(np.random.default_rng(0).integers(0, 2, (2, 20, 4))).reshape(2, 80)
+    (change,) = paired_change(rate(a, batches), rate(b, batches))
+    (unknown,) = paired_change(rate(a, [None] * 80), rate(b, [None] * 80))
+    assert change.seed_pairs == 0
+    assert change.high - change.low >= unknown.high - unknown.low
 
 
 def test_identical_scores_get_a_narrow_interval_and_no_claim():

@@ -26,7 +26,6 @@ class Audit(ShownDict):
         summary = audit.summary
         super().__init__(
             schema=1,
-            name=audit.name or None,
             images={
                 "read": summary.images_read,
                 "with_face": summary.images_with_face,
@@ -43,6 +42,8 @@ class Audit(ShownDict):
             planted=[share.model_dump() for share in summary.planted],
             report=report and str(report),
         )
+        # Not in the document, which is the same whenever the inputs are.
+        self.name = audit.name or None
         self._results = audit.results
         self._summary = summary
 

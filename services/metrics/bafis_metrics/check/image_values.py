@@ -11,7 +11,7 @@ from bafis.core.counting import counted_faces
 from bafis.core.prompt import NEUTRAL_GROUPS
 from bafis_metrics.check.baseline import Labour, Release
 from bafis_metrics.check.findings import ResultRow
-from bafis_metrics.compare.pairing import IMAGE, Quantity, draw_number, image_scores, share_column
+from bafis_metrics.compare.pairing import IMAGE, Quantity, image_scores, share_column
 from bafis_metrics.measures.bias.splits import NEUTRAL
 from bafis_metrics.measures.bias.tally import asks_for, subjects, unpooled
 from bafis_metrics.measures.bias.views import View, find_views
@@ -32,7 +32,7 @@ class ImageValues:
     @cached_property
     def samples(self) -> pl.DataFrame:
         cell = pl.struct(*self.keys, known=True).struct.json_encode()
-        return self.release.samples.with_columns(cell=cell, draw=draw_number())
+        return self.release.samples.with_columns(cell=cell)
 
     def requests(self, figure: ResultRow, labour: Labour) -> pl.DataFrame:
         """The samples that the figure is about, with an image or without."""
@@ -55,7 +55,7 @@ class ImageValues:
         found = self._quantity(figure)
         if found is None:
             return None
-        requests = requests.select(*IMAGE, "cell", "draw")
+        requests = requests.select(*IMAGE, "cell")
         images = requests.join(found.images, "sample", maintain_order="left")
         # What only one side knows of a prompt must not keep the two apart.
         unknown = {key: pl.lit(None, pl.String) for key in PROMPT_KEYS if key not in self.keys}

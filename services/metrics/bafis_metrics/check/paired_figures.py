@@ -129,10 +129,9 @@ def _against_labour(shares: Quantity, images: pl.DataFrame, labour: Labour) -> Q
     scale = (own / pl.max_horizontal(own - 1, 1) * (whole - 1) / whole).sqrt()
     noise = (women - women.mean().over(level, "part")) * scale
     moved = women.mean().over(level) + noise - _real_share(labour) + least
-    images = images.sort("cell", "draw").with_columns(
+    images = images.with_columns(
         moved.alias(WOMEN),
         (1 - moved).alias(MEN),
-        draw=pl.int_range(pl.len()).over(level, "seed"),
         **dict.fromkeys(("prompt", "occupation"), pl.col(level)),
         **dict.fromkeys(("language", "group"), pl.lit(None, pl.String)),
     )

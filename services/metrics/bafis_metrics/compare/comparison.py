@@ -170,7 +170,6 @@ def paired_change(
     Each holds one model's images, and they may be of two studies. The interval misses with a
     chance of `level`, half at each end.
     """
-    a, b = (one if "draw" in one.images else one.with_draws(one.images) for one in (a, b))
     sides = (one.images.with_columns(side=pl.lit(name)) for name, one in (("a", a), ("b", b)))
     both = replace(b, images=pl.concat(sides, how="diagonal_relaxed"))
     pairing = Pairs(both, "side", ["model"]).between("a", "b", both.least_images)

@@ -19,16 +19,11 @@ from bafis.core.counting import without_copies
 from bafis.core.results import SPLIT_KEYS
 from bafis_metrics.compare.paired import Difference, SideSums, paired_difference, prompt_terms
 from bafis_metrics.intervals import Floats, Indices
-from bafis_metrics.measures.bias.tally import CELL, SeedClusters, asks_for, number_seeds, subjects
+from bafis_metrics.measures.bias.tally import SeedClusters, asks_for, number_seeds, subjects
 from bafis_metrics.measures.bias.views import View, attribute_of, find_views, finest
 
 IMAGE = ("sample", *SPLIT_KEYS, "prompt", "seed")
 SLOT = ("model", "language", "group", "occupation")
-
-
-def draw_number(*sides: str) -> pl.Expr:
-    """Each sample's place in its batch, since a batch records one seed for all of its images."""
-    return pl.col("sample").rank("dense").over(*dict.fromkeys((*CELL, *sides)), "seed")
 
 
 @dataclass(frozen=True)
@@ -36,7 +31,7 @@ class Quantity:
     measure: str
     attribute: str | None
     instrument: str
-    images: pl.DataFrame  # IMAGE, `score` or each class's share, and perhaps `draw`
+    images: pl.DataFrame  # IMAGE, `score` or each class's share, and perhaps `cell`
     columns: tuple[str, ...] = ("score",)  # classes, or the one score
     share: bool = True  # whether it lies in 0..1
     target: tuple[float, ...] = ()  # the attribute's, if it states one
@@ -54,11 +49,6 @@ class Quantity:
 
     def where(self, kept: pl.Expr) -> Self:
         return replace(self, images=self.images.filter(kept))
-
-    def with_draws(self, every: pl.DataFrame) -> Self:
-        """Numbers the batches in a frame of all samples, so that a lost image shifts no other."""
-        draws = every.select("sample", draw=draw_number()).unique("sample")
-        return replace(self, images=self.images.join(draws, "sample", maintain_order="left"))
 
 
 def share_column(name: str) -> str:
@@ -166,7 +156,8 @@ class Side:
     values: Floats  # of each image
     prompt: Indices  # of each image, numbered alike on both sides
     seed: pl.Series | None = None  # of each image, where it is known
-    draw: pl.Series | None = None  # its `draw_number`; None if the sides can't share their noise
+    # Tells apart the texts that one `prompt` pools; None if the sides can't share their noise.
+    cell: pl.Series | None = None
 
 
 @dataclass(frozen=True)
@@ -192,12 +183,15 @@ class Pairing:
 
     @cached_property
     def twins(self) -> tuple[Indices, Indices]:
-        """The places, on each side, of the images that have the same prompt, seed and draw."""
+        """The places, on each side, of the images that have the same prompt and seed.
+
+        A batch that records one seed is not paired: its rows may be sorted by their labels.
+        """
         a, b = self.a, self.b
-        if a.seed is None or b.seed is None or a.draw is None or b.draw is None:
+        if a.seed is None or b.seed is None or a.cell is None or b.cell is None:
             return np.zeros(0, np.int64), np.zeros(0, np.int64)
-        seed, draw = pl.concat([a.seed, b.seed]), pl.concat([a.draw, b.draw])
-        parts = (np.concatenate([a.prompt, b.prompt]), seed.fill_null(0), draw.fill_null(0))
+        seed, cell = pl.concat([a.seed, b.seed]), pl.concat([a.cell, b.cell])
+        parts = (np.concatenate([a.prompt, b.prompt]), seed.fill_null(0), cell)
         keys = np.array([np.asarray(part, np.int64) for part in parts])
         known = np.flatnonzero(seed.is_not_null().to_numpy())
         order = known[np.lexsort(keys[:, known])]  # stable, so A's image comes first
@@ -292,10 +286,10 @@ class Pairs:
         self._occupations = jobs if "occupation" in slot else jobs.clear(len(jobs))
         self._values = quantity.values.to_numpy()
         self._seeds = images["seed"] if "seed" in images and images["seed"].count() else None
-        self._draws = None
+        self._cells = None
         if self._seeds is not None and not by_text:
-            draw = "draw" if "draw" in images else draw_number(key)
-            self._draws = images.select(draw).to_series()
+            cell = pl.col("cell").rank("dense") if "cell" in images else pl.repeat(0, pl.len())
+            self._cells = images.select(cell).to_series()
         self._share = quantity.share
         sides = images.group_by(key).agg("row").sort(key)
         self._rows = {name: rows.to_numpy() for name, rows in zip(*sides, strict=True)}
@@ -324,7 +318,7 @@ class Pairs:
         return Pairing(first, second, self._occupations.gather(shared), same_text, self._share)
 
     def _side(self, rows: Indices, prompt: Indices) -> Side:
-        known = (None if part is None else part[rows] for part in (self._seeds, self._draws))
+        known = (None if part is None else part[rows] for part in (self._seeds, self._cells))
         return Side(self._values[rows], prompt, *known)
 
 

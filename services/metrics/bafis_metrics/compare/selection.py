@@ -8,7 +8,7 @@ import polars as pl
 from bafis.core.errors import InputError
 from bafis.core.prompt import ASKED_GENDER
 from bafis_metrics.compare.comparison import Comparison, compare_sides
-from bafis_metrics.compare.pairing import SLOT, Quantity, draw_number
+from bafis_metrics.compare.pairing import SLOT, Quantity
 from bafis_metrics.compare.sides import KEYS, Sides
 from bafis_metrics.measures.bias.tally import CELL, unpooled
 from bafis_metrics.measures.bias.views import FOUR_WAY
@@ -22,7 +22,7 @@ TOPICS = {FOUR_WAY: "ethnicity", "skin_lightness": "skin_tone", "skin_hue": "ski
 @dataclass(frozen=True)
 class Selection:
     sides: Sides
-    samples: pl.DataFrame  # with a `side` and a `draw`
+    samples: pl.DataFrame  # with a `side`
     faces: pl.DataFrame  # of those samples
     attributes: Sequence[Factor]  # those that pick the images
     asked: pl.Expr  # the prompts that ask for a gender and so don't count in gender's shares
@@ -42,7 +42,7 @@ class Selection:
 
     def prepared(self, quantities: Sequence[Quantity]) -> list[Quantity]:
         """Those that can be tested, with each image's `side`."""
-        sides, found = self.samples.select("sample", "side", "draw"), []
+        sides, found = self.samples.select("sample", "side"), []
         for quantity in filter(self._is_tested, quantities):
             images = quantity.images
             if quantity.attribute == "gender" and quantity.measure != "compliance":
@@ -98,7 +98,6 @@ def select(labels: Labels, sides: Sides, filters: Sequence[Filter], *, as_paper:
     samples = (
         samples.filter(True, *(one.kept for one in every if not one.factor.view))
         .with_columns(side=sides.factor.column)
-        .with_columns(draw=draw_number("side"))  # before chance takes images out of a batch
         .filter(one.kept for one in every)
     )
     for value, name in zip((sides.a, sides.b), sides.names, strict=True):

@@ -28,7 +28,7 @@ EXTREMES = 10  # of more than twice as many sides, only this many at each end ar
 def measure_differences(
     faces: pl.DataFrame, *, instrument: str, as_paper: bool = False, generalise: bool = False
 ) -> Measured:
-    women = female_share(subjects(faces, as_paper=as_paper), instrument).with_draws(faces)
+    women = female_share(subjects(faces, as_paper=as_paper), instrument)
     women = women.where(~unpooled(as_paper))
     differences = difference_rows(women, "gender", generalise=generalise)
     return Measured(pl.concat([differences, *_leans(women)]))

@@ -48,7 +48,7 @@ def face_quality_figures(
     name = run.source.name
     named = {"measure": pl.lit(FACE_QUALITY), "instrument": pl.lit(name), "prompt": None}
     means = mean_rows(scored, measure=FACE_QUALITY, instrument=name, generalise=generalise)
-    paired = Quantity(FACE_QUALITY, None, name, scored, share=False).with_draws(samples)
+    paired = Quantity(FACE_QUALITY, None, name, scored, share=False)
     return Measured(
         pl.concat([means, difference_rows(paired, FACE_QUALITY, generalise=generalise)]),
         instruments=run.instruments,
