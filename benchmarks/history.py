@@ -54,7 +54,8 @@ def keep_copies(study: Study, audit: StoredAudit, audits: int) -> None:
     samples = frames.samples.with_columns(sha256=digest)
     faces = frames.faces.with_columns(image=digest)
     with study.engine.connect() as connection:
-        inputs = dict(connection.execute(select(*schema.audit_files.c["name", "data"])).all())
+        files = connection.execute(select(*schema.audit_files.c["name", "data"]))
+        inputs = {row.name: row.data for row in files}
     audit, began = replace(audit, name=None), time.process_time()
     kept = inputs | pack_frames(study, audit.source, samples, faces, SCORE_SCHEMA.to_frame())
     listing = listing_of(audit, samples).model_dump(mode="json")

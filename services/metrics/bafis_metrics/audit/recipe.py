@@ -173,8 +173,8 @@ def recipe_words(recipe: Mapping[str, Any]) -> Iterator[str]:
         elif option.shape is bool:
             yield f"--{key}"
         else:
-            value = list(map("=".join, value.items())) if option.shape is dict else value
-            for text in [value] if option.shape is str else value:
+            texts: Any = map("=".join, value.items()) if option.shape is dict else value
+            for text in [str(value)] if option.shape is str else texts:
                 yield from (f"--{key}", text)
 
 
