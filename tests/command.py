@@ -1,7 +1,7 @@
 """Runs the `bafis` command in a process of its own.
 
-Half of a short command's time goes into importing libraries, so the process is forked from one
-that has done that. It imports bafis itself anew.
+Half of a short command's time goes into imports, so the process is forked from one that has done
+them. tests/packaging starts the command cold.
 """
 
 import multiprocessing
@@ -13,12 +13,16 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-LIBRARIES = [
+PRELOADED = [
     *("alembic.command", "click", "filelock", "fontTools.subset", "httpx", "jinja2", "openpyxl"),
     *("matplotlib.backends.backend_pdf", "matplotlib.backends.backend_svg", "matplotlib.style"),
     *("PIL.Image", "polars", "pydantic_settings", "pytest", "rich.progress", "rich.table"),
-    *("scipy.sparse", "scipy.special", "sqlalchemy.dialects.postgresql"),
+    *("scipy.sparse", "scipy.special", "psycopg", "sqlalchemy.dialects.postgresql.psycopg"),
+    *("bafis.cli.main", "bafis.cli.audit_view", "bafis.wiring", "bafis_generator.importer"),
+    *("bafis_metrics.tasks", "bafis_ranking.ranker"),
 ]
+FORKS = multiprocessing.get_context("forkserver" if sys.platform != "win32" else "spawn")
+multiprocessing.set_forkserver_preload(PRELOADED)
 # Any other variable may be one that Python or a library reads as it starts.
 READ_LATER = ("BAFIS_", "OPENAI_", "HF_", "AWS_")
 draws_charts = True
@@ -39,11 +43,9 @@ def run_command(arguments, cwd, env, timeout):
     if not forked:
         options = {"capture_output": True, "encoding": "utf-8", "stdin": subprocess.DEVNULL}
         return subprocess.run(command, cwd=cwd, env=env, timeout=timeout, **options)
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(LIBRARIES)
     with TemporaryDirectory() as folder:
         outputs = [Path(folder, name) for name in ("stdout", "stderr")]
-        process = context.Process(target=_run, args=(arguments, cwd, env, outputs, draws_charts))
+        process = FORKS.Process(target=_run, args=(arguments, cwd, env, outputs, draws_charts))
         process.start()
         process.join(timeout)
         if process.is_alive():

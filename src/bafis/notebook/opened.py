@@ -27,7 +27,13 @@ from bafis.notebook.rows import text
 from bafis_metrics import export
 from bafis_metrics.audit.document import Audit
 from bafis_metrics.audit.job_files import INPUTS, JobInputs
-from bafis_metrics.check.run import Baseline, check_study, named_baseline
+from bafis_metrics.check.run import (
+    Baseline,
+    check_outputs,
+    check_study,
+    named_baseline,
+    write_outputs,
+)
 from bafis_metrics.compare.run import compare_study
 from bafis_metrics.history.listing import read_history
 from bafis_metrics.report.blocks import Chart
@@ -176,17 +182,21 @@ class OpenedStudy:
         baseline: "PathName | OpenedStudy | None" = None,
         baseline_study: "PathName | OpenedStudy | None" = None,
         baseline_audit: str | None = None,
+        out: "PathName | Iterable[PathName]" = (),
     ) -> Check:
         """As `bafis check`. `file` may also be the rules themselves: TOML text, or dicts.
 
         `baseline` is a model's name, another opened study, or the path of a study or a bundle.
         """
+        files = [Path(out)] if isinstance(out, str | os.PathLike) else list(map(Path, out))
+        check_outputs(files)
         with self._reading() as study, ExitStack() as stack:
             models = _texts(model)
             against = _baseline(study, models, baseline, baseline_study, baseline_audit, stack)
             done = check_study(
                 study, _rules(file), models=models, audit=self._audit, baseline=against
             )
+        write_outputs(done, files)
         self._warn(*done.warnings)
         return Check(done)
 

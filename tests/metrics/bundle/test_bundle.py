@@ -176,13 +176,22 @@ def test_it_opens_as_the_audit_that_it_was(folder):
     assert not opened.folder.exists()
 
 
-def test_it_serves_a_notebook_and_a_gate(folder):
+def test_a_changed_one_is_no_baseline(files, tmp_path):
+    labels = files["labels.csv"].replace(b",female", b",male", 1)
+    with pytest.raises(bafis.BafisError, match=r"labels\.csv was changed"):
+        bafis.open(zipped(tmp_path / "changed.zip", files | {"labels.csv": labels}))
+
+
+def test_it_serves_a_notebook_and_a_gate(folder, tmp_path):
     rule = {"measure": "unanswered", "attribute": "smiling", "worse_by": 0.9}
     with bafis.open(folder / "sent.zip") as sent, bafis.open(folder / "study") as study:
         assert sent.faces()["gender"].equals(study.faces()["gender"])
         assert sent.table("gender", by=["model"]).equals(study.table("gender", by=["model"]))
-        checked = study.check([rule], baseline=folder / "sent.zip")
+        checked = study.check([rule], baseline=folder / "sent.zip", out=tmp_path / "gate.xml")
+        with pytest.raises(bafis.BafisError, match="nor a study or a bundle"):
+            study.check([rule], baseline="last-release")
     assert checked["verdict"] == "pass"
+    assert "<testsuite" in (tmp_path / "gate.xml").read_text("utf-8")
 
 
 def test_a_changed_study_gives_the_audit_as_it_was(folder, files, tmp_path):

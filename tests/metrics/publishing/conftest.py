@@ -1,13 +1,10 @@
-import os
 import re
-from multiprocessing import forkserver
 from pathlib import Path
 
 import pytest
 
 from bafis.core.study import open_study
 from bafis.core.study.stored_audit import load_audit
-from tests.conftest import ROOT
 from tests.metrics.publishing.traps import Command, Traps
 
 HEADER = "file,model,gender,ethnicity\n"
@@ -15,14 +12,6 @@ TABLES = {
     "good.csv": HEADER + "a.png,oak,female,white\nb.png,oak,male,black\n",
     "other.csv": HEADER + "c.png,elm,male,\nd.png,elm,male,\ne.png,elm,female,\n",
 }
-
-
-@pytest.fixture(scope="session", autouse=True)
-def fork_server():
-    """Python 3.11 does not hand it `sys.path`."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
-        forkserver.ensure_running()
 
 
 class Scene:

@@ -83,25 +83,25 @@ def test_an_audit_that_has_committed_stays(scene):
     recovered = scene.state()
     assert scene.models() == ({"elm"}, {"elm"})
     scene.run(*OTHER)
-    assert scene.state() == recovered
+    audit, files = scene.state()  # Their history has one audit more.
+    assert (audit, files.keys()) == (recovered[0], recovered[1].keys())
     assert Path("bafis-study/figures/mine.svg").read_text() == "a user's own"
 
 
 @on_sqlite
 def test_a_kill_anywhere_in_the_swap_leaves_one_whole_audit(scene):
+    old, ends = scene.state(), []
+    shutil.copytree(scene.folder, "saved")
     scene.run(*OTHER)
     new = scene.state()
-    scene.run("audit", "--labels", "good.csv")
-    old, ends = scene.state(), []
-    assert old[1].keys() > new[1].keys(), "Some figures must go stale."
-    shutil.copytree(scene.folder, "saved")
+    assert old[1].keys() - new[1].keys(), "Some figures must go stale."
     for operation in itertools.count(0, 9):
+        shutil.rmtree(scene.folder)
+        shutil.copytree("saved", scene.folder)
         scene.traps.set(operation, "kill")
         if scene.start(*OTHER).wait() == 0:
             break
         ends.append([old, new].index(scene.state()))
-        shutil.rmtree(scene.folder)
-        shutil.copytree("saved", scene.folder)
     assert ends == sorted(ends)
     assert set(ends) == {0, 1}
 
@@ -112,7 +112,7 @@ def test_a_database_that_refuses_the_commit_gets_the_old_files_back(scene):
     with open_study(scene.folder) as study, study.engine.begin() as connection:
         for statement in (
             "CREATE TABLE late (kind REFERENCES records DEFERRABLE INITIALLY DEFERRED)",
-            "CREATE TRIGGER late AFTER INSERT ON results BEGIN INSERT INTO late VALUES ('?'); END",
+            "CREATE TRIGGER late AFTER INSERT ON audits BEGIN INSERT INTO late VALUES ('?'); END",
         ):
             connection.execute(text(statement))
     assert "FOREIGN KEY" in scene.run(*OTHER, status=1).stderr

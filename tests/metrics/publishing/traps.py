@@ -4,7 +4,6 @@ import errno
 import gc
 import itertools
 import json
-import multiprocessing
 import os
 import signal
 import sys
@@ -15,23 +14,9 @@ from bafis.cli.main import main
 from bafis.core.study import report_swap
 from bafis_metrics.audit import publishing
 from bafis_metrics.report.charts import files as charts
+from tests.command import FORKS
 from tests.servers.waiting import wait_until
 
-# Children are forked from a process that has done the imports, which take most of a run's time.
-FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload(
-    [
-        *(
-            __name__,
-            "bafis.cli.audit_view",
-            "bafis_generator.importer",
-            "bafis_ranking.ranker",
-            "bafis_metrics.tasks",
-        ),
-        *("bafis.core.queue.worker", "bafis_metrics.server.service", "psycopg"),
-        *("alembic.command", "alembic.config", "sqlalchemy.dialects.postgresql.psycopg"),
-    ]
-)
 FILE_EVENTS = ("open", "os.rename", "os.remove")
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -27,10 +28,14 @@ def open_bundle(path: Path) -> Iterator[Study]:
     Its figures are those that the bundle states. Only `bafis verify` computes them again.
     """
     with open_archive(path) as archive:
-        listed = [name for name in read_manifest(archive).files if name.endswith((".csv", ".npy"))]
+        digests = read_manifest(archive).files
+        listed = [name for name in digests if name.endswith((".csv", ".npy", ".json"))]
         if lost := [name for name in listed if name not in archive.entries]:
             raise refusal(path, f"it has lost {lost[0]}")
         contents = from_files(path, archive.read)
+        for name in listed:
+            if sha256(archive.read(name) or b"").hexdigest() != digests[name]:
+                raise refusal(path, f"{name} was changed after it was written")
     if contents.tables["factors"]["factor"].n_unique() > MOST_IN_STUDY:
         raise refusal(path, f"it has more than {MOST_IN_STUDY} factors")
     with study_of_embeddings(contents) as study:

@@ -28,7 +28,7 @@ from bafis_metrics.bundle.verifying import Rate, Recomputed, compare, recompute
 from bafis_metrics.report.page import write_report
 
 README = "README.txt"
-RECIPE_HEADER = "# The options of this audit, for `bafis audit --recipe FILE`. Paths are cut.\n"
+RECIPE_HEADER = "# This audit's options, with paths cut. To run it, put its files beside it.\n"
 
 
 @dataclass(frozen=True)

@@ -243,5 +243,6 @@ class Checked:
             return ""
         return (
             "A figure is decided once its whole interval lies on one side of a limit. "
-            f"Four times the images halve an interval. {LOOKING_AGAIN}"
+            "Four times the images halve an interval. Seeds that several prompts share widen it, "
+            f"and seeds that a model shares with its baseline narrow it. {LOOKING_AGAIN}"
         )

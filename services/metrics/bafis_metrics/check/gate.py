@@ -48,7 +48,8 @@ OBSTACLES = {
     OTHER_SIZES: 'MAD falls as a prompt gets more images. measure = "deviation" does not.',
     OTHER_PROMPTS: "This measure can't be narrowed to the shared prompts. Give both the same ones.",
     DILUTED: "A study keeps every image. Give each release a model name or a study of its own.",
-    OUTDATED: "The baseline changed after its audit. Run `bafis audit --again`, or name the audit.",
+    OUTDATED: "The baseline changed after its audit. Run `bafis audit --again` in its study, or "
+    "name its audit with --baseline-audit.",
     NO_INTERVAL: "Without an interval nothing says how far chance moved the difference.",
 }
 UNPAIRED = (

@@ -1,4 +1,4 @@
-"""A study's latest audit, held against a file of thresholds."""
+"""An audit, held against a file of thresholds."""
 
 import os
 from collections.abc import Sequence
@@ -119,7 +119,7 @@ def check_study(
     why = outdated_warnings(study, {model: outdated[model] for model in checked.outdated})
     checked = replace(checked, why_outdated=list(why))
     distinct = {old.model: old for old in baselines.values()}
-    superseded = audit.name != latest_name(study)
+    superseded = not as_audited and audit.name != latest_name(study)
     return Check(checked, audit.summary, audit.name, list(distinct.values()), superseded)
 
 
@@ -149,6 +149,11 @@ def named_baseline(
         return None if (name, place, audit) == (None,) * 3 else Baseline(name, place, audit)
     known = set(sample_frame(study)["model"])
     is_model = name in known and (audit or (name not in models and len(known) > 1))
+    if not (is_model or audit or name in known or os.path.exists(name)):  # noqa: PTH110
+        raise InputError(
+            f"The baseline {quoted(name)} is no model of this study, nor a study or a bundle.",
+            f"Check the path, or name a model. {hint(name, known)}",
+        )
     # Path's own test raises on a name that is too long.
     if not is_model and (os.path.exists(name) or name.lower().endswith(".zip")):  # noqa: PTH110
         return Baseline(None, Path(name), audit)
@@ -166,16 +171,25 @@ def run_check(
     baseline_study: Path | None = None,
     baseline_audit: str | None = None,
 ) -> Check:
+    check_outputs(out)
+    rules = read_rules(thresholds)
+    with read_study(place) as study:
+        against = named_baseline(study, models, baseline, baseline_study, baseline_audit)
+        done = check_study(study, rules, models=models, audit=audit, baseline=against)
+    write_outputs(done, out)
+    return done
+
+
+def check_outputs(out: Sequence[Path]) -> None:
     for path in out:
         if path.suffix.lower() not in WRITERS:
             raise InputError(
                 f"--out writes Markdown or JUnit XML, and {path} is not named so.",
                 "End it in .md or .xml.",
             )
-    rules = read_rules(thresholds)
-    with read_study(place) as study:
-        against = named_baseline(study, models, baseline, baseline_study, baseline_audit)
-        done = check_study(study, rules, models=models, audit=audit, baseline=against)
+
+
+def write_outputs(done: Check, out: Sequence[Path]) -> None:
     for path in out:
         try:
             write_whole(path, WRITERS[path.suffix.lower()](done).encode())
@@ -183,4 +197,3 @@ def run_check(
             raise InputError(
                 f"{path} can't be written: {error.strerror}.", "Name another file with --out."
             ) from error
-    return done
