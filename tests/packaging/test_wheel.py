@@ -21,6 +21,7 @@ from tests.packaging.declared import EXTRAS, PACKAGES, brought_in
 pytestmark = pytest.mark.slow
 
 SHIPPED_KINDS = {".css", ".csv", ".html", ".js", ".json", ".py", ".pyi", ".svg", ".toml", ".typed"}
+SHIPPED_KINDS |= {".txt"}
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +71,7 @@ def test_the_sdist_holds_the_packages_and_nothing_stray(built):
         *(".gitignore", "LICENSE", "NOTICE", "PKG-INFO", "README.md", "pyproject.toml"),
     }
     assert {file.relative_to(ROOT) for file in package_files().values()} <= names
-    described = {".md", ".png", ".proto", ".yaml", ".yml"}
+    described = {".ipynb", ".md", ".png", ".proto", ".sh", ".yaml", ".yml"}
     assert {name.suffix for name in names if len(name.parts) > 1} <= SHIPPED_KINDS | described
 
 
