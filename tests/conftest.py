@@ -21,6 +21,11 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since tests of servers spend much of their time waiting."""
+    return (os.cpu_count() or 1) + 1
+
+
 def missing(reason):
     """Skip for want of something outside the repository; in CI that is a failure."""
     if os.environ.get("CI"):
