@@ -104,7 +104,7 @@ def kappa_rows(
     counted = subjects(first, as_paper=as_paper)
     rows = []
     for view in find_views(counted, ATTRIBUTES, as_paper=as_paper):
-        pairs = _pairs(view.counted(counted), second, view, as_paper)
+        pairs = pair_labels(view.counted(counted), second, view, as_paper)
         for split in SPLITS:
             for part in pairs.drop_nulls(split).partition_by(split) if split else [pairs]:
                 if part.is_empty():
@@ -115,7 +115,9 @@ def kappa_rows(
     return pl.DataFrame(rows, RESULT_SCHEMA)
 
 
-def _pairs(first: pl.DataFrame, second: pl.DataFrame, view: View, as_paper: bool) -> pl.DataFrame:
+def pair_labels(
+    first: pl.DataFrame, second: pl.DataFrame, view: View, as_paper: bool
+) -> pl.DataFrame:
     numbers = {name: number for number, name in enumerate(view.classes)}
     code = view.label.replace_strict(numbers, default=None, return_dtype=pl.Int64)
     others = second.select("sample", "face", second=code)

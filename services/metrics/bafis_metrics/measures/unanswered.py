@@ -13,7 +13,7 @@ from bafis.core.study.answers import answer_frame
 from bafis.core.study.frames import FaceSource
 from bafis_metrics.measures.bias.shares import share
 from bafis_metrics.measures.bias.splits import COARSE_SPLITS, make_rows, result_rows
-from bafis_metrics.measures.bias.tally import count, subjects
+from bafis_metrics.measures.bias.tally import Tally, count, subjects
 from bafis_metrics.measures.bias.views import View
 from bafis_metrics.measures.measure import AuditData, Measure
 from bafis_metrics.wording import PERCENT
@@ -38,19 +38,27 @@ def problem_frame(study: Study, images: pl.DataFrame, source: FaceSource) -> pl.
     return pl.concat([PROBLEM_SCHEMA.to_frame(), *parts])
 
 
-def _rows(data: AuditData, asked: Asked) -> Iterator[pl.DataFrame]:
-    """Of all that the judge replied to. Rates of zero are stored too, so that `check` has them."""
+def tally_replies(
+    images: pl.DataFrame, problems: pl.DataFrame, asked: Asked, *, as_paper: bool
+) -> Tally | None:
+    """All that the judge replied to."""
     name = asked.attribute.name
     keys = ["sample", "face"]
-    problems = data.problems.filter(attribute=name).unique(keys, keep="first")
-    replies = data.images.select(*keys, label=name).join(
+    problems = problems.filter(attribute=name).unique(keys, keep="first")
+    replies = images.select(*keys, label=name).join(
         problems, keys, "left", nulls_equal=True, maintain_order="left"
     )
     outcome = pl.when(pl.col("label").is_not_null()).then(pl.lit(ANSWERED)).otherwise("problem")
-    images = data.images.with_columns(replies.select(outcome.alias(name)))
+    images = images.with_columns(replies.select(outcome.alias(name)))
     view = View(name, pl.col(name), (*PROBLEMS, ANSWERED), (), asked.attribute.of == "image")
-    counted = view.counted(subjects(images, as_paper=data.as_paper))
-    if tally := count(counted, view.label, view.classes, weigh_faces=data.as_paper):
+    counted = view.counted(subjects(images, as_paper=as_paper))
+    return count(counted, view.label, view.classes, weigh_faces=as_paper)
+
+
+def _rows(data: AuditData, asked: Asked) -> Iterator[pl.DataFrame]:
+    """Rates of zero are stored too, so that `check` has them."""
+    name = asked.attribute.name
+    if tally := tally_replies(data.images, data.problems, asked, as_paper=data.as_paper):
         tally = replace(tally, shares=tally.shares[:, :-1])
         if rows := make_rows(tally, COARSE_SPLITS, match_languages=not data.as_paper):
             interval = share(tally, rows, generalise=data.generalise)

@@ -28,6 +28,7 @@ class Cell:
     order: float | None = None  # what a numeric column sorts by
     bar: Bar | None = None
     strong: bool = False
+    query: str = ""  # the explorer's, for the images that it counted
 
 
 @dataclass(frozen=True)

@@ -41,9 +41,8 @@ def lines(audit: AuditResults, key: str, *, languages: bool = True) -> list[Line
 def estimate_cell(estimate: Estimate | None, unit: Unit) -> Cell:
     if estimate is None:
         return Cell("–")
-    return Cell(
-        unit.number(estimate.value), unit.interval(estimate.low, estimate.high), estimate.value
-    )
+    interval = unit.interval(estimate.low, estimate.high)
+    return Cell(unit.number(estimate.value), interval, estimate.value, query=estimate.query)
 
 
 class Grid:
@@ -111,7 +110,7 @@ class Grid:
                 line.nested,
                 self.audit.colour(line.split.get("model")),
                 [
-                    Dot(found.value, found.low, found.high, column.mark(**line.split))
+                    Dot(found.value, found.low, found.high, column.mark(**line.split), found.query)
                     if found
                     else None
                     for column, found in zip(self.columns, self._found(line), strict=True)

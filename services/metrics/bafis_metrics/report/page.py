@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib.resources import files
@@ -56,6 +57,7 @@ def write_report(
         unreadable = crops.prepare(pictures, progress)
         cropped = {picture: crops.read(picture) for picture in pictures}
     context = {"audit": audit, "boards": boards, "crop": cropped.get, "unreadable": unreadable}
+    context["mark"] = report_mark(summary, results)
     caveat = audit.caveat_for([summary.instrument])
     drawn = _draw(REPORT_PAGE, FIGURES, "report.html", sections, caveat, context, progress)
     if write:
@@ -63,6 +65,12 @@ def write_report(
     else:
         change_files(folder, report_changes(folder, drawn))
     return folder / REPORT_PAGE
+
+
+def report_mark(summary: AuditSummary, results: pl.DataFrame) -> str:
+    """Tells whose report a page is."""
+    described = json.dumps(summary.model_dump(mode="json"), sort_keys=True)
+    return hashlib.sha256((described + results.write_csv()).encode()).hexdigest()
 
 
 def report_changes(folder: Path, drawn: Mapping[str, bytes]) -> FileChanges:

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import cycle
 
 import polars as pl
@@ -16,6 +16,7 @@ from bafis.core.summary import AuditSummary
 from bafis_metrics.known_error import classifier_error_line
 from bafis_metrics.measures import outcomes
 from bafis_metrics.measures.bias.views import FOUR_WAY, STANDARD
+from bafis_metrics.report.links import query_of
 
 EVEN = 0.5
 KEYS = ("measure", "attribute", "value", "instrument", "reference", *SPLIT_KEYS)
@@ -39,6 +40,12 @@ class Estimate:
     n: int
     instrument: str
     target: float | None
+    keys: tuple[str | None, ...] = field(default=(), compare=False)  # its row's KEYS
+
+    @property
+    def query(self) -> str:
+        """The explorer's, for the images that it counted; empty if there is none."""
+        return query_of(dict(zip(KEYS, self.keys, strict=False)))
 
     @property
     def has_interval(self) -> bool:
@@ -61,7 +68,7 @@ class AuditResults:
             "estimate", pl.col("low", "high").fill_null(math.nan), "n", "instrument", "target"
         )
         self._estimates = {
-            key: Estimate(*figure)
+            key: Estimate(*figure, keys=key)
             for key, figure in zip(self.results.select(KEYS).rows(), figures.rows(), strict=True)
         }
         self._origins: dict[tuple[str | None, ...], set[tuple[str, str | None]]] = defaultdict(set)

@@ -186,8 +186,7 @@ class _Figures:
         if not faces["face"].has_nulls():
             return
         genders = self.attributes["gender"].classes
-        label = pl.when(pl.col("face").is_null()).then(pl.lit(NO_FACE)).otherwise("gender")
-        tally = count(faces, label, (*genders, NO_FACE), weigh_faces=self.as_paper)
+        tally = with_faceless(faces, genders, weigh_faces=self.as_paper)
         assert tally, "the faceless are counted"
         # The most that one gender can have is what the least of the others leaves.
         own, faceless = np.hsplit(tally.shares, [len(genders)])
@@ -357,6 +356,14 @@ class _Figures:
             return
         interval = share(tally, rows, generalise=self.generalise)
         self.tables.append(result_rows(measure, attribute, values, rows, interval, self.instrument))
+
+
+def with_faceless(
+    faces: pl.DataFrame, genders: Sequence[str], *, weigh_faces: bool
+) -> Tally | None:
+    """The images without a face are the last class."""
+    label = pl.when(pl.col("face").is_null()).then(pl.lit(NO_FACE)).otherwise("gender")
+    return count(faces, label, (*genders, NO_FACE), weigh_faces=weigh_faces)
 
 
 def crossed(

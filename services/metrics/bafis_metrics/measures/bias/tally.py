@@ -36,6 +36,7 @@ class Tally:
     shares: Floats  # images x classes
     seed: Indices | None = None  # of each image, as `number_seeds` gives them
     unlabelled: Floats | None = None  # cells x 1, as `mostly_unlabelled` gives it
+    sample: Indices | None = None  # of each image, if it was tallied by `count`
 
     @property
     def classes(self) -> int:
@@ -86,7 +87,7 @@ def count(
         list(classes), list(range(len(classes))), default=None, return_dtype=pl.Int64
     )
     labelled = (
-        faces.select(*SPLIT_KEYS, "cell", "picture", "seed", code=code)
+        faces.select(*SPLIT_KEYS, "cell", "picture", "sample", "seed", code=code)
         .drop_nulls("code")
         .with_columns(pl.col("cell", "picture").rle_id().cast(pl.Int64))
     )
@@ -105,6 +106,7 @@ def count(
         shares=counts / total,
         seed=number_seeds(images["seed"], images["cell"]),
         unlabelled=mostly_unlabelled(faces, label, cells),
+        sample=images["sample"].to_numpy(),
     )
 
 

@@ -123,17 +123,25 @@ def confusion_value(seen: str, said: str) -> str:
     return f"{seen}->{said}"
 
 
+def confusions(seen: str, view: View) -> Events:
+    return {confusion_value(seen, said): SAID.eq(said) for said in view.classes}
+
+
+def comparable(checked: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The real faces, and those of them to which both sides gave a class."""
+    real = checked.filter(~pl.col("not_a_face"))
+    return real, real.drop_nulls(["seen", "said"])
+
+
 def compare_answers(checked: pl.DataFrame, view: View, *, weigh_faces: bool) -> list[pl.DataFrame]:
     """`confusion`, `accuracy` and `cant_tell`, from checked faces that are `in_view`."""
-    real = _weighed(checked.filter(~pl.col("not_a_face")), weigh_faces)
-    both = _weighed(real.drop_nulls(["seen", "said"]), weigh_faces)
+    real, both = (_weighed(faces, weigh_faces) for faces in comparable(checked))
     tables = [
         _rates(real, "cant_tell", {None: SEEN.is_null()}),
         _rates(both, "accuracy", {None: SEEN == SAID}),
     ]
     for seen in view.classes:
-        events: Events = {confusion_value(seen, said): SAID.eq(said) for said in view.classes}
-        tables.append(_rates(both.filter(seen=seen), "confusion", events))
+        tables.append(_rates(both.filter(seen=seen), "confusion", confusions(seen, view)))
     attribute = pl.lit(view.attribute)
     return [table.with_columns(attribute=attribute) for some in tables for table in some]
 

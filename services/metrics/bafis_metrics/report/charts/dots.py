@@ -47,6 +47,7 @@ class Dot:
     low: float
     high: float
     mark: float | None
+    query: str = ""  # the explorer's, for the images that it counted
 
 
 @dataclass(frozen=True)

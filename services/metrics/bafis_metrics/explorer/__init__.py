@@ -1,0 +1,1 @@
+"""The explorer: the images behind the figures of an audit."""
