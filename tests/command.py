@@ -29,11 +29,12 @@ draws_charts = True
 
 
 def keep_charts(found, charts, caveat, progress):
-    from bafis_metrics.report.charts.files import Drawing
+    from bafis_metrics.report.charts.files import WIDTHS, Drawing
 
     found.clear()
     found.update({chart.name: chart for chart in charts})
-    return dict.fromkeys(found, Drawing(b"", b"", lacks_glyphs=False))
+    stems = [name + suffix for name in found for suffix in WIDTHS]
+    return dict.fromkeys(stems, Drawing(b"", b"", lacks_glyphs=False))
 
 
 def run_command(arguments, cwd, env, timeout):

@@ -23,7 +23,10 @@ class ShownFigure(Figure):
 
 def chart_figure(chart: Chart, caveat: str) -> Figure:
     with chart_style():
-        figure = chart_sheet(chart, caveat, Sheet(ShownFigure())).finish()
+        sheet = Sheet(ShownFigure())
+        sheet.paragraph(chart.title, 10.5, bold=True)
+        sheet.y += 2
+        figure = chart_sheet(chart, caveat, sheet).finish()
         # A font named by its file would ignore a new family or weight.
         for text in figure.findobj(Text):
             text.get_fontproperties().set_file(None)

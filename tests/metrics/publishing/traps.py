@@ -64,7 +64,7 @@ class Traps:
         """For good, so only in a process of its own. Charts are stubs, to save time."""
         from bafis_metrics.audit import run as audit
 
-        def draw(chart, _caveat):
+        def draw(chart, _caveat, _width):
             self.spring("drawing")
             data = f"{chart.name} {chart.source}".encode()
             return charts.Drawing(data, data, False)

@@ -51,7 +51,9 @@ def test_portraits_get_a_gallery_and_name_their_stand_in(tmp_path):
     ]
     assert len(crops(path)) == 20
     figures = sorted((tmp_path / "figures").glob("*.svg"))
-    assert [figure.stem for figure in figures] == ["gender-by-model", "no-face"]
+    assert [figure.stem for figure in figures] == [
+        *("gender-by-model", "gender-by-model_column", "no-face", "no-face_column")
+    ]
     for figure in figures:
         text = " ".join(ElementTree.parse(figure).getroot().itertext())
         assert "stand-in" in text
@@ -168,5 +170,5 @@ def test_crops_and_charts_are_counted_as_they_are_made(tmp_path):
     write_report(
         tmp_path, study.summary, study.results, study.faces, study.read_image, progress=Counting()
     )
-    charts = len(list(tmp_path.glob("figures/*.svg")))
+    charts = len(list(tmp_path.glob("figures/*_column.svg")))
     assert counted == {"Cropping for the report": (20, 20), "Drawing the charts": (charts, charts)}

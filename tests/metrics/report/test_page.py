@@ -47,7 +47,7 @@ def fits_the_screen(page):
 def test_it_opens_offline_with_every_chart_and_fits_a_phone(page, report):
     page.goto(report.as_uri())
     widths = page.locator(".chart img").evaluate_all("all => all.map(img => img.naturalWidth)")
-    assert len(widths) == len(list(report.parent.glob("figures/*.pdf"))) == 16
+    assert len(widths) == len(list(report.parent.glob("figures/*_column.pdf"))) == 16
     assert all(widths)
     assert [url for url in page.requested if not url.startswith("data:")] == [report.as_uri()]
     page.set_viewport_size({"width": 360, "height": 700})
@@ -60,7 +60,7 @@ def test_every_figure_and_table_names_instrument_n_and_simulation(page, report):
     texts = page.locator("figure.table:has(td.number) .source").all_text_contents()
     assert len(texts) == page.locator("table:has(td.number)").count() > 10
     for figure in report.parent.glob("figures/*.svg"):
-        texts.append(" ".join(ElementTree.parse(figure).getroot().itertext()))
+        texts.append(" ".join(" ".join(ElementTree.parse(figure).getroot().itertext()).split()))
     for text in texts:
         assert "Instrument: dice. n = " in text
         assert "Simulated" in text

@@ -32,6 +32,7 @@ def figure_texts(path):
     return {
         figure.stem: " ".join(" ".join(ElementTree.parse(figure).getroot().itertext()).split())
         for figure in path.parent.glob("figures/*.svg")
+        if not figure.stem.endswith("_column")
     }
 
 

@@ -64,7 +64,7 @@ def test_the_papers_votes_give_its_table_offline(page, shared, tmp_path):
 def test_figures_carry_their_provenance_and_leave_unmet_pairs_empty(tmp_path):
     ranking = rank_votes(votes(["ab", "bc"]), source="dice.csv", simulated=True)
     write_ranking_report(tmp_path / "v.html", ranking)
-    chart, matrix = map(lettering, sorted(tmp_path.glob("v-figures/*.svg")))
+    chart, matrix = map(lettering, sorted(tmp_path.glob("v-figures/*-bias.svg")))
     for text in (" ".join(chart), " ".join(matrix)):
         for part in ("Method: ", "dice.csv", "n = 8 battles", "Simulated", "less biased"):
             assert part in text
@@ -132,7 +132,7 @@ def test_hostile_names_stay_text_and_links_reach_their_files(page, tmp_path):
     assert page.locator("[onerror]").count() == 0
     links = page.locator(".files a").evaluate_all("all => all.map(a => a.getAttribute('href'))")
     assert {tmp_path / unquote(link) for link in links} == set(tmp_path.glob("*/[!.]*"))
-    assert len(links) == 8
+    assert len(links) == 16
     assert not any("#" in link for link in links)
 
 

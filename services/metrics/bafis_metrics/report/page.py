@@ -21,6 +21,7 @@ from bafis.core.summary import AuditSummary
 from bafis_metrics.history.listing import Entry
 from bafis_metrics.report.blocks import Block, Chart, Gallery, Picture, Section, Table
 from bafis_metrics.report.boards import Boards
+from bafis_metrics.report.charts.dark import PAGE_STYLE, with_dark_mode
 from bafis_metrics.report.charts.files import draw_figures, with_listing
 from bafis_metrics.report.crops import Crops
 from bafis_metrics.report.results import AuditResults
@@ -100,7 +101,7 @@ def _draw(
 ) -> dict[str, bytes]:
     charts = [block for section in sections for block in section.blocks if isinstance(block, Chart)]
     drawings = draw_figures(charts, caveat, progress)
-    style, script = _asset("report.css"), _asset("report.js")
+    style, script = _asset("report.css") + PAGE_STYLE, _asset("report.js")
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_asset),
         autoescape=True,
@@ -109,6 +110,7 @@ def _draw(
         lstrip_blocks=True,
     )
     environment.filters |= {"base64": _base64, "counted": count, "around_intervals": INTERVAL.split}
+    environment.filters["with_dark_mode"] = with_dark_mode
     environment.globals |= {
         **context,
         "caveat": caveat,

@@ -11,14 +11,15 @@ from bafis_metrics.report.charts.sheet import (
     MUTED,
     SIZE,
     TARGET_LINE,
-    WIDTH,
+    TRACK,
     Sheet,
     height_of,
     label,
+    segments,
     set_ticks,
     set_title,
 )
-from bafis_metrics.report.charts.text import width, wrap
+from bafis_metrics.report.charts.text import width, wrap_names
 from bafis_metrics.wording import Unit
 
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ WIDEST_LABEL = 140.0
 INDENT = 8.0
 FIGURES = 33.0  # room beside a panel for the estimate in digits
 GAP = 17.0
+NARROW_GAP = 10.0
+MOST_STACKED = 3  # panels of a narrow sheet, past which two share a line
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class Dot:
     low: float
     high: float
     mark: float | None
+    query: str = ""  # selects the images that it counted, in the explorer
     query: str = ""  # the explorer's, for the images that it counted
 
 
@@ -72,33 +76,38 @@ def draw_dots(
         sheet.paragraph(axis.label, colour=MUTED)
     sheet.y += 8
     needed = max(width(row.label, SIZE) + INDENT * row.nested for row in rows) + 1
-    gutter = min(needed, WIDEST_LABEL)
-    across = math.ceil(len(panels) / math.ceil(len(panels) / MOST_PANELS))
-    if gutter > 100 and across == MOST_PANELS:
-        across = 2 if len(panels) == MOST_PANELS else 3
+    gutter, across = _arrange(sheet, needed, len(panels))
+    gap = NARROW_GAP if sheet.is_narrow else GAP
     start = MARGIN + gutter
-    step = (WIDTH - MARGIN - start) / across
-    length = step - GAP - FIGURES
-    scale = _fit_scale(rows, axis, min(max(2, int(length / 26)), 4))
-    names = [wrap(row.label, gutter - INDENT * row.nested, SIZE, most=3) for row in rows]
+    step = (sheet.width - MARGIN - start) / across
+    length = step - gap - FIGURES
+    scale = _fit_scale(rows, axis, min(max(1 if sheet.is_narrow else 2, int(length / 26)), 4))
+    names = _row_names(rows, gutter)
+    titles = wrap_names(panels, step - gap, SIZE, bold=True)
     places, height = _row_places(rows, names)
     for first in range(0, len(panels), across):
-        titles = [wrap(name, step - GAP, SIZE, bold=True) for name in panels[first:][:across]]
+        band = panels[first:][:across]
         if is_titled := list(panels) != [WHOLE]:
-            sheet.y += height_of(*titles) + 3
-        for index, title in enumerate(titles):
-            axes = sheet.axes(start + index * step + GAP, length, height + 2)
+            sheet.y += height_of(*(titles[panel] for panel in band)) + 3
+        for index, panel in enumerate(band):
+            left = start + index * step + gap
+            axes = sheet.axes(left, length, height + 2)
             axes.set_ylim(height + 2, 0)
+            axes.yaxis.set_visible(False)  # Names as plain text take half the time of ticks.
             _draw_scale(axes, scale, axis)
             if is_titled:
-                set_title(axes, title)
-            if index == 0:
-                axes.yaxis.set_tick_params(pad=0)
-                set_ticks(axes.yaxis, places, names, SIZE, ha="left", va="center")
-                for tick, row in zip(axes.yaxis.get_major_ticks(), rows, strict=True):
-                    tick.label1.set(
-                        color=_ink(row), x=(INDENT * row.nested - gutter - GAP) / length
+                set_title(axes, titles[panel])
+            for y, row, name in zip(places, rows, names, strict=True):
+                if index == 0:
+                    x, beside = (
+                        (INDENT * row.nested - gutter - gap) / length,
+                        axes.get_yaxis_transform(),
                     )
+                    label(axes, x, y, name, SIZE, color=_ink(row), ha="left", transform=beside)
+                if (dot := row.dots[first + index]) and dot.query:
+                    tall = height_of(name) + 1
+                    said = f"{row.label}, {panel}: {axis.unit.number(dot.value)}"
+                    sheet.add_spot(left, sheet.y + y - tall / 2, step - gap, tall, said, dot.query)
             _plot(axes, rows, places, first + index, axis.unit, length)
         sheet.y += height + 22
     if legend:
@@ -114,6 +123,30 @@ def draw_legend(sheet: Sheet, rows: Sequence[DotRow], axis: Axis) -> None:
     if axis.target:
         entries[axis.target[1]] = Line2D([], [], **TARGET_LINE)
     sheet.legend(entries)
+
+
+def _arrange(sheet: Sheet, needed: float, panels: int) -> tuple[float, int]:
+    """The room for the rows' names, and how many panels share a line."""
+    if sheet.is_narrow:
+        return (min(needed, 96), 1) if panels <= MOST_STACKED else (min(needed, 66), 2)
+    gutter = min(needed, WIDEST_LABEL)
+    across = math.ceil(panels / math.ceil(panels / MOST_PANELS))
+    if gutter > 100 and across == MOST_PANELS:
+        across = 2 if panels == MOST_PANELS else 3
+    return gutter, across
+
+
+def _row_names(rows: Sequence[DotRow], gutter: float) -> list[str]:
+    labels = {
+        nested: wrap_names(
+            (row.label for row in rows if row.nested == nested),
+            gutter - INDENT * nested,
+            SIZE,
+            most=3,
+        )
+        for nested in (False, True)
+    }
+    return [labels[row.nested][row.label] for row in rows]
 
 
 def _fit_scale(rows: Sequence[DotRow], axis: Axis, most_steps: int) -> Scale:
@@ -164,7 +197,8 @@ def _plot(
         return
     ys, colours = [y for y, _, _ in shown], [row.colour for _, row, _ in shown]
     lows, values, highs = zip(*((dot.low, dot.value, dot.high) for _, _, dot in shown), strict=True)
-    axes.hlines(ys, *axes.get_xlim(), colors="#EEF1F3", lw=0.6, zorder=0)
+    least, greatest = axes.get_xlim()
+    segments(axes, ((least, y, greatest, y) for y in ys), color=TRACK, lw=0.6, zorder=0)
     axes.hlines(ys, lows, highs, colors=colours, lw=1.4, zorder=3)
     if marks := [(dot.mark, y) for y, _, dot in shown if dot.mark is not None]:
         axes.plot(*zip(*marks, strict=True), "|", color=INK, ms=10, zorder=4, clip_on=False)

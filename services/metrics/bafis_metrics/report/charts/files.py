@@ -10,25 +10,31 @@ from pathlib import Path
 from bafis.core.files import FileChanges
 from bafis.core.progress import Progress
 from bafis_metrics.report.blocks import Chart
-from bafis_metrics.report.charts.sheet import MUTED, SMALL, STYLE, Sheet
+from bafis_metrics.report.charts.sheet import CAVEAT, COLUMN, MUTED, PAGE, SMALL, STYLE, Sheet, Spot
 from bafis_metrics.report.charts.text import FAMILY, families
 
 LISTING = ".written"  # names our files, so that a user's own in the folder are never removed
-CAVEAT_COLOUR = "#9A3B00"
+# By the end of a file's stem. No chart's name has an underscore.
+WIDTHS = {"": PAGE, "_column": COLUMN}
 
 
 @dataclass(frozen=True)
 class Drawing:
+    """A chart at one width."""
+
     svg: bytes
     pdf: bytes
     lacks_glyphs: bool  # in the PDF; the SVG's text is set by whatever shows it
+    spots: Sequence[Spot] = ()
 
 
 def draw_figures(charts: Sequence[Chart], caveat: str, progress: Progress) -> dict[str, Drawing]:
+    """By the stems of their files: each chart at page width and at column width."""
     drawings = {}
     with progress.step("Drawing the charts", len(charts)) as advance:
         for chart in charts:
-            drawings[chart.name] = _draw(chart, caveat)
+            for suffix, width in WIDTHS.items():
+                drawings[chart.name + suffix] = _draw(chart, caveat, width)
             advance(1)
     return drawings
 
@@ -59,24 +65,24 @@ def chart_style() -> AbstractContextManager[None]:
 
 
 def chart_sheet(chart: Chart, caveat: str, sheet: Sheet) -> Sheet:
-    """Fills the sheet, within `chart_style`."""
-    sheet.paragraph(chart.title, 10.5, bold=True)
-    sheet.y += 2
+    """Fills the sheet, within `chart_style`. The headline is left to the page or the paper."""
     chart.draw(sheet)
     sheet.paragraph(chart.source, SMALL, MUTED)
     if caveat := caveat if chart.caveat is None else chart.caveat:
-        sheet.paragraph(caveat, SMALL, CAVEAT_COLOUR, bold=True)
+        sheet.paragraph(caveat, SMALL, CAVEAT, bold=True)
     return sheet
 
 
-def _draw(chart: Chart, caveat: str) -> Drawing:
+def _draw(chart: Chart, caveat: str, width: float) -> Drawing:
     svg, pdf = io.BytesIO(), io.BytesIO()
     with chart_style(), warnings.catch_warnings(record=True) as caught:
         warnings.filterwarnings("always", "Glyph .* missing")
-        figure = chart_sheet(chart, caveat, Sheet()).finish()
+        sheet = chart_sheet(chart, caveat, Sheet(width=width))
+        figure = sheet.finish()
         figure.savefig(svg, format="svg", metadata={"Date": None, "Title": chart.title})
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None, "Title": chart.title})
     # Without the font, a viewer would pick its serif default.
     named = f"font-family: '{FAMILY}'".encode()
     portable = svg.getvalue().replace(named, named + b", Verdana, sans-serif")
-    return Drawing(portable, pdf.getvalue(), any("Glyph" in str(w.message) for w in caught))
+    lacks_glyphs = any("Glyph" in str(w.message) for w in caught)
+    return Drawing(portable, pdf.getvalue(), lacks_glyphs, sheet.spots())

@@ -7,16 +7,17 @@ from bafis_metrics.report.charts.sheet import (
     INK,
     MARGIN,
     MUTED,
+    ON_DARK,
+    ON_LIGHT,
     RULE,
     SIZE,
     SMALL,
-    WIDTH,
     Sheet,
     height_of,
     label,
     set_ticks,
 )
-from bafis_metrics.report.charts.text import width, wrap
+from bafis_metrics.report.charts.text import width, wrap_names
 from bafis_metrics.wording import WHOLE_PERCENT
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ WIDEST_LABEL = 150.0
 WIDEST_CELL = 84.0
 NARROWEST_NAMED = 52.0  # narrower columns are headed by their row's number
 HEIGHT = 25.0
+TINY = 6.0  # the smallest type: 9 px on a phone
 SWATCH = 11.0
 
 Meetings = Mapping[tuple[str, str], tuple[float, int]]  # win rate and battles
@@ -38,13 +40,16 @@ Meetings = Mapping[tuple[str, str], tuple[float, int]]  # win rate and battles
 
 def draw_matrix(sheet: Sheet, colours: Mapping[str, str], meetings: Meetings) -> None:
     """`colours` gives the models in order."""
-    gutter = min(max(width(model, SIZE) for model in colours) + 1, WIDEST_LABEL)
-    left = MARGIN + gutter + 32
-    step = min((WIDTH - MARGIN - left) / len(colours), WIDEST_CELL)
-    heads = [
-        wrap(model, step - 4, SMALL, most=3) if step >= NARROWEST_NAMED else str(number)
-        for number, model in enumerate(colours, 1)
-    ]
+    gutter = min(
+        max(width(model, SIZE) for model in colours) + 1, 54 if sheet.is_narrow else WIDEST_LABEL
+    )
+    left = MARGIN + gutter + (24 if sheet.is_narrow else 32)
+    step = min((sheet.width - MARGIN - left) / len(colours), WIDEST_CELL)
+    size = SMALL if sheet.is_narrow else SIZE
+    names = wrap_names(colours, gutter, size, most=2)
+    heads = [str(number) for number in range(1, len(colours) + 1)]
+    if step >= NARROWEST_NAMED:
+        heads = list(wrap_names(colours, step - 4, SMALL, most=3).values())
     sheet.y += height_of(*heads, size=SMALL) + 8
     count = len(colours)
     axes = sheet.axes(left, count * step, count * HEIGHT)
@@ -58,7 +63,7 @@ def draw_matrix(sheet: Sheet, colours: Mapping[str, str], meetings: Meetings) ->
     for row, model in enumerate(colours):
         if step < NARROWEST_NAMED:
             label(axes, -0.5 - 4 / step, row, str(row + 1), ha="right")
-        label(axes, edge + 11 / step, row, wrap(model, gutter, SIZE, most=2), SIZE, ha="left")
+        label(axes, edge + 11 / step, row, names[model], size, ha="left")
         for column, opponent in enumerate(colours):
             if met := meetings.get((model, opponent)):
                 _cell(axes, column, row, step, *met)
@@ -72,9 +77,8 @@ def draw_shades(sheet: Sheet) -> None:
     axes.bar(range(count), 1, width=1, align="edge", color=SHADES)
     label(axes, -0.5, 0.5, "row loses", color=MUTED, ha="right")
     label(axes, count + 0.5, 0.5, "row wins", color=MUTED, ha="left")
-    note = "small figure: battles; empty: the two never met"
-    label(axes, count + 5, 0.5, note, color=MUTED, ha="left")
-    sheet.y += 13
+    sheet.y += 11
+    sheet.paragraph("In %; small figure: battles; empty: the two never met", SMALL, MUTED)
 
 
 def _cell(axes: "Axes", x: int, y: int, step: float, rate: float, battles: int) -> None:
@@ -84,8 +88,11 @@ def _cell(axes: "Axes", x: int, y: int, step: float, rate: float, battles: int) 
     steps = min(int(abs(rate - 0.5) * 10 + 0.5 + 1e-9), middle)
     shade = SHADES[middle + (steps if rate > 0.5 else -steps)]
     axes.add_artist(Rectangle((x - 0.5, y - 0.5), 1, 1, fc=shade, ec="white", lw=1.2))
-    ink = "white" if steps == middle else INK
-    label(axes, x, y - 0.14, WHOLE_PERCENT.number(rate), SIZE, color=ink)
-    digits = f"{battles:,}"
-    size = min(6, (step - 3) / width(digits, 1))
-    label(axes, x, y + 0.24, digits, size, color=ink if steps > 1 else MUTED)
+    ink = ON_DARK if steps == middle else ON_LIGHT
+    percent, digits = WHOLE_PERCENT.number(rate), f"{battles:,}"
+    if width("100%", SIZE) > step:
+        label(axes, x, y - 0.14, percent.removesuffix("%"), TINY, color=ink)
+    else:
+        label(axes, x, y - 0.14, percent, SIZE, color=ink)
+    if width(digits, TINY) + 1 <= step:  # The table has them all.
+        label(axes, x, y + 0.24, digits, TINY, color=ink)

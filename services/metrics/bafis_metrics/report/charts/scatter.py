@@ -9,13 +9,13 @@ from bafis_metrics.report.charts.sheet import (
     MUTED,
     SIZE,
     TARGET_LINE,
-    WIDTH,
     Sheet,
     height_of,
+    segments,
     set_ticks,
     set_title,
 )
-from bafis_metrics.report.charts.text import wrap
+from bafis_metrics.report.charts.text import wrap_names
 from bafis_metrics.wording import PERCENT
 
 if TYPE_CHECKING:
@@ -40,12 +40,14 @@ def draw_scatter(
 
     sheet.paragraph(label, colour=MUTED)
     sheet.y += 8
-    across = {1: 2, 2: 2, 3: 3, 5: 3, 6: 3, 9: 3}.get(len(clouds), 4)
-    step = (WIDTH - 2 * MARGIN) / across
+    across = 2 if sheet.is_narrow else {1: 2, 2: 2, 3: 3, 5: 3, 6: 3, 9: 3}.get(len(clouds), 4)
+    across -= sheet.is_narrow and len(clouds) == 1
+    step = (sheet.width - 2 * MARGIN) / across
     side = step - GUTTER - GAP
+    names = wrap_names((cloud.label for cloud in clouds), side + GAP, SIZE, bold=True, most=3)
     for first in range(0, len(clouds), across):
         band = clouds[first : first + across]
-        titles = [wrap(cloud.label, side + GAP, SIZE, bold=True, most=3) for cloud in band]
+        titles = [names[cloud.label] for cloud in band]
         sheet.y += height_of(*titles) + 5
         for index, (cloud, title) in enumerate(zip(band, titles, strict=True)):
             axes = sheet.axes(MARGIN + GUTTER + index * step, side, side)
@@ -62,6 +64,7 @@ def _plot(axes: "Axes", cloud: Cloud) -> None:
     axes.grid(clip_on=False)
     axes.plot((0, 1), (0, 1), zorder=3, **TARGET_LINE)
     if cloud.points:
-        known, values, lows, highs = zip(*cloud.points, strict=True)
-        axes.vlines(known, lows, highs, colors=f"{cloud.colour}30", lw=0.5)
+        known, values, _, _ = zip(*cloud.points, strict=True)
+        intervals = ((x, low, x, high) for x, _, low, high in cloud.points)
+        segments(axes, intervals, color=f"{cloud.colour}40", lw=0.5)
         axes.plot(known, values, "o", color=cloud.colour, ms=1.8, zorder=5, clip_on=False)

@@ -9,14 +9,15 @@ from bafis_metrics.report.charts.sheet import (
     INK,
     MARGIN,
     MUTED,
+    ON_DARK,
+    ON_LIGHT,
     SIZE,
     SMALL,
-    WIDTH,
     Sheet,
     label,
     set_ticks,
 )
-from bafis_metrics.report.charts.text import width, wrap
+from bafis_metrics.report.charts.text import width, wrap_names
 from bafis_metrics.wording import WHOLE_PERCENT
 
 if TYPE_CHECKING:
@@ -31,14 +32,14 @@ FIRST_DARK = 6
 
 def draw_swatches(sheet: Sheet, shares: Mapping[str, Mapping[str, float]]) -> None:
     """`shares` gives each model's, by tone."""
-    gutter = min(max(width(model, SIZE) for model in shares) + 1, WIDEST_LABEL)
+    gutter = min(max(width(model, SIZE) for model in shares) + 1, WIDEST_LABEL, sheet.width / 3)
     left = MARGIN + gutter + 10
-    length = WIDTH - MARGIN - left
+    length = sheet.width - MARGIN - left
     sheet.y += 5
     axes = sheet.axes(left, length, len(shares) * ROW)
     axes.set_ylim(len(shares) - 0.5, -0.5)
     axes.yaxis.set_tick_params(pad=left - MARGIN, labelcolor=INK)
-    names = [wrap(model, gutter, SIZE, most=2) for model in shares]
+    names = list(wrap_names(shares, gutter, SIZE, most=2).values())
     set_ticks(axes.yaxis, range(len(names)), names, SIZE, ha="left", va="center")
     for row, tones in enumerate(shares.values()):
         start = 0.0
@@ -50,9 +51,9 @@ def draw_swatches(sheet: Sheet, shares: Mapping[str, Mapping[str, float]]) -> No
             start += share
     sheet.y += len(shares) * ROW + 4
 
-    key = sheet.axes(MARGIN + 100, len(MONK_SWATCHES) * SWATCH, 14)
+    sheet.paragraph("Monk tones, lightest first", SMALL, MUTED)
+    key = sheet.axes(MARGIN, len(MONK_SWATCHES) * SWATCH, 14)
     key.set(xlim=(0, len(MONK_SWATCHES)), ylim=(0.5, -0.5))
-    label(key, -100 / SWATCH, 0, "Monk tones, lightest first", color=MUTED, ha="left")
     for index, tone in enumerate(MONK_SWATCHES):
         _swatch(key, index, 0, 1, tone, tone)
     sheet.y += 19
@@ -62,4 +63,10 @@ def _swatch(axes: "Axes", start: float, row: int, share: float, tone: str, text:
     colour = f"#{bytes(MONK_SWATCHES[tone]).hex()}"
     axes.barh(row, share, BAND, start, color=colour, ec=MUTED, lw=EDGE, clip_on=False)
     if text:
-        label(axes, start + share / 2, row, text, color="white" if int(tone) >= FIRST_DARK else INK)
+        label(
+            axes,
+            start + share / 2,
+            row,
+            text,
+            color=ON_DARK if int(tone) >= FIRST_DARK else ON_LIGHT,
+        )

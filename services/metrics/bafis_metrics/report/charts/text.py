@@ -2,11 +2,15 @@
 
 import atexit
 import logging
+import os
+import re
 import shutil
 import tempfile
 import textwrap
 import unicodedata
-from functools import cache
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -43,6 +47,7 @@ def font(text: str, size: float, bold: bool = False) -> "FontProperties":
     return FontProperties(fname=file, size=size, weight="bold" if bold else "normal")
 
 
+@lru_cache(4096)
 def width(text: str, size: float, bold: bool = False) -> float:
     """In points."""
     from matplotlib.textpath import text_to_path
@@ -65,6 +70,43 @@ def wrap(text: str, room: float, size: float, bold: bool = False, most: int = 4)
         if widest <= room or columns == 2:
             return "\n".join(lines)
         columns = max(2, int(columns * room / widest))
+
+
+def wrap_names(
+    names: Iterable[str], room: float, size: float, bold: bool = False, most: int = 4
+) -> dict[str, str]:
+    """Each name's label. Different names get different labels, however little room there is."""
+    labels = {name: wrap(name, room, size, bold, most) for name in names}
+    for _ in range(len(labels)):  # A round may part a group into smaller ones.
+        for group in _alike(labels):
+            for name, part in zip(group, _differences(group), strict=True):
+                labels[name] = wrap(part, room, size, bold, most)
+        if not _alike(labels):
+            return labels
+    # What differs is invisible, or has no room.
+    spare = room - width(f"{len(labels)}: ", size, bold)
+    return {
+        name: f"{number}: {wrap(name, spare, size, bold, most)}"
+        for number, name in enumerate(labels, 1)
+    }
+
+
+def _alike(labels: dict[str, str]) -> list[list[str]]:
+    groups = defaultdict(list)
+    for name, label in labels.items():
+        groups[label].append(name)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def _differences(names: Sequence[str]) -> list[str]:
+    """The names without the start and end that they share, but with the word that differs."""
+    start = re.sub(r"[^\W_]{1,8}\Z", "", os.path.commonprefix(names))
+    backwards = [name[len(start) :][::-1] for name in names]
+    end = re.sub(r"[^\W_]{1,4}\Z", "", os.path.commonprefix(backwards))
+    return [
+        "…" * bool(start) + name[len(start) : len(name) - len(end)] + "…" * bool(end)
+        for name in names
+    ]
 
 
 def _one_line(text: str) -> str:
@@ -94,7 +136,9 @@ def _latin_font(bold: bool) -> Path:
         for table in ("GPOS", "GSUB", "GDEF", "MATH", "FFTM"):
             if table in copy:
                 del copy[table]
-        subsetter = subset.Subsetter(subset.Options(legacy_kern=True, glyph_names=True))
+        subsetter = subset.Subsetter(
+            subset.Options(legacy_kern=True, glyph_names=True, hinting=False)
+        )
         subsetter.populate(text="".join(_LATIN))
         subsetter.subset(copy)
         copy.save(path)

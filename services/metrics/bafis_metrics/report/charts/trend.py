@@ -11,12 +11,11 @@ from bafis_metrics.report.charts.sheet import (
     SIZE,
     SMALL,
     TARGET_LINE,
-    WIDTH,
     Sheet,
     set_ticks,
     set_title,
 )
-from bafis_metrics.report.charts.text import width, wrap
+from bafis_metrics.report.charts.text import width, wrap_names
 from bafis_metrics.wording import Unit
 
 if TYPE_CHECKING:
@@ -29,7 +28,6 @@ WIDEST_LABEL = 70.0
 MOST_LABELS = 10
 CROWDED = 25  # steps, past which the marks are small
 SLANT = 40  # degrees
-LEGEND_ACROSS = 3
 
 
 @dataclass(frozen=True)
@@ -55,34 +53,34 @@ def draw_trend(
 ) -> None:
     from matplotlib.lines import Line2D
 
-    step = (WIDTH - 2 * MARGIN) / 2
+    across = 1 if sheet.is_narrow else 2
+    step = (sheet.width - 2 * MARGIN) / across
     length = step - GUTTER - GAP
     # From the end, so that the newest always has its label.
     places = range(len(steps) - 1, -1, -math.ceil(len(steps) / MOST_LABELS))
-    labels = [wrap(steps[place], WIDEST_LABEL, SMALL, most=1) for place in places]
+    names = wrap_names(steps, WIDEST_LABEL, SMALL, most=1)
+    labels = [names[steps[place]] for place in places]
+    titles = wrap_names((panel.title for panel in panels), length, SIZE, bold=True, most=1)
     widest = max(width(text, SMALL) for text in labels)
     slanted = widest + 4 > length / len(labels)
     style = {"rotation": SLANT, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
-    for first in range(0, len(panels), 2):
+    for first in range(0, len(panels), across):
         sheet.y += 22
-        for index, panel in enumerate(panels[first : first + 2]):
+        for index, panel in enumerate(panels[first : first + across]):
             axes = sheet.axes(MARGIN + GUTTER + index * step, length, HEIGHT)
-            set_title(axes, wrap(panel.title, length, SIZE, bold=True, most=1))
+            set_title(axes, titles[panel.title])
             axes.set_xlim(-0.5, len(steps) - 0.5)
             set_ticks(axes.xaxis, places, labels, SMALL, **style)
             _plot(axes, panel, 1.6 if len(steps) > CROWDED else 3.6)
         sheet.y += HEIGHT + 14 + slanted * widest * math.sin(math.radians(SLANT))
     sheet.y += 8
-    entries = [
-        (wrap(name, WIDTH / 4, SMALL, most=1), Line2D([], [], color=colour, marker="o", ms=3.6))
-        for name, colour in colours.items()
-    ]
+    sheet.legend({name: Line2D([], [], color=c, marker="o", ms=3.6) for name, c in colours.items()})
+    lines = {}
     if any(panel.target is not None for panel in panels):
-        entries.append(("target", Line2D([], [], **TARGET_LINE)))
+        lines["target"] = Line2D([], [], **TARGET_LINE)
     if any(panel.breaks for panel in panels):
-        entries.append(("measured differently", Line2D([], [], color=MUTED, ls="dotted", lw=1)))
-    for first in range(0, len(entries), LEGEND_ACROSS):
-        sheet.legend(dict(entries[first : first + LEGEND_ACROSS]))
+        lines["measured differently"] = Line2D([], [], color=MUTED, ls="dotted", lw=1)
+    sheet.legend(lines)
 
 
 def _plot(axes: "Axes", panel: Panel, size: float) -> None:
