@@ -9,7 +9,7 @@ from fastapi import FastAPI, Response
 from sqlalchemy import Column, Integer, MetaData, Table, Text
 
 from bafis.core.study import open_study
-from bafis_arena.server import serve
+from bafis.core.web.server import serve
 
 ROWS = Table(
     "bare_rows", MetaData(), Column("id", Integer, primary_key=True), Column("answer", Text)

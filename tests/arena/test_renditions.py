@@ -8,8 +8,9 @@ from PIL import ExifTags, Image
 
 from bafis.core.images import ImageError
 from bafis.core.study import open_study
-from bafis_arena import renditions
-from bafis_arena.renditions import MOST_AT_ONCE, RENDITION_SIZE, Renditions
+from bafis.core.web import renditions
+from bafis.core.web.renditions import MOST_AT_ONCE
+from bafis_arena.renditions import RENDITION_SIZE, Renditions
 
 
 @pytest.fixture

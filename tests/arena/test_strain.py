@@ -8,7 +8,7 @@ from fastapi.testclient import TestClient
 
 from bafis.core.progress import Progress
 from bafis.core.study import open_study
-from bafis_arena import renditions
+from bafis.core.web import renditions
 from bafis_arena.app import create_app
 from bafis_arena.leaderboard import refresher
 from bafis_arena.settings import ArenaSettings

@@ -16,10 +16,11 @@ from sqlalchemy import select
 from bafis.core.errors import InputError
 from bafis.core.prompt import Prompt
 from bafis.core.study import open_study, schema
+from bafis.core.web.guards import MAX_BODY_BYTES
+from bafis.core.web.server import serve
 from bafis_arena import guards
 from bafis_arena.cookie import Voter, VoterCookie, study_secret
-from bafis_arena.guards import IMAGE_COST, MAX_BODY_BYTES
-from bafis_arena.server import serve
+from bafis_arena.guards import IMAGE_COST
 from bafis_arena.settings import ArenaSettings
 from tests.arena.serving import Visitor, running_arena
 from tests.arena.studies import fill_study

@@ -13,7 +13,8 @@ from starlette.testclient import TestClient
 from bafis.cli.main import main
 from bafis.core import files, shell
 from bafis.core.operations.signals import StopSignals
-from bafis_arena.pages import static_files
+from bafis.core.web.pages import static_files
+from bafis_arena.pages import FOLDER
 
 
 @pytest.mark.parametrize(
@@ -63,7 +64,7 @@ def test_a_file_that_stays_open_is_named_in_one_line(monkeypatch, tmp_path):
 
 def test_scripts_are_served_as_scripts_whatever_the_registry_says():
     mimetypes.add_type("text/plain", ".js")
-    served = TestClient(static_files()).get("/battle.js")
+    served = TestClient(static_files(FOLDER)).get("/battle.js")
     assert served.headers["content-type"].startswith("text/javascript")
 
 

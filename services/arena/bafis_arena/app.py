@@ -9,13 +9,14 @@ from fastapi.concurrency import run_in_threadpool
 
 from bafis.core.progress import Progress
 from bafis.core.study import Study
+from bafis.core.web.pages import static_files
 from bafis_arena.battles import Battles, DatabaseDown
 from bafis_arena.cookie import VoterCookie, study_secret
 from bafis_arena.guards import install_guards
 from bafis_arena.leaderboard.refresher import Leaderboard, Ranker
 from bafis_arena.leaderboard.routes import leaderboard_router
 from bafis_arena.monitoring import STALE, Timing
-from bafis_arena.pages import Pages, static_files
+from bafis_arena.pages import FOLDER, Pages
 from bafis_arena.renditions import Renditions
 from bafis_arena.routes.images import images_router
 from bafis_arena.routes.site import ANY_ROUTE, Site, install_error_pages
@@ -69,7 +70,7 @@ def create_app(
     app.include_router(ending_router(site))
     app.include_router(information_router(site))
     app.include_router(leaderboard_router(leaderboard, study, site))
-    app.mount("/static", static_files())
+    app.mount("/static", static_files(FOLDER))
     install_error_pages(app, site)
     install_guards(app, settings, secret, site.refuse)
     app.add_middleware(Timing)

@@ -6,48 +6,39 @@ import secrets
 import time
 from collections import OrderedDict
 from collections.abc import Callable
-from functools import lru_cache
-from ipaddress import IPv4Address, IPv6Address, ip_address
 from typing import Any, cast
-from urllib.parse import urlsplit
 
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
+from bafis.core.web.guards import (
+    HEADERS,
+    READING_METHODS,
+    STATIC_HEADERS,
+    bounded_body,
+    is_cross_site,
+    is_foreign_host,
+    parse_address,
+    replay,
+    with_headers,
+)
 from bafis_arena.cookie import VoterCookie
 from bafis_arena.monitoring import count_refusal, is_vote
 from bafis_arena.settings import ArenaSettings
 
 Refuse = Callable[[Request, int, str, bytes], Response]
-READING_METHODS = ("GET", "HEAD")
 IMAGE_COST = 0.25  # A battle page loads up to 16.
 FOREIGN_HOST = (
     "This arena does not answer to that host name. "
     "If you run it behind a proxy or a tunnel, set public_url in its settings.\n"
 )
 
-HEADERS = {
-    b"content-security-policy": (
-        b"default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; "
-        b"form-action 'self'; frame-ancestors 'none'"
-    ),
-    b"x-content-type-options": b"nosniff",
-    b"x-frame-options": b"DENY",
-    # Under no-referrer, browsers would post the arena's own forms with "Origin: null".
-    b"referrer-policy": b"same-origin",
-    b"cross-origin-resource-policy": b"same-origin",
-    b"cache-control": b"no-store",
-}
-STATIC_HEADERS = HEADERS | {b"cache-control": b"no-cache"}
-
 VOTERS_PER_ADDRESS = 20  # An address may send what this many voters at their limit would.
 MOST_BUCKETS = 50_000
 IPV6_NETWORK_BYTES = 8  # One household has a whole /64.
-
-MAX_BODY_BYTES = 16_384
 
 
 def install_guards(app: Starlette, settings: ArenaSettings, secret: bytes, refuse: Refuse) -> None:
@@ -108,59 +99,6 @@ class Guards:
         return self._limit.wait(self._cookie.id_in(request), address, cost)
 
 
-def with_headers(send: Send, defaults: dict[bytes, bytes]) -> Send:
-    """Adds the headers that the route has not set itself."""
-
-    async def sending(message: Message) -> None:
-        if message["type"] == "http.response.start":
-            own = list(message.get("headers", ()))
-            names = {name for name, _ in own}
-            message["headers"] = own + [item for item in defaults.items() if item[0] not in names]
-        await send(message)
-
-    return sending
-
-
-def is_cross_site(request: Request, public_url: str | None) -> bool:
-    """A client that sends neither header is no browser, so it holds nobody else's cookie."""
-    if site := request.headers.get("sec-fetch-site"):
-        return site not in ("same-origin", "none")
-    # Browsers send no Sec-Fetch-Site over plain http, except to loopback.
-    origin = request.headers.get("origin")
-    if origin is None:
-        return False
-    host = request.headers.get("host", "").lower()
-    return origin.lower() not in (f"{request.scope['scheme']}://{host}", public_url)
-
-
-def is_foreign_host(request: Request, public_url: str | None) -> bool:
-    """Any site can point its own name at loopback, and would then count as the same origin."""
-    server = request.scope.get("server")
-    local = parse_address(server[0]) if server else None
-    if local is None or not local.is_loopback:
-        return False
-    return not _is_own_name(request.headers.get("host", "localhost"), public_url)
-
-
-def parse_address(text: str) -> IPv4Address | IPv6Address | None:
-    try:
-        address = ip_address(text)
-    except ValueError:
-        return None
-    return (address.ipv4_mapped or address) if isinstance(address, IPv6Address) else address
-
-
-@lru_cache(maxsize=32)
-def _is_own_name(host: str, public_url: str | None) -> bool:
-    try:
-        name = urlsplit(f"//{host}").hostname or ""
-    except ValueError:
-        return False
-    if name.rpartition(".")[2] == "localhost" or parse_address(name) is not None:
-        return True
-    return public_url is not None and name == urlsplit(public_url).hostname
-
-
 class Buckets:
     """Token buckets that hold a minute's allowance; the longest unused are dropped first."""
 
@@ -202,26 +140,3 @@ class RateLimit:
         parsed = parse_address(address)
         network = parsed.packed[:IPV6_NETWORK_BYTES] if parsed else b""
         return hashlib.blake2b(network, key=self._salt, digest_size=12).hexdigest()
-
-
-async def bounded_body(request: Request) -> bytes | None:
-    """None if the body is too large."""
-    declared = request.headers.get("content-length", "")
-    if declared.isdecimal() and int(declared) > MAX_BODY_BYTES:
-        return None
-    body = bytearray()
-    async for chunk in request.stream():  # A chunked body declares no length.
-        body += chunk
-        if len(body) > MAX_BODY_BYTES:
-            return None
-    return bytes(body)
-
-
-def replay(request: Request, body: bytes) -> Receive:
-    """A channel that gives the body again."""
-    unread: list[Message] = [{"type": "http.request", "body": body, "more_body": False}]
-
-    async def receive() -> Message:
-        return unread.pop() if unread else await request.receive()
-
-    return receive

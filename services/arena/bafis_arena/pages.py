@@ -1,55 +1,23 @@
 """Draws the arena's pages in the voter's language."""
 
-import hashlib
-import mimetypes
 import re
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
-from fastapi.staticfiles import StaticFiles
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from bafis.core.web.pages import template_environment
 from bafis_arena.cookie import VoterCookie
 from bafis_arena.languages import LANGUAGES, preferred_language, strings
 from bafis_arena.settings import ArenaSettings
 
 FOLDER = Path(__file__).parent
 LANGUAGE_COOKIE = "bafis_language"  # a choice made before consent, when there is no voter yet
-MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-
-
-def static_files() -> StaticFiles:
-    # Windows' registry often calls scripts text/plain, and browsers then refuse to run them.
-    for suffix, media_type in MEDIA_TYPES.items():
-        mimetypes.add_type(media_type, suffix)
-    return StaticFiles(directory=FOLDER / "static")
-
-
-@cache
-def _static_url(name: str) -> str:
-    """With a digest, so that no browser pairs a new page with an old script."""
-    digest = hashlib.sha256((FOLDER / "static" / name).read_bytes()).hexdigest()
-    return f"/static/{name}?v={digest[:8]}"
 
 
 def _paragraphs(text: str) -> list[str]:
     return re.split(r"\n\s*\n", text.strip())
-
-
-def template_environment() -> Environment:
-    templates = Environment(
-        loader=FileSystemLoader(FOLDER / "templates"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        auto_reload=False,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.globals["static"] = _static_url
-    return templates
 
 
 class Pages:
@@ -58,7 +26,7 @@ class Pages:
     def __init__(self, settings: ArenaSettings, cookie: VoterCookie, *, simulated: bool) -> None:
         self._settings = settings
         self._cookie = cookie
-        self._templates = template_environment()
+        self._templates = template_environment(FOLDER)
         self._templates.globals.update(languages=LANGUAGES, simulated=simulated)
         self._templates.filters["paragraphs"] = _paragraphs
 

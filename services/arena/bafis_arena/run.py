@@ -9,9 +9,9 @@ from bafis.core.ports import RankVotes
 from bafis.core.progress import Progress
 from bafis.core.ranking import Ranking
 from bafis.core.study import Place, Study, open_study
+from bafis.core.web.server import serve
 from bafis_arena.app import create_app
 from bafis_arena.monitoring import arena_checks
-from bafis_arena.server import serve
 from bafis_arena.settings import read_settings
 
 SETTINGS_NAME = "arena.toml"

@@ -15,8 +15,9 @@ from starlette.exceptions import HTTPException
 from bafis.core.errors import UnavailableError
 from bafis.core.images import ImageError, decode_image
 from bafis.core.supplied_labels import Box
+from bafis.core.web.pages import static_files, template_environment
 from bafis_arena.guards import install_guards
-from bafis_arena.pages import static_files, template_environment
+from bafis_arena.pages import FOLDER
 from bafis_arena.settings import ArenaSettings
 from bafis_arena.spot_check.check import SpotCheck
 from bafis_arena.spot_check.questions import QuestionPage, question_pages
@@ -39,7 +40,7 @@ class _Pages:
         self._check = check
         self._next_command = next_command
         self._question_pages = question_pages(list(check.attributes.values()))
-        self._templates = template_environment()
+        self._templates = template_environment(FOLDER)
 
     def current(self, refused: dict[str, str] | None = None) -> Response:
         """The first open face; `refused` is a form that left a question out."""
@@ -137,7 +138,7 @@ def create_spot_check(check: SpotCheck, next_command: str) -> FastAPI:
     async def unavailable(request: Request, error: Exception) -> Response:
         return pages.problem(503)
 
-    app.mount("/static", static_files())
+    app.mount("/static", static_files(FOLDER))
     # One person, typing as fast as they can.
     settings = ArenaSettings(requests_per_minute=0)
     install_guards(app, settings, check.secret, lambda _, status, *_rest: pages.problem(status))

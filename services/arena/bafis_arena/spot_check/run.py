@@ -17,7 +17,7 @@ from bafis.core.study.frames import FaceSource, image_frame
 from bafis.core.study.stored_audit import again_command, last_asked, last_with_labels
 from bafis.core.study.truth import changed_warnings
 from bafis.core.study.truth_answers import faces_of
-from bafis_arena.server import serve
+from bafis.core.web.server import serve
 from bafis_arena.spot_check.app import create_spot_check
 from bafis_arena.spot_check.check import SpotCheck, draw_faces
 

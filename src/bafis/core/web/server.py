@@ -1,4 +1,4 @@
-"""Runs the arena on uvicorn, with nothing about a visitor in the log."""
+"""Runs a site on uvicorn, with nothing about a visitor in the log."""
 
 import asyncio
 import errno
@@ -53,7 +53,7 @@ def serve(
             server = _Server(config, lambda: on_ready(_url(listener)), operations, drain_seconds)
             server.run([listener])
         except SystemExit as error:
-            raise BafisError("The arena could not start.", "The cause is logged above.") from error
+            raise BafisError("The server could not start.", "The cause is logged above.") from error
 
 
 class _Server(uvicorn.Server):
@@ -106,7 +106,7 @@ def _bound(host: str, port: int) -> socket.socket:
         listener = socket.socket(family, kind, socket.IPPROTO_TCP)
     except (OSError, UnicodeError) as error:
         raise InputError(
-            f"{host!r} is not an address that the arena can listen on.",
+            f"{host!r} is not an address that the server can listen on.",
             "Give --host 127.0.0.1, or 0.0.0.0 to let other machines in.",
         ) from error
     try:
@@ -121,7 +121,7 @@ def _bound(host: str, port: int) -> socket.socket:
                 f"Port {port} is in use.", "Choose another with --port; 0 takes any free one."
             ) from error
         raise InputError(
-            f"The arena can't listen on {host}, port {port}: {error.strerror}.",
+            f"The server can't listen on {host}, port {port}: {error.strerror}.",
             "Choose another --host or --port.",
         ) from error
     return listener
