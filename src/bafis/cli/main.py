@@ -13,7 +13,7 @@ from bafis.core.errors import BafisError
 
 # In the order that help lists them.
 SECTIONS = {
-    "Commands": ("demo", "generate", "audit", "arena", "rank", "table", "export"),
+    "Commands": ("demo", "generate", "audit", "view", "arena", "rank", "table", "export"),
     "Make sure of a finding": ("label", "exclude", "compare", "check", "plan", "bundle", "verify"),
     "Look things up": ("history", "prompts", "instruments", "status"),
     "In a cluster": ("serve", "worker", "sweep", "retry", "cancel", "migrate", "copy"),

@@ -13,7 +13,7 @@ from bafis.core.errors import InputError
 from bafis.core.prompt import GENDERED, GENDERED_GROUPS, NEUTRAL_GROUPS
 from bafis.core.results import SPLIT_KEYS
 from bafis.core.study import Study
-from bafis.core.study.audit_frames import audit_frames
+from bafis.core.study.audit_frames import AuditFrames, audit_frames
 from bafis.core.study.factors import PREFIX
 from bafis.core.study.stored_audit import StoredAudit, audit_names, load_audit
 from bafis.core.suite.names import name_key, parse_group, parse_language
@@ -119,9 +119,9 @@ class Labels:
         return [Filter(self.factors[name], values) for name, values in chosen.items()]
 
 
-def read_labels(study: Study, audit: StoredAudit) -> Labels:
+def read_labels(study: Study, audit: StoredAudit, frames: AuditFrames | None = None) -> Labels:
     source, as_paper = audit.source, audit.summary.as_paper
-    frames = audit_frames(study, audit)
+    frames = frames or audit_frames(study, audit)
     seen = frames.faces
     # Of two copies, the one that the source has seen counts.
     others = frames.images.join(seen, on="sample", how="anti").join(

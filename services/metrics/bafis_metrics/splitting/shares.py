@@ -46,14 +46,18 @@ def split_shares(
     *,
     as_paper: bool = False,
     generalise: bool = False,
+    prepared: bool = False,
 ) -> Shares:
-    """A row for each class in each combination of the factors' values that has an image."""
+    """A row for each class in each combination of the factors' values that has an image.
+
+    `prepared` faces have been through `subjects`, which saves whoever asks often a sort.
+    """
     assert attribute.view, "only an attribute has shares"
     used = [*by, *(one.factor for one in filters)]
     strata = {one.column for one in used if not one.view and one.name not in SPLIT_KEYS}
-    faces = subjects(faces, as_paper=as_paper).with_columns(
-        cell=pl.struct("cell", *sorted(strata)).rank("dense")
-    )
+    faces = faces if prepared else subjects(faces, as_paper=as_paper)
+    if strata:
+        faces = faces.with_columns(cell=pl.struct("cell", *sorted(strata)).rank("dense"))
     faces = faces.with_columns(among=pl.col("picture").n_unique().over("cell"))
     every = attribute.view.counted(faces)
     if attribute.view.whole_image:  # Its first row has the classes of its largest face.

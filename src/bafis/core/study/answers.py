@@ -16,6 +16,7 @@ from bafis.core.study.schema import answers
 from bafis.core.study.study import Study
 
 SUBJECT = ("image", "region", "question")
+FEW_SUBJECTS = 2000  # Up to here they are looked up; for more, reading all answers is quicker.
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,8 @@ def answer_frame(study: Study, rows: pl.DataFrame, asked: Asked, *details: str) 
         answers.c.judge_id == asked.judge,
         answers.c.question.in_(subjects["question"].drop_nulls().unique().to_list()),
     )
+    if subjects.height <= FEW_SUBJECTS:
+        query = query.where(answers.c.image_hash.in_(subjects["image"].drop_nulls().to_list()))
     stored = query_frame(study, query, dict.fromkeys((*SUBJECT, *wanted), pl.String))
     return subjects.join(stored, on=SUBJECT, how="left", maintain_order="left").select(wanted)
 

@@ -89,7 +89,9 @@ class FaceSource:
         return self.detector is None and self.classifier is not None
 
 
-def sample_frame(study: Study, *, with_excluded: bool = False) -> pl.DataFrame:
+def sample_frame(
+    study: Study, *, with_excluded: bool = False, only: Collection[int] | None = None
+) -> pl.DataFrame:
     details = (prompts.c.text, *samples.c["number", "outcome", "image_hash"])
     generated = and_(variants.c.name == samples.c.model, samples.c.run.is_not(None))
     query = (
@@ -99,6 +101,7 @@ def sample_frame(study: Study, *, with_excluded: bool = False) -> pl.DataFrame:
         .select_from(samples.join(prompts).outerjoin(images).outerjoin(variants, generated))
         .order_by(samples.c.id)
     )
+    query = query if only is None else query.where(samples.c.id.in_(only))
     return query_frame(study, query if with_excluded else query.where(INCLUDED), SAMPLE_SCHEMA)
 
 
