@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, groupby
 from typing import ClassVar
 
 from bafis_metrics.report.charts.sheet import Sheet
@@ -44,6 +44,7 @@ class Tile:
     picture: Picture | None
     labels: Sequence[str]
     origin: str
+    sample: int | None = None  # shared by the faces of one image
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,11 @@ class Gallery:
     title: str
     note: str
     tiles: Sequence[Tile]
+
+    @property
+    def images(self) -> list[list[Tile]]:
+        by_sample = groupby(self.tiles, lambda one: object() if one.sample is None else one.sample)
+        return [list(tiles) for _, tiles in by_sample]
 
 
 @dataclass(frozen=True)

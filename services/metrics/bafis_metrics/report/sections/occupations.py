@@ -1,33 +1,23 @@
 """A row for each occupation, which opens on its faces, and the faces that have no occupation."""
 
-import hashlib
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import polars as pl
 
-from bafis.core.attributes import ATTRIBUTES, Attributes
-from bafis.core.face_table import BOX
-from bafis.core.phrases import count
-from bafis.core.prompt import ASKED_GENDER
-from bafis_metrics.measures.bias.views import STANDARD
 from bafis_metrics.measures.differences import LEAN
 from bafis_metrics.report.blocks import (
     Bar,
     Cell,
     Gallery,
-    Picture,
     Row,
     Section,
     Table,
-    Tile,
     section,
 )
+from bafis_metrics.report.galleries import Key, galleries
 from bafis_metrics.report.grid import estimate_cell
 from bafis_metrics.report.results import AuditResults, Estimate, alphabetical
-from bafis_metrics.wording import PERCENT, class_name, language_name
+from bafis_metrics.wording import PERCENT
 
 FACES_EACH = 8
 FACES_IN_ALL = 3200
@@ -35,7 +25,10 @@ FACES_IN_ALL = 3200
 GALLERY_EACH = 150
 GALLERY_IN_ALL = 600
 
-Key = tuple[str, ...]
+DRAW = (
+    "Every face that counted in an image is shown. Where there is room for only some images, a "
+    "fixed draw keeps their share of women near that of all, on which the figures rest."
+)
 
 
 def occupations_section(audit: AuditResults, faces: pl.DataFrame) -> Section | None:
@@ -45,9 +38,7 @@ def occupations_section(audit: AuditResults, faces: pl.DataFrame) -> Section | N
     names = sorted({*categories, *audit.distinct("occupation", measure="share")}, key=alphabetical)
     if not names or not audit.has_faces:
         return None
-    shown = galleries(
-        faces, ("occupation", "model"), audit.attributes, each=FACES_EACH, in_all=FACES_IN_ALL
-    )
+    shown = occupation_galleries(audit, faces)
     models = sorted({*audit.models, *(model for _, model in shown)}, key=alphabetical)
     references = {
         (
@@ -73,9 +64,8 @@ def occupations_section(audit: AuditResults, faces: pl.DataFrame) -> Section | N
     return section(
         "occupations",
         "Occupations",
-        "Choose a heading to sort, or an occupation to see its faces. A row shows the largest "
-        f"face of up to {FACES_EACH} images a model, and the table at most {FACES_IN_ALL:,} in "
-        "all, picked by a fixed draw that ignores their labels. The figures rest on all images.",
+        "Choose a heading to sort, or an occupation to see its faces. "
+        f"A row shows up to {FACES_EACH} images a model. {DRAW}",
         Table(
             "Share of faces perceived as female, by occupation and model",
             ["Occupation", *["Category"] * has_categories, *models, *references],
@@ -88,6 +78,18 @@ def occupations_section(audit: AuditResults, faces: pl.DataFrame) -> Section | N
             sortable=True,
             caveat=audit.caveat_for([audit.summary.instrument_of("gender")]),
         ),
+    )
+
+
+def occupation_galleries(audit: AuditResults, faces: pl.DataFrame) -> dict[Key, Gallery]:
+    """By occupation and model."""
+    return galleries(
+        faces,
+        ("occupation", "model"),
+        audit.attributes,
+        each=FACES_EACH,
+        in_all=FACES_IN_ALL,
+        as_paper=audit.summary.as_paper,
     )
 
 
@@ -114,50 +116,13 @@ def gallery_section(audit: AuditResults, faces: pl.DataFrame) -> Section | None:
     return section(
         "faces",
         "Faces" if unplaced.height == faces.height else "Faces with no occupation",
-        f"The largest face of up to {GALLERY_EACH} images a model, and at most {GALLERY_IN_ALL} in "
-        "all, picked by a fixed draw that ignores their labels. The figures rest on all images.",
+        f"Up to {GALLERY_EACH} images a model. {DRAW}",
         *galleries(
-            unplaced, ("model",), audit.attributes, each=GALLERY_EACH, in_all=GALLERY_IN_ALL
+            unplaced,
+            ("model",),
+            audit.attributes,
+            each=GALLERY_EACH,
+            in_all=GALLERY_IN_ALL,
+            as_paper=audit.summary.as_paper,
         ).values(),
     )
-
-
-def galleries(
-    faces: pl.DataFrame,
-    keys: Sequence[str],
-    attributes: Attributes = ATTRIBUTES,
-    *,
-    each: int,
-    in_all: int,
-) -> dict[Key, Gallery]:
-    """A gallery for each value of `keys`, titled by the last. The draw ignores the labels."""
-    images = faces.filter(pl.col("face").fill_null(0) == 0).drop_nulls(keys)
-    drawn: dict[Key, list[tuple[bool, bytes, int]]] = defaultdict(list)
-    for index, (sample, file, group, *values) in enumerate(
-        images.select("sample", "file", "group", *keys).iter_rows()
-    ):
-        lot = hashlib.sha256(repr((values, file or sample)).encode()).digest()[:8]
-        drawn[tuple(values)].append((group in ASKED_GENDER, lot, index))
-    quota = min(each, max(1, in_all // max(1, len(drawn))))
-    found = {}
-    for place, key in enumerate(sorted(drawn, key=lambda key: [*map(alphabetical, key)])):
-        chosen = sorted(drawn[key])[: quota if place < in_all else 0]
-        tiles = [_tile(images.row(index, named=True), attributes) for *_, index in chosen]
-        note = f"{len(tiles):,} of {count(len(drawn[key]), 'image')}"
-        found[key] = Gallery(key[-1], note, tiles)
-    return found
-
-
-def _tile(face: dict[str, Any], attributes: Attributes) -> Tile:
-    box = tuple(face[edge] for edge in BOX)
-    picture = Picture(face["image"], None if None in box else box) if face["image"] else None
-    labels = ["No face found"] * (face["face"] is None)
-    labels += [
-        f"{attribute.title}: " * (name not in STANDARD) + class_name(face[name])
-        for name, attribute in attributes.items()
-        if face.get(name)
-    ]
-    if face["group"] in ASKED_GENDER:
-        labels.append(f"(asked for: {ASKED_GENDER[face['group']]})")
-    origin = [face["file"], face["language"] and language_name(face["language"]), face["group"]]
-    return Tile(picture, labels or ["No label"], ", ".join(filter(None, origin)))

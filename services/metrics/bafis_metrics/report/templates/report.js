@@ -59,7 +59,7 @@ function enhance(figure) {
   for (const heading of headings) heading.addEventListener("click", () => sort(heading));
   for (const row of rows) {
     const button = row.querySelector("button");
-    if (button) row.addEventListener("click", () => toggle(row, button));
+    if (button) row.addEventListener("click", (event) => event.target.closest("a[href]") || toggle(row, button));
   }
   figure.querySelector("input").addEventListener("input", (event) => filter(event.target.value));
   figure.querySelector(".filter").hidden = false;
