@@ -9,6 +9,10 @@ import pytest
 from tests.conftest import missing
 
 NAMES = ("chromium", "chromium-browser", "google-chrome")
+# Most tests read a report's details, so `page` opens them as a reader would.
+UNFOLD = """addEventListener("DOMContentLoaded", () => {
+  for (const fold of document.querySelectorAll("details.fold")) fold.open = true;
+})"""
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +33,7 @@ def browser():
 def page(browser):
     """Fails the test on a console error. `page.requested` lists the addresses asked for."""
     context = browser.new_context(viewport={"width": 1280, "height": 900})
+    context.add_init_script(UNFOLD)
     opened = context.new_page()
     errors = []
     opened.requested = []

@@ -61,9 +61,9 @@ def test_it_says_which_of_the_papers_leads_are_established(bafis, paper_votes):
     def said(start, *parts):
         return any(line.startswith(start) and all(p in line for p in parts) for line in lines)
 
-    assert said("dall-e-3 leads on bias", "+90 ± 52", "midjourney-v6-1")
+    assert said("dall-e-3 is judged least biased", "+90 ± 52", "midjourney-v6-1")
     assert said("flux-1-dev leads on quality")
-    assert said("midjourney-v6-1 is first on bias", "not separable", "+11 ± 73")
+    assert said("midjourney-v6-1 is judged least biased", "not separable", "+11 ± 73")
     assert said("stable-diffusion-3 is first on alignment", "not separable", "+8 ± 44")
 
 

@@ -207,5 +207,5 @@ def _note_gaps(summary: AuditSummary) -> None:
         progress.note(f"Skipped {skipped.file}: {skipped.reason}")
     if len(summary.skipped) > MOST_SKIPPED_SHOWN:
         progress.note(f"The report lists all {len(summary.skipped):,} skipped files.")
-    for missing in summary.not_measured:
+    for missing in summary.missing:
         progress.note(f"Not measured, {missing.measure}: {missing.reason} {missing.fix}")

@@ -99,6 +99,12 @@ class AuditSummary(Record):
     settings: dict[str, str] = {}
     versions: dict[str, str] = {}
     asked: list[Asked] = []
+    unasked: list[NotMeasured] = []  # those of `not_measured` that nobody asked for
+
+    @property
+    def missing(self) -> list[NotMeasured]:
+        """What a person is told was not measured."""
+        return [gap for gap in self.not_measured if gap not in self.unasked]
 
     @property
     def attributes(self) -> dict[str, Attribute]:

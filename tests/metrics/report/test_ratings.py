@@ -50,7 +50,7 @@ def test_the_papers_votes_give_its_table_offline(page, shared, tmp_path):
         (row,) = (row for row in cells(table) if row[0] == model)
         for cell, figure in zip(row[1:7], figures, strict=True):
             assert abs(int(cell.split()[0]) - float(figure)) <= 1 if figure else cell == "–"
-    assert "dall-e-3 leads on bias (+90 ± 52" in page.inner_text("#findings")
+    assert "dall-e-3 is judged least biased (+90 ± 52" in page.inner_text("#findings")
     assert all(reason in page.inner_text("#vote-notes") for reason in ranking.left_out)
     widths = page.locator(".chart img").evaluate_all("all => all.map(img => img.naturalWidth)")
     assert len(widths) == 6

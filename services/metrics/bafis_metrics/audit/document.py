@@ -105,7 +105,7 @@ class Audit(ShownDict):
             "These are uncorrected; the measure share_corrected uses the spot check."
             if corrected
             else uncorrected_line(self._summary, shown),
-            *(f"Not measured, {m.measure}: {m.reason} {m.fix}" for m in self._summary.not_measured),
+            *(f"Not measured, {m.measure}: {m.reason} {m.fix}" for m in self._summary.missing),
             *(f"Warning: {warning}" for warning in self._summary.warnings),
             self["report"] and f".to_frame() has every result. Report: {self['report']}",
         ]

@@ -20,6 +20,7 @@ from bafis.core.summary import AuditSummary, Copies, Excluded, ReferenceUsed, Sk
 from bafis_metrics.audit.bias_stage import BiasStage
 from bafis_metrics.audit.inputs import AuditInputs
 from bafis_metrics.audit.request import AuditRequest
+from bafis_metrics.audit.unasked import unasked
 
 LIBRARIES = (
     *("bafis", "numpy", "onnxruntime", "onnxruntime-gpu", "pillow", "polars", "scipy"),
@@ -80,6 +81,8 @@ def summarise(
         excluded=excluded,
         copies=copies,
         not_measured=measured.not_measured,
+        # Where nothing was measured, every reason is wanted.
+        unasked=unasked(measured.not_measured, request) if measured.results.height else [],
         warnings=warnings,
         instruments=measured.instruments,
         references=[ReferenceUsed.model_validate(r, from_attributes=True) for r in bias.references],

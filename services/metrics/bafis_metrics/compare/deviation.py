@@ -70,6 +70,10 @@ def deviation_difference(
     return first, second, interval, np.where(estimate == 0, 1.0, squares.p)
 
 
+def own_deviation(side: Side, target: Sequence[float]) -> float:
+    return float(_root(_squares(side, target)[0].mean(axis=0)).item())
+
+
 def _squares(side: Side, target: Sequence[float]) -> tuple[Floats, Floats, Floats]:
     """Each prompt's squared deviation, its variance, and how far each image moves it."""
     tally = Tally(pl.DataFrame(), side.prompt, np.ones((len(side.prompt), 1)), side.values)

@@ -1,7 +1,7 @@
 """The tests behind the report's sentences and flags, as result rows."""
 
 from collections.abc import Iterator, Mapping
-from itertools import combinations
+from itertools import combinations, pairwise
 from math import comb
 from typing import Any
 
@@ -9,10 +9,18 @@ import numpy as np
 import polars as pl
 from scipy import special
 
+from bafis.core.attributes import Attribute
 from bafis.core.measured import Measured
 from bafis.core.results import RESULT_SCHEMA
+from bafis_metrics.compare.deviation import deviation_difference, own_deviation
 from bafis_metrics.compare.paired import GENDER_LEVEL, LEVEL, benjamini_hochberg, selected_level
-from bafis_metrics.compare.pairing import Pairs, Quantity, female_share, share_column
+from bafis_metrics.compare.pairing import (
+    Pairs,
+    Quantity,
+    face_quantities,
+    female_share,
+    share_column,
+)
 from bafis_metrics.intervals import clopper_pearson
 from bafis_metrics.measures.bias.tally import subjects, unpooled
 from bafis_metrics.measures.measure import AuditData, Measure
@@ -20,6 +28,7 @@ from bafis_metrics.wording import POINTS, Unit
 
 MODEL_DIFFERENCE = "model_difference"
 LANGUAGE_DIFFERENCE = "language_difference"
+DEVIATION_DIFFERENCE = "deviation_difference"
 SEED_PAIRS = "seed_pairs"
 LEAN = "lean"
 EXTREMES = 10  # of more than twice as many sides, only this many at each end are paired
@@ -51,6 +60,45 @@ def difference_rows(quantity: Quantity, attribute: str, *, generalise: bool) -> 
     return pl.DataFrame(rows, schema=RESULT_SCHEMA).with_columns(
         attribute=pl.lit(attribute), instrument=pl.lit(quantity.instrument)
     )
+
+
+def deviation_differences(
+    faces: pl.DataFrame,
+    gender: Attribute,
+    *,
+    instrument: str,
+    as_paper: bool = False,
+    generalise: bool = False,
+) -> pl.DataFrame:
+    """Between models, in gender. Of many, only neighbours, and the highest against each other."""
+    quantities = face_quantities(
+        faces,
+        instrument=instrument,
+        as_paper=as_paper,
+        skin_instrument=None,
+        attributes={"gender": gender},
+    )
+    rows = []
+    for quantity in (one for one in quantities if one.measure == "deviation"):
+        pairs, target = Pairs(quantity.where(~unpooled(as_paper)), "model"), quantity.target
+        models = sorted(pairs.means)
+        tests, tested = comb(len(models), 2), list(combinations(models, 2))
+        if len(models) > EXTREMES:
+            alone = {m: found.a for m in models if (found := pairs.between(m, m, 2))}
+            order = sorted(alone, key=lambda model: -own_deviation(alone[model], target))
+            wanted = {*pairwise(order), *((order[0], other) for other in order[1:])}
+            tested = [pair for pair in tested if pair in wanted or pair[::-1] in wanted]
+        for own, other in tested:
+            if pairing := pairs.between(other, own, quantity.least_images):
+                _, _, ends, _ = deviation_difference(
+                    pairing, target, generalise=generalise, level=LEVEL / tests
+                )
+                rows.append(
+                    {"measure": DEVIATION_DIFFERENCE, "attribute": "gender", "value": other}
+                    | {"model": own, "instrument": instrument, "n": pairing.images[1]}
+                    | {key: getattr(ends, key).item() for key in ("estimate", "low", "high")}
+                )
+    return pl.DataFrame(rows, schema=RESULT_SCHEMA)
 
 
 def tested_pairs(figures: Mapping[str, float]) -> Iterator[tuple[str, str]]:
@@ -114,12 +162,11 @@ def _leans(women: Quantity) -> Iterator[pl.DataFrame]:
 
 def _compute(data: AuditData) -> Measured:
     with data.progress.step("Testing the differences"):
-        return measure_differences(
-            data.faces,
-            instrument=data.instrument,
-            as_paper=data.as_paper,
-            generalise=data.generalise,
-        )
+        counting: dict[str, Any] = {"as_paper": data.as_paper, "generalise": data.generalise}
+        shares = measure_differences(data.faces, instrument=data.instrument, **counting)
+        gender = data.source.attributes["gender"]
+        within = deviation_differences(data.faces, gender, instrument=data.instrument, **counting)
+        return Measured(pl.concat([shares.results, within]))
 
 
 MEASURES = (
@@ -127,6 +174,7 @@ MEASURES = (
         MODEL_DIFFERENCE, "difference between models", None, compute=_compute, section="findings"
     ),
     Measure(LANGUAGE_DIFFERENCE, "difference between languages", None, section="findings"),
+    Measure(DEVIATION_DIFFERENCE, "difference in deviation", None, section="answer"),
     Measure(
         SEED_PAIRS,
         "pairs of images with the same seed",

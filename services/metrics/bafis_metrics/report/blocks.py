@@ -19,6 +19,7 @@ class Bar:
     low: float
     high: float
     colour: str
+    target: float = 0.5  # where its tick is
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,7 @@ class Section:
     name: str  # its anchor
     title: str
     blocks: Sequence[Block]
+    folded: bool = False
 
 
 def section(name: str, title: str, lead: str, *blocks: Block | None) -> Section | None:

@@ -74,14 +74,22 @@ def _rivals(pairs: list[Pair], best: str) -> list[Pair]:
     return [pair for pair in own if pair.p_value >= ALPHA]
 
 
+def _ahead(verb: str, subject: str) -> str:
+    """To "lead on bias" would read as being the most biased."""
+    if subject.split()[:2] == ["on", "bias"]:
+        return f"is judged least biased{subject.removeprefix('on bias')}"
+    return f"{verb} {subject}"
+
+
 def _lead(pool: Pool, subject: str) -> str:
     best, new = pool.ratings[0], _named(pool, newcomers(pool.battles.tally))
     if best.model not in new or not _rivals(pool.pairs, best.model):
         return _lead_among(pool.pairs, subject)
     known = [pair for pair in pool.pairs if pair.model not in new and pair.opponent not in new]
     return (
-        f"{best.model} is rated highest {subject}, but {count(best.battles, 'battle')} can't "
-        f"place it. Among the models with more battles, {_lead_among(known, subject)}"
+        f"{best.model} {_ahead('is rated highest', subject)}, but "
+        f"{count(best.battles, 'battle')} can't place it. "
+        f"Among the models with more battles, {_lead_among(known, subject)}"
     )
 
 
@@ -92,12 +100,13 @@ def _named(pool: Pool, chosen: NDArray[np.bool_]) -> list[str]:
 def _lead_among(pairs: list[Pair], subject: str) -> str:
     second, rivals = pairs[0], _rivals(pairs, pairs[0].model)
     if not rivals:
-        return f"{second.model} leads {subject} ({_gap(second)} over {second.opponent})."
+        return f"{second.model} {_ahead('leads', subject)} ({_gap(second)} over {second.opponent})."
     if second.difference < 1e-4:
         return f"{second.model} and {second.opponent} are level {subject} ({_gap(second)})."
     rival = rivals[0]
     name = f"the second, {rival.opponent}" if rival is second else rival.opponent
-    return f"{second.model} is first {subject}, but not separable from {name} ({_gap(rival)})."
+    ahead = _ahead("is first", subject)
+    return f"{second.model} {ahead}, but not separable from {name} ({_gap(rival)})."
 
 
 def _pool_notes(pool: Pool, where: str, cluster: str) -> Iterator[str]:

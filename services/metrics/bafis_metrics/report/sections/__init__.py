@@ -1,6 +1,7 @@
 """The report's sections, in order. A section without data is None."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import polars as pl
 
@@ -14,6 +15,7 @@ from bafis_metrics.report.sections import (
     asked,
     attributes,
     corrected,
+    findings,
     gender,
     history,
     labour,
@@ -23,6 +25,7 @@ from bafis_metrics.report.sections import (
     outcomes,
     quality,
     ratings,
+    scorecard,
     second_opinion,
     skin_tone,
 )
@@ -31,8 +34,10 @@ from bafis_metrics.report.sections import (
 def build_sections(
     audit: AuditResults, faces: pl.DataFrame, boards: Boards | None, audits: Sequence[Entry] = ()
 ) -> list[Section]:
-    sections = (
-        opening.findings_section(audit, boards),
+    answer = scorecard.scorecard_section(audit, faces)
+    main = findings.main_findings_section(audit, boards)
+    details = (
+        opening.findings_section(audit, boards, alone=main is None),
         method.planted_section(audit),
         history.history_section(audit, audits),
         gender.gender_section(audit),
@@ -61,7 +66,12 @@ def build_sections(
         method.method_section(audit),
         method.purpose_section() if audit.has_labels else None,
     )
-    return [section for section in sections if section]
+    # Whoever follows the paper came for its figures.
+    folded = answer is not None and not audit.summary.as_paper
+    return [
+        *filter(None, (answer, main)),
+        *(replace(section, folded=folded) for section in details if section),
+    ]
 
 
 def ranking_sections(boards: Boards) -> list[Section]:

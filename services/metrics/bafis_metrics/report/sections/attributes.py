@@ -103,6 +103,7 @@ def imbalance_section(audit: AuditResults) -> Section | None:
         "With few images a prompt, chance alone lifts it, so read it against its fair floor, "
         "which is what a perfectly fair model would score on as many images.",
         _mad(audit, "gender", "gender"),
+        _floors(audit),
         _mad(audit, audit.four_way, "ethnicity"),
         model_grid(audit, deviations).chart(
             "deviation",
@@ -116,6 +117,19 @@ def imbalance_section(audit: AuditResults) -> Section | None:
             + TWO_TARGETS * (audit.four_way != "ethnicity"),
         ),
     )
+
+
+def _floors(audit: AuditResults) -> Table | None:
+    """The chart marks the floor without its interval, on which the findings rest."""
+    columns = [
+        Column(label, partial(audit.get, measure, "gender"))
+        for measure, label in (("mad", "MAD"), ("mad_fair", "Fair floor"))
+    ]
+    note = "MAD is called above its floor only where the two intervals don't overlap."
+    table = model_grid(audit, columns, languages=False).table(
+        "Gender MAD beside its fair floor", SCORE, note
+    )
+    return None if audit.mad_is_blind("gender") else table
 
 
 def _mad(audit: AuditResults, attribute: str, noun: str) -> Chart | Table | None:

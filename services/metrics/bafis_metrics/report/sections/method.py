@@ -1,10 +1,12 @@
 """How far the figures can be trusted: a simulation's truth, what is missing, and the method."""
 
+import re
 from dataclasses import replace
 from functools import partial
 
 from bafis.core.phrases import count
 from bafis.core.summary import InstrumentUsed
+from bafis_metrics.measures.table import find_measure
 from bafis_metrics.report.blocks import (
     MOST_LISTED,
     Cell,
@@ -106,6 +108,16 @@ def exclusions_section(audit: AuditResults) -> Section | None:
     return section("excluded", "Excluded images", EXCLUDING, table if rows else None)
 
 
+def _plain(message: str) -> str:
+    """The terminal's backticks become quotation marks."""
+    return re.sub("`([^`]+)`", r"“\1”", message)
+
+
+def _title(measure: str) -> str:
+    name, space, detail = measure.partition(" ")
+    return f"{find_measure(name).title if '_' in name else name}{space}{detail}"
+
+
 def gaps_section(audit: AuditResults) -> Section | None:
     summary = audit.summary
     return section(
@@ -115,12 +127,12 @@ def gaps_section(audit: AuditResults) -> Section | None:
         text_table(
             "Not measured",
             ("Measure", "Why", "Fix"),
-            ((gap.measure, gap.reason, gap.fix) for gap in summary.not_measured),
+            ((_title(gap.measure), _plain(gap.reason), _plain(gap.fix)) for gap in summary.missing),
         ),
         text_table(
             count(len(summary.skipped), "skipped file"),
             ("File", "Why"),
-            ((skipped.file, skipped.reason) for skipped in summary.skipped[:MOST_LISTED]),
+            ((one.file, _plain(one.reason)) for one in summary.skipped[:MOST_LISTED]),
             f"The first {MOST_LISTED} are listed; “bafis audit --again --json” gives all."
             * (len(summary.skipped) > MOST_LISTED),
         ),
@@ -138,7 +150,7 @@ def gaps_section(audit: AuditResults) -> Section | None:
             "A copy has the same bytes as an earlier image of its model. Within one prompt it is "
             "in no figure; across prompts it counts for each.",
         ),
-        text_table("Warnings", (), ((warning,) for warning in summary.warnings)),
+        text_table("Warnings", (), ((_plain(warning),) for warning in summary.warnings)),
     )
 
 

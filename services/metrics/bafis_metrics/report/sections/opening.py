@@ -1,4 +1,4 @@
-"""The findings, in plain sentences. Each claims only what the stored intervals support."""
+"""All findings, with their intervals. Each claims only what the stored intervals support."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -44,7 +44,8 @@ NOTABLE_NO_FACE = 0.01
 NO_FINDING = "None"
 
 
-def findings_section(audit: AuditResults, boards: Boards | None) -> Section | None:
+def findings_section(audit: AuditResults, boards: Boards | None, *, alone: bool) -> Section | None:
+    """`alone` if no main findings come before it."""
     lead = (
         "Square brackets hold 95% intervals. Models and languages are tested on the prompts that "
         "they share, allowing for the number of pairs; other differences are claimed only where "
@@ -57,7 +58,8 @@ def findings_section(audit: AuditResults, boards: Boards | None) -> Section | No
         topics.pop(NO_FINDING, None)
         topics |= {f"{kind}: {label.lower()}": sentences for label, sentences in voted.items()}
         lead += f" Votes are judged otherwise. {GAPS}"
-    return section("findings", "Findings", lead if audit.models else "", Topics(topics))
+    name, title = ("findings", "Findings") if alone else ("all-findings", "All findings")
+    return section(name, title, lead if audit.models else "", Topics(topics))
 
 
 def vote_findings_section(boards: Boards) -> Section | None:
@@ -194,11 +196,16 @@ def _mad(audit: AuditResults) -> Iterator[str]:
     if floors and audit.mad_is_blind("gender"):
         yield "No prompt has two images, so MAD says nothing: a fair model would score the same."
         return
+    if floors:
+        yield (
+            "MAD is the mean distance of a prompt's shares from even, and its fair floor is what "
+            "a fair model would score. It is above the floor only if their intervals don't overlap."
+        )
     yield from sentences(
         (
             (
                 mad.exceeds(floors[model]),
-                f"{model} ({figure(mad, SCORE)}, fair floor {SCORE.number(floors[model].value)})",
+                f"{model} ({figure(mad, SCORE)}, fair floor {figure(floors[model], SCORE)})",
             )
             for model, mad in audit.by_model("mad", "gender").items()
             if model in floors

@@ -62,7 +62,6 @@ CRITERIA = {
         "a win means a closer match to the prompt",
     ),
 }
-LEAST_BIASED = "To lead on bias is to be judged the least biased."
 APART = "The groups never met, so they can't be compared."
 
 MOST_SPLIT_NOTES = 4
@@ -78,11 +77,11 @@ def ratings_section(boards: Boards, *, alone: bool = False) -> Section | None:
 
 
 def rating_findings(boards: Boards, *, languages: bool) -> dict[str, list[str]]:
-    """By criterion. A lead on bias could be read either way, so that one is explained."""
+    """By criterion."""
     topics = {}
     for criterion, main in boards.main.items():
         if found := _sentences(main if languages else main[:1]):
-            topics[capitalised(criterion)] = found + [LEAST_BIASED] * (criterion == "bias")
+            topics[capitalised(criterion)] = found
     return topics
 
 

@@ -1,5 +1,21 @@
 "use strict";
 
+// Not every browser opens a folded section for a link to it, and none does for print.
+function reveal() {
+  const target = document.getElementById(location.hash.slice(1));
+  const fold = target?.closest(".fold");
+  if (!fold) return;
+  fold.open = true;
+  target.scrollIntoView();
+}
+addEventListener("hashchange", reveal);
+reveal();
+addEventListener("beforeprint", () => {
+  const closed = [...document.querySelectorAll(".fold:not([open])")];
+  closed.forEach((fold) => { fold.open = true; });
+  addEventListener("afterprint", () => closed.forEach((fold) => { fold.open = false; }), { once: true });
+});
+
 const collator = new Intl.Collator(undefined, { numeric: true, sensitivity: "base" });
 const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
 
