@@ -82,8 +82,11 @@ def faces_table(
     return with_factor_columns(study, table, source.attributes, then.factors if then else None)
 
 
-def images_table(study: Study, kept: StoredAudit | None = None) -> pl.DataFrame:
-    """Those that a `kept` audit counted, or else today's, with the excluded ones too."""
+def images_table(study: Study, kept: StoredAudit | None = None, *, key: str = "") -> pl.DataFrame:
+    """Those that a `kept` audit counted, or else today's, with the excluded ones too.
+
+    `key` names a further column, for each sample's id.
+    """
     source = kept.source if kept else last_face_source(study)
     then = kept and audit_frames(study, kept)
     faces = then.faces if then else face_frame(study, source, with_excluded=True)
@@ -104,6 +107,7 @@ def images_table(study: Study, kept: StoredAudit | None = None) -> pl.DataFrame:
     table = table.join(
         reasons.clear() if then else reasons, "sample", "left", maintain_order="left"
     )
+    table = table.with_columns(pl.col("sample").alias(key)) if key else table
     table = with_factor_columns(study, table, source.attributes, then.factors if then else None)
     return table.select(pl.exclude("exclusion_reason"), "exclusion_reason")
 

@@ -10,8 +10,10 @@ from bafis.core.study import Place, Study
 from bafis.core.web.guards import READING_METHODS
 from bafis.core.web.pages import static_files
 from bafis_metrics.explorer.browsing import browsing_router
+from bafis_metrics.explorer.comparing import comparing_router
 from bafis_metrics.explorer.guards import Guards
 from bafis_metrics.explorer.pictures import pictures_router
+from bafis_metrics.explorer.saving import saving_router
 from bafis_metrics.explorer.site import FOLDER, Site
 
 
@@ -22,6 +24,8 @@ def create_explorer(
     site = Site(study, place, audit)
     app = FastAPI(openapi_url=None)
     app.include_router(browsing_router(site))
+    app.include_router(comparing_router(site))
+    app.include_router(saving_router(site))
     app.include_router(pictures_router(site.scaled))
 
     @app.exception_handler(BafisError)

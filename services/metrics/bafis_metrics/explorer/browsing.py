@@ -12,7 +12,8 @@ from bafis.core.errors import InputError
 from bafis.core.study.exclusions import MOST_REASON_CHARACTERS, exclude_samples, restore_samples
 from bafis.core.study.frames import sample_frame
 from bafis.core.study.study import open_place
-from bafis_metrics.explorer.found import Found
+from bafis_metrics.explorer.contact_sheet import MOST_IMAGES
+from bafis_metrics.explorer.found import Found, view_counts
 from bafis_metrics.explorer.selection import shown_attribute
 from bafis_metrics.explorer.site import Site
 from bafis_metrics.explorer.tiles import make_tiles
@@ -40,6 +41,8 @@ def browsing_router(site: Site) -> APIRouter:
             pages=pages,
             tiles=make_tiles(explored, shown, labelled=selection.labels),
             facets=found.facets(),
+            counts=view_counts(explored, selection),
+            sheet_holds=MOST_IMAGES,
             shares=found.shares(),
             attribute=shown_attribute(explored, selection),
         )

@@ -1,6 +1,6 @@
 """The images of a selection, how many each filter would leave, and their shares."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -114,6 +114,21 @@ class Found:
 
 
 _FIRST = pl.col("sample").ne_missing(pl.col("sample").shift())  # A sample's rows are together.
+
+
+def view_counts(explored: Explored, selection: Selection) -> dict[str, int | None]:
+    """The images that the filters leave in each view; None for one that the audit can't have."""
+    plain = replace(selection, view="", counted=False)
+    chosen = pl.col("sample").is_in(Found(explored, plain).samples["sample"].implode())
+    counts = {
+        name: None
+        if view.lacks(explored, plain)
+        else view.find(explored, plain).select(chosen.sum() if plain.filters else pl.len()).item()
+        for name, view in VIEWS.items()
+    }
+    if plain.filters and VIEWS[EXCLUDED].find(explored, plain).height:  # Some may be unaudited.
+        counts[EXCLUDED] = Found(explored, replace(plain, view=EXCLUDED)).samples.height
+    return counts
 
 
 def sample_rows(explored: Explored, chosen: pl.Series) -> pl.DataFrame:
