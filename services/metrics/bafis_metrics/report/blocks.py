@@ -6,6 +6,7 @@ from itertools import compress, groupby
 from typing import ClassVar
 
 from bafis_metrics.report.charts.sheet import Sheet
+from bafis_metrics.report.saving.sources import Source
 
 LONG = 15  # rows, past which a table scrolls and can be filtered
 MOST_LISTED = 500  # rows, past which a list is cut
@@ -82,6 +83,13 @@ class Table:
     alphabetical: bool = True  # the order that a sortable table starts in
     column_notes: Sequence[str] = ()  # small print under the headings: none, or one for each
 
+    @property
+    def width(self) -> int:
+        return len(self.rows[0].cells) if self.rows else len(self.columns)
+
+    def holds_numbers(self, column: int) -> bool:
+        return bool(self.columns) and column >= self.text_columns
+
 
 @dataclass(frozen=True)
 class Chart:
@@ -114,7 +122,19 @@ class Topics:
     sentences: Mapping[str, Sequence[str]]
 
 
-Block = Heading | Paragraph | Topics | Table | Chart | Gallery
+@dataclass(frozen=True)
+class Methods:
+    """A paragraph for a paper, with the works that it cites in their places."""
+
+    kind: ClassVar[str] = "methods"
+    parts: Sequence[str | Source]
+
+    @property
+    def text(self) -> str:
+        return " ".join(map(str, self.parts)).replace(") .", ").").replace(") ,", "),")
+
+
+Block = Methods | Heading | Paragraph | Topics | Table | Chart | Gallery
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ from bafis_metrics.report.charts.dark import PAGE_STYLE, with_dark_mode
 from bafis_metrics.report.charts.files import draw_figures, with_listing
 from bafis_metrics.report.crops import Crops
 from bafis_metrics.report.results import AuditResults
+from bafis_metrics.report.saving.files import SavedFiles
 from bafis_metrics.report.sections import build_sections, ranking_sections
 
 REPORT_PAGE, FIGURES = "report.html", "figures"
@@ -101,6 +102,7 @@ def _draw(
 ) -> dict[str, bytes]:
     charts = [block for section in sections for block in section.blocks if isinstance(block, Chart)]
     drawings = draw_figures(charts, caveat, progress)
+    saved = SavedFiles(charts, caveat)
     style, script = _asset("report.css") + PAGE_STYLE, _asset("report.js")
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_asset),
@@ -114,6 +116,7 @@ def _draw(
     environment.globals |= {
         **context,
         "caveat": caveat,
+        "saved": saved,
         "figures": quote(figures, errors="surrogateescape"),
         "drawings": drawings,
     }
@@ -131,6 +134,7 @@ def _draw(
     return {
         **{f"{figures}/{chart}.svg": drawing.svg for chart, drawing in drawings.items()},
         **{f"{figures}/{chart}.pdf": drawing.pdf for chart, drawing in drawings.items()},
+        **{f"{figures}/{file}": data for file, data in saved.files.items()},
         name: html,
     }
 

@@ -22,6 +22,7 @@ from bafis.core.tables.cells import column_as_text, escape_formulas
 _SHEET_ROWS = 1_048_575
 _CELL_CHARACTERS = 32_767
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_INVISIBLE = re.compile(r"[\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 _LATEX_ESCAPES = str.maketrans(
     {
         **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -142,7 +143,7 @@ def _write_workbook(frame: pl.DataFrame, file: BinaryIO) -> None:
 def latex_table(frame: pl.DataFrame) -> str:
     """Text is escaped and set left; numbers are set right, an estimate rounded like its bounds."""
     alignment = "".join("r" if dtype.is_numeric() else "l" for dtype in frame.dtypes)
-    rows = [list(map(_latex_escape, frame.columns)), *zip(*_latex_columns(frame), strict=True)]
+    rows = [list(map(latex_escape, frame.columns)), *zip(*_latex_columns(frame), strict=True)]
     header, *body = (" & ".join(row) + r" \\" for row in rows)
     lines = [
         r"% Needs \usepackage{booktabs}",
@@ -153,8 +154,9 @@ def latex_table(frame: pl.DataFrame) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _latex_escape(text: str) -> str:
-    text = re.sub(r"[\s\x00-\x1f\x7f]+", " ", text).strip().translate(_LATEX_ESCAPES)
+def latex_escape(text: str) -> str:
+    text = _INVISIBLE.sub("", text)
+    text = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text).strip().translate(_LATEX_ESCAPES)
     # After \\ or a rule, LaTeX would take these for an argument.
     return "{}" + text if text.startswith(("[", "*", "(")) else text
 
@@ -166,7 +168,7 @@ def _latex_columns(frame: pl.DataFrame) -> Iterator[list[str]]:
     for column in frame:
         if not column.dtype.is_numeric():
             yield [
-                _LATEX_MISSING if text is None else _latex_escape(text)
+                _LATEX_MISSING if text is None else latex_escape(text)
                 for text in column_as_text(column)
             ]
         elif column.name in bounded.columns:

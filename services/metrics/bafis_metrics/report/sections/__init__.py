@@ -63,7 +63,7 @@ def build_sections(
         occupations.gallery_section(audit, faces),
         method.exclusions_section(audit),
         method.gaps_section(audit),
-        method.method_section(audit),
+        method.method_section(audit, boards),
         method.purpose_section() if audit.has_labels else None,
     )
     # Whoever follows the paper came for its figures.
@@ -79,5 +79,6 @@ def ranking_sections(boards: Boards) -> list[Section]:
         opening.vote_findings_section(boards),
         ratings.ratings_section(boards, alone=True),
         ratings.votes_section(boards),
+        method.vote_method_section(boards),
     )
     return [section for section in sections if section]

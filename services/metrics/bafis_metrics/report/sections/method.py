@@ -17,10 +17,12 @@ from bafis_metrics.report.blocks import (
     section,
     text_table,
 )
+from bafis_metrics.report.boards import Boards
 from bafis_metrics.report.charts.dots import Axis
 from bafis_metrics.report.grid import Column, model_grid
 from bafis_metrics.report.results import AuditResults, Estimate
 from bafis_metrics.report.sections.asked import wording_table
+from bafis_metrics.report.sections.methods_paragraph import audit_methods, vote_methods
 from bafis_metrics.wording import PERCENT, class_name
 
 COUNTING = (
@@ -154,7 +156,7 @@ def gaps_section(audit: AuditResults) -> Section | None:
     )
 
 
-def method_section(audit: AuditResults) -> Section | None:
+def method_section(audit: AuditResults, boards: Boards | None = None) -> Section | None:
     summary = audit.summary
     compared = audit.distinct("reference")
     counting = PAPER_COUNTING if summary.as_paper else COUNTING
@@ -163,6 +165,7 @@ def method_section(audit: AuditResults) -> Section | None:
         "Method",
         f"{counting} {PAPER}" if audit.has_faces else PAPER,
         Paragraph(f"{GENERALISE if summary.generalise else RERUN} {LIMITS}"),
+        audit_methods(audit, boards),
         text_table(
             "Instruments",
             ("Name", "Role", "Source", "Licence", "Digest"),
@@ -177,6 +180,10 @@ def method_section(audit: AuditResults) -> Section | None:
         text_table("Settings", (), summary.settings.items()),
         text_table("Versions", (), summary.versions.items()),
     )
+
+
+def vote_method_section(boards: Boards) -> Section | None:
+    return section("method", "Method", "", vote_methods(boards))
 
 
 def _marked(instrument: InstrumentUsed) -> str:

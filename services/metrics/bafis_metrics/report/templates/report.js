@@ -82,4 +82,40 @@ function enhance(figure) {
   filter("");
 }
 
+// On one line, as in "52.6% (49.9–55.4; n = 561)".
+function pasted(cell) {
+  const copy = cell.cloneNode(true);
+  const small = copy.querySelector("small");
+  small?.replaceWith(` (${small.textContent.trim().replaceAll("\n", "; ")})`);
+  let text = copy.textContent.replace(/\s+/g, " ").trim();
+  let row = cell.parentElement;
+  if (cell.cellIndex === 0 && row.matches(".nested")) {
+    while (row.matches(".nested") && row.previousElementSibling) row = row.previousElementSibling;
+    text = `${pasted(row.cells[0])}, ${text}`;
+  }
+  // A spreadsheet would run these as formulas, or take a quote for the start of a longer cell.
+  return cell.matches("td.number") ? text.replace(/^\+/, "") : text.replace(/^(?='*[=+\-@"])/, "'");
+}
+
+// Left to itself, a browser breaks a cell at each of its lines, or runs them together.
+function copyTable(event) {
+  const selection = getSelection();
+  if (!selection.rangeCount) return;
+  const selected = (node) => selection.containsNode(node, true);
+  const figures = [...document.querySelectorAll("figure.table")].filter(selected);
+  if (figures.length !== 1 || !figures[0].contains(selection.anchorNode)) return;
+  const rows = [...figures[0].querySelectorAll("tr:not([hidden], .faces)")].filter(selected);
+  if (rows.flatMap((row) => [...row.cells]).filter(selected).length < 2) return;
+  const table = document.createElement("table");
+  for (const row of rows) {
+    const copy = table.insertRow();
+    for (const cell of row.cells) copy.insertCell().textContent = pasted(cell);
+  }
+  const lines = [...table.rows].map((row) => [...row.cells].map((c) => c.textContent).join("\t"));
+  event.clipboardData.setData("text/plain", lines.join("\n"));
+  event.clipboardData.setData("text/html", table.outerHTML);
+  event.preventDefault();
+}
+
+document.addEventListener("copy", copyTable);
 document.querySelectorAll(".sortable").forEach(enhance);
