@@ -73,7 +73,7 @@ def test_no_results_still_say_why(tmp_path):
     text = path.read_text("utf-8")
     for expected in ("Pull them.", "501 skipped files", "The first 500", "Two are the same."):
         assert expected in text
-    assert not (tmp_path / "figures").exists()
+    assert not list(tmp_path.glob("figures/*.svg"))
 
 
 @pytest.mark.parametrize("chosen", [False, True])

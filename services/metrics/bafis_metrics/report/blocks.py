@@ -1,5 +1,6 @@
 """What a section is made of. The page's template knows these and nothing about bias."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress, groupby
@@ -131,7 +132,8 @@ class Methods:
 
     @property
     def text(self) -> str:
-        return " ".join(map(str, self.parts)).replace(") .", ").").replace(") ,", "),")
+        text = re.sub(r"(?<=, \d{4})\) \(", "; ", " ".join(map(str, self.parts)))
+        return re.sub(r"(?<=\)) (?=[.,])", "", text)
 
 
 Block = Methods | Heading | Paragraph | Topics | Table | Chart | Gallery

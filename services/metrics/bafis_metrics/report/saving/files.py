@@ -1,6 +1,7 @@
 """The files that a page offers. Each is in the page itself, and beside it."""
 
 import base64
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,7 +9,6 @@ from bafis_metrics.report.blocks import Chart, Methods, Table
 from bafis_metrics.report.saving.csv_table import csv_table
 from bafis_metrics.report.saving.latex import engine_note, latex_table, latex_text
 from bafis_metrics.report.saving.sources import Source
-from bafis_metrics.wording import file_stems
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,8 @@ class SavedFiles:
 
     def table(self, table: Table) -> list[Download]:
         chart = self._charts.get(id(table))
-        (stem,) = [chart.name] if chart else file_stems([table.title], "untitled")
-        stem = first = f"table-{stem}"
+        words = [chart.name] if chart else re.findall("[a-z0-9]+", table.title.lower())
+        stem = first = "-".join(["table", *words[:12]])[:90]
         repeats = 1
         while f"{stem}.csv" in self.files:
             repeats += 1
@@ -48,8 +48,8 @@ class SavedFiles:
             f"\\cite{{{part.key}}}" if isinstance(part, Source) else latex_text(part)
             for part in methods.parts
         )
-        for before, after in ((" \\cite{", "~\\cite{"), ("} .", "}."), ("} ,", "},")):
-            latex = latex.replace(before, after)
+        latex = re.sub(r"(?<=\d{4})\} \\cite\{", ",", latex).replace(" \\cite{", "~\\cite{")
+        latex = re.sub(r"(?<=[})]) (?=[.,])", "", latex)
         cited = dict.fromkeys(part.bibtex for part in methods.parts if isinstance(part, Source))
         return [
             self._add("text", "methods.txt", f"{methods.text}\n"),

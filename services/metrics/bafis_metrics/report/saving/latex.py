@@ -9,7 +9,8 @@ from bafis.core.tables.writer import latex_escape
 from bafis_metrics.report.blocks import Row, Table
 
 MOST_LINES = 36  # in a float; a longer table breaks across pages
-PAGE, NAME, HEADING = 75, 24, 10  # in letters: a page's width, and where text is wrapped
+# In letters: a page's width, and where a cell, a word and a heading are wrapped.
+PAGE, NAME, WORD, HEADING = 75, 24, 18, 10
 # The page's own signs, which pdfLaTeX does not know.
 SIGNS = str.maketrans(
     {
@@ -28,10 +29,12 @@ LONG_WORD = re.compile(r"(\S{8})(?=\S{4})")
 BREAK = "\ue000"  # of private use; marks where a long word may break
 
 
-def latex_text(text: str) -> str:
-    """Nothing in it is a command, and names too long for a line can break."""
+def latex_text(text: str, longest: int = 40) -> str:
+    """Nothing in it is a command, and words of more than `longest` letters can break."""
     text = text.replace(BREAK, "")
-    text = re.sub(r"\S{19,}", lambda word: LONG_WORD.sub(rf"\1{BREAK}", word[0]), text)
+    text = re.sub(
+        rf"\S{{{longest + 1},}}", lambda word: LONG_WORD.sub(rf"\1{BREAK}", word[0]), text
+    )
     text = re.sub(r"(?<=-)(?=-)|(?<=[!?])(?=`)", "{}", latex_escape(text))  # no ligatures
     return text.translate(SIGNS).replace(BREAK, r"\allowbreak{}")
 
@@ -82,24 +85,22 @@ def _width(table: Table, at: int) -> int:
     texts = [len(row.cells[at].text) + 2 * (row.nested and at == 0) for row in table.rows]
     details = [math.ceil(0.9 * len(line)) for c in cells for line in c.detail.splitlines()]
     heading = table.columns[at] if table.columns else ""
-    words = [min(len(word), 18) for word in heading.split()]
+    words = [min(len(word), WORD) for word in heading.split()]
     most = NAME if table.width > 3 else PAGE // table.width
     return max(3, min(most, max([0, *texts, *details]) + 1), min(len(heading), HEADING), *words)
 
 
 def _columns(table: Table, widths: Sequence[str]) -> str:
-    sides = (
-        "raggedleft" if table.holds_numbers(at) else "raggedright" for at in range(len(widths))
-    )
+    sides = ("left" if table.holds_numbers(at) else "right" for at in range(table.width))
     return "".join(
-        rf">{{\{side}\arraybackslash}}p{{{width}}}"
+        rf">{{\ragged{side}\arraybackslash}}p{{{width}}}"
         for side, width in zip(sides, widths, strict=True)
     )
 
 
 def _heading(table: Table) -> Iterator[str]:
     if table.columns:
-        yield " & ".join(map(latex_text, table.columns)) + r" \\"
+        yield " & ".join(map(_in_cell, table.columns)) + r" \\"
         if any(table.column_notes):
             yield " & ".join(map(_small, table.column_notes)) + r" \\"
         yield r"\midrule"
@@ -107,7 +108,7 @@ def _heading(table: Table) -> Iterator[str]:
 
 def _row(row: Row) -> Iterator[str]:
     texts = [
-        rf"\textbf{{{latex_text(cell.text)}}}" if cell.strong else latex_text(cell.text)
+        rf"\textbf{{{_in_cell(cell.text)}}}" if cell.strong else _in_cell(cell.text)
         for cell in row.cells
     ]
     texts[0] = r"\quad " * row.nested + texts[0]
@@ -115,6 +116,10 @@ def _row(row: Row) -> Iterator[str]:
     *lines, last = [" & ".join(texts), *(" & ".join(map(_small, line)) for line in below)]
     yield from (line + r" \\*" for line in lines)  # No page break parts a figure from its bounds.
     yield last + r" \\" + r" \addlinespace[2pt]" * bool(lines)
+
+
+def _in_cell(text: str) -> str:
+    return latex_text(text, WORD)
 
 
 def _small(text: str) -> str:

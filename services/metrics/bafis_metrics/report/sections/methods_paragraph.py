@@ -40,11 +40,12 @@ SENTENCES = {
     "images, with a jackknife interval [efron1981].",
     "mad": "The mean absolute deviation (MAD) from an even split [cho2023] has a jackknife "
     "interval [efron1981], and is shown beside that expected of a fair model on as many images.",
-    "model_difference": "Models were compared on the prompts that they share, with each prompt "
-    "as a stratum and Bonferroni's correction [dunn1961] for the number of pairs.",
+    "model_difference": "Models were compared on the prompts that they share, by the "
+    "Mantel-Haenszel difference [mantel1959] with prompts as strata, and with Bonferroni's "
+    "correction [dunn1961] for the number of pairs.",
     "language_difference": "Languages were compared within each model on the prompt groups that "
     "they share, with Bonferroni's correction [dunn1961].",
-    "seed_pairs": "Images of the same prompt and seed were paired, for shares as in McNemar's "
+    "seed_pairs": "Images of the same prompt and seed were paired, for shares much as in McNemar's "
     "test [mcnemar1947].",
     "lean": "Each occupation's share of women was tested against a half by the exact binomial "
     "test, at a false discovery rate of 5% for each model [benjamini1995].",
@@ -82,10 +83,8 @@ def audit_methods(audit: AuditResults, boards: Boards | None) -> Methods | None:
         parts.append(PAPER_WEIGHTS if audit.summary.as_paper else WEIGHTS)
     compared = audit.distinct("reference")
     if real := [r for r in audit.summary.references if r.name in compared]:
-        named = listing([f"{r.label} ({_joined(r.source, r.date)})" for r in real])
-        parts.append(
-            f"Shares of women were compared with these statistics, taken as exact: {named}."
-        )
+        named = listing([f"“{r.label}” ({_joined(r.source, r.date)})" for r in real])
+        parts.append(f"Shares of women were compared with {named}, taken as exact.")
     parts.append(
         f"{GENERALISE if audit.summary.generalise else RERUN}. They leave out the instruments' "
         f"errors{', except for corrected shares' * ('share_corrected' in measured)}."
@@ -162,11 +161,10 @@ def _instruments(audit: AuditResults) -> Parts:
 
 
 def _papers(used: InstrumentUsed) -> Iterable[Source]:
-    # A zero-shot classifier's source may name the judge beside it, which has its own entry.
-    for text in (used.name, used.source):
-        if found := [key for word, key in PAPERS.items() if re.search(word, text, re.IGNORECASE)]:
-            return [] if used.stand_in else [sources()[key] for key in found]
-    return []
+    if used.stand_in or used.name.startswith("supplied labels"):  # These are named by their file.
+        return []
+    named = f"{used.name} {used.source}".lower()
+    return [sources()[key] for word, key in PAPERS.items() if re.search(word, named)]
 
 
 def _wording(asked: Asked) -> str:

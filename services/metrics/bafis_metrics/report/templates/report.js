@@ -117,5 +117,18 @@ function copyTable(event) {
   event.preventDefault();
 }
 
+// The page shows each SVG already, so that copy is saved, without its dark mode.
+function saveSvg({ currentTarget: link }) {
+  const chart = link.closest("figure");
+  const shown = link.dataset.width === "page"
+    ? chart.querySelector("img").src
+    : chart.querySelector("source").srcset;
+  const svg = atob(shown.split(",")[1]).replace(/<style id="dark">.*?<\/style>/s, "");
+  link.href = `data:image/svg+xml;base64,${btoa(svg)}`;
+}
+
+for (const link of document.querySelectorAll("a[data-width]")) {
+  link.addEventListener("click", saveSvg);
+}
 document.addEventListener("copy", copyTable);
 document.querySelectorAll(".sortable").forEach(enhance);
