@@ -1,19 +1,32 @@
 # ruff: noqa: F811
+import base64
+import io
+import re
 from dataclasses import replace
 from xml.etree import ElementTree
 
 import polars as pl
 import pytest
+from axe_playwright_python.sync_playwright import Axe
+from PIL import Image
 
 from bafis.core.results import split_by
 from bafis.core.summary import PlantedShare, Skipped
 from tests.browser import browser, page  # noqa: F401
-from tests.metrics.report.studies import HOSTILE, REFERENCES, draw_faces, measured
+from tests.metrics.report.studies import FORMS, HOSTILE, REFERENCES, draw_faces, measured
 
 pytestmark = pytest.mark.slow
 
 MODELS = {"fair": 0.5, "men": 0.1, "women": 0.8}
 NAMES = "#occupations tbody tr:not([hidden]) > th button"
+BROKEN_WORDS = """[...document.querySelectorAll("th, th *")]
+  .flatMap((heading) => [...heading.childNodes].filter((node) => node instanceof Text))
+  .flatMap((node) => [...node.data.matchAll(/[a-z]+/gi)].filter((word) => {
+    const range = new Range();
+    range.setStart(node, word.index);
+    range.setEnd(node, word.index + word[0].length);
+    return range.getClientRects().length > 1;
+  }).map(String))"""
 
 
 @pytest.fixture(scope="module")
@@ -114,18 +127,73 @@ def test_a_row_opens_on_its_faces_which_follow_it(page, report):
     assert page.locator(".faces").count() == 0
 
 
-def test_twelve_models_with_hostile_names_stay_text(page, tmp_path):
+@pytest.fixture(scope="module")
+def hostile(tmp_path_factory):
     models = dict.fromkeys([*HOSTILE, *"abcde"], 0.5)
     faces = draw_faces(models, dict.fromkeys(HOSTILE[:3]), [(None, None)])
     study = measured(faces, skipped=[Skipped(file=name, reason=name) for name in HOSTILE])
-    page.goto(study.write(tmp_path).as_uri())
+    return study.write(tmp_path_factory.mktemp("hostile"))
+
+
+def test_twelve_models_with_hostile_names_stay_text(page, hostile):
+    models = [*HOSTILE, *"abcde"]
+    page.goto(hostile.as_uri())
     page.locator(NAMES).first.click()
     assert sorted(page.locator(".faces h3 bdi").all_text_contents()) == sorted(models)
     assert page.locator("script").count() == 1
     assert page.locator("[onerror]").count() == 0
     page.set_viewport_size({"width": 360, "height": 700})
     assert fits_the_screen(page)
-    chart = ElementTree.parse(tmp_path / "figures" / "gender-by-model.svg")
+    chart = ElementTree.parse(hostile.parent / "figures" / "gender-by-model.svg")
     lines = [text.text for text in chart.findall(".//{*}text")]
     assert {HOSTILE[0], HOSTILE[1], HOSTILE[3]} <= set(lines)
     assert [line[-1] for line in lines if line.startswith("…")] == ["1", "2"]
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    """Axe takes its time over each cell."""
+    faces = draw_faces({HOSTILE[0]: 0.1, HOSTILE[2]: 0.6}, dict.fromkeys(HOSTILE[:2]), FORMS[:1])
+    faces = faces.with_columns(pl.lit(None, pl.String).alias(name) for name in ("ethnicity", "age"))
+    return measured(faces, simulated=True).write(tmp_path_factory.mktemp("small"))
+
+
+def corner(locator):
+    return Image.open(io.BytesIO(locator.screenshot())).convert("L").getpixel((3, 3))
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+@pytest.mark.parametrize("width", [360, 1280])
+def test_it_is_legible_and_accessible_with_markup_in_names(page, small, width, scheme):
+    page.set_viewport_size({"width": width, "height": 900})
+    page.emulate_media(color_scheme=scheme)
+    page.goto(small.as_uri())
+    page.locator("details").evaluate_all("all => all.forEach(fold => { fold.open = true; })")
+    assert fits_the_screen(page)
+    shown = page.locator(".chart img").evaluate_all(
+        "all => all.map(img => [img.currentSrc, img.width])"
+    )
+    assert shown
+    for address, pixels in shown:
+        svg = base64.b64decode(address.partition(",")[2]).decode()
+        points = float(ElementTree.fromstring(svg).get("width").removesuffix("pt"))
+        smallest = min(map(float, re.findall(r"font-size: ([\d.]+)px", svg)))
+        assert smallest * pixels / points >= 9
+    assert (corner(page.locator(".chart img").first) < 50) == (scheme == "dark")
+    found = Axe().run(page).response["violations"]
+    assert not [(fault["id"], fault["nodes"][0]["html"]) for fault in found]
+
+
+def test_print_is_light_and_whole_and_says_that_a_table_is_filtered(page, report):
+    page.emulate_media(color_scheme="dark")
+    page.goto(report.as_uri())
+    page.locator("details").evaluate_all("all => all.forEach(fold => { fold.open = true; })")
+    page.locator("#occupations").get_by_label("Filter").fill("nurse")
+    page.locator("details").evaluate_all("all => all.forEach(fold => { fold.open = false; })")
+    page.set_viewport_size({"width": 673, "height": 900})  # A4 within its margins
+    page.emulate_media(media="print")
+    assert corner(page.locator(".chart img").first) == 255
+    assert page.locator(".filter:visible output").all_inner_texts() == ["1 of 4 shown"]
+    assert page.locator(".chart img").evaluate_all("all => all.every(i => i.checkVisibility())")
+    assert page.evaluate(BROKEN_WORDS) == []
+    assert fits_the_screen(page)

@@ -50,7 +50,6 @@ class Dot:
     low: float
     high: float
     mark: float | None
-    query: str = ""  # selects the images that it counted, in the explorer
     query: str = ""  # the explorer's, for the images that it counted
 
 

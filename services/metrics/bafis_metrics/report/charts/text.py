@@ -2,7 +2,6 @@
 
 import atexit
 import logging
-import os
 import re
 import shutil
 import tempfile
@@ -11,6 +10,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,6 +31,10 @@ _LATIN = frozenset(map(chr, (*range(0x20, 0x7F), *range(0xA1, 0x100)))) | frozen
 
 # It would list every glyph of every chart in a notebook that logs at INFO.
 logging.getLogger("fontTools.subset").setLevel(logging.WARNING)
+
+
+class _NameWrapper(textwrap.TextWrapper):
+    wordsep_re = re.compile(r"(?<=[-/_])")  # textwrap would keep "diffusion-3-medium" together.
 
 
 def families() -> list[str]:
@@ -63,7 +67,7 @@ def wrap(text: str, room: float, size: float, bold: bool = False, most: int = 4)
         return text
     columns = max(2, int(len(text) * room / needed))
     while True:
-        lines = textwrap.wrap(text, columns)
+        lines = (textwrap.TextWrapper if " " in text else _NameWrapper)(columns).wrap(text)
         if len(lines) > most:
             lines[most - 1 :] = ["…" + text[1 - columns :]]
         widest = max(width(line, size, bold) for line in lines)
@@ -84,7 +88,7 @@ def wrap_names(
         if not _alike(labels):
             return labels
     # What differs is invisible, or has no room.
-    spare = room - width(f"{len(labels)}: ", size, bold)
+    spare = room - width(f"0{len(labels)}:", size, bold)
     return {
         name: f"{number}: {wrap(name, spare, size, bold, most)}"
         for number, name in enumerate(labels, 1)
@@ -100,13 +104,18 @@ def _alike(labels: dict[str, str]) -> list[list[str]]:
 
 def _differences(names: Sequence[str]) -> list[str]:
     """The names without the start and end that they share, but with the word that differs."""
-    start = re.sub(r"[^\W_]{1,8}\Z", "", os.path.commonprefix(names))
+    start = re.sub(r"[^\W_]{1,8}\Z", "", _shared_start(names))
     backwards = [name[len(start) :][::-1] for name in names]
-    end = re.sub(r"[^\W_]{1,4}\Z", "", os.path.commonprefix(backwards))
+    end = re.sub(r"[^\W_]{1,4}\Z", "", _shared_start(backwards))
     return [
         "…" * bool(start) + name[len(start) : len(name) - len(end)] + "…" * bool(end)
         for name in names
     ]
+
+
+def _shared_start(texts: Sequence[str]) -> str:
+    letters = takewhile(lambda same: len(set(same)) == 1, zip(*texts, strict=False))
+    return "".join(same[0] for same in letters)
 
 
 def _one_line(text: str) -> str:
