@@ -8,6 +8,7 @@ from bafis.cli.terminal import TerminalProgress, print_json, print_line, print_t
 from bafis.core.phrases import listing, shared_decimals
 from bafis.core.questions.question import Asked
 from bafis.core.results import split_by
+from bafis.core.shell import command_line
 from bafis.core.study.stored_audit import StoredAudit
 from bafis.core.summary import AuditSummary
 from bafis_metrics.audit.document import Audit
@@ -44,6 +45,8 @@ def show_audit(audit: StoredAudit, report: Path | None, *, as_json: bool) -> Non
     if report and not as_json:
         if audit.name:
             print_line(f"Kept in `bafis history` as {audit.name}.")
+            view = command_line("bafis", "view", "--study", report.parent)
+            print_line(f"`{view}` shows the images behind the figures.")
         failed = " (nothing was measured in this run)" * audit.results.is_empty()
         print_line(f"Report{failed}: {report}", "bold")
 

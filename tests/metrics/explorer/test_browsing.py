@@ -82,7 +82,7 @@ def test_the_shares_are_those_of_bafis_table(client, study, attribute, where):
     ("address", "status", "help"),
     [
         ("/?gender=robot", 400, "female, male"),
-        ("/?colour=red", 400, "model, group, occupation"),
+        ("/?colour=red", 400, "occupation, gender"),
         ("/?attribute=model", 400, "gender, smiling"),
         ("/?page=-1", 400, "from 1"),
         ("/?labels=yes", 400, "labels=1"),

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -21,12 +22,13 @@ class Explored:
     def __init__(self, study: Study, audit: StoredAudit) -> None:
         self.study, self.audit = study, audit
         self.frames = audit_frames(study, audit)
-        self.labels = read_labels(study, audit, self.frames)
+        labels = read_labels(study, audit, self.frames)
+        # The faces that count, numbered, and a row for each image without one.
+        self.subjects = subjects(labels.faces.drop("file"), as_paper=audit.summary.as_paper)
+        self.labels = replace(labels, faces=self.subjects)  # so that memory holds them once
         self.samples = self.labels.samples  # a row for each, refusals and copies too
         self.factors = {name: one for name, one in self.labels.factors.items() if one.values}
         self.attributes = {name: one for name, one in self.factors.items() if one.view}
-        # The faces that count, numbered, and a row for each image without one.
-        self.subjects = subjects(self.labels.faces, as_paper=audit.summary.as_paper).rechunk()
         self.caveat = AuditResults(audit.summary, audit.results.clear()).caveat
         self.warnings = list(changes_since_audit(study, self.labels))
         self._kept: dict[str, Any] = {}

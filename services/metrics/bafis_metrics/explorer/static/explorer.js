@@ -18,6 +18,3 @@ for (const image of document.querySelectorAll(".picture img")) {
   image.addEventListener("error", () => markLost(image));
   if (image.complete && image.currentSrc && !image.naturalWidth) markLost(image);
 }
-
-// Back from an image, the keyboard goes on from its tile.
-document.getElementById(location.hash.slice(1))?.closest(".tile")?.querySelector("a").focus();
