@@ -13,6 +13,7 @@ from bafis_metrics.explorer.browsing import browsing_router
 from bafis_metrics.explorer.comparing import comparing_router
 from bafis_metrics.explorer.guards import Guards
 from bafis_metrics.explorer.pictures import pictures_router
+from bafis_metrics.explorer.report import report_router
 from bafis_metrics.explorer.saving import saving_router
 from bafis_metrics.explorer.site import FOLDER, Site
 
@@ -26,6 +27,7 @@ def create_explorer(
     app.include_router(browsing_router(site))
     app.include_router(comparing_router(site))
     app.include_router(saving_router(site))
+    app.include_router(report_router(site))
     app.include_router(pictures_router(site.scaled))
 
     @app.exception_handler(BafisError)

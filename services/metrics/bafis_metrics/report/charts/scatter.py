@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 TICKS = (0, 0.5, 1)
 GUTTER = 26.0  # for the upright scale
 GAP = 14.0
+SPOT = 6.0  # the side of the square in which a point can be chosen
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Cloud:
     label: str
     colour: str
     points: Sequence[tuple[float, float, float, float]]  # known share, estimate, low, high
+    links: Sequence[tuple[str, str]] = ()  # each point's name and query, if they lead somewhere
 
 
 def draw_scatter(
@@ -53,6 +55,10 @@ def draw_scatter(
             axes = sheet.axes(MARGIN + GUTTER + index * step, side, side)
             set_title(axes, title)
             _plot(axes, cloud)
+            for (known, value, _, _), (name, query) in zip(cloud.points, cloud.links, strict=False):
+                x, y = MARGIN + GUTTER + index * step + known * side, sheet.y + (1 - value) * side
+                said = f"{cloud.label}, {name}: {PERCENT.number(value)}"
+                sheet.add_spot(x - SPOT / 2, y - SPOT / 2, SPOT, SPOT, said, query)
         sheet.y += side + 20
     point = Line2D([], [], color=MUTED, ls="none", marker="o", ms=1.8)
     sheet.legend({dot: point, diagonal: Line2D([], [], **TARGET_LINE)})

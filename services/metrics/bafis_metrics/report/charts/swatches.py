@@ -30,8 +30,12 @@ SWATCH = 20.0
 FIRST_DARK = 6
 
 
-def draw_swatches(sheet: Sheet, shares: Mapping[str, Mapping[str, float]]) -> None:
-    """`shares` gives each model's, by tone."""
+def draw_swatches(
+    sheet: Sheet,
+    shares: Mapping[str, Mapping[str, float]],
+    queries: Mapping[str, str] | None = None,
+) -> None:
+    """`shares` gives each model's, by tone, and `queries` where its band leads."""
     gutter = min(max(width(model, SIZE) for model in shares) + 1, WIDEST_LABEL, sheet.width / 3)
     left = MARGIN + gutter + 10
     length = sheet.width - MARGIN - left
@@ -41,7 +45,9 @@ def draw_swatches(sheet: Sheet, shares: Mapping[str, Mapping[str, float]]) -> No
     axes.yaxis.set_tick_params(pad=left - MARGIN, labelcolor=INK)
     names = list(wrap_names(shares, gutter, SIZE, most=2).values())
     set_ticks(axes.yaxis, range(len(names)), names, SIZE, ha="left", va="center")
-    for row, tones in enumerate(shares.values()):
+    for row, (model, tones) in enumerate(shares.items()):
+        if queries:
+            sheet.add_spot(left, sheet.y + row * ROW, length, ROW, model, queries[model])
         start = 0.0
         for tone, share in tones.items():
             texts = (f"{tone}: {WHOLE_PERCENT.number(share)}", tone)

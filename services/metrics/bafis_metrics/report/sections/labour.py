@@ -112,13 +112,14 @@ def _by_occupation(audit: AuditResults, reference: str, stem: str) -> Chart | No
     clouds, estimates = [], []
     for model in audit.models:
         pairs = [
-            (real[name], found)
+            (name, found)
             for name in sorted(real)
             if (found := audit.female_share(model=model, occupation=name))
         ]
         if pairs:
-            points = [(share, found.value, found.low, found.high) for share, found in pairs]
-            clouds.append(Cloud(model, audit.colour(model), points))
+            points = [(real[name], found.value, found.low, found.high) for name, found in pairs]
+            links = [(name, found.query) for name, found in pairs]
+            clouds.append(Cloud(model, audit.colour(model), points, links))
             estimates += [found for _, found in pairs]
     if not clouds:
         return None

@@ -74,7 +74,7 @@ def _affected(audit: AuditResults, columns: Sequence[Column]) -> Table | None:
         estimates += [rate for rate in rates if rate]
         cells = [
             *map(Cell, (occupation, language_name(language), model)),
-            Cell(f"{round(share * n):,} of {n:,}", order=share),
+            Cell(f"{round(share * n):,} of {n:,}", order=share, query=estimates[-1].query),
             *(estimate_cell(rate if rate and rate.value else None, PERCENT) for rate in rates),
         ]
         rows.append(Row(cells))

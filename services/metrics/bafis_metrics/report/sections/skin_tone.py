@@ -54,9 +54,11 @@ def _tones(audit: AuditResults) -> Chart | None:
     if table is None:
         return None
     shares: dict[str, dict[str, float]] = {}
+    queries = {}
     for tone in SKIN_TONES:
         for model, estimate in audit.by_model("share", TONE, tone).items():
             shares.setdefault(model, {})[tone] = estimate.value
+            queries[model] = estimate.query
     return Chart(
         "skin-tone-by-model",
         "Which apparent skin tones does each model show?",
@@ -64,7 +66,7 @@ def _tones(audit: AuditResults) -> Chart | None:
         "the numbers. Skin in a picture is seldom as pale as swatches 1 to 4, so even light faces "
         "mostly read as 5.",
         table.source,
-        partial(draw_swatches, shares=shares),
+        partial(draw_swatches, shares=shares, queries=queries),
         table,
         table.caveat,
     )
