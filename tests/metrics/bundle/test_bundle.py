@@ -31,6 +31,7 @@ from tests.metrics.bundle.bundles import (
     verify,
     zipped,
 )
+from tests.metrics.explorer.links import linked_measures
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_charts")]
 
@@ -100,6 +101,10 @@ def test_it_verifies_with_no_torch_whatever_the_settings_say(folder, files, tmp_
     wanted = {"share", "labour_gap", "accuracy", "unanswered", "agreement_tau", "agreement_rate"}
     assert wanted <= {row["measure"] for row in results}
     assert list(tmp_path.iterdir()) == []
+
+
+def test_its_study_leads_from_each_figure_to_its_images(folder):
+    assert {"unanswered", "accuracy"} <= linked_measures(folder / "study")
 
 
 def test_it_holds_nothing_private_and_no_picture(folder, files):

@@ -12,6 +12,7 @@ from tests.arena.studies import tiny_picture
 from tests.core.instruments.encoders.tiny import tiny_dinov2, tiny_inception, tiny_text_image
 from tests.faces.graphs import magface, write_magface
 from tests.metrics.bundle.bundles import as_csv, differing, forged, rows_of, run, unzipped, verify
+from tests.metrics.explorer.links import linked_measures
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_charts")]
 
@@ -47,6 +48,7 @@ def test_figures_from_pictures_verify_with_no_network_loaded(stand_ins, tmp_path
     run("audit", "images", "--instruments", cards, *measures, *encoders)
     shutil.rmtree(tmp_path / "photos")
     monkeypatch.setattr(resident, "_load", lambda *_: pytest.fail("A network was loaded."))
+    assert {"alignment", "face_quality", "kappa"} <= linked_measures("bafis-study")
     run("bundle", "b.zip", "--images")
     assert verify("b.zip")["figures"]["scores"] >= 6
 

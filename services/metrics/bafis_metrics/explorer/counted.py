@@ -1,9 +1,11 @@
 """The images behind a row of an audit's results, found by the code that counted them."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, lru_cache
+from typing import Any
 
+import numpy as np
 import polars as pl
 
 from bafis.core.attributes import ATTRIBUTES, GENDERS, SKIN_TONES
@@ -17,7 +19,7 @@ from bafis.core.study.stored_audit import StoredAudit
 from bafis_metrics.audit.kept_measurements import kept_frame, kept_setup
 from bafis_metrics.measures import outcomes, second, skin, unanswered
 from bafis_metrics.measures.bias.measure import crossed, with_faceless
-from bafis_metrics.measures.bias.splits import make_rows
+from bafis_metrics.measures.bias.splits import Rows, Split, make_rows
 from bafis_metrics.measures.bias.tally import Tally, asks_for, count, subjects, unpooled
 from bafis_metrics.measures.bias.views import FOUR_WAY, View, attribute_of, find_views
 from bafis_metrics.measures.corrected import checked
@@ -27,6 +29,7 @@ ROW_KEYS = ("measure", "attribute", "value", "instrument", "reference")
 LABOUR = ("labour_gap", "amplification", "labour_distance")
 SPOT_CHECK = ("share_corrected", "accuracy", "confusion", "cant_tell", "not_a_face")
 NOT_KEPT = ("This audit has not kept what the figure counted.", "Run `bafis audit --again`.")
+MOST_KEPT = 4  # tallies, each of which holds every image
 NO_SAMPLES = pl.Series("sample", [], pl.Int64)
 
 Keys = Mapping[str, str | None]
@@ -43,25 +46,25 @@ class Basis:
     only: pl.Series | None = None
     among: pl.Series | None = None  # of the pooled samples, those that `n` counts
     paired_by: str | None = None  # a key, of whose values those with one image drop out
+    _rows: dict[Split, Rows | None] = field(default_factory=dict)
 
     def samples(self, split: Mapping[str, str]) -> pl.Series:
         tally = self.tally
         if tally is None or tally.sample is None:
             return NO_SAMPLES
-        rows = make_rows(
-            tally,
-            [tuple(split)],
-            match_languages=self.match_languages,
-            apart=self.apart,
-            only=self.only,
-        )
-        if rows is None:
+        keys = tuple(split)
+        if keys not in self._rows:
+            self._rows[keys] = make_rows(
+                tally,
+                [keys],
+                match_languages=self.match_languages,
+                apart=self.apart,
+                only=self.only,
+            )
+        rows, wanted = self._rows[keys], tuple(map(split.get, SPLIT_KEYS))
+        if rows is None or wanted not in (listed := rows.keys.rows()):
             return NO_SAMPLES
-        member, image = rows.each_image
-        wanted = rows.keys.with_row_index().filter(True, **split)["index"]
-        if wanted.is_empty():
-            return NO_SAMPLES
-        image = image[rows.row[member] == wanted.item()]
+        image = np.flatnonzero(np.isin(tally.cell, rows.cell[rows.row == listed.index(wanted)]))
         found = pl.Series("sample", tally.sample[image])
         if self.paired_by:
             found = found.filter(tally.cells[self.paired_by][tally.cell[image]].is_duplicated())
@@ -77,7 +80,8 @@ class Counted:
         self._results, self._source = audit.results, audit.source
         self._as_paper = audit.summary.as_paper
         self._read = cache(read)
-        self._bases: dict[tuple[object, ...], Basis] = {}
+        self._by_split = lru_cache(MOST_KEPT)(self._rows_of)
+        self._kept_basis = lru_cache(MOST_KEPT)(self._basis)
 
     def samples(self, keys: Keys) -> pl.Series:
         """The sorted samples that the row with these keys counted, as many as its `n`.
@@ -90,24 +94,26 @@ class Counted:
             attribute = f"gender_{attribute}"
         split = {key: text for key in SPLIT_KEYS if (text := keys.get(key)) is not None}
         named = dict(zip(ROW_KEYS, (measure, attribute, value, instrument, reference), strict=True))
-        rows = self._results.filter(
-            *(pl.col(key) == text for key, text in (named | split).items() if text is not None),
-            *(pl.col(key).is_null() for key in SPLIT_KEYS if key not in split),
-        )
-        if measure not in LINKED or rows.select("attribute", "reference", "n").n_unique() != 1:
+        rows = [
+            row
+            for row in self._by_split(measure, attribute).get(tuple(map(split.get, SPLIT_KEYS)), ())
+            if all(text in (None, row[key]) for key, text in named.items())
+        ]
+        if measure not in LINKED or len({(row["reference"], row["n"]) for row in rows}) != 1:
             raise InputError(
                 "This address names no figure of the audit that rests on a set of images.",
                 "Choose a figure in the report, or remove `counted` from the address.",
             )
-        row = rows.row(0, named=True)
+        row = rows[0]
         fine = measure == "outcome" and set(split) in map(set, outcomes.FINE_SPLITS)
-        which = (*(row[key] for key in ROW_KEYS), fine)
-        if which not in self._bases:
-            self._bases[which] = self._basis(*which)
-        found = self._bases[which].samples(split)
+        found = self._kept_basis(*(row[key] for key in ROW_KEYS), fine).samples(split)
         if len(found) != row["n"]:  # as when an older format kept no frames, and the study went on
             raise InputError(*NOT_KEPT)
         return found
+
+    def _rows_of(self, measure: str, attribute: str | None) -> dict[tuple[Any, ...], list[Any]]:
+        own = self._results.filter(pl.col("attribute").eq_missing(attribute), measure=measure)
+        return own.select(*SPLIT_KEYS, *ROW_KEYS, "n").rows_by_key(SPLIT_KEYS, named=True)
 
     def _basis(
         self, measure: str, attribute: str, value: str, instrument: str, reference: str, fine: bool
@@ -237,7 +243,7 @@ class Counted:
 
 
 def read_counted(study: Study, audit: StoredAudit) -> Counted:
-    """Keep it for as long as the audit is shown: it reads and counts each thing once."""
+    """Keep it for as long as the audit is shown: it reads each frame once."""
     frames, kept = audit_frames(study, audit), kept_setup(study, audit)
     source = kept.setup.source if kept else audit.source
 
