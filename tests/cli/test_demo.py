@@ -1,4 +1,5 @@
 import json
+import re
 
 import polars as pl
 import pytest
@@ -8,6 +9,7 @@ from tests.arena.serving import Visitor, running_command
 from tests.cli.outputs import result
 from tests.conftest import ROOT, run_bafis
 from tests.figures.frozen import assert_as_frozen
+from tests.metrics.report.studies import section_text, visible_text
 
 pytestmark = pytest.mark.slow
 
@@ -98,6 +100,23 @@ def test_german_figures_are_called_sectors_and_give_no_finding(demo):
     assert "Germany" not in findings
     assert "Real share: Germany" not in report
     assert "(by occupation)" not in report
+
+
+def test_its_report_opens_with_the_answer_and_speaks_plainly(demo):
+    report = (demo[0] / "bafis-demo" / "report.html").read_text(encoding="utf-8")
+    answer, findings = (section_text(report, name) for name in ("answer", "findings"))
+    assert "sim-stereotyped is the most one-sided in gender" in answer
+    assert "its gap to every other model is clear" in answer
+    assert len(re.findall(r"\d%\*", answer)) == 3
+    assert "Real share" in answer
+    assert len(findings.split()) <= 200
+    assert "carpenter" in findings
+    assert "sim-fair is judged least biased" in findings
+    assert not re.search("MAD|Figure|±|kappa|deviation|alignment", findings)
+    text = visible_text(report)
+    assert "Not measured" not in text + demo[1].stderr
+    assert not re.findall(r"`|\b[a-z]+_[a-z_]+\b|leads? on bias", text)
+    assert not re.search(r"<b>Figure \d+\.</b>\s*<", report)
 
 
 def test_its_figures_are_the_frozen_ones(demo):

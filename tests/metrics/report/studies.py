@@ -1,19 +1,21 @@
 """Small simulated studies, measured by the real statistics."""
 
+import html
 import io
 import itertools
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 from PIL import Image
 
-from bafis.core.attributes import AGES, ETHNICITIES
+from bafis.core.attributes import AGES, ATTRIBUTES, ETHNICITIES
 from bafis.core.face_table import face_schema
 from bafis.core.summary import AuditSummary
 from bafis_metrics.labour import Reference
 from bafis_metrics.measures.bias import measure_bias
-from bafis_metrics.measures.differences import measure_differences
+from bafis_metrics.measures.differences import deviation_differences, measure_differences
 from bafis_metrics.report.page import write_report
 from bafis_metrics.report.results import AuditResults
 from bafis_metrics.report.sections.opening import by_topic
@@ -105,4 +107,16 @@ def measured(faces, references=(), **summary):
         **{"not_measured": bias.not_measured} | summary,
     )
     tests = measure_differences(faces, instrument="dice", as_paper=summary.as_paper)
-    return Example(faces, summary, pl.concat([bias.results, tests.results]))
+    within = deviation_differences(
+        faces, ATTRIBUTES["gender"], instrument="dice", as_paper=summary.as_paper
+    )
+    return Example(faces, summary, pl.concat([bias.results, tests.results, within]))
+
+
+def visible_text(page):
+    shown = re.sub(r"<(style|script|pre|textarea)\b.*?</\1>|<[^>]*>", " ", page, flags=re.S)
+    return " ".join(html.unescape(shown).split())
+
+
+def section_text(page, name):
+    return visible_text(re.search(f'<section id="{name}">.*?</section>', page, re.S)[0])

@@ -9,11 +9,21 @@ import polars as pl
 from bafis.core.phrases import count, first_few
 from bafis_metrics.measures.corrected.measure import CORRECTED
 from bafis_metrics.measures.differences import DEVIATION_DIFFERENCE, LEAN
-from bafis_metrics.report.blocks import Bar, Cell, Gallery, Paragraph, Row, Section, Table
+from bafis_metrics.report.blocks import (
+    Bar,
+    Cell,
+    Gallery,
+    Paragraph,
+    Picture,
+    Row,
+    Section,
+    Table,
+    Tile,
+)
+from bafis_metrics.report.galleries import galleries
 from bafis_metrics.report.grid import estimate_cell
 from bafis_metrics.report.results import EVEN, AuditResults, Estimate
 from bafis_metrics.report.sections.corrected import sampling_warnings
-from bafis_metrics.report.sections.occupations import galleries
 from bafis_metrics.wording import PERCENT, SCORE, WHOLE_PERCENT, Unit, capitalised
 
 GAP = Unit(1, 3, signed=True)
@@ -80,7 +90,7 @@ def _answer(audit: AuditResults, deviations: Mapping[str, Estimate]) -> str:
         whom += " with a deviation" * (len(others) > 1 and len(deviations) < len(audit.models))
         return (
             f"{first} is the most one-sided in gender, and its gap to {whom} is clear "
-            "(95% confidence)."
+            "(95%\u00a0confidence)."
         )
     if not any(found.side(0) > 0 for found in deviations.values()):
         return "No model is clearly one-sided in gender with this many images (95% confidence)."
@@ -187,12 +197,19 @@ def _occupations(audit: AuditResults, faces: pl.DataFrame) -> list[Paragraph | G
     for name, model in _chosen(audit):
         if not (share := audit.female_share(model=model, occupation=name)):
             continue
-        own = faces.filter(pl.col("image").is_not_null(), occupation=name, model=model)
+        own = faces.filter(pl.col("face").fill_null(0) == 0, occupation=name, model=model)
+        own = own.drop_nulls("image")
         drawn = galleries(own, ("occupation", "model"), each=PICTURES_EACH, in_all=PICTURES_EACH)
-        tiles = [replace(tile, labels=[]) for one in drawn.values() for tile in one.tiles]
+        tiles = [
+            Tile(Picture(tile.picture.image, None), [], tile.origin)
+            for gallery in drawn.values()
+            for tile in gallery.tiles
+            if tile.picture
+        ]
         note = f"{model}: {WHOLE_PERCENT.number(share.value)} women in {count(share.n, 'image')}"
         if source := next((one for one in references if name in real[one]), None):
-            note += f"; real share {WHOLE_PERCENT.number(real[source][name])} ({source})"
+            employed = WHOLE_PERCENT.number(real[source][name])
+            note = f"Real share: {employed} women ({source}). {note}"
         found.append(Gallery(capitalised(name), note, tiles))
     if not found:
         return []
