@@ -1,6 +1,7 @@
 # ruff: noqa: F811
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -64,10 +65,19 @@ def test_labels_need_no_pictures_and_no_faces_give_no_scorecard():
 
 
 def test_the_gaps_of_equal_models_are_rarely_called_clear():
-    faces = draw_faces(dict.fromkeys("abcdefgh", 0.2))
-    found = deviation_differences(faces, ATTRIBUTES["gender"], instrument="dice")
-    assert len(found) == 28
-    assert found.filter((pl.col("low") > 0) | (pl.col("high") < 0)).is_empty()
+    faces, random = (
+        draw_faces(dict.fromkeys("abcd", 0.2)).drop_nulls("face"),
+        np.random.default_rng(0),
+    )
+    claims = 0
+    for _ in range(20):
+        drawn = faces.with_columns(
+            gender=random.choice(["female", "male"], len(faces), p=[0.2, 0.8])
+        )
+        found = deviation_differences(drawn, ATTRIBUTES["gender"], instrument="dice")
+        assert len(found) == 6
+        claims += ((found["low"] > 0) | (found["high"] < 0)).any()
+    assert claims <= 1
 
 
 def test_thirty_models_and_many_questions_keep_the_opening_short():
@@ -79,7 +89,9 @@ def test_thirty_models_and_many_questions_keep_the_opening_short():
     faces = faces.with_columns(**dict.fromkeys(asked, pl.lit("yes")))
     answers = measure_asked(faces, list(asked), attributes=ATTRIBUTES | asked, instrument="dice")
     study = measured(
-        faces, REFERENCES, asked=[Asked(attribute=one, instrument="dice") for one in asked.values()]
+        faces,
+        REFERENCES,
+        asked=[Asked(attribute=one, by="labels", instrument="dice") for one in asked.values()],
     )
     audit = AuditResults(study.summary, pl.concat([study.results, answers.results]))
     topics, rest = main_findings_section(audit, None).blocks

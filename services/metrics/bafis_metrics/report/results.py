@@ -249,7 +249,7 @@ class AuditResults:
         if not self.distinct("measure", measure="share"):
             return None
         if "share_corrected" in self.results["measure"]:
-            return "Labels can be wrong. Only figures marked as corrected allow for that; rely on those."
+            return "Labels can be wrong. Only figures marked as corrected allow for that."
         return uncorrected_line(self.summary, self.distinct("attribute", measure="share"))
 
     def source(self, estimates: Collection[Estimate], each: str = "estimate") -> str:
