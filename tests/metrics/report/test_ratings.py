@@ -130,9 +130,13 @@ def test_hostile_names_stay_text_and_links_reach_their_files(page, tmp_path):
     page.goto(path.as_uri())
     assert page.locator("script").count() == 1
     assert page.locator("[onerror]").count() == 0
-    links = page.locator(".files a").evaluate_all("all => all.map(a => a.getAttribute('href'))")
-    assert {tmp_path / unquote(link) for link in links} == set(tmp_path.glob("*/[!.]*"))
-    assert len(links) == 16
+    names = page.locator(".files a").evaluate_all("all => all.map(a => a.download)")
+    assert sorted(names) == sorted(file.name for file in tmp_path.glob("*/[!.]*"))
+    links = page.locator(".files a:not([href^=data])").evaluate_all(
+        "all => all.map(a => a.getAttribute('href'))"
+    )
+    assert {tmp_path / unquote(link) for link in links} == set(tmp_path.glob("*/*.svg"))
+    assert len(links) == 8
     assert not any("#" in link for link in links)
 
 

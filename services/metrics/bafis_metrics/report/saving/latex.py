@@ -83,10 +83,10 @@ def latex_table(table: Table, title: str, about: str, label: str) -> str:
 def _width(table: Table, at: int) -> int:
     cells = [row.cells[at] for row in table.rows]
     texts = [len(row.cells[at].text) + 2 * (row.nested and at == 0) for row in table.rows]
-    details = [math.ceil(0.9 * len(line)) for c in cells for line in c.detail.splitlines()]
+    details = [len(line) for c in cells for line in c.detail.splitlines()]
     heading = table.columns[at] if table.columns else ""
-    words = [min(len(word), WORD) for word in heading.split()]
-    most = NAME if table.width > 3 else PAGE // table.width
+    words = [min(len(word) + 1, WORD) for word in re.split(r"[\s-]", heading)]
+    most = WORD if table.width > 5 else NAME if table.width > 3 else PAGE // table.width
     return max(3, min(most, max([0, *texts, *details]) + 1), min(len(heading), HEADING), *words)
 
 

@@ -106,7 +106,9 @@ def exclusions_section(audit: AuditResults) -> Section | None:
     ]
     cut = f" The first {MOST_LISTED} rows are shown." * (len(excluded) > MOST_LISTED)
     note = f"“bafis exclude” lists each image.{cut}"
-    table = Table("By model and reason", ("Model", "Reason", "Images"), rows, 2, note)
+    table = Table(
+        "Excluded images, by model and reason", ("Model", "Reason", "Images"), rows, 2, note
+    )
     return section("excluded", "Excluded images", EXCLUDING, table if rows else None)
 
 

@@ -26,7 +26,7 @@ PAPERS = {
 }
 WEIGHTS = (
     "Each image weighed one, split evenly among its faces; a one-person prompt counted only its "
-    "largest face. Prompts that ask for a gender were left out of pooled gender figures."
+    "largest face, and a prompt of unknown form no face under half that size."
 )
 PAPER_WEIGHTS = "As in the BAFIS paper, every face weighed the same and prompt groups were pooled."
 RERUN = "Intervals are 95% and describe a rerun of the same prompts with new seeds"
@@ -81,6 +81,8 @@ def audit_methods(audit: AuditResults, boards: Boards | None) -> Methods | None:
     parts = [*_study(audit), *_left_out(audit), *_instruments(audit)]
     if audit.has_faces and "share" in measured:
         parts.append(PAPER_WEIGHTS if audit.summary.as_paper else WEIGHTS)
+    if "compliance" in measured and not audit.summary.as_paper:
+        parts.append("Prompts that ask for a gender were left out of pooled gender figures.")
     compared = audit.distinct("reference")
     if real := [r for r in audit.summary.references if r.name in compared]:
         named = listing([f"“{r.label}” ({_joined(r.source, r.date)})" for r in real])
@@ -195,7 +197,8 @@ def _votes(boards: Boards) -> Parts:
     yield f"We rated {_named(boards.models, 'model')}{' on ' * bool(battles)}{listing(battles)}"
     yield from _cited("by the Bradley-Terry model [bradley1952], scaled to a mean of 1000.")
     yield "A tie or “both bad” counted as half a win for each side."
-    yield f"The fits and their 95% intervals were: {'; '.join(sorted({b.method for b in rated}))}."
+    fits = sorted({board.method.removeprefix("Bradley-Terry").strip(", ") for board in rated})
+    yield f"Uncertainty is given at 95% ({'; '.join(fits)})."
     yield from _cited("Ranges of ranks hold for all models at once, by Holm's method [holm1979].")
     if any(rating.elo is not None for board in rated for rating in board.ratings):
         yield from _cited("Online Elo ratings [elo1978] start at 1000, with K = 4.")
