@@ -148,5 +148,6 @@ def test_a_second_page_removes_only_its_own_figures(tmp_path):
     assert contents(tmp_path) == first
     (tmp_path / "v-figures/mine.svg").write_text("mine")
     write_ranking_report(path, Ranking(boards=[], warnings=["Nobody voted."]))
-    assert [figure.name for figure in tmp_path.glob("v-figures/[!.]*")] == ["mine.svg"]
+    left = {file.name for file in tmp_path.glob("v-figures/[!.]*")}
+    assert left == {"mine.svg", "table-warnings.csv", "table-warnings.tex"}
     assert "Nobody voted." in path.read_text("utf-8")
