@@ -66,6 +66,7 @@ BENCHMARKS = (
     Benchmark("bias_statistics"),
     Benchmark("paper_study", needs=(PAPER_DATA, _modules("playwright"), CHROMIUM)),
     Benchmark("history", needs=(PAPER_DATA,)),
+    Benchmark("explorer", needs=(PAPER_DATA,)),
     Benchmark("ranking", needs=(_modules("evalica"),)),
     Benchmark("arena"),
     Benchmark("arena --postgres", needs=POSTGRES),
