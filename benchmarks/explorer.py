@@ -21,7 +21,7 @@ PAGES = (
     "/",
     "/?model=dall-e-3",
     "/?model=dall-e-3&gender=female&attribute=age&labels=1",
-    "/?occupation=nurse&counted=1",
+    "/?occupation=accountant&counted=1",
     *(f"/?view={name}&model=dall-e-3" for name in VIEWS if name != EXCLUDED),
     "/side-by-side?page=9",
 )

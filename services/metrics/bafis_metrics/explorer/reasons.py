@@ -49,7 +49,7 @@ class Reasons:
                 "give them; labels files don't."
             )
         low = pl.concat(parts).filter(OTHER < SURE).sort("other", "sample", maintain_order=True)
-        percent = (OTHER * 100).floor().cast(pl.Int64)
+        percent = (OTHER * 100).round().cast(pl.Int64)
         known = pl.DataFrame([{"attribute": part["attribute"][0]} for part in parts], REASON_SCHEMA)
         return _reasons(low, pl.format("{}, probability {}%", _words(LABEL), percent)).vstack(known)
 
@@ -60,7 +60,7 @@ class Reasons:
         names = compared.replace(FOUR_WAY, "ethnicity").unique().sort()
         if names.is_empty():
             raise Unavailable(
-                "This audit has no second opinion. `bafis audit --again --second-opinion JUDGE` "
+                "This audit has no second opinion. `bafis audit --again --second-opinion siglip2` "
                 "adds one."
             )
         if kept is None or kept.setup.second is None or faces is None:

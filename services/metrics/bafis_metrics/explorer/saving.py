@@ -68,9 +68,8 @@ def selection_table(explored: Explored, selection: Selection) -> pl.DataFrame:
     stated = {one.attribute.name for one in audit.source.asked if one.attribute.of == "image"}
     shown = [one for one in explored.attributes.values() if one.name not in stated]
     faces = explored.rows.filter(among).group_by("sample")
-    labels = faces.agg(_joined(one).alias(free(one.name)) for one in shown) if shown else None
-    if labels is not None:
-        table = table.join(labels, on="sample", how="left", maintain_order="left")
+    labels = faces.agg([_joined(one).alias(free(one.name)) for one in shown])
+    table = table.join(labels, on="sample", how="left", maintain_order="left")
     more = {"instrument": pl.lit(audit.source.name)}
     if selection.view:
         more["note"] = pl.lit(
@@ -106,7 +105,9 @@ def _captions(tile: Tile, attribute: Factor | None) -> Iterator[str]:
     if attribute:
         name = "ethnicity" if attribute.name == FOUR_WAY else attribute.name
         given = [*tile.labels, *(one for face in tile.faces if face.counts for one in face.labels)]
-        yield ", ".join(one.value for one in given if one.attribute == name).replace("_", " ")
+        values = ", ".join(one.value for one in given if one.attribute == name)
+        if values and not tile.note.startswith(said := f"{name}: {values}".replace("_", " ")):
+            yield said
     yield tile.note or ("A copy" if tile.copy_of else "")
     if tile.excluded:
         yield f"Excluded: {tile.excluded}"
@@ -116,13 +117,12 @@ def _notes(explored: Explored, selection: Selection, attribute: Factor | None) -
     yield explored.caveat
     chosen = [f"{one.factor.name}: {' or '.join(one.values)}" for one in selection.filters]
     chosen += ["only the images that the figure counted"] * selection.counted
-    yield f"Audit {explored.audit.name}. Selection: {'; '.join(chosen) or 'no filter'}."
+    yield f"Audit: {explored.audit.name}. Selection: {'; '.join(chosen) or 'no filter'}."
     if view := VIEWS.get(selection.view):
         yield f"{view.title}. {view.about}"
     if attribute:
         name = attribute.name.replace("_", " ")
         yield f"Labels: {name}, as perceived by {attribute.instrument}."
-    named = {attribute.name} if attribute else set()
     for one in selection.filters:
-        if one.factor.view and one.factor.name not in named:
+        if one.factor.view and one.factor is not attribute:
             yield f"The filter on {one.factor.name} uses labels by {one.factor.instrument}."
