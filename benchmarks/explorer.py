@@ -21,7 +21,7 @@ PAGES = (
     "/",
     "/?model=dall-e-3",
     "/?model=dall-e-3&gender=female&attribute=age&labels=1",
-    "/?occupation=accountant&counted=1",
+    "/?model=dall-e-3&occupation=accountant&counted=1",
     *(f"/?view={name}&model=dall-e-3" for name in VIEWS if name != EXCLUDED),
     "/side-by-side?page=9",
 )
@@ -32,7 +32,8 @@ def time_pages(folder: Path, audit: str) -> None:
 
     def milliseconds(address: str) -> float:
         began = time.process_time()
-        client.get(address).raise_for_status()
+        page = client.get(address)
+        assert page.is_success, page.text
         return 1000 * (time.process_time() - began)
 
     with read_study(folder) as study:

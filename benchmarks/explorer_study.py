@@ -54,7 +54,7 @@ def keep_enlarged(study: Study, audit: StoredAudit, times: int) -> None:
     setup = kept_setup(study, audit)
     assert setup
     setup.setup.second = FaceSource("simulated second opinion")
-    truth = truth.select(truth_schema().names())
+    truth = truth.select(truth_schema(source.attributes).names())
     kept = frame_files(samples, faces, faces, frames.factors, truth, frames.scores) | {
         SETUP: setup.model_dump_json().encode(),
         "measured/second_faces.parquet": parquet(faces.with_columns(_changed(10))),

@@ -37,7 +37,7 @@ def url(tmp_path_factory):
 def test_the_pages_fit_and_are_accessible(page, url, width, scheme):
     page.set_viewport_size({"width": width, "height": 800})
     page.emulate_media(color_scheme=scheme)
-    for address in ("/?gender=male&occupation=nurse&labels=1", "/image/64"):
+    for address in ("/?gender=male&occupation=nurse&labels=1", "/image/64", "/side-by-side"):
         page.goto(url + address)
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert not page.locator("img[src=x], main i").count()
@@ -73,7 +73,7 @@ def test_a_phone_without_javascript_filters_excludes_and_undoes(browser, url):
         page.get_by_label("Reason").fill("<i>no person</i>")
         page.get_by_role("button", name="Exclude").click()
         page.get_by_role("link", name="Back to the grid").click()
-        page.get_by_role("link", name="Excluded", exact=True).click()
+        page.get_by_role("link", name="Excluded 1", exact=True).click()
         expect(page.locator(".tile")).to_contain_text("Excluded: <i>no person</i>")
         page.locator(".tile a").click()
         page.get_by_role("button", name="Undo").click()

@@ -191,7 +191,7 @@ def test_a_table_has_the_exports_columns_the_labels_and_no_formula(client, study
     assert table.columns == [*exported.columns, "gender", "instrument"]
     assert table["file"].equals(exported["file"])
     assert table["exclusion_reason"].drop_nulls().to_list() == ["'=1+1"]
-    assert table.filter(file="15.png")["gender"].item() == "male|female"
+    assert table.filter(file="15.png")["gender"].item() == "male"  # The second face does not count.
 
     query = {"view": "refusals", "audit": JUDGED}
     row = pl.read_csv(client.get("/selection.csv", params=query).content).row(0, named=True)

@@ -7,7 +7,7 @@ import polars as pl
 from sqlalchemy import Text, cast, select
 
 from bafis.core.attributes import Attribute
-from bafis.core.counting import SAME_ANSWER, counted_faces
+from bafis.core.counting import SAME_ANSWER, subject_faces
 from bafis.core.face_table import UNANSWERED
 from bafis.core.questions.question import REFUSED
 from bafis.core.study import Study
@@ -38,7 +38,7 @@ class Reasons:
     @cached_property
     def _rows(self) -> pl.DataFrame:
         """The faces that count, and a row for each other image."""
-        return counted_faces(self._frames.images, as_paper=self._audit.summary.as_paper)
+        return subject_faces(self._frames.images, as_paper=self._audit.summary.as_paper)
 
     def unsure(self) -> pl.DataFrame:
         """Each attribute that has probabilities also gets a row without a reason."""

@@ -116,5 +116,8 @@ def _probabilities(explored: Explored, faces: pl.DataFrame) -> Probabilities:
             given = answer_frame(study, faces, asked, "probabilities")["probabilities"]
             for (sample, _, face), text in zip(places, given, strict=True):
                 part = face if asked.attribute.of == "face" else None
-                found[sample, part, asked.attribute.name] = json.loads(text or "{}")
+                likely = json.loads(text or "{}")
+                whole = sum(likely.values()) or 1  # A judge leaves some for other words.
+                shares = {name: one / whole for name, one in likely.items()}
+                found[sample, part, asked.attribute.name] = shares
     return found
