@@ -114,7 +114,9 @@ def test_an_exclusion_counts_at_the_next_audit_and_can_be_undone(copy, no_charts
         assert "Excluded: &lt;b&gt;blurred" in exclude(client, 5, "<b>blurred").text
         assert "<b>blurred" in run("exclude", "--study", copy).stdout
         page = client.get("/")
-        assert (total(page), "bafis audit --again" in page.text) == (64, True)
+        assert (total(page), "still holds 1 excluded image" in page.text) == (64, True)
+        exclude(client, 6)
+        assert "holds 1 excluded" in client.post("/image/6", data={"restore": "1"}).text
         run("audit", "--again", "--study", copy)
         assert [total(client.get(a)) for a in ("/", "/?audit=audit-1")] == [63, 64]
         assert shown(client.get("/?view=excluded")) == [5]

@@ -10,7 +10,9 @@ import polars as pl
 
 from bafis.core.study import Study
 from bafis.core.study.audit_frames import audit_frames
+from bafis.core.study.exclusions import exclusion_frame
 from bafis.core.study.stored_audit import StoredAudit, latest_name, load_audit
+from bafis_metrics.check.outdated import EXCLUDED
 from bafis_metrics.measures.bias.tally import subjects
 from bafis_metrics.report.results import AuditResults
 from bafis_metrics.splitting.factors import changes_since_audit, read_labels
@@ -30,7 +32,9 @@ class Explored:
         self.factors = {name: one for name, one in self.labels.factors.items() if one.values}
         self.attributes = {name: one for name, one in self.factors.items() if one.view}
         self.caveat = AuditResults(audit.summary, audit.results.clear()).caveat
-        self.warnings = list(changes_since_audit(study, self.labels))
+        # Exclusions come and go while this is held, so `pending_exclusions` tells of those.
+        changes = changes_since_audit(study, self.labels)
+        self.warnings = [one for one in changes if EXCLUDED.partition("{}")[2] not in one]
         self._kept: dict[str, Any] = {}
 
     @cached_property
@@ -63,6 +67,11 @@ class Explored:
             )
             .rechunk()
         )
+
+    def pending_exclusions(self) -> int:
+        """The excluded images that this audit's figures still hold."""
+        excluded = exclusion_frame(self.study)["sample"]
+        return int(self.samples["sample"].is_in(excluded.implode()).sum())
 
     def kept(self, name: str, make: Callable[[], T]) -> T:
         """Something that is worked out once for this audit."""
