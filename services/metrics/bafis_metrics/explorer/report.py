@@ -23,8 +23,8 @@ from bafis_metrics.report.page import FIGURES, REPORT_PAGE, report_mark, write_r
 # No user's text can look like these, since the page escapes it.
 UNLINKED, FIGURE_LINK, MAIN = b'<a data-query="', f'<a href="{FIGURES}/'.encode(), b"<main>"
 HINT = (
-    "<p>Each underlined number, and each point of a chart that rests on images, leads to the "
-    'images that it counted. <a href="/?{}">See all images</a>.</p>'
+    "<p>Underlined numbers, and their points in the charts, lead to the images that they counted. "
+    '<a href="/?{}">See all images</a>.</p>'
 )
 # The page's own policy allows its style and script by their digests, and nothing else.
 HEADERS = {"Content-Security-Policy": "frame-ancestors 'none'"}
