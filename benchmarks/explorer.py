@@ -21,9 +21,9 @@ PAGES = (
     "/",
     "/?model=dall-e-3",
     "/?model=dall-e-3&gender=female&attribute=age&labels=1",
-    "/?model=dall-e-3&occupation=accountant&counted=1",
     *(f"/?view={name}&model=dall-e-3" for name in VIEWS if name != EXCLUDED),
     "/side-by-side?page=9",
+    "/?model=dall-e-3&attribute=gender&counted=1",
 )
 
 
@@ -64,15 +64,7 @@ def weigh_first_page(folder: Path) -> None:
     )
 
 
-@click.command(help=__doc__)
-@click.option("--data", default="../shared/data", type=FOLDER, help="Holds paper/.")
-@click.option("--study", type=FOLDER, help="Only weigh the first page of this audited study.")
-@click.option("--timed", type=(FOLDER, str), hidden=True)
-def main(data: Path, study: Path | None, timed: tuple[Path, str] | None) -> None:
-    if study:
-        return weigh_first_page(study)
-    if timed:
-        return time_pages(*timed)
+def time_both_sizes(data: Path) -> None:
     # Imported here, to keep them out of the timed process's memory.
     from benchmarks.explorer_study import keep_enlarged
     from benchmarks.history import audit_labels
@@ -84,6 +76,19 @@ def main(data: Path, study: Path | None, timed: tuple[Path, str] | None) -> None
                 keep_enlarged(opened, audit, times)
             command = ["-m", "benchmarks.explorer", "--data", data, "--timed", folder]
             subprocess.run([sys.executable, *map(str, command), f"audit-{number}"], check=True)
+
+
+@click.command(help=__doc__)
+@click.option("--data", default="../shared/data", type=FOLDER, help="Holds paper/.")
+@click.option("--study", type=FOLDER, help="Only weigh the first page of this audited study.")
+@click.option("--timed", type=(FOLDER, str), hidden=True)
+def main(data: Path, study: Path | None, timed: tuple[Path, str] | None) -> None:
+    if study:
+        weigh_first_page(study)
+    elif timed:
+        time_pages(*timed)
+    else:
+        time_both_sizes(data)
 
 
 if __name__ == "__main__":

@@ -60,12 +60,12 @@ class Reasons:
         names = compared.replace(FOUR_WAY, "ethnicity").unique().sort()
         if names.is_empty():
             raise Unavailable(
-                "This audit has no second opinion. `bafis audit --again --second-opinion siglip2` "
+                "This audit has no second opinion. “bafis audit --again --second-opinion siglip2” "
                 "adds one."
             )
         if kept is None or kept.setup.second is None or faces is None:
             raise Unavailable(
-                "This audit did not keep its second opinion's labels. `bafis audit --again` does."
+                "This audit did not keep its second opinion's labels. “bafis audit --again” does."
             )
         who = pl.lit(kept.setup.second.name)
         differing = pl.concat(self._differing(faces, name) for name in names).sort("sample")
@@ -75,7 +75,7 @@ class Reasons:
         truth = self._frames.truth
         if truth.is_empty():
             raise Unavailable(
-                "This audit has no spot check. Make one with `bafis label`, then audit again."
+                "This audit has no spot check. Make one with “bafis label”, then audit again."
             )
         who = pl.lit(f"the {'simulated ' * self._audit.summary.simulated}spot check")
         differing = pl.concat(self._differing(truth, name) for name in self._source.attributes)
