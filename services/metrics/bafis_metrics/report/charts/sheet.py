@@ -6,7 +6,7 @@ Its margins are fixed, in points: a layout engine would draw each chart once mor
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from bafis_metrics.report.charts.text import font, width, wrap, wrap_names
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.axis import Axis
     from matplotlib.figure import Figure
     from matplotlib.lines import Line2D
+    from matplotlib.transforms import Transform
 
 PAGE = 504.0  # 7 inches: the text width of a two-column paper
 COLUMN = 237.6  # 3.3 inches: one of its columns
@@ -162,9 +163,23 @@ def set_title(axes: "Axes", title: str) -> None:
     axes.set_title(title, font=font(title, SIZE, bold=True), pad=6)
 
 
-def label(axes: "Axes", x: float, y: float, text: str, size: float = SMALL, **style: Any) -> None:
-    style = {"ha": "center", "va": "center", **style}
-    axes.text(x, y, text, font=font(text, size), **style)
+def label(
+    axes: "Axes",
+    x: float,
+    y: float,
+    text: str,
+    size: float = SMALL,
+    *,
+    color: str = INK,
+    ha: Literal["left", "center", "right"] = "center",
+    transform: "Transform | None" = None,
+) -> None:
+    from bafis_metrics.report.charts.quick_text import QuickText
+
+    written = QuickText(x, y, text, color=color, va="center", ha=ha, font=font(text, size))
+    written.set_transform(transform or axes.transData)
+    written.set_clip_on(False)
+    axes.add_artist(written)
 
 
 def segments(
