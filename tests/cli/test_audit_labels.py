@@ -54,7 +54,7 @@ def test_corrected_labels_replace_the_earlier_ones(bafis, labels):
     bafis("audit", "--labels", labels)
     labels.write_text("file,model,gender\na.png,m,male\n")
     done = bafis("audit", "--labels", labels)
-    assert "list no image without a face" in done.stderr
+    assert "list no image without a face" not in done.stderr  # nobody asked for that rate
     assert [face["gender"] for face in csv_rows(bafis("export", "faces"))] == ["male"]
     assert len(csv_rows(bafis("export", "images"))) == 1
 

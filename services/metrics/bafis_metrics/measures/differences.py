@@ -85,7 +85,7 @@ def deviation_differences(
         tests, tested = comb(len(models), 2), list(combinations(models, 2))
         if len(models) > EXTREMES:
             alone = {m: found.a for m in models if (found := pairs.between(m, m, 2))}
-            order = sorted(alone, key=lambda model: -own_deviation(alone[model], target))
+            order = highest_first({m: own_deviation(side, target) for m, side in alone.items()})
             wanted = {*pairwise(order), *((order[0], other) for other in order[1:])}
             tested = [pair for pair in tested if pair in wanted or pair[::-1] in wanted]
         for own, other in tested:
@@ -99,6 +99,11 @@ def deviation_differences(
                     | {key: getattr(ends, key).item() for key in ("estimate", "low", "high")}
                 )
     return pl.DataFrame(rows, schema=RESULT_SCHEMA)
+
+
+def highest_first(figures: Mapping[str, float]) -> list[str]:
+    """Ties go by name whatever their last digits, so the report's neighbours are those tested."""
+    return sorted(figures, key=lambda name: (-round(figures[name], 6), name))
 
 
 def tested_pairs(figures: Mapping[str, float]) -> Iterator[tuple[str, str]]:

@@ -8,7 +8,7 @@ import polars as pl
 
 from bafis.core.phrases import count, first_few
 from bafis_metrics.measures.corrected.measure import CORRECTED
-from bafis_metrics.measures.differences import DEVIATION_DIFFERENCE, LEAN
+from bafis_metrics.measures.differences import DEVIATION_DIFFERENCE, LEAN, highest_first
 from bafis_metrics.report.blocks import (
     Bar,
     Cell,
@@ -42,8 +42,8 @@ def scorecard_section(audit: AuditResults, faces: pl.DataFrame) -> Section | Non
 
 def ranked(audit: AuditResults) -> dict[str, Estimate]:
     """Each model's gender deviation, the largest first."""
-    found = audit.by_model("deviation", "gender").items()
-    return dict(sorted(found, key=lambda item: (-item[1].value, item[0])))
+    found = audit.by_model("deviation", "gender")
+    return {model: found[model] for model in highest_first({m: e.value for m, e in found.items()})}
 
 
 def best_share(
