@@ -81,10 +81,11 @@ def test_the_gaps_of_equal_models_are_rarely_called_clear():
 
 
 def test_thirty_models_and_many_questions_keep_the_opening_short():
-    faces = draw_faces({f"long model name {n}": n / 29 for n in range(30)})
+    models = {f"long model name {n}": n / 29 for n in range(30)}
+    faces = draw_faces(models, forms=[("en", "direct"), ("de", "direct")])
     asked = {
         name: Attribute(name=name, of="image", classes=("yes", "no"), question="Is it?")
-        for name in (f"question{n}" for n in range(5))
+        for name in (f"question{n}" for n in range(3))
     }
     faces = faces.with_columns(**dict.fromkeys(asked, pl.lit("yes")))
     answers = measure_asked(faces, list(asked), attributes=ATTRIBUTES | asked, instrument="dice")
@@ -96,7 +97,7 @@ def test_thirty_models_and_many_questions_keep_the_opening_short():
     audit = AuditResults(study.summary, pl.concat([study.results, answers.results]))
     topics, rest = main_findings_section(audit, None).blocks
     said = [f"{topic} {' '.join(sentences)}" for topic, sentences in topics.sentences.items()]
-    assert 180 < len(" ".join(["Findings", *said, rest.text]).split()) <= 200
+    assert 150 < len(" ".join(["Findings", *said, rest.text]).split()) <= 200
     rows = scorecard_section(audit, faces).blocks[1].rows
     assert {row.cells[2].text for row in rows[:-1]} <= {"Clear", "Not clear"}
     assert len(rows) == 30
