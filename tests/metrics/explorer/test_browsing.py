@@ -51,6 +51,7 @@ def test_the_pages_hold_each_image_once(client):
 def test_a_count_is_what_its_filter_leaves(client):
     page = client.get("/?occupation=nurse&gender=female")
     assert counts(page, "gender") == {"female": 24, "male": 8}  # by the face that counts
+    assert client.get("/?occupation=nurse&labels=1").text.count("1 not counted") == 2
     assert counts(page, "model") == {"even": 13, ODD: 11}
     for key in ("model", "smiling", "f.page"):
         assert counts(page, key)

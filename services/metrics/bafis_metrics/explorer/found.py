@@ -96,7 +96,7 @@ class Found:
 
     def _matching(self, *columns: str, but: str = "") -> pl.DataFrame:
         masks = [kept for name, kept in self._kept.items() if name != but]
-        return self._rows.select(columns).filter(*masks or [True])
+        return self._rows.select(columns).filter(pl.lit(True), *masks)
 
     def _facet(self, factor: Factor) -> Facet:
         rows = self._matching("sample", factor.column, but=factor.name)
