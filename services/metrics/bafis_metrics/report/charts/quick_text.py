@@ -1,5 +1,7 @@
 """Most of a chart is short labels, which matplotlib would measure again for each file."""
 
+from typing import cast
+
 from matplotlib.backend_bases import RendererBase
 from matplotlib.text import Text
 
@@ -17,7 +19,7 @@ class QuickText(Text):
         if font.get_file() is None or "\n" in text:
             super().draw(renderer)
             return
-        size, scale = font.get_size_in_points(), float(renderer.points_to_pixels(1))
+        size, scale = font.get_size_in_points(), cast("float", renderer.points_to_pixels(1))
         x, y = self.get_transform().transform(self.get_position())
         x -= scale * width(text, size) * SHIFTS[self.get_horizontalalignment()]
         y -= scale * size * MIDDLE
