@@ -36,8 +36,8 @@ def scorecard_section(audit: AuditResults, faces: pl.DataFrame) -> Section | Non
     if not (women := {model: found for model in audit.models if (found := _women(audit, model))}):
         return None
     deviations = ranked(audit)
-    blocks = [Paragraph(_answer(audit, deviations)), _table(audit, deviations, women)]
-    return Section("answer", "The answer", [*blocks, *_occupations(audit, faces)])
+    answer, table = Paragraph(_answer(audit, deviations)), _table(audit, deviations, women)
+    return Section("answer", "The answer", [answer, table, *_occupations(audit, faces)])
 
 
 def ranked(audit: AuditResults) -> dict[str, Estimate]:
