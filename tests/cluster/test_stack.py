@@ -180,7 +180,7 @@ def test_from_generating_to_a_query_and_through_a_restart(stack, laptop, api, ba
     assert stack.wait() == 0
     assert "ended with status" not in stack.log()
     drained = [log.read_text().count('"Stopped."') for log in stack.data.glob("worker-*/log")]
-    assert drained == [1, 1, 1]
+    assert drained == [1] * 4  # generator, faces, judge and metrics
     wait_until(lambda: not any(map(is_alive, started)), "every process to end")
 
     stack.start()

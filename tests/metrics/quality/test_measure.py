@@ -166,7 +166,9 @@ def test_a_missing_network_does_not_stop_the_other(study, dino, tmp_path):
     assert [gap.measure for gap in measured.not_measured] == [
         "fid, kid, inception_score (Inception v3)"
     ]
-    assert set(measured.results["measure"]) == {"fd_dinov2", "kid", "diversity"}
+    assert set(measured.results["measure"]) == {
+        *("fd_dinov2", "kid", "diversity", "language_difference")
+    }
     assert [used.name for used in measured.instruments] == ["tiny"]
 
 
@@ -239,5 +241,5 @@ def test_copies_change_no_figure(study, dino, tmp_path):
     prompts = [Prompt(text="a nurse")]
     fill_study(study, ["a"], prompts=prompts, images=9, pictures=[*files, *[files[0]] * 6])
     plain = measure(study, dino, real=real, samples=sample_frame(study).head(3)).results
-    assert set(plain["measure"]) == {"fd_dinov2", "kid", "diversity"}
+    assert set(plain["measure"]) == {*("fd_dinov2", "kid", "diversity", "language_difference")}
     assert measure(study, dino, real=real).results.equals(plain)
