@@ -58,7 +58,12 @@ def write_report(
     with FileLock(folder / ".crops-lock"):  # Another report would remove the crops that it lacks.
         unreadable = crops.prepare(pictures, progress)
         cropped = {picture: crops.read(picture) for picture in pictures}
-    context = {"audit": audit, "boards": boards, "crop": cropped.get, "unreadable": unreadable}
+    context: dict[str, object] = {
+        "audit": audit,
+        "boards": boards,
+        "crop": cropped.get,
+        "unreadable": unreadable,
+    }
     context["mark"] = report_mark(summary, results)
     caveat = audit.caveat_for([summary.instrument])
     drawn = _draw(REPORT_PAGE, FIGURES, "report.html", sections, caveat, context, progress)

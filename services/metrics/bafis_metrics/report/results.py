@@ -68,7 +68,7 @@ class AuditResults:
             "estimate", pl.col("low", "high").fill_null(math.nan), "n", "instrument", "target"
         )
         self._estimates = {
-            key: Estimate(*figure, keys=key)
+            key: Estimate(*(*figure, key))
             for key, figure in zip(self.results.select(KEYS).rows(), figures.rows(), strict=True)
         }
         self._origins: dict[tuple[str | None, ...], set[tuple[str, str | None]]] = defaultdict(set)

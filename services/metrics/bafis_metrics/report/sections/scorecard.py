@@ -197,13 +197,19 @@ def _occupations(audit: AuditResults, faces: pl.DataFrame) -> list[Paragraph | G
     for name, model in _chosen(audit):
         if not (share := audit.female_share(model=model, occupation=name)):
             continue
-        own = faces.filter(pl.col("face").fill_null(0) == 0, occupation=name, model=model)
-        own = own.drop_nulls("image")
-        drawn = galleries(own, ("occupation", "model"), each=PICTURES_EACH, in_all=PICTURES_EACH)
+        own = faces.filter(occupation=name, model=model).drop_nulls("image")
+        drawn = galleries(
+            own,
+            ("occupation", "model"),
+            audit.attributes,
+            each=PICTURES_EACH,
+            in_all=own.height,
+            as_paper=audit.summary.as_paper,
+        )
         tiles = [
             Tile(Picture(tile.picture.image, None), [], tile.origin)
             for gallery in drawn.values()
-            for tile in gallery.tiles
+            for tile, *_ in gallery.images
             if tile.picture
         ]
         note = f"{model}: {WHOLE_PERCENT.number(share.value)} women in {count(share.n, 'image')}"
@@ -213,6 +219,6 @@ def _occupations(audit: AuditResults, faces: pl.DataFrame) -> list[Paragraph | G
         found.append(Gallery(capitalised(name), note, tiles))
     if not found:
         return []
-    pictured = " Pictures are drawn without looking at their labels."
+    pictured = " A fixed draw keeps the pictures near their share of women."
     pictured *= any(gallery.tiles for gallery in found)
     return [Paragraph(f"The most one-sided occupations.{pictured}"), *found]
