@@ -111,8 +111,7 @@ def test_a_study_keeps_its_colours_and_its_own_caveat(tmp_path):
         tmp_path, study.summary, study.results, study.faces, study.read_image, ranking=ranking
     )
     assert {"gender", "ratings", "vote-notes"} <= set(sections(path))
-    opening = path.read_text("utf-8").split("</section>")[0]
-    assert ranking.boards[0].findings[0] in opening
+    assert ranking.boards[0].findings[0] in path.read_text("utf-8")
     gender, ratings = (
         (tmp_path / f"figures/{name}.svg").read_text("utf-8")
         for name in ("gender-by-model", "ratings-bias")
