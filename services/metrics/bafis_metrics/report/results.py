@@ -68,8 +68,10 @@ class AuditResults:
             "estimate", pl.col("low", "high").fill_null(math.nan), "n", "instrument", "target"
         )
         self._estimates = {
-            key: Estimate(*(*figure, key))
-            for key, figure in zip(self.results.select(KEYS).rows(), figures.rows(), strict=True)
+            key: Estimate(value, low, high, n, instrument, target, key)
+            for key, (value, low, high, n, instrument, target) in zip(
+                self.results.select(KEYS).rows(), figures.rows(), strict=True
+            )
         }
         self._origins: dict[tuple[str | None, ...], set[tuple[str, str | None]]] = defaultdict(set)
         for measure, attribute, value, *origin in self.results.select(KEYS[:5]).unique().rows():
