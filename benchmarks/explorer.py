@@ -23,7 +23,6 @@ PAGES = (
     "/?model=dall-e-3&gender=female&attribute=age&labels=1",
     *(f"/?view={name}&model=dall-e-3" for name in VIEWS if name != EXCLUDED),
     "/side-by-side?page=9",
-    "/?model=dall-e-3&attribute=gender&counted=1",
 )
 
 

@@ -8,18 +8,18 @@ from sqlalchemy import Text, cast, select
 
 from bafis.core.attributes import Attribute
 from bafis.core.counting import SAME_ANSWER, subject_faces
-from bafis.core.face_table import UNANSWERED
+from bafis.core.face_table import BOX, UNANSWERED
 from bafis.core.questions.question import REFUSED
 from bafis.core.study import Study
 from bafis.core.study.answers import answer_frame
 from bafis.core.study.audit_frames import AuditFrames
-from bafis.core.study.query import BATCH_ROWS
 from bafis.core.study.schema import WHOLE_IMAGE, readings
 from bafis.core.study.stored_audit import StoredAudit
 from bafis_metrics.audit.kept_measurements import kept_frame, kept_setup
 from bafis_metrics.measures.bias.views import FOUR_WAY, MERGED
 
 SURE = 0.75  # a label with a lower probability is listed
+BATCH_READINGS = 4_000
 REASON_SCHEMA = pl.Schema({"sample": pl.Int64, "attribute": pl.String, "why": pl.String})
 LABEL, OTHER = pl.col("label"), pl.col("other")
 
@@ -38,7 +38,14 @@ class Reasons:
     @cached_property
     def _rows(self) -> pl.DataFrame:
         """The faces that count, and a row for each other image."""
-        return subject_faces(self._frames.images, as_paper=self._audit.summary.as_paper)
+        # The rest of the frame would only be copied, at a cost in memory.
+        needed = self._frames.images.select(
+            "sample", "face", "image", "model", "prompt", "group", *BOX
+        )
+        kept = subject_faces(needed.with_row_index(), as_paper=self._audit.summary.as_paper)[
+            "index"
+        ]
+        return self._frames.images.select("sample", "face", "image", *self._source.attributes)[kept]
 
     def unsure(self) -> pl.DataFrame:
         """Each attribute that has probabilities also gets a row without a reason."""
@@ -156,9 +163,9 @@ class Reasons:
 
     def _differing(self, others: pl.DataFrame, name: str) -> pl.DataFrame:
         attribute = self._source.attributes[name]
-        theirs = self._labels(others.drop_nulls(name), attribute).select(
-            "sample", "face", other=LABEL
-        )
+        theirs = self._labels(
+            others.select("sample", "face", name).drop_nulls(name), attribute
+        ).select("sample", "face", other=LABEL)
         both = self._labels(self._rows, attribute).join(
             theirs, on=["sample", "face"], nulls_equal=True, maintain_order="left"
         )
@@ -197,7 +204,7 @@ class Reasons:
             for one in attributes
         ]
         with self._study.engine.connect() as connection:
-            result = connection.execution_options(yield_per=BATCH_ROWS).execute(query)
+            result = connection.execution_options(yield_per=BATCH_READINGS).execute(query)
             parts = [
                 pl.DataFrame(dict(zip(schema, zip(*rows, strict=True), strict=True)), schema)
                 .with_columns(read)

@@ -52,7 +52,9 @@ class View:
 
 def _attribute(explored: Explored, selection: Selection) -> str | None:
     shown = shown_attribute(explored, selection)
-    return shown and ("ethnicity" if shown.name == FOUR_WAY else shown.name)
+    if shown is None:
+        return None
+    return "ethnicity" if shown.name == FOUR_WAY else shown.name
 
 
 def _notes(rows: pl.DataFrame, attribute: str | None) -> pl.DataFrame:
