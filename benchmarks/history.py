@@ -71,8 +71,8 @@ def keep_copies(study: Study, audit: StoredAudit, audits: int) -> None:
         for number in range(3, audits + 1):
             copy = {**row, "id": number, "name": f"copy-{number}"}
             connection.execute(schema.audits.insert(), copy)
-            files = [{"audit_id": number, "name": n, "data": data} for n, data in kept.items()]
-            connection.execute(schema.audit_files.insert(), files)
+            rows = [{"audit_id": number, "name": n, "data": data} for n, data in kept.items()]
+            connection.execute(schema.audit_files.insert(), rows)
 
 
 def cpu_seconds(*arguments: str | Path) -> float:
