@@ -501,7 +501,11 @@ class AuditResult(_message.Message):
       joint_share    the share of faces that have both the gender and the class in `value`
       lean           an occupation's share of women, minus 0.5
       model_difference, language_difference  this one's figure, minus that of the one in `value`
-                     These three have intervals that are widened for the number of comparisons.
+      deviation_difference  the same for two models' deviations
+      gender_difference  an asked class's share among women, minus that among men, within prompts
+                     These five have intervals that are widened for the number of comparisons.
+      seed_pairs     how many pairs of images with the same seed such a test used
+      unanswered     the share of images that a judge refused, or answered outside the classes
     Skin tone, from images only, beside the share of each tone from "1" to "10":
       skin_lightness, skin_hue  the mean CIELAB L* and hue angle
       no_skin_tone   the share of faces without a tone
