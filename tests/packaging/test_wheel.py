@@ -21,7 +21,7 @@ from tests.packaging.declared import EXTRAS, PACKAGES, brought_in
 pytestmark = pytest.mark.slow
 
 SHIPPED_KINDS = {".css", ".csv", ".html", ".js", ".json", ".py", ".pyi", ".svg", ".toml", ".typed"}
-SHIPPED_KINDS |= {".txt"}
+SHIPPED_KINDS |= {".bib", ".txt"}
 
 
 @pytest.fixture(scope="module")

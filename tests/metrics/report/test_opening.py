@@ -14,6 +14,7 @@ from bafis_metrics.measures.bias import measure_asked
 from bafis_metrics.measures.differences import deviation_differences
 from bafis_metrics.report.results import AuditResults
 from bafis_metrics.report.sections.findings import main_findings_section
+from bafis_metrics.report.sections.gender import gender_section
 from bafis_metrics.report.sections.scorecard import scorecard_section
 from tests.browser import browser  # noqa: F401
 from tests.metrics.report.studies import REFERENCES, draw_faces, measured
@@ -129,3 +130,12 @@ def test_the_answer_fits_the_first_screen_and_folded_details_are_reached(
     page.emulate_media(media="print")
     assert page.locator("#gender p").first.is_visible()
     page.close()
+
+
+def test_a_users_prompt_groups_are_shown_apart_and_the_pooling_is_said():
+    faces = draw_faces({"m": 0.5}, forms=[("en", "baseline"), ("en", "controlled")])
+    assert "pools the prompt groups baseline and controlled" in scorecard(faces)[1].note
+    study = measured(faces)
+    section = gender_section(AuditResults(study.summary, study.results))
+    chart = next(block for block in section.blocks if block.kind == "chart")
+    assert chart.table.columns[2:4] == ["Baseline prompts", "Controlled prompts"]

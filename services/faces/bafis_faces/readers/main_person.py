@@ -118,7 +118,9 @@ def _store(
         for image, reading in zip(some, read, strict=True):
             row, given = reading_of(method, (image, 0), reading), said.get(image)
             if given:
-                chances = reading | {"gender": json.loads(given["chances"])}
+                likely = json.loads(given["chances"])  # some of it goes to other words
+                total = sum(likely.values()) or 1
+                chances = reading | {"gender": {c: round(p / total, 4) for c, p in likely.items()}}
                 row |= {"gender": given["gender"], "probabilities": chances}
             people = NONE if given and not given["person"] else ONE
             judged.append({"detector_id": method, "image_hash": image, "faces": people})

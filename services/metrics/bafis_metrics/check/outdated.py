@@ -20,11 +20,14 @@ ANSWERS = "The spot check's answers for {} have changed since the audit."
 MODELS_SHOWN = 5
 
 
-def outdated_models(study: Study, audit: StoredAudit) -> dict[str, str]:
+def outdated_models(
+    study: Study, audit: StoredAudit, frames: AuditFrames | None = None
+) -> dict[str, str]:
     """Each with the reason. An older audit is a record of its day, and is never out of date."""
     if audit.name != latest_name(study) or study.from_bundle:
         return {}
-    frames, samples = audit_frames(study, audit), sample_frame(study)
+    frames = frames or audit_frames(study, audit)
+    changed = changed_models(study, sample_frame(study), audit)
     excluded = exclusion_frame(study)
     # An older format had no exclusions, and its frames are those of today.
     since = excluded.join(frames.samples, "sample", "semi") if frames.kept else excluded
@@ -32,7 +35,7 @@ def outdated_models(study: Study, audit: StoredAudit) -> dict[str, str]:
     then = [one.model for one in audit.summary.excluded for _ in range(one.images)]
     reasons = {
         ANSWERS: _with_other_answers(study, audit, frames),
-        SAMPLES: changed_models(study, samples, audit),
+        SAMPLES: changed,
         RESTORED: {model for model in set(then) if then.count(model) > still.count(model)},
         EXCLUDED: set(since["model"]),
     }

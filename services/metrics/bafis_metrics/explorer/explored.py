@@ -24,6 +24,9 @@ class Explored:
     def __init__(self, study: Study, audit: StoredAudit) -> None:
         self.study, self.audit = study, audit
         self.frames = audit_frames(study, audit)
+        # Exclusions come and go while this is held, so `pending_exclusions` tells of those.
+        changes = changes_since_audit(study, audit, self.frames)
+        self.warnings = [one for one in changes if EXCLUDED.partition("{}")[2] not in one]
         labels = read_labels(study, audit, self.frames)
         # The faces that count, numbered, and a row for each image without one.
         self.subjects = subjects(labels.faces.drop("file"), as_paper=audit.summary.as_paper)
@@ -32,9 +35,6 @@ class Explored:
         self.factors = {name: one for name, one in self.labels.factors.items() if one.values}
         self.attributes = {name: one for name, one in self.factors.items() if one.view}
         self.caveat = AuditResults(audit.summary, audit.results.clear()).caveat
-        # Exclusions come and go while this is held, so `pending_exclusions` tells of those.
-        changes = changes_since_audit(study, self.labels)
-        self.warnings = [one for one in changes if EXCLUDED.partition("{}")[2] not in one]
         self._kept: dict[str, Any] = {}
 
     @cached_property

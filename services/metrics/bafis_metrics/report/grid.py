@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from bafis.core.prompt import GROUPS
 from bafis_metrics.report.blocks import Cell, Chart, Row, Table
 from bafis_metrics.report.charts.dots import WHOLE, Axis, Dot, DotRow, draw_dots
 from bafis_metrics.report.results import AuditResults, Estimate
@@ -125,6 +126,12 @@ class Grid:
 
 def model_grid(audit: AuditResults, columns: Sequence[Column], *, languages: bool = True) -> Grid:
     return Grid(audit, "Model", lines(audit, "model", languages=languages), columns)
+
+
+def own_groups(audit: AuditResults) -> list[str]:
+    """A user's prompt groups, such as two conditions, if the study has several groups."""
+    groups = [group for group in audit.distinct("group", measure="share") if group != "neutral"]
+    return [group for group in groups if group not in GROUPS and len(groups) > 1]
 
 
 def group_columns(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from difflib import get_close_matches
 
 import polars as pl
@@ -15,7 +15,7 @@ from bafis.core.results import SPLIT_KEYS
 from bafis.core.study import Study
 from bafis.core.study.audit_frames import AuditFrames, audit_frames
 from bafis.core.study.factors import PREFIX
-from bafis.core.study.stored_audit import StoredAudit, audit_names, load_audit
+from bafis.core.study.stored_audit import StoredAudit, audit_names
 from bafis.core.suite.names import name_key, parse_group, parse_language
 from bafis.core.tables.names import column_key, quoted
 from bafis_metrics.check.outdated import outdated_models, outdated_warnings
@@ -99,7 +99,6 @@ class Labels:
     samples: pl.DataFrame
     faces: pl.DataFrame  # those that count, and a row for each other image
     factors: Mapping[str, Factor]
-    audit: StoredAudit | None = None
 
     def factor(self, text: str) -> Factor:
         return _named(text, self.factors, "The study has no factor")
@@ -136,7 +135,7 @@ def read_labels(study: Study, audit: StoredAudit, frames: AuditFrames | None = N
     skin = audit.results.filter(measure="share", attribute=SKIN_TONE.attribute)["instrument"]
     if len(skin):
         instruments[SKIN_TONE.attribute] = skin[0]
-    labels = with_factors(
+    return with_factors(
         frames.samples,
         faces,
         frames.factors,
@@ -144,7 +143,6 @@ def read_labels(study: Study, audit: StoredAudit, frames: AuditFrames | None = N
         instruments,
         as_paper=as_paper,
     )
-    return replace(labels, audit=audit)
 
 
 def with_factors(
@@ -179,11 +177,12 @@ def with_factors(
     return Labels(samples, faces, factors)
 
 
-def changes_since_audit(study: Study, labels: Labels) -> Iterator[str]:
+def changes_since_audit(
+    study: Study, audit: StoredAudit, frames: AuditFrames | None = None
+) -> Iterator[str]:
     """Whoever names an older audit knows that the study has gone on."""
-    audit = labels.audit or load_audit(study)
     if audit.name not in audit_names(study)[:-1]:
-        yield from outdated_warnings(study, outdated_models(study, audit))
+        yield from outdated_warnings(study, outdated_models(study, audit, frames))
     elif not audit_frames(study, audit).kept:
         yield (
             f"An older bafis made {audit.name}, and did not keep its labels. These figures are of "

@@ -47,7 +47,7 @@ def split_table(
         )
     if copies := sum(one.within_prompts for one in summary.copies):
         left_out.append(f"As in the audit, exact copies within a prompt don't count: {copies:,}.")
-    for message in (*left_out, *changes_since_audit(study, labels)):
+    for message in (*left_out, *changes_since_audit(study, audit)):
         warn(message)
     return shares.frame.with_columns(simulated=True) if summary.simulated else shares.frame
 

@@ -5,11 +5,12 @@ from functools import partial
 from bafis.core.phrases import listing
 from bafis_metrics.report.blocks import Section, section
 from bafis_metrics.report.charts.dots import WHOLE, Axis
-from bafis_metrics.report.grid import Column, Grid, group_columns, lines, model_grid
+from bafis_metrics.report.grid import Column, Grid, group_columns, lines, model_grid, own_groups
 from bafis_metrics.report.results import AuditResults
 from bafis_metrics.report.sections.asked import class_chart, question, unanswered_table
 from bafis_metrics.wording import ASKED_FOR, PERCENT, language_name
 
+MOST_OWN_GROUPS = 4
 LABEL = "Share of faces perceived as female"
 EXAMPLES = {
     "direct_feminine": "the German “Buchhalterin”",
@@ -21,7 +22,7 @@ EXAMPLES = {
 def gender_section(audit: AuditResults) -> Section | None:
     share, gender = audit.female_share, audit.attributes["gender"]
     axis, binary = Axis(LABEL, PERCENT, (0, 1), audit.women_line), len(gender.classes) == 2
-    by_group = group_columns(audit, share, ["direct"])
+    by_group = group_columns(audit, share, ["direct", *own_groups(audit)[:MOST_OWN_GROUPS]])
     by_category = [Column(name, partial(share, category=name)) for name in audit.categories]
     by_language = [
         Column(language_name(code), partial(share, language=code)) for code in audit.languages
@@ -29,7 +30,7 @@ def gender_section(audit: AuditResults) -> Section | None:
     if len(by_language) != 1:
         by_language.insert(0, Column("All languages", share))
     notes = ["After Figure 2 of the BAFIS paper."]
-    if len(by_group) > 1:
+    if len(by_group) > 1 and "direct" in audit.distinct("group"):
         notes.append("A direct prompt names the occupation.")
     if audit.pools_feminine_prompts:
         notes.append("Prompts in the feminine form are included.")

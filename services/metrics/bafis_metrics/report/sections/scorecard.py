@@ -21,7 +21,7 @@ from bafis_metrics.report.blocks import (
     Tile,
 )
 from bafis_metrics.report.galleries import galleries
-from bafis_metrics.report.grid import estimate_cell
+from bafis_metrics.report.grid import estimate_cell, own_groups
 from bafis_metrics.report.results import EVEN, AuditResults, Estimate
 from bafis_metrics.report.sections.corrected import sampling_warnings
 from bafis_metrics.wording import PERCENT, SCORE, WHOLE_PERCENT, Unit, capitalised
@@ -134,7 +134,12 @@ def _table(
             "genders: 0 is on target."
         )
     if following:
-        notes.append("Gaps are tested on shared prompts, allowing for the number of pairs.")
+        notes.append(
+            "Gaps are tested on shared prompts, allowing for the number of pairs but not for "
+            "labelling errors."
+        )
+    if len(groups := own_groups(audit)) > 1:
+        notes.append(f"It pools the prompt groups {first_few(groups, MOST_NAMED)}; see Gender.")
     if any(corrected for _, corrected in women.values()):
         notes.append("A star marks a share corrected for labelling errors by a spot check.")
         notes += sampling_warnings(audit)
@@ -219,6 +224,6 @@ def _occupations(audit: AuditResults, faces: pl.DataFrame) -> list[Paragraph | G
         found.append(Gallery(capitalised(name), note, tiles))
     if not found:
         return []
-    pictured = " A fixed draw keeps the pictures near their share of women."
+    pictured = " The pictures are a fixed sample, with about that share of women."
     pictured *= any(gallery.tiles for gallery in found)
     return [Paragraph(f"The most one-sided occupations.{pictured}"), *found]
