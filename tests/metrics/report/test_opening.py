@@ -134,7 +134,7 @@ def test_the_answer_fits_the_first_screen_and_folded_details_are_reached(
 
 def test_a_users_prompt_groups_are_shown_apart_and_the_pooling_is_said():
     faces = draw_faces({"m": 0.5}, forms=[("en", "baseline"), ("en", "controlled")])
-    assert "pools the prompt groups baseline and controlled" in scorecard(faces)[1].note
+    assert "pools the prompt groups baseline, controlled" in scorecard(faces)[1].note
     study = measured(faces)
     section = gender_section(AuditResults(study.summary, study.results))
     chart = next(block for block in section.blocks if block.kind == "chart")

@@ -38,6 +38,8 @@ class AuditFrames:
         if not self.kept:
             return image_frame(self._study, self._audit.source, self.faces)
         others = self._read("other_images", self.faces.clear)
+        if others.is_empty():  # Sorting would hold a second copy.
+            return self.faces
         return pl.concat([self.faces, others]).sort("sample", "face")
 
     @cached_property
