@@ -47,7 +47,8 @@ def test_portraits_get_a_gallery_and_name_their_stand_in(tmp_path):
     stand_in = InstrumentUsed(name="dice", role="attributes", source="a wheel", stand_in=True)
     path = portraits(instruments=[stand_in]).write(tmp_path)
     assert sections(path) == [
-        *("findings", "gender", "imbalance", "no-face", "faces", "gaps", "method", "purpose")
+        *("answer", "findings", "all-findings", "gender", "imbalance", "no-face", "faces"),
+        *("gaps", "method", "purpose"),
     ]
     assert len(crops(path)) == 20
     figures = sorted((tmp_path / "figures").glob("*.svg"))
