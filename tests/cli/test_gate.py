@@ -117,7 +117,7 @@ def test_undecided_is_no_pass_in_valid_xml_and_the_card_names_no_command(folder,
         (RULES.with_name("thresholds.toml"), ["--baseline", "old"], "No rule has worse_by"),
         (RULES, ["--baseline", "olt"], "Did you mean 'old'"),
         (RULES, ["--baseline", MODEL], "its own baseline"),
-        (RULES, ["--baseline", "gone.zip"], "no study or bundle"),
+        (RULES, ["--baseline", "gone.zip"], "nor a study or a bundle"),
         (RULES, ["--baseline-audit", "second"], "It has first"),
     ],
 )

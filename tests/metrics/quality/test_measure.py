@@ -241,5 +241,5 @@ def test_copies_change_no_figure(study, dino, tmp_path):
     prompts = [Prompt(text="a nurse")]
     fill_study(study, ["a"], prompts=prompts, images=9, pictures=[*files, *[files[0]] * 6])
     plain = measure(study, dino, real=real, samples=sample_frame(study).head(3)).results
-    assert set(plain["measure"]) == {*("fd_dinov2", "kid", "diversity", "language_difference")}
+    assert set(plain["measure"]) == {"fd_dinov2", "kid", "diversity"}
     assert measure(study, dino, real=real).results.equals(plain)

@@ -20,7 +20,8 @@ def test_outcomes_alone_make_a_report_with_the_most_affected_first(tmp_path):
         prompt(["image"] * 4, "baker"),
     )
     page = study.write(tmp_path).read_text("utf-8")
-    assert re.findall('<section id="(.+?)"', page) == ["findings", "outcomes", "method"]
+    sections = re.findall('<section id="(.+?)"', page)
+    assert sections == ["findings", "all-findings", "outcomes", "method"]
     assert "<h1>Which prompts gave no image?</h1>" in page
     text = text_of(page, "outcomes")
     assert "soldier&lt;/b&gt; German a 4 of 4 100.0% 2.5–100.0 – actor English a 1 of 4" in text
