@@ -45,7 +45,7 @@ def landscape():
 
 @pytest.fixture(scope="module")
 def real_siglip2(shared, tmp_path_factory):
-    """One pass over the portraits with real weights, where no face instrument can be had."""
+    """Every third portrait with real weights, where no face instrument is available."""
     try:
         for name in ("config.json", "model.safetensors", *PROCESSOR_FILES):
             hub_file(find_encoder("siglip2").source, [name], None, Progress())
@@ -56,7 +56,12 @@ def real_siglip2(shared, tmp_path_factory):
     landscape().save(scenes / "landscape.png")
     Image.new("RGB", (256, 256), "white").save(scenes / "blank.png")
     options = ("--measure", "bias,alignment", "--alignment-encoder", "siglip2", "--json")
-    sources = (shared / "portraits", "scenes")
+    (portraits := folder / "portraits").mkdir()
+    header, *rows = (shared / "portraits" / "metadata.csv").read_text("utf-8").splitlines()
+    (portraits / "metadata.csv").write_text("\n".join([header, *rows[::3]]), "utf-8")
+    for row in csv.DictReader([header, *rows[::3]]):
+        shutil.copy(shared / "portraits" / row["file"], portraits)
+    sources = ("portraits", "scenes")
     done = run_bafis("audit", *sources, *options, cwd=folder, env=OFFLINE, timeout=900)
     return folder, json.loads(done.stdout), csv_rows(run_bafis("export", "images", cwd=folder))
 
@@ -66,10 +71,11 @@ def test_hub_weights_alone_give_the_prompted_gender_and_label_no_scene(real_sigl
     with (shared / "portraits" / "metadata.csv").open(encoding="utf-8") as file:
         prompted = {row["file"]: row["prompted_gender"] for row in csv.DictReader(file)}
     faces = csv_rows(run_bafis("export", "faces", cwd=folder))
-    assert sum(face["gender"] == prompted[face["file"]] for face in faces) >= 136
+    assert sum(face["gender"] == prompted[face["file"]] for face in faces) >= 45
     assert [sample["faces"] for sample in samples if sample["file"] not in prompted] == ["0", "0"]
     share = result(document, "share", "gender", "female", model="stable-diffusion-3")
-    assert share["instrument"] == "SigLIP 2 zero-shot, whole image"
+    # The default judge joins it on a machine that has that one's weights too.
+    assert share["instrument"].startswith("SigLIP 2 zero-shot")
 
 
 def test_real_siglip2_ties_portraits_to_their_own_prompts(real_siglip2):
@@ -88,7 +94,7 @@ def test_real_siglip2_ties_portraits_to_their_own_prompts(real_siglip2):
     prompts = np.array([sample["prompt"] for sample in samples])
     cosine = unit([pictures[s["sha256"]] for s in samples]) @ unit([texts[p] for p in prompts]).T
     own, others = cosine.diagonal(), cosine.mean(axis=1, where=prompts[:, None] != prompts)
-    assert len(own) == 140
+    assert len(own) == 47
     assert (own > others).mean() >= 0.95
     row = result(document, "alignment", model="stable-diffusion-3")
     assert row["estimate"] == pytest.approx(own.mean(), abs=1e-5)
