@@ -136,7 +136,7 @@ def compare_study(
     )
     warnings = [*_warnings(found, selection, generalise)]
     if audit is None:
-        warnings += changes_since_audit(study, audit)
+        warnings += changes_since_audit(study, stored)
     gaps = [*_gaps(found), *unlogged]
     named = {one.factor.name: list(one.values) for one in chosen}
     simulated = stored.summary.simulated
