@@ -167,7 +167,7 @@ def test_without_a_detector_a_judge_reads_what_siglip_leaves_out(images, judged,
     document = audit(images)
     share = result(document, "share", "gender", "female", model="m")
     assert (share["instrument"], share["n"]) == (MAIN_PERSON, 3)
-    assert [face["p_gender_female"] for face in exported_faces()].count("0.99") == 1
+    assert [face["p_gender_female"] for face in exported_faces()].count("1.0") == 1  # scaled
     assert result(document, "no_face", model="m")["estimate"] == pytest.approx(1 / 4)
     assert "bias (group prompts)" in gaps(document)
     assert "bias (several faces)" not in gaps(document)
