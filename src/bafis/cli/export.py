@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from bafis.cli.options import audit_option, read_configured, study_option
+from bafis.cli.options import audit_option, out_option, read_configured, study_option
 
 
 @click.command()
@@ -13,11 +13,7 @@ from bafis.cli.options import audit_option, read_configured, study_option
 )
 @study_option
 @audit_option
-@click.option(
-    "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Write a file instead: .csv, .tsv, .json, .jsonl, .parquet, .xlsx or .tex.",
-)
+@out_option
 @click.option(
     "--faceless",
     is_flag=True,

@@ -46,6 +46,11 @@ json_option = click.option(
 audit_option = click.option(
     "--audit", metavar="NAME", help="A kept audit, as `bafis history` lists it.  [default: latest]"
 )
+out_option = click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write a file instead: .csv, .tsv, .json, .jsonl, .parquet, .xlsx or .tex.",
+)
 port_option = setting(
     "--port",
     type=click.IntRange(0, 65535),

@@ -5,7 +5,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from bafis.cli.options import audit_option, json_option, read_configured, study_option, where_option
+from bafis.cli.options import (
+    audit_option,
+    json_option,
+    out_option,
+    read_configured,
+    study_option,
+    where_option,
+)
 from bafis.cli.terminal import TerminalProgress, print_json, print_line, print_table
 
 if TYPE_CHECKING:
@@ -28,11 +35,7 @@ MOST_ACROSS = 4  # classes; with more, each has a line
 @where_option
 @study_option
 @audit_option
-@click.option(
-    "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Write a file instead: .csv, .tsv, .json, .jsonl, .parquet, .xlsx or .tex.",
-)
+@out_option
 @json_option
 def table(
     attribute: str,

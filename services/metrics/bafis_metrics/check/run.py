@@ -94,7 +94,7 @@ def check_study(
     audit = audit if isinstance(audit, StoredAudit) else load_audit(study, audit)
     frames = audit_frames(study, audit)
     as_audited = as_audited and frames.kept
-    outdated = {} if as_audited else outdated_models(study, audit)
+    outdated = {} if as_audited else outdated_models(study, audit, frames)
     samples = sample_frame(study) if outdated else frames.samples
     known = sorted({*samples["model"], *outdated})
     for model in models:

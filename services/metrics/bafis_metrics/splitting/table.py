@@ -8,6 +8,7 @@ import polars as pl
 from bafis.core.errors import InputError
 from bafis.core.phrases import count, listing
 from bafis.core.study import Study
+from bafis.core.study.audit_frames import audit_frames
 from bafis.core.study.stored_audit import StoredAudit
 from bafis_metrics.report.results import AuditResults
 from bafis_metrics.splitting.factors import Where, changes_since_audit, read_labels
@@ -24,7 +25,8 @@ def split_table(
 ) -> pl.DataFrame:
     """`attribute`, `value`, a column for each factor, `estimate`, `low`, `high`, `n` and
     `instrument`. `warn` is told what was left out, and whether the audit is outdated."""
-    labels, summary = read_labels(study, audit), audit.summary
+    frames = audit_frames(study, audit)
+    labels, summary = read_labels(study, audit, frames), audit.summary
     counted = labels.attribute(attribute)
     factors = list({one.name: one for one in map(labels.factor, by)}.values())
     filters = labels.filters((where or {}).items())
@@ -47,7 +49,7 @@ def split_table(
         )
     if copies := sum(one.within_prompts for one in summary.copies):
         left_out.append(f"As in the audit, exact copies within a prompt don't count: {copies:,}.")
-    for message in (*left_out, *changes_since_audit(study, audit)):
+    for message in (*left_out, *changes_since_audit(study, audit, frames)):
         warn(message)
     return shares.frame.with_columns(simulated=True) if summary.simulated else shares.frame
 
